@@ -1,0 +1,113 @@
+package concerto
+
+import (
+	"strings"
+	"time"
+)
+
+// Local is the reserved name of the machine that runs Terraform.
+const Local = "local"
+
+// Target is a checked configuration: every name in it refers to something.
+type Target struct {
+	Name        string
+	Types       map[string]*Type
+	Hosts       map[string]Host
+	Instances   map[string]Instance
+	MaxParallel int // 0: no cap
+	Unknown     Unknowns
+}
+
+// Unknowns says which parts of a target have no shape until apply. Unknown
+// parameters, triggers, scripts and addresses are marked where they stand.
+type Unknowns struct {
+	// Everything is set when not even the names of the instances are known.
+	Everything bool
+	// Instances lists those left out of Target.Instances because their
+	// presence, type, net, host key, behaviors, connections or options are unknown.
+	Instances []string
+	// Timing is set when an estimate, a lock or a cap is unknown.
+	Timing bool
+}
+
+// Instance is the desired state of one component.
+type Instance struct {
+	Type      string
+	Host      string
+	Behaviors []string
+	// Params has a value for every parameter of the type.
+	Params map[string]Value
+	// Connections has no entry for a port that was left out.
+	Connections map[string]Connection
+	// Triggers holds canonical text by behavior.
+	Triggers  map[string]Value
+	Estimates map[string]time.Duration
+	Protect   bool
+	Forget    bool // on_remove = "forget"
+	MovedFrom string
+	Assume    *Assumption
+}
+
+// Connection lists the providers of one use port.
+type Connection struct {
+	// Members is sorted by instance, then port, and has no duplicates.
+	Members []PortRef
+	// Group is set when the user wrote a list.
+	Group          bool
+	MaxUnavailable int
+}
+
+// Assumption places an instance without running anything.
+type Assumption struct {
+	Places  []string // sorted
+	Trigger Value
+}
+
+// PortRef names a port of an instance.
+type PortRef struct {
+	Instance string `json:"instance"`
+	Port     string `json:"port"`
+}
+
+func (r PortRef) String() string { return r.Instance + "." + r.Port }
+
+// Compare orders references by instance, then port.
+func (r PortRef) Compare(o PortRef) int {
+	if c := strings.Compare(r.Instance, o.Instance); c != 0 {
+		return c
+	}
+	return strings.Compare(r.Port, o.Port)
+}
+
+// Value is a parameter's or a trigger's value in canonical form.
+type Value struct {
+	Kind Kind
+	// Text is the value, a file's content, an upload's SHA-256 in lower-case
+	// hex, or a secret's key.
+	Text string
+	// Path is where an upload is read from. It is no part of the value.
+	Path    string
+	Unknown bool
+}
+
+// Host is a machine reached over SSH. Records store it.
+type Host struct {
+	Address        string        `json:"address"`
+	Port           int           `json:"port,omitempty"` // 0: not given
+	User           string        `json:"user,omitempty"`
+	ID             string        `json:"id,omitempty"`
+	Credentials    string        `json:"credentials,omitempty"`
+	HostKey        string        `json:"host_key,omitempty"`
+	Bastion        string        `json:"bastion,omitempty"`
+	Sudo           bool          `json:"sudo,omitempty"`
+	ConnectTimeout time.Duration `json:"connect_timeout,omitempty"`
+	MaxParallel    int           `json:"max_parallel_actions,omitempty"`
+	// AddressUnknown covers the port too.
+	AddressUnknown bool `json:"-"`
+	IDUnknown      bool `json:"-"`
+}
+
+// VariableName is the form that a name takes in an action's environment.
+func VariableName(name string) string {
+	return strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}

@@ -1,0 +1,208 @@
+package concerto
+
+import (
+	"maps"
+	"slices"
+)
+
+// Engine runs a program by the token rules. It takes every step that needs no
+// action by itself, and tells its caller which actions to run. Apply, estimate
+// and verification differ only in how they answer.
+type Engine struct {
+	nodes   []*node
+	threads []*thread
+	program *Program
+	// cautious makes every step that could be the last out of a provide group
+	// wait as if it were, so that one run vouches for all timings.
+	cautious bool
+
+	// Threads go first: the thesis's instructions take no time.
+	readyThreads fifo[*thread]
+	freed        fifo[*resource]
+	readySteps   fifo[*step]
+	events       []Event
+
+	resources   map[resourceKey]*resource
+	hostCaps    map[string]int
+	machines    map[string]string
+	maxParallel int
+	claims      map[resourceKey]*claim
+
+	actions []action
+	causes  []CauseNode
+	// busy counts the nodes with something queued; idleWaiters wait for it to be 0.
+	busy        int
+	idleWaiters []*thread
+}
+
+// Action identifies one run of a transition's script. Actions count from 0 in order of start.
+type Action int
+
+type action struct {
+	step *step
+	held []*resource
+}
+
+// EventKind says what happened.
+type EventKind uint8
+
+// What the engine reports. Only Started asks for an answer.
+const (
+	Started EventKind = iota
+	Added
+	Deleted
+	Connected
+	Disconnected
+	BehaviorBegan
+	BehaviorEnded
+	// TurnBegan is a use port's entry, or its renewal.
+	TurnBegan
+	PortUp
+	PortDown
+	Moved
+	// Diverged says that a switch led the instance off its program; it does nothing more.
+	Diverged
+)
+
+// Event is one thing that happened to a node.
+type Event struct {
+	Kind EventKind
+	Node NodeID
+	// Action, Transition and Undo describe a Started event.
+	Action     Action
+	Transition int
+	Undo       bool
+	// Renewal marks a TurnBegan that does not enter the port.
+	Renewal bool
+	Port    int
+	// Count is the turn, or the behavior's position among those pushed, from 1.
+	Count int
+	// Provider is the other end of a connection.
+	Provider PortRef
+}
+
+// NodeID numbers the world's nodes in order, then those that the program adds.
+type NodeID int
+
+// Advance takes all possible steps and returns what happened, in order. The
+// slice is valid until the next call.
+func (e *Engine) Advance() []Event {
+	for {
+		if t, ok := e.readyThreads.pop(); ok {
+			e.runThread(t)
+		} else if r, ok := e.freed.pop(); ok {
+			e.admit(r)
+		} else if s, ok := e.readySteps.pop(); ok {
+			e.try(s)
+		} else {
+			events := e.events
+			e.events = e.events[:0]
+			return events
+		}
+	}
+}
+
+// Finish reports that an action succeeded and chose its arm-th destination.
+func (e *Engine) Finish(id Action, arm int) {
+	s := e.actions[id].step
+	e.release(id)
+	cause := e.cause(CauseNode{First: s.cause, Action: id})
+	if s.kind == undoStep {
+		s.node.cause = cause
+		e.dequeue(s.node)
+		return
+	}
+	e.endTransition(s.node, s.index, arm, cause)
+}
+
+// Fail reports that an action failed. Its token stays on the transition, so
+// its ports hold; its locks and its share of the caps are given back.
+func (e *Engine) Fail(id Action) {
+	e.release(id)
+	n := e.actions[id].step.node
+	n.failed = true
+	// A user of a group may now enter without this member.
+	for i := range n.ports {
+		for _, l := range n.ports[i].links {
+			if l.provider.node != n {
+				continue
+			}
+			for _, tie := range l.user.ties {
+				if g := l.user.node.gates[pointKey{Enter, l.user.index, tie.First}]; g != nil && tie.provider == l.provider {
+					e.wake(&g.waiters)
+				}
+			}
+		}
+	}
+}
+
+// Finished reports whether every thread has ended and every queue is empty.
+func (e *Engine) Finished() bool {
+	return e.busy == 0 && !slices.ContainsFunc(e.threads, func(t *thread) bool { return t.next < len(t.code) })
+}
+
+// Nodes is the number of nodes, present or not.
+func (e *Engine) Nodes() int { return len(e.nodes) }
+
+// Name is a node's name in the program.
+func (e *Engine) Name(id NodeID) string { return e.nodes[id].name }
+
+// Host is where a node runs.
+func (e *Engine) Host(id NodeID) string { return e.nodes[id].host }
+
+// Type is a node's type.
+func (e *Engine) Type(id NodeID) *Type { return e.nodes[id].typ }
+
+// Present reports whether a node is added and not deleted.
+func (e *Engine) Present(id NodeID) bool { return e.nodes[id].present }
+
+// Spots lists, in order, where a node's tokens are.
+func (e *Engine) Spots(id NodeID) []Spot { return slices.Sorted(maps.Keys(e.nodes[id].tokens)) }
+
+// Active reports whether a node has a token in a port's group.
+func (e *Engine) Active(id NodeID, port int) bool { return e.nodes[id].ports[port].tokens > 0 }
+
+// Member is a provider as one user sees it.
+type Member struct {
+	Node NodeID
+	Port int
+}
+
+// View lists the providers that a use port relies on in its current turn. For
+// a port without ties or a passive one, these are its staying providers that are up.
+func (e *Engine) View(id NodeID, index int) []Member {
+	p := &e.nodes[id].ports[index]
+	var view []Member
+	if p.covered() && !p.node.typ.Def.Uses[p.name()].Passive {
+		for _, tie := range p.ties {
+			if tie.spans(p.begun) && tie.provider.begun >= tie.Turn {
+				view = append(view, Member{tie.provider.node.id, tie.provider.index})
+			}
+		}
+		return view
+	}
+	for _, l := range p.links {
+		if !l.leaving && l.provider.tokens > 0 {
+			view = append(view, Member{l.provider.node.id, l.provider.index})
+		}
+	}
+	return view
+}
+
+func (e *Engine) emit(event Event) { e.events = append(e.events, event) }
+
+type fifo[T comparable] struct {
+	items []T
+	head  int
+}
+
+func (q *fifo[T]) push(items ...T) { q.items = append(q.items, items...) }
+
+func (q *fifo[T]) pop() (item T, ok bool) {
+	if q.head == len(q.items) {
+		q.items, q.head = q.items[:0], 0
+		return item, false
+	}
+	q.head++
+	return q.items[q.head-1], true
+}

@@ -1,0 +1,129 @@
+package concerto
+
+import (
+	"maps"
+	"slices"
+	"sort"
+)
+
+// Period is a stretch of an execution in which a port may be active. Two stays
+// in a group share a period unless one ends before the other begins under every
+// timing, so the number of periods does not depend on durations.
+//
+// Programs count a port's turns. Turn 0 is the period under way when the program
+// starts. Each later period is a new turn, and so is each behavior that renews
+// the port without leaving it.
+type Period struct {
+	Port int
+	// Continued is set when the port is active as the behavior begins, Open when it is at the end.
+	Continued, Open bool
+	// Takes lists the transitions that renew the port. Only a Continued period
+	// gets a new turn from them; a new period has one already.
+	Takes []int
+	// Turn counts the turns that the execution has begun, up to and with this period.
+	Turn int
+
+	stays int32
+}
+
+// PeriodsOf returns the periods of one port, in order.
+func (x *Execution) PeriodsOf(port int) []Period {
+	from := sort.Search(len(x.Periods), func(i int) bool { return x.Periods[i].Port >= port })
+	to := from
+	for to < len(x.Periods) && x.Periods[to].Port == port {
+		to++
+	}
+	return x.Periods[from:to]
+}
+
+// Renews reports whether the period begins a turn without a new entry.
+func (p *Period) Renews() bool { return p.Continued && len(p.Takes) > 0 }
+
+func (x *Execution) findPeriods() {
+	t := x.From.Type
+	byPort := map[int][]stay{}
+	for _, s := range x.order.stays {
+		for _, port := range t.portsAt[s.spot] {
+			byPort[port] = append(byPort[port], s)
+		}
+	}
+	if len(byPort) == 0 {
+		return
+	}
+	x.order.close()
+	x.periodAt = map[Spot][]int32{}
+	for _, port := range slices.Sorted(maps.Keys(byPort)) {
+		turn := 0
+		for _, stays := range x.order.separate(byPort[port]) {
+			period := x.describe(port, stays)
+			if !period.Continued || period.Renews() {
+				turn++
+			}
+			period.Turn = turn
+			x.Periods = append(x.Periods, period)
+		}
+	}
+}
+
+func (x *Execution) describe(port int, stays []stay) Period {
+	t := x.From.Type
+	period := Period{Port: port}
+	index := int32(len(x.Periods)) //nolint:gosec // bounded by the limits on ports and transitions
+	for _, s := range stays {
+		period.Continued = period.Continued || s.from == 0
+		period.Open = period.Open || s.until == never
+		if at := x.periodAt[s.spot]; len(at) > 0 && at[len(at)-1] == index {
+			continue
+		}
+		x.periodAt[s.spot] = append(x.periodAt[s.spot], index)
+		period.stays++
+		if token := t.spots[s.spot]; token.Phase == On && slices.Contains(t.Transitions[token.Transition].Takes, port) {
+			period.Takes = append(period.Takes, token.Transition)
+		}
+	}
+	return period
+}
+
+// separate cuts stays, which are in order of arrival, wherever all those before
+// the cut end strictly before all those after it begin.
+func (o *stepOrder) separate(stays []stay) [][]stay {
+	arrivals := newBitset(len(o.creates))
+	for _, s := range stays {
+		arrivals.set(s.from)
+	}
+	var afterAll bitset
+	var periods [][]stay
+	first := 0
+	for i, s := range stays[:len(stays)-1] {
+		if s.until == never {
+			break
+		}
+		if afterAll == nil {
+			afterAll = slices.Clone(o.later[s.until])
+		}
+		afterAll.intersect(o.later[s.until])
+		if stays[i+1].from == s.from {
+			continue
+		}
+		arrivals.unset(s.from)
+		if arrivals.within(afterAll) {
+			periods = append(periods, stays[first:i+1])
+			first = i + 1
+		}
+	}
+	return append(periods, stays[first:])
+}
+
+// outlasts reports whether a token on spot keeps a port active until after a
+// step, however far it moves meanwhile.
+func (x *Execution) outlasts(port int, spot Spot, step int, seen map[Spot]bool) bool {
+	if seen[spot] || !x.From.Type.InGroup(port, spot) {
+		return false
+	}
+	seen[spot] = true
+	next := x.order.leaves(spot)
+	if next == never || x.order.later[step].has(next) {
+		return true
+	}
+	return slices.ContainsFunc(x.order.creates[next], func(s Spot) bool { return x.outlasts(port, s, step, seen) })
+}

@@ -1,0 +1,137 @@
+package concerto
+
+import (
+	"strings"
+	"time"
+)
+
+// World is the assembly that a program starts from.
+type World struct {
+	Types map[string]*Type
+	Nodes []Node
+	// Newcomers gives the claims and the caps of instances that the program adds, by name.
+	Newcomers   map[string]Node
+	HostCaps    map[string]int
+	MaxParallel int
+	// Machines maps hosts that are one machine to one name, so that they share locks.
+	Machines map[string]string
+}
+
+// Node is an instance that exists before the program starts.
+type Node struct {
+	Name  string
+	Host  string
+	State *State
+	// Connections has an entry for each connected use port.
+	Connections map[string][]PortRef
+	// MaxUnavailable is by use port, and 1 without an entry.
+	MaxUnavailable map[string]int
+	// Claims is keyed by the name in the type; a claim without an entry goes by that name.
+	Claims map[string]ClaimNames
+}
+
+// ClaimNames is what a claim stands for now, and from its next turn on.
+type ClaimNames struct{ Held, Next string }
+
+// Program is a reconfiguration. A hand-written one is a single thread; a
+// generated one has a thread for each instance, held together by ties and orders.
+type Program struct {
+	Threads [][]Instruction
+	Ties    []Tie
+	Orders  []Order
+	// Estimates overrides the declared durations of added instances.
+	Estimates []Estimate
+}
+
+// Op is the kind of an instruction.
+type Op uint8
+
+// The thesis's six instructions, its implementation's waitall, and Undo, which
+// queues a transition's script without moving a token.
+const (
+	Add Op = iota
+	Del
+	Con
+	Dcon
+	PushB
+	Wait
+	WaitAll
+	Undo
+)
+
+// Instruction is one line of a thread.
+type Instruction struct {
+	Op       Op
+	Instance string
+	// Name is the type (Add), use port (Con, Dcon), behavior (PushB) or transition (Undo).
+	Name string
+	// Host is where Add puts the instance.
+	Host string
+	// Provider is zero in a Con that connects a port to nobody.
+	Provider PortRef
+	// Line is the place in the source text, or 0.
+	Line int
+}
+
+// Forever is the last turn of a tie that outlasts the program.
+const Forever = -1
+
+// Tie binds the turns First to Last of a use port to one turn of a provider.
+// The user begins them only once that turn is up.
+type Tie struct {
+	User        PortRef
+	First, Last int
+	Provider    PortRef
+	Turn        int
+	// Loose lets the provider end its turn before the user has ended its own.
+	Loose bool
+	Line  int
+}
+
+// Order keeps a gate shut until a signal is given.
+type Order struct {
+	After, Before Point
+	Line          int
+}
+
+// Point is a moment in the life of one instance.
+type Point struct {
+	Kind     PointKind
+	Instance string
+	// Name is a port, a claim or a transition, as the kind needs.
+	Name string
+	// Count is a turn, or the position of a behavior among those pushed, from 1.
+	Count int
+}
+
+// PointKind says which moment a Point is.
+type PointKind uint8
+
+// Signals come first, then gates.
+const (
+	Up       PointKind = iota // a provide port's turn has begun
+	Released                  // a claim's turn has ended
+	Done                      // a transition of a behavior has succeeded
+	Cleared                   // nothing holds back a behavior's Begin any more
+	Gone                      // the instance is deleted
+	Enter                     // a use port's turn begins
+	Acquire                   // a claim's turn begins
+	Leave                     // a provide port goes down in a turn
+	Begin                     // a behavior begins
+	Arrive                    // the instance is added
+	over                      // a use port's turn has ended; only ties use it
+)
+
+// Estimate is a declared duration of one instance's transition.
+type Estimate struct {
+	Instance, Transition string
+	Duration             time.Duration
+	Line                 int
+}
+
+// Successor marks the instance that takes the place of one with the same name.
+// No instance's own name can hold it.
+const Successor = "~new"
+
+// BaseName is the name in the configuration of an instance in a program.
+func BaseName(name string) string { return strings.TrimSuffix(name, Successor) }

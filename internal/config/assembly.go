@@ -1,0 +1,87 @@
+package config
+
+import (
+	"maps"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+// Assembly reads the arguments of a concerto_assembly, given as one object.
+// With a nil hash, uploads that need hashing are unknown. The target is nil if there are problems.
+func Assembly(arguments Value, hash Hasher) (*concerto.Target, Problems) {
+	var r Reader
+	root := func(name string) Node { return r.Root(name, arguments.Get(name)) }
+	required := func(name string) Node {
+		n := root(name)
+		if n.Absent() {
+			n.Errorf("This argument is required.")
+		}
+		return n
+	}
+	nameNode, limit := required("name"), root("max_parallel_actions")
+	name, given := nameNode.Text()
+	if given {
+		nameNode.CheckName(name, true)
+	}
+	target := ReadCatalog(required("types"), root("hosts")).ReadTarget(required("instances"), hash)
+	target.Name = name
+	target.MaxParallel = limit.parallelism()
+	target.Unknown.Timing = target.Unknown.Timing || !limit.Known()
+	if problems := r.Problems(); problems != nil {
+		return nil, problems
+	}
+	return target, nil
+}
+
+// Catalog holds the types and hosts that instances may refer to.
+type Catalog struct {
+	types map[string]*typeInfo
+	hosts map[string]concerto.Host
+	// An open map is one whose keys could not be read.
+	typesOpen, hostsOpen bool
+	timingUnknown        bool
+}
+
+// ReadCatalog reads types and hosts. Either may be absent.
+func ReadCatalog(types, hosts Node) *Catalog {
+	c := &Catalog{types: map[string]*typeInfo{}, hosts: map[string]concerto.Host{}}
+	c.typesOpen = !types.Absent() && types.value.Kind != Map
+	if types.AtMost(MaxTypes, "types") {
+		for name, n := range types.Entries() {
+			n.CheckName(name, false)
+			c.types[name] = readType(n, name)
+		}
+	} else {
+		c.typesOpen = true
+	}
+	c.readHosts(hosts)
+	return c
+}
+
+// Types returns the types that have a known net and no mistakes.
+func (c *Catalog) Types() map[string]*concerto.Type {
+	types := make(map[string]*concerto.Type, len(c.types))
+	for name, t := range c.types {
+		if t.compiled != nil {
+			types[name] = t.compiled
+		}
+	}
+	return types
+}
+
+// ReadTarget reads one set of instances, which may be absent. The target has no
+// name, and is fit for use only if the reader has found no problems.
+func (c *Catalog) ReadTarget(instances Node, hash Hasher) *concerto.Target {
+	target := &concerto.Target{Types: c.Types(), Instances: map[string]concerto.Instance{}}
+	target.Unknown.Everything = instances.value.Kind == Unknown
+	if instances.AtMost(MaxInstances, "instances") {
+		r := instanceReader{
+			Catalog: c, target: target, hash: hash, all: instances.value,
+			typeOf: map[string]*typeInfo{}, movedTo: map[string]string{},
+		}
+		r.readAll(instances)
+	}
+	target.Hosts = maps.Clone(c.hosts)
+	target.Unknown.Timing = target.Unknown.Timing || c.timingUnknown
+	return target
+}

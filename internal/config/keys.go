@@ -1,0 +1,27 @@
+package config
+
+// The keys of each kind of object. A test holds the documentation against them.
+var (
+	typeKeys = []string{
+		"initial", "transitions", "provides", "uses", "params", "checks", "claims",
+		"manual_behaviors", "sensitive_outputs", "description",
+	}
+	transitionKeys = []string{
+		"from", "to", "behavior", "run", "estimate", "outputs", "timeout", "retries", "retry_delay",
+		"undo", "destructive", "locks", "sudo", "reboots", "description",
+	}
+	provideKeys  = []string{"during", "data", "description"}
+	useKeys      = []string{"during", "applied_by", "description"}
+	paramKeys    = []string{"applied_by", "default", "kind", "description"}
+	checkKeys    = []string{"run", "fallback", "undo", "timeout", "sudo"}
+	uploadKeys   = []string{"path", "sha256"}
+	assumeKeys   = []string{"places", "trigger"}
+	instanceKeys = []string{
+		"type", "host", "behaviors", "params", "connections", "max_unavailable", "triggers",
+		"estimates", "protect", "on_remove", "moved_from", "assume",
+	}
+	hostKeys = []string{
+		"address", "port", "user", "id", "credentials", "host_key", "bastion", "sudo",
+		"connect_timeout", "max_parallel_actions",
+	}
+)

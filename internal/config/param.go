@@ -1,0 +1,144 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+var kinds = map[string]concerto.Kind{
+	"text": concerto.Text, "file": concerto.File, "upload": concerto.Upload, "secret": concerto.Secret,
+}
+
+func (t *typeInfo) readParams(params Node) {
+	seen := variables{}
+	t.partial = t.partial || !params.Absent() && params.value.Kind != Map
+	for name, n := range params.Entries() {
+		n.CheckName(name, false)
+		seen.claim(n, "PARAM_"+name, "the parameter "+quote(name))
+		var d concerto.ParamDef
+		if n.Object(paramKeys...) {
+			d.AppliedBy = n.Require("applied_by").Set(t.isTransition)
+			kind := n.Get("kind")
+			label := kind.TextOr("text")
+			d.Kind = kinds[label]
+			if fallback := n.Get("default"); Among(kind, "kind", label, kinds) && !fallback.Absent() {
+				put(&t.defaults, name, readParam(fallback, d.Kind))
+			}
+			readDescription(n)
+		}
+		put(&t.def.Params, name, d)
+	}
+}
+
+// readParam leaves the Text of an upload empty when its file has to be hashed.
+func readParam(n Node, kind concerto.Kind) concerto.Value {
+	v := concerto.Value{Kind: kind}
+	switch {
+	case kind == concerto.Upload:
+		n.reader.tolerate(func() { v = readUpload(n) })
+	case !n.Known():
+		v.Unknown = true
+	case kind == concerto.Secret:
+		v.Text, _ = n.Text()
+	case kind == concerto.File:
+		v.Text = readOpaque(n).Text
+	default:
+		v.Text = readCanonical(n, MaxTextBytes, ` Use kind = "file" or "upload".`)
+		if strings.ContainsRune(v.Text, 0) {
+			n.Errorf(`A variable cannot hold a NUL byte. Use kind = "file" or "upload".`)
+		}
+	}
+	return v
+}
+
+// readOpaque reads a value that never becomes a variable.
+func readOpaque(n Node) concerto.Value {
+	if !n.Known() {
+		return concerto.Value{Unknown: true}
+	}
+	return concerto.Value{Text: readCanonical(n, MaxFileBytes, "")}
+}
+
+func readCanonical(n Node, limit int, advice string) string {
+	if n.Absent() {
+		return ""
+	}
+	if depth := n.value.depth(); depth > MaxNesting {
+		n.Errorf("The value is nested %d deep; the limit is %d.", depth, MaxNesting)
+		return ""
+	}
+	text := n.value.canonical()
+	if len(text) > limit {
+		n.Errorf("The value has %d bytes; the limit is %d.%s", len(text), limit, advice)
+	}
+	return text
+}
+
+func readUpload(n Node) concerto.Value {
+	v := concerto.Value{Kind: concerto.Upload}
+	path := n
+	if n.value.Kind == Map {
+		n.Object(uploadKeys...)
+		path = n.Require("path")
+		sum := n.Get("sha256")
+		text, given := sum.Text()
+		v.Text, v.Unknown = strings.ToLower(strings.TrimSpace(text)), !sum.Known()
+		if digest, err := hex.DecodeString(v.Text); given && (err != nil || len(digest) != sha256.Size) {
+			sum.Errorf("Must be a SHA-256 hash in 64 hexadecimal digits, as filesha256() gives.")
+		}
+	}
+	var given bool
+	if v.Path, given = path.Text(); given && v.Path == "" {
+		path.Errorf("Must be the path of a local file.")
+	}
+	v.Unknown = v.Unknown || v.Text == "" && v.Path == ""
+	return v
+}
+
+// Hasher gives the SHA-256 of the upload called "instance.param", to be read from path.
+type Hasher func(name, path string) (string, error)
+
+// HashFiles returns a Hasher that streams each file once.
+func HashFiles() Hasher {
+	sums := map[string]string{}
+	return func(_, path string) (string, error) {
+		if sum, ok := sums[path]; ok {
+			return sum, nil
+		}
+		sum, err := hashFile(path)
+		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+			return "", pathError.Err // The path is a parameter's value, so it is left out.
+		}
+		if err == nil {
+			sums[path] = sum
+		}
+		return sum, err
+	}
+}
+
+func hashFile(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() {
+		return "", errors.New("it is not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}

@@ -1,0 +1,115 @@
+package record
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"strconv"
+	"strings"
+)
+
+// Format is the version of the record that this release writes.
+const Format = 1
+
+const prefix = "concerto-record/"
+
+// Encode writes the record for Terraform's state, without the types and blobs
+// that nothing refers to any more. Equal records give equal text.
+func (r *Record) Encode() string {
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "%s%d:", prefix, Format)
+	text := base64.NewEncoder(base64.StdEncoding, &out)
+	packed, _ := gzip.NewWriterLevel(text, gzip.BestSpeed)
+	// Plain data into memory cannot fail.
+	_ = json.NewEncoder(packed).Encode(r.trimmed()) //nolint:errchkjson // see above
+	_ = packed.Close()
+	_ = text.Close()
+	return out.String()
+}
+
+func (r *Record) trimmed() *Record {
+	c := *r
+	c.Types, c.Blobs = map[string]StoredType{}, map[string]string{}
+	keep := func(v Value) {
+		if v.Blob != "" {
+			c.Blobs[v.Blob] = r.Blobs[v.Blob]
+		}
+	}
+	keepRead := func(read []Binding) {
+		for _, b := range read {
+			for v := range maps.Values(b.Data) {
+				keep(v)
+			}
+		}
+	}
+	for _, in := range r.Instances {
+		c.Types[in.Type] = r.Types[in.Type]
+		for _, p := range in.Params {
+			keep(p.Value)
+			keep(p.Wanted())
+		}
+		for _, use := range in.Uses {
+			keepRead(use.Read)
+		}
+		if in.Progress == nil {
+			continue
+		}
+		for _, token := range in.Progress.Tokens {
+			for _, v := range token.Params {
+				keep(v)
+			}
+			for _, read := range token.Reads {
+				keepRead(read)
+			}
+		}
+	}
+	return &c
+}
+
+// Decode reads what Encode wrote, in this release or an earlier one.
+func Decode(text string) (*Record, error) {
+	rest, ours := strings.CutPrefix(text, prefix)
+	version, body, _ := strings.Cut(rest, ":")
+	format, err := strconv.Atoi(version)
+	if !ours || err != nil || format < 1 {
+		return nil, errors.New("the record is damaged: it does not start with a format version")
+	}
+	if format > Format {
+		return nil, fmt.Errorf("the record has format version %d, and this release of the provider reads up to version %d: upgrade the provider", format, Format)
+	}
+	r, err := unpack(body)
+	if err != nil {
+		return nil, fmt.Errorf("the record is damaged: %w", err)
+	}
+	return r, nil
+}
+
+func unpack(body string) (*Record, error) {
+	packed, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(body)))
+	if err != nil {
+		return nil, err
+	}
+	plain, err := io.ReadAll(packed)
+	if err != nil {
+		return nil, err
+	}
+	r := &Record{}
+	if err := json.Unmarshal(plain, r); err != nil {
+		return nil, err
+	}
+	return r, r.Restore()
+}
+
+// Restore readies a record that was read from JSON.
+func (r *Record) Restore() error {
+	r.fill()
+	if err := r.compile(); err != nil {
+		return err
+	}
+	return r.check()
+}

@@ -1,0 +1,155 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+// State is where an instance's tokens are in a type's net. A token whose
+// action failed or is not collected yet counts as before its transition.
+func (in *Instance) State(t *concerto.Type) (*concerto.State, error) {
+	resting, err := t.Resting(in.Places)
+	if err != nil {
+		return nil, err
+	}
+	spots := slices.Clone(resting.Spots)
+	if in.Progress != nil {
+		for _, token := range in.Progress.Tokens {
+			i, ok := t.TransitionIndex(token.Transition)
+			if !ok || t.Transitions[i].Behavior != in.Progress.Behavior {
+				return nil, fmt.Errorf("behavior %s of type %s has no transition %q", in.Progress.Behavior, t.Name, token.Transition)
+			}
+			spot := t.BeforeSpot(i)
+			if token.State == Done {
+				arm := slices.Index(t.Transitions[i].To, token.To)
+				if arm < 0 {
+					return nil, fmt.Errorf("transition %s of type %s does not lead to %q", token.Transition, t.Name, token.To)
+				}
+				spot = t.AfterSpot(i, arm)
+			}
+			spots = append(spots, spot)
+		}
+	}
+	if len(spots) == 0 {
+		return nil, errors.New("it has no token")
+	}
+	return t.StateOf(spots...), nil
+}
+
+// TokenAt finds the token at a transition.
+func (p *Progress) TokenAt(transition string) *Token {
+	for i := range p.Tokens {
+		if p.Tokens[i].Transition == transition {
+			return &p.Tokens[i]
+		}
+	}
+	return nil
+}
+
+// Has reports whether some token is in a state.
+func (p *Progress) Has(state TokenState) bool {
+	return p != nil && slices.ContainsFunc(p.Tokens, func(t Token) bool { return t.State == state })
+}
+
+// Succeed records that a token's action ended well: what it was given is now in effect.
+func (in *Instance) Succeed(token *Token, to string, outputs map[string]string) {
+	for name, value := range token.Params {
+		param, declared := in.Params[name]
+		if !declared {
+			continue
+		}
+		wanted := param.Wanted()
+		param = Param{Value: value, Path: param.Path}
+		if wanted != value {
+			param.Next = &wanted
+		}
+		in.Params[name] = param
+	}
+	for port, read := range token.Reads {
+		in.See(port, read)
+	}
+	if len(outputs) > 0 {
+		in.Outputs = orEmpty(in.Outputs)
+		maps.Copy(in.Outputs, outputs)
+	}
+	in.Progress.Finished = append(in.Progress.Finished, Ending{token.Transition, to})
+	*token = Token{Transition: token.Transition, State: Done, To: to}
+}
+
+// See records what an instance has read from a use port.
+func (in *Instance) See(port string, read []Binding) {
+	if use, connected := in.Uses[port]; connected {
+		use.Entered, use.Read, use.Dirty = true, read, false
+		in.Uses[port] = use
+	}
+}
+
+// history bounds the measurements kept for one transition of one instance.
+const history = 5
+
+// Measure adds a duration to the history.
+func (in *Instance) Measure(transition string, took time.Duration) {
+	if in.Durations == nil {
+		in.Durations = map[string][]time.Duration{}
+	}
+	kept := in.Durations[transition]
+	kept = kept[max(0, len(kept)-history+1):]
+	in.Durations[transition] = append(slices.Clone(kept), took.Round(time.Millisecond))
+}
+
+// LocalAddress is the address that users of a local provider are given.
+const LocalAddress = "127.0.0.1"
+
+// Address is what an instance's actions and users see as its host's address.
+func (r *Record) Address(in *Instance) string {
+	if in.Host == concerto.Local {
+		return LocalAddress
+	}
+	return r.Machines[in.Host].Address
+}
+
+// Offer is what users of a provide port would read now.
+func (r *Record) Offer(ref concerto.PortRef, in *Instance) Binding {
+	def := r.TypeOf(in).Def
+	b := Binding{PortRef: ref, Born: in.Born, Address: r.Address(in)}
+	for _, name := range def.Provides[ref.Port].Data {
+		b.Data = orEmpty(b.Data)
+		if param, ok := in.Params[name]; ok {
+			b.Data[name] = param.Value
+			continue
+		}
+		value := r.Keep(concerto.Value{Text: in.Outputs[name]})
+		value.Masked = slices.Contains(def.SensitiveOutputs, name)
+		b.Data[name] = value
+	}
+	if _, replaced := b.Data["address"]; replaced {
+		b.Address = ""
+	}
+	return b
+}
+
+// CheckDigest identifies a check's text, so that an edit voids what it observed.
+func CheckDigest(check concerto.CheckDef) string { return Digest(check.Run) }
+
+// Whereabouts is the places to show for an instance, with drift taken into account.
+func (r *Record) Whereabouts(in *Instance) []string {
+	t := r.TypeOf(in)
+	places := slices.Clone(in.Places)
+	for i, place := range places {
+		if _, drifted := in.Drift[place]; drifted {
+			places[i] = t.Def.Checks[place].Fallback
+		}
+	}
+	if in.Progress != nil {
+		for _, token := range in.Progress.Tokens {
+			places = append(places, t.Def.Transitions[token.Transition].From)
+		}
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
+}

@@ -1,0 +1,315 @@
+// Package record is what an assembly remembers between applies: enough to go
+// on, to roll back or to tear down. JSON names here are the stored format.
+package record
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+// Record is the whole memory of one assembly.
+type Record struct {
+	Name string `json:"name"`
+	// Generation tells this assembly from an earlier or later one of the same name.
+	Generation string `json:"generation"`
+	// Applies counts every apply. Serial moves on only after one that finished,
+	// so that an apply and those that resume it derive the same run ids.
+	Applies int `json:"applies"`
+	Serial  int `json:"serial"`
+	// Open is set until an apply of this serial finishes; Creating until any does.
+	Open     bool `json:"open,omitempty"`
+	Creating bool `json:"creating,omitempty"`
+	// Runs counts, within the serial, the actions started under each run name.
+	Runs        map[string]int `json:"runs,omitempty"`
+	MaxParallel int            `json:"max_parallel_actions,omitempty"`
+
+	// Types and Blobs are keyed by a digest, so each is stored once.
+	Types     map[string]StoredType `json:"types,omitempty"`
+	Blobs     map[string]string     `json:"blobs,omitempty"`
+	Machines  map[string]Machine    `json:"machines,omitempty"`
+	Instances map[string]*Instance  `json:"instances,omitempty"`
+
+	compiled map[string]*concerto.Type
+	typeKeys map[*concerto.Type]string
+	blobKeys map[string]string
+}
+
+// StoredType is a type under the name that the configuration gave it.
+type StoredType struct {
+	Name       string              `json:"name"`
+	Definition concerto.Definition `json:"definition"`
+}
+
+// Machine is a host as it was last reached. The entry for `local` has no Host.
+type Machine struct {
+	concerto.Host
+	PinnedKey string `json:"pinned_key,omitempty"`
+	// Rebuilt is set for a new id at a known address, until its key is pinned.
+	Rebuilt bool `json:"rebuilt,omitempty"`
+	// Marked is the name under which the assembly's marker lies there, or empty.
+	Marked string `json:"marked,omitempty"`
+	// Space holds the receipts there; Serial is the last one known to have left any.
+	Space  string `json:"space,omitempty"`
+	Serial int    `json:"serial,omitempty"`
+	// Adopted lets the next apply overwrite another generation's marker.
+	Adopted bool `json:"adopted,omitempty"`
+}
+
+// Instance is where one component is and what it has taken in.
+type Instance struct {
+	Type string `json:"type"`
+	Host string `json:"host"`
+	// Born is the apply that added it, which tells it from a namesake that it replaced.
+	Born   int      `json:"born"`
+	Places []string `json:"places,omitempty"`
+	// Behaviors is the part of the desired list that has begun.
+	Behaviors []string          `json:"behaviors,omitempty"`
+	Params    map[string]Param  `json:"params,omitempty"`
+	Uses      map[string]Use    `json:"uses,omitempty"`
+	Outputs   map[string]string `json:"outputs,omitempty"`
+	// Triggers and Assumed hold digests of the values last acted on.
+	Triggers  map[string]string        `json:"triggers,omitempty"`
+	Assumed   string                   `json:"assumed,omitempty"`
+	Estimates map[string]time.Duration `json:"estimates,omitempty"`
+	// Durations holds the latest measurements by transition, oldest first.
+	Durations map[string][]time.Duration `json:"durations,omitempty"`
+	Protect   bool                       `json:"protect,omitempty"`
+	Forget    bool                       `json:"forget,omitempty"`
+
+	Progress *Progress `json:"progress,omitempty"`
+	// Undo lists transitions whose scripts must run before anything else.
+	Undo []string `json:"undo,omitempty"`
+	// Drift maps each place whose check failed to a digest of that check.
+	Drift map[string]string `json:"drift,omitempty"`
+	// Unreachable is set on a member of a group whose checks could not be run.
+	Unreachable bool `json:"unreachable,omitempty"`
+}
+
+// Param is a parameter's value in effect.
+type Param struct {
+	Value Value `json:"value"`
+	// Next waits for a transition that applies it.
+	Next *Value `json:"next,omitempty"`
+	// Fresh is set until the value is first applied or the instance is deployed.
+	Fresh bool `json:"fresh,omitempty"`
+	// Dirty is set when the machine may hold some other value.
+	Dirty bool `json:"dirty,omitempty"`
+	// Path is where the wanted value of an upload is read from.
+	Path string `json:"path,omitempty"`
+}
+
+// Wanted is the value that the next applying transition sees.
+func (p Param) Wanted() Value {
+	if p.Next != nil {
+		return *p.Next
+	}
+	return p.Value
+}
+
+// Pending reports whether the parameter still has to be applied.
+func (p Param) Pending() bool { return p.Next != nil || p.Dirty }
+
+// Value is a parameter or a piece of port data. Equal values compare equal.
+type Value struct {
+	Kind concerto.Kind `json:"kind,omitempty"`
+	Text string        `json:"text,omitempty"`
+	// Blob replaces Text when that is long.
+	Blob string `json:"blob,omitempty"`
+	// Masked marks a provider's sensitive output.
+	Masked bool `json:"masked,omitempty"`
+	// Unknown occurs only in a plan's working copy.
+	Unknown bool `json:"-"`
+}
+
+// Use is the state of one use port.
+type Use struct {
+	Members        []concerto.PortRef `json:"members,omitempty"`
+	Group          bool               `json:"group,omitempty"`
+	MaxUnavailable int                `json:"max_unavailable"`
+	// Entered is set once the instance has been in the port; Read is what it saw last.
+	Entered bool      `json:"entered,omitempty"`
+	Read    []Binding `json:"read,omitempty"`
+	// Dirty is set when the machine may hold something other than Read.
+	Dirty bool `json:"dirty,omitempty"`
+}
+
+// Binding is one provider as a user saw it.
+type Binding struct {
+	concerto.PortRef
+	Born    int              `json:"born"`
+	Address string           `json:"address"`
+	Data    map[string]Value `json:"data,omitempty"`
+}
+
+// Progress is a behavior in which some action has started.
+type Progress struct {
+	Behavior string `json:"behavior"`
+	// From is where it began, and Goal where the instance was headed; nil for a removal.
+	From []string `json:"from"`
+	Goal []string `json:"goal,omitempty"`
+	// Trigger is the digest of the trigger that it serves; Listed is set if it is the last of Behaviors.
+	Trigger string `json:"trigger,omitempty"`
+	Listed  bool   `json:"listed,omitempty"`
+	// Tokens are those that are not on Instance.Places.
+	Tokens []Token `json:"tokens,omitempty"`
+	// Finished lists the transitions that succeeded, in order.
+	Finished []Ending `json:"finished,omitempty"`
+}
+
+// Ending is a transition and the destination that it chose.
+type Ending struct {
+	Transition string `json:"transition"`
+	To         string `json:"to"`
+}
+
+// TokenState says how far a token's transition has come.
+type TokenState string
+
+// The states of a token that is not on a place.
+const (
+	Waiting TokenState = "waiting"
+	Running TokenState = "running"
+	Failed  TokenState = "failed"
+	Done    TokenState = "done"
+)
+
+// Token is at one transition.
+type Token struct {
+	Transition string     `json:"transition"`
+	State      TokenState `json:"state"`
+	// To is the destination of a Done token.
+	To string `json:"to,omitempty"`
+	// Run is the run id of a Running token, and Attempt its number within that apply.
+	Run     string `json:"run,omitempty"`
+	Attempt int    `json:"attempt,omitempty"`
+	// Params and Reads take effect if the action succeeds.
+	Params map[string]Value     `json:"params,omitempty"`
+	Reads  map[string][]Binding `json:"reads,omitempty"`
+}
+
+// New returns the record of an assembly that has nothing yet.
+func New() *Record {
+	r := &Record{}
+	r.fill()
+	return r
+}
+
+func (r *Record) fill() {
+	r.Runs, r.Types, r.Blobs = orEmpty(r.Runs), orEmpty(r.Types), orEmpty(r.Blobs)
+	r.Machines, r.Instances = orEmpty(r.Machines), orEmpty(r.Instances)
+	r.compiled, r.typeKeys, r.blobKeys = map[string]*concerto.Type{}, map[*concerto.Type]string{}, map[string]string{}
+}
+
+func orEmpty[M ~map[string]V, V StoredType | Machine | Value | *Instance | string | int](m M) M {
+	if m == nil {
+		return M{}
+	}
+	return m
+}
+
+// Clone returns a copy that can be changed freely. Slices inside it are shared,
+// so they are replaced and never written in place.
+func (r *Record) Clone() *Record {
+	c := *r
+	c.Runs, c.Types, c.Blobs, c.Machines = maps.Clone(r.Runs), maps.Clone(r.Types), maps.Clone(r.Blobs), maps.Clone(r.Machines)
+	c.compiled, c.typeKeys, c.blobKeys = maps.Clone(r.compiled), maps.Clone(r.typeKeys), maps.Clone(r.blobKeys)
+	c.Instances = make(map[string]*Instance, len(r.Instances))
+	for name, in := range r.Instances {
+		c.Instances[name] = in.Clone()
+	}
+	return &c
+}
+
+// Clone copies an instance as Record.Clone does.
+func (in *Instance) Clone() *Instance {
+	c := *in
+	c.Params, c.Uses, c.Outputs = maps.Clone(in.Params), maps.Clone(in.Uses), maps.Clone(in.Outputs)
+	c.Triggers, c.Durations, c.Drift = maps.Clone(in.Triggers), maps.Clone(in.Durations), maps.Clone(in.Drift)
+	if in.Progress != nil {
+		progress := *in.Progress
+		progress.Tokens = append([]Token(nil), progress.Tokens...)
+		progress.Finished = append([]Ending(nil), progress.Finished...)
+		c.Progress = &progress
+	}
+	return &c
+}
+
+// Digest is a short, stable name for some text.
+func Digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
+
+// KeepType stores a type and returns its key.
+func (r *Record) KeepType(t *concerto.Type) string {
+	if key, known := r.typeKeys[t]; known {
+		return key
+	}
+	stored := StoredType{t.Name, t.Def}
+	text, _ := json.Marshal(stored) //nolint:errchkjson // plain data
+	key := Digest(string(text))
+	r.Types[key], r.compiled[key], r.typeKeys[t] = stored, t, key
+	return key
+}
+
+// TypeOf is an instance's type.
+func (r *Record) TypeOf(in *Instance) *concerto.Type { return r.compiled[in.Type] }
+
+func (r *Record) compile() error {
+	for key, stored := range r.Types {
+		t, err := concerto.Compile(stored.Name, stored.Definition)
+		if err != nil {
+			return err
+		}
+		r.compiled[key] = t
+	}
+	return nil
+}
+
+// check makes sure that what the record names is there, so that no reader has to.
+func (r *Record) check() error {
+	for name, in := range r.Instances {
+		if in == nil || r.TypeOf(in) == nil {
+			return fmt.Errorf("instance %s has no type", name)
+		}
+		if _, known := r.Machines[in.Host]; !known {
+			return fmt.Errorf("instance %s has no host", name)
+		}
+		if _, err := in.State(r.TypeOf(in)); err != nil {
+			return fmt.Errorf("instance %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+const longText = 128
+
+// Keep turns a configured value into a stored one.
+func (r *Record) Keep(v concerto.Value) Value {
+	if v.Unknown {
+		return Value{Kind: v.Kind, Unknown: true}
+	}
+	if len(v.Text) <= longText {
+		return Value{Kind: v.Kind, Text: v.Text}
+	}
+	key, known := r.blobKeys[v.Text]
+	if !known {
+		key = Digest(v.Text)
+		r.blobKeys[v.Text], r.Blobs[key] = key, v.Text
+	}
+	return Value{Kind: v.Kind, Blob: key}
+}
+
+// Text is a stored value's content.
+func (r *Record) Text(v Value) string {
+	if v.Blob != "" {
+		return r.Blobs[v.Blob]
+	}
+	return v.Text
+}

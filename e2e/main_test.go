@@ -1,0 +1,11 @@
+// Package e2e tests the provider through the real CLIs and real SSH servers.
+package e2e
+
+import (
+	"os"
+	"testing"
+
+	"terraform-provider-concerto/internal/tftest"
+)
+
+func TestMain(m *testing.M) { os.Exit(tftest.Main(m)) }

@@ -1,0 +1,67 @@
+VERSION ?= 0.1.0
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
+TAGS := examples,soak,dist
+# Debian packages, each with a program that it holds.
+TEST_PACKAGES := openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear busybox:busybox \
+	tcsh:tcsh fish:fish zsh:zsh sudo:sudo graphviz:dot gcc:gcc libc6-dev:gcc
+EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy
+RACE := ./internal/concerto/... ./internal/runner/...
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin
+
+.PHONY: build install demo test test-tools test-examples test-dist validate-examples soak bench lint docs docs-check dist
+
+build:
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/terraform-provider-concerto .
+
+install: build
+	@scripts/install.sh '$(VERSION)'
+
+demo: build
+	@scripts/demo.sh
+
+test-tools:
+	@scripts/tools.sh terraform tofu
+	@scripts/packages.sh $(TEST_PACKAGES)
+
+# The end-to-end tests build the provider themselves, which Go's test cache cannot see.
+test: test-tools
+	go test $$(go list ./... | grep -vE '/(e2e|internal/concerto|internal/runner)(/|$$)')
+	go test -race $(RACE)
+	go test -count=1 -timeout 30m ./e2e/...
+
+test-examples: test-tools
+	@scripts/packages.sh $(EXAMPLE_PACKAGES)
+	go test -count=1 -timeout 40m -v -tags examples ./e2e/examples/...
+
+test-dist: dist
+	@scripts/tools.sh terraform tofu
+	go test -count=1 -tags dist -run TestArchive ./e2e
+
+validate-examples: build
+	@scripts/validate-examples.sh
+
+soak: test-tools
+	go test -count=1 -timeout 4h -v -tags soak ./e2e/soak/...
+
+bench: test-tools
+	@scripts/tools.sh ansible-playbook
+	go run ./bench
+
+lint:
+	@scripts/tools.sh golangci-lint
+	go vet -tags $(TAGS) ./...
+	golangci-lint run --build-tags $(TAGS) ./...
+
+docs:
+	@scripts/tools.sh terraform tfplugindocs
+	tfplugindocs generate --provider-name concerto
+
+docs-check:
+	@scripts/tools.sh terraform tfplugindocs
+	rm -rf .tools/docs
+	tfplugindocs generate --provider-name concerto --rendered-website-dir .tools/docs >/dev/null
+	@diff -ru docs .tools/docs || { echo 'docs/ is stale: run make docs' >&2; exit 1; }
+
+dist:
+	go run ./scripts/dist '$(VERSION)' $(PLATFORMS)

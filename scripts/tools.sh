@@ -1,0 +1,58 @@
+#!/bin/sh
+# Usage: tools.sh PROGRAM...
+# Installs a pinned version of each program into .tools/bin, unless PATH has one.
+set -eu
+
+terraform_version=1.15.5
+tofu_version=1.11.5
+lint_version=2.12.2
+ansible_version=2.20.3
+docs_version=0.25.0
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+PATH=$tools/bin:$PATH
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
+# from_conda PROGRAM PACKAGE=VERSION
+from_conda() {
+	micromamba create --quiet --yes --prefix "$tools/conda/$1" --override-channels --channel conda-forge "$2"
+	ln -sf "../conda/$1/bin/$1" "$tools/bin/$1"
+}
+
+# from_release PROGRAM VERSION URL: the maker's archive, checked against the maker's list of hashes.
+from_release() {
+	has curl && has unzip || fail "Put $1 on PATH, or install curl and unzip so that it can be downloaded."
+	archive=$1_$2_$(go env GOHOSTOS)_$(go env GOHOSTARCH).zip
+	download=$tools/download
+	mkdir -p "$download"
+	curl -fsSL -o "$download/$archive" "$3/$archive"
+	expected=$(curl -fsSL "$3/$1_$2_SHA256SUMS" | awk -v name="$archive" '$2 == name { print $1 }')
+	actual=$(if has sha256sum; then sha256sum; else shasum -a 256; fi <"$download/$archive")
+	[ "${actual%% *}" = "$expected" ] || fail "$archive does not have its published checksum."
+	unzip -oq "$download/$archive" "$1" -d "$tools/bin"
+	rm -r "$download"
+}
+
+for program; do
+	has "$program" && continue
+	echo "Installing $program into .tools/" >&2
+	mkdir -p "$tools/bin"
+	if has micromamba; then source=conda; else source=maker; fi
+	case $program:$source in
+	terraform:conda) from_conda terraform "terraform=$terraform_version" ;;
+	terraform:maker) from_release terraform $terraform_version "https://releases.hashicorp.com/terraform/$terraform_version" ;;
+	tofu:conda) from_conda tofu "opentofu=$tofu_version" ;;
+	tofu:maker) from_release tofu $tofu_version "https://github.com/opentofu/opentofu/releases/download/v$tofu_version" ;;
+	golangci-lint:conda) from_conda golangci-lint "golangci-lint=$lint_version" ;;
+	golangci-lint:maker) GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version" ;;
+	ansible-playbook:conda) from_conda ansible-playbook "ansible-core=$ansible_version" ;;
+	tfplugindocs:*) GOBIN=$tools/bin go install "github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v$docs_version" ;;
+	*) fail "Put $program or micromamba on PATH." ;;
+	esac
+done

@@ -124,13 +124,20 @@ func nearest(name string, valid iter.Seq[string]) string {
 	name = strings.ToLower(name[:min(len(name), MaxNameLength)])
 	best, highest := "", -1.0
 	for candidate := range valid {
-		score := levenshtein.Similarity(name, strings.ToLower(candidate), nil)
+		lower := strings.ToLower(candidate)
+		score := levenshtein.Similarity(name, lower, nil)
+		// Two swapped letters are one slip of the hand, but two edits.
+		if len(lower) == len(name) && slices.Equal(sortedBytes(lower), sortedBytes(name)) {
+			score = min(1, score+1/float64(len(name)+1))
+		}
 		if score > highest || score == highest && candidate < best {
 			best, highest = candidate, score
 		}
 	}
 	return best
 }
+
+func sortedBytes(s string) []byte { return slices.Sorted(slices.Values([]byte(s))) }
 
 func quote(name string) string {
 	if len(name) > MaxNameLength {

@@ -72,9 +72,9 @@ type Event struct {
 	Action     Action
 	Transition int
 	Undo       bool
-	// Renewal marks a TurnBegan that does not enter the port.
-	Renewal bool
-	Port    int
+	// Renewal marks a TurnBegan that does not enter the port, AtPlace one that starts no action.
+	Renewal, AtPlace bool
+	Port             int
 	// Count is the turn, or the behavior's position among those pushed, from 1.
 	Count int
 	// Provider is the other end of a connection.

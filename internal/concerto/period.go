@@ -39,6 +39,25 @@ func (x *Execution) PeriodsOf(port int) []Period {
 // Renews reports whether the period begins a turn without a new entry.
 func (p *Period) Renews() bool { return p.Continued && len(p.Takes) > 0 }
 
+// PrecedesLastPeriod reports whether a fired transition has ended, under every
+// timing, by the time that a port's last period begins.
+func (x *Execution) PrecedesLastPeriod(transition, port int) bool {
+	t := x.From.Type
+	end := x.order.leaves(t.OnSpot(transition))
+	for _, s := range x.order.stays {
+		i, inGroup := slices.BinarySearch(t.portsAt[s.spot], port)
+		if !inGroup {
+			continue
+		}
+		period := int(x.periodAt[s.spot][i])
+		last := period+1 == len(x.Periods) || x.Periods[period+1].Port != port
+		if last && !x.order.later[end].has(s.from) {
+			return false
+		}
+	}
+	return true
+}
+
 func (x *Execution) findPeriods() {
 	t := x.From.Type
 	byPort := map[int][]stay{}

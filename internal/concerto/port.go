@@ -219,7 +219,7 @@ func (e *Engine) addToken(p *port, spot Spot, position int, cause Cause) {
 		}
 	case Use:
 		if turn > 0 || p.tokens == 1 && !p.covered() {
-			e.emit(Event{Kind: TurnBegan, Node: p.node.id, Port: p.index, Count: p.begun, Renewal: renewal})
+			e.emit(Event{Kind: TurnBegan, Node: p.node.id, Port: p.index, Count: p.begun, Renewal: renewal, AtPlace: p.node.typ.spots[spot].Phase == OnPlace})
 		}
 		if p.tokens == 1 && len(p.waiters) > 0 {
 			e.wake(&p.waiters)

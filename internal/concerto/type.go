@@ -21,6 +21,7 @@ type Type struct {
 
 	placeIndex, transitionIndex map[string]int
 	portIndex                   [3]map[string]int
+	outputs                     map[string]bool
 	// outgoing lists transitions by behavior and source place.
 	outgoing map[string]map[int][]int
 	// behaviorsAt lists, by place, the behaviors that leave it.
@@ -91,6 +92,7 @@ type Token struct {
 func Compile(name string, def Definition) (*Type, error) {
 	t := &Type{
 		Name: name, Def: def,
+		outputs:    map[string]bool{},
 		outgoing:   map[string]map[int][]int{},
 		states:     map[string]*State{},
 		executions: map[executionKey]*Execution{},
@@ -133,6 +135,9 @@ func (t *Type) numberNet() error {
 			t.spots = append(t.spots, Token{Phase: After, Transition: i, Place: t.placeIndex[to]})
 		}
 		t.Transitions = append(t.Transitions, tr)
+		for _, output := range d.Outputs {
+			t.outputs[output] = true
+		}
 		t.behaviorsAt[tr.Source] = append(t.behaviorsAt[tr.Source], d.Behavior)
 		if t.outgoing[d.Behavior] == nil {
 			t.outgoing[d.Behavior] = map[int][]int{}
@@ -255,6 +260,9 @@ func (t *Type) PortIndex(kind PortKind, name string) (int, bool) {
 
 // HasBehavior reports whether some transition belongs to the behavior.
 func (t *Type) HasBehavior(name string) bool { return t.outgoing[name] != nil }
+
+// HasOutput reports whether some transition sets the output.
+func (t *Type) HasOutput(name string) bool { return t.outputs[name] }
 
 // Outgoing lists the transitions of a behavior that leave a place.
 func (t *Type) Outgoing(behavior string, place int) []int { return t.outgoing[behavior][place] }

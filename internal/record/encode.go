@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -30,6 +31,27 @@ func (r *Record) Encode() string {
 	_ = packed.Close()
 	_ = text.Close()
 	return out.String()
+}
+
+// SameContent reports whether two records would be stored alike, but for their counters.
+func (r *Record) SameContent(o *Record) bool {
+	content := func(r *Record) []byte {
+		text, _ := json.Marshal(Record{Name: r.Name, MaxParallel: r.MaxParallel, Machines: r.Machines, Instances: r.Instances}) //nolint:errchkjson // plain data
+		return text
+	}
+	return bytes.Equal(content(r), content(o))
+}
+
+// Newer reports whether a record knows more than another of its generation.
+func (r *Record) Newer(o *Record) bool {
+	age := func(r *Record) []int {
+		finished := 1
+		if r.Open {
+			finished = 0
+		}
+		return []int{r.Serial, finished, r.Applies, r.Revision}
+	}
+	return slices.Compare(age(r), age(o)) > 0
 }
 
 func (r *Record) trimmed() *Record {

@@ -81,6 +81,37 @@ func (in *Instance) Succeed(token *Token, to string, outputs map[string]string) 
 	*token = Token{Transition: token.Transition, State: Done, To: to}
 }
 
+// Reset readies a failed token for another attempt: it queues the undo, if
+// any, and distrusts what the attempt may have half applied.
+func (in *Instance) Reset(token *Token, undo string) {
+	if undo != "" && !slices.Contains(in.Undo, undo) {
+		in.Undo = append(slices.Clone(in.Undo), undo)
+	}
+	for name := range token.Params {
+		in.DistrustParam(name)
+	}
+	for port := range token.Reads {
+		in.DistrustPort(port)
+	}
+	*token = Token{Transition: token.Transition, State: Waiting}
+}
+
+// DistrustParam makes a parameter count as not applied, whatever its value.
+func (in *Instance) DistrustParam(name string) {
+	if param, ok := in.Params[name]; ok {
+		param.Dirty = true
+		in.Params[name] = param
+	}
+}
+
+// DistrustPort makes what was read from a use port count as not taken up.
+func (in *Instance) DistrustPort(name string) {
+	if use, ok := in.Uses[name]; ok {
+		use.Dirty = true
+		in.Uses[name] = use
+	}
+}
+
 // See records what an instance has read from a use port.
 func (in *Instance) See(port string, read []Binding) {
 	if use, connected := in.Uses[port]; connected {

@@ -25,7 +25,11 @@ type Record struct {
 	// Open is set until an apply of this serial finishes; Creating until any does.
 	Open     bool `json:"open,omitempty"`
 	Creating bool `json:"creating,omitempty"`
-	// Runs counts, within the serial, the actions started under each run name.
+	// Creates counts the creates that have taken up an unfinished first apply.
+	Creates int `json:"creates,omitempty"`
+	// Revision counts the changes within an apply.
+	Revision int `json:"revision,omitempty"`
+	// Runs counts, within the serial, the actions that have ended under each run name.
 	Runs        map[string]int `json:"runs,omitempty"`
 	MaxParallel int            `json:"max_parallel_actions,omitempty"`
 
@@ -54,10 +58,10 @@ type Machine struct {
 	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Marked is the name under which the assembly's marker lies there, or empty.
 	Marked string `json:"marked,omitempty"`
-	// Space holds the receipts there; Serial is the last one known to have left any.
-	Space  string `json:"space,omitempty"`
-	Serial int    `json:"serial,omitempty"`
-	// Adopted lets the next apply overwrite another generation's marker.
+	// Space holds the receipts there; Stamp names the apply that last wrote the marker.
+	Space string `json:"space,omitempty"`
+	Stamp string `json:"stamp,omitempty"`
+	// Adopted is set by `assume`: the next contact may overrule what other applies left there.
 	Adopted bool `json:"adopted,omitempty"`
 }
 
@@ -185,7 +189,7 @@ type Token struct {
 	State      TokenState `json:"state"`
 	// To is the destination of a Done token.
 	To string `json:"to,omitempty"`
-	// Run is the run id of a Running token, and Attempt its number within that apply.
+	// Run is the run id of a Running token, and Attempt its number within that apply, from 1.
 	Run     string `json:"run,omitempty"`
 	Attempt int    `json:"attempt,omitempty"`
 	// Params and Reads take effect if the action succeeds.
@@ -248,14 +252,18 @@ func Digest(text string) string {
 
 // KeepType stores a type and returns its key.
 func (r *Record) KeepType(t *concerto.Type) string {
-	if key, known := r.typeKeys[t]; known {
-		return key
-	}
-	stored := StoredType{t.Name, t.Def}
-	text, _ := json.Marshal(stored) //nolint:errchkjson // plain data
-	key := Digest(string(text))
-	r.Types[key], r.compiled[key], r.typeKeys[t] = stored, t, key
+	key := t.Name + ":" + r.DefinitionDigest(t)
+	r.Types[key], r.compiled[key] = StoredType{t.Name, t.Def}, t
 	return key
+}
+
+// DefinitionDigest is equal for types that differ at most in name.
+func (r *Record) DefinitionDigest(t *concerto.Type) string {
+	if _, known := r.typeKeys[t]; !known {
+		text, _ := json.Marshal(t.Def) //nolint:errchkjson // plain data
+		r.typeKeys[t] = Digest(string(text))
+	}
+	return r.typeKeys[t]
 }
 
 // TypeOf is an instance's type.

@@ -1,0 +1,148 @@
+// Package perf runs the token engine on a virtual clock, to tell how long a
+// program takes, which actions decide that, and how long ports are down.
+package perf
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/queue"
+)
+
+// Durations says how long a transition of an instance takes. name is the instance's name in the program.
+type Durations func(name string, t *concerto.Type, transition *concerto.Transition) time.Duration
+
+// Schedule is one simulated run.
+type Schedule struct {
+	Total time.Duration
+	// Spans is indexed by concerto.Action, and so in order of start.
+	Spans   []Span
+	Outages []Outage
+	// Engine is at its end: it has Finished, or its Blocks tell why not.
+	Engine *concerto.Engine
+
+	last concerto.Action
+}
+
+// Span is one action.
+type Span struct {
+	Instance, Host string
+	Transition     *concerto.Transition
+	Start, End     time.Duration
+	// After is the action whose end let this one start, or none.
+	After concerto.Action
+}
+
+// none stands for the start of the program where an action is expected.
+const none concerto.Action = -1
+
+// Name is "instance.transition".
+func (s Span) Name() string { return s.Instance + "." + s.Transition.Name }
+
+// Outage is a time in which a provide port that was up at the start is down, and after which it is up again.
+type Outage struct {
+	Port       string
+	Start, End time.Duration
+}
+
+type ending struct {
+	at     time.Duration
+	action concerto.Action
+}
+
+func (a ending) Compare(b ending) int {
+	return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.action, b.action))
+}
+
+// Simulate runs a program, with every switch taking its first destination.
+func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Schedule, error) {
+	e, err := concerto.NewEngine(w, p)
+	if err != nil {
+		return nil, err
+	}
+	s := &Schedule{Engine: e, last: none}
+	var running queue.Queue[ending]
+	outages := NewOutages(e)
+	for {
+		for _, event := range e.Advance() {
+			if port, down := outages.Observe(event); port != "" {
+				s.noteOutage(outages, port, down)
+			}
+			if event.Kind != concerto.Started {
+				continue
+			}
+			t, name := e.Type(event.Node), e.Name(event.Node)
+			tr := &t.Transitions[event.Transition]
+			span := Span{Instance: concerto.BaseName(name), Host: e.Host(event.Node), Transition: tr, Start: s.Total, End: s.Total + durations(name, t, tr), After: s.last}
+			s.Spans = append(s.Spans, span)
+			running.Push(ending{span.End, event.Action})
+		}
+		if len(running) == 0 {
+			return s, nil
+		}
+		next := running.Pop()
+		s.Total, s.last = next.at, next.action
+		e.Finish(next.action, 0)
+	}
+}
+
+func (s *Schedule) noteOutage(o *Outages, port string, down bool) {
+	if down {
+		o.since[port] = s.Total
+	} else {
+		s.Outages = append(s.Outages, Outage{port, o.since[port], s.Total})
+	}
+}
+
+// CriticalPath lists the chain of actions that ends last. It leaves out
+// transitions that have no script and take no time.
+func (s *Schedule) CriticalPath() []string {
+	path := []string{}
+	for at := s.last; at != none; at = s.Spans[at].After {
+		if span := s.Spans[at]; span.End > span.Start || span.Transition.Run != "" {
+			path = append(path, span.Name())
+		}
+	}
+	slices.Reverse(path)
+	return path
+}
+
+// Downtime adds up the outages by "instance.port".
+func (s *Schedule) Downtime() map[string]time.Duration {
+	total := map[string]time.Duration{}
+	for _, o := range s.Outages {
+		total[o.Port] += o.End - o.Start
+	}
+	return total
+}
+
+// Outages picks from an engine's events those that interrupt a service: a port
+// that was never up before the program is not down, only not there yet.
+type Outages struct {
+	engine *concerto.Engine
+	// since has an entry for each port that has gone down from the period it had at the start.
+	since map[string]time.Duration
+}
+
+// NewOutages follows an engine from its start.
+func NewOutages(e *concerto.Engine) *Outages {
+	return &Outages{engine: e, since: map[string]time.Duration{}}
+}
+
+// Observe returns "instance.port" if the event begins or ends an outage.
+func (o *Outages) Observe(event concerto.Event) (port string, down bool) {
+	if event.Kind != concerto.PortUp && event.Kind != concerto.PortDown {
+		return "", false
+	}
+	port = concerto.BaseName(o.engine.Name(event.Node)) + "." + o.engine.Type(event.Node).Ports[event.Port].Name
+	down = event.Kind == concerto.PortDown
+	if _, tracked := o.since[port]; !tracked {
+		if !down || event.Count > 0 {
+			return "", false
+		}
+		o.since[port] = 0
+	}
+	return port, down
+}

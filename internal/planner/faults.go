@@ -1,0 +1,227 @@
+package planner
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/record"
+)
+
+// resolveFaults decides where an instance starts: where it rests, where drift
+// sends it, or in its unfinished behavior. It reports false if that is nowhere.
+func (p *planning) resolveFaults(s *subject, before *concerto.Type) bool {
+	e := s.entry
+	if e.Progress != nil {
+		for i := range e.Progress.Tokens {
+			if token := &e.Progress.Tokens[i]; token.State == record.Running {
+				s.inFlight = append(s.inFlight, token.Transition)
+				e.Succeed(token, before.Def.Transitions[token.Transition].To[0], nil)
+			}
+		}
+		if reason := p.reasonToAbandon(s); reason != "" {
+			p.abandon(s, before, reason)
+		} else {
+			p.continueBehavior(s)
+		}
+	}
+	p.heal(s)
+	e.Undo = slices.DeleteFunc(slices.Clone(e.Undo), func(name string) bool { _, ok := s.typ.Def.Transitions[name]; return !ok })
+	var err error
+	if s.start, err = e.State(s.typ); err != nil {
+		p.refuse("An instance is on a place that is gone",
+			fmt.Sprintf("%s is at %s, but %v. Keep the place until the instance has left it, or say where the instance is now with `assume = { places = [...] }`.",
+				s.instance, list(e.Places), err), "instances", s.instance)
+		return false
+	}
+	if s.resume != nil {
+		s.resume.Execution = s.start.Run(e.Progress.Behavior)
+	}
+	return true
+}
+
+func (p *planning) reasonToAbandon(s *subject) string {
+	e := s.entry
+	if s.removed() {
+		return "it is removed"
+	}
+	if _, err := e.State(s.typ); err != nil || !s.typ.HasBehavior(e.Progress.Behavior) {
+		return "its type has changed"
+	}
+	if !slices.Equal(e.Progress.Goal, s.goal.Places()) {
+		return "its goal has changed"
+	}
+	if e.Progress.Listed && !slices.Equal(e.Behaviors, s.want.Behaviors[:min(len(e.Behaviors), len(s.want.Behaviors))]) {
+		return "its behaviors have changed"
+	}
+	if trigger, ok := s.want.Triggers[e.Progress.Behavior]; e.Progress.Trigger != "" && (!ok || triggerDigest(trigger) == e.Triggers[e.Progress.Behavior]) {
+		return "its trigger was taken back"
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
+		param, def := e.Params[name], s.typ.Def.Params[name]
+		if len(def.AppliedBy) > 0 && !param.Fresh && !param.Pending() && param.Value != p.start.Keep(s.want.Params[name]) {
+			return "its parameter " + name + " has changed"
+		}
+	}
+	if p.abandonAll {
+		return "no plan goes on from there"
+	}
+	return ""
+}
+
+func (p *planning) continueBehavior(s *subject) {
+	e := s.entry
+	p.resumes = true
+	// A trigger that changed again is served by the rest of the behavior only if nothing of it has finished.
+	if trigger, ok := s.want.Triggers[e.Progress.Behavior]; ok && e.Progress.Trigger != "" && len(e.Progress.Finished) == 0 {
+		e.Progress.Trigger = triggerDigest(trigger)
+	}
+	s.resume = &Step{Trigger: e.Progress.Trigger}
+	if e.Progress.Listed {
+		s.resume.Listed = len(e.Behaviors)
+	}
+	s.explain("its "+e.Progress.Behavior+" is unfinished", s.instance+"'s unfinished "+e.Progress.Behavior)
+	for i := range e.Progress.Tokens {
+		if token := &e.Progress.Tokens[i]; token.State == record.Failed {
+			e.Reset(token, s.typ.Def.Transitions[token.Transition].Undo)
+		}
+	}
+}
+
+// abandon gives up the unfinished behavior, and falls back to the latest place
+// that lies on every path to every token.
+func (p *planning) abandon(s *subject, t *concerto.Type, reason string) {
+	e, progress := s.entry, s.entry.Progress
+	enterReachedPlaces(e, t)
+	for i := range progress.Tokens {
+		if token := &progress.Tokens[i]; token.State == record.Failed {
+			// The undo is named by today's type, if that still has the transition.
+			if _, kept := s.typ.Def.Transitions[token.Transition]; kept {
+				e.Reset(token, s.typ.Def.Transitions[token.Transition].Undo)
+			} else {
+				e.Reset(token, t.Def.Transitions[token.Transition].Undo)
+			}
+		}
+	}
+	var left []string
+	e.Places, left = fallback(e, t)
+	for _, name := range left {
+		i, _ := t.TransitionIndex(name)
+		for _, param := range t.Transitions[i].Applies {
+			e.DistrustParam(param)
+		}
+		for _, port := range t.Transitions[i].Takes {
+			e.DistrustPort(t.Ports[port].Name)
+		}
+	}
+	if progress.Listed && len(e.Behaviors) > 0 {
+		e.Behaviors, s.halfway = e.Behaviors[:len(e.Behaviors)-1], true
+	}
+	e.Progress = nil
+	s.explain("its "+progress.Behavior+" is abandoned", s.instance+"'s abandoned "+progress.Behavior)
+	detail := fmt.Sprintf("%s gives up %s, because %s, and falls back to %s.", s.instance, progress.Behavior, reason, list(e.Places))
+	if len(left) > 0 {
+		detail += " These actions finished and stay in effect: " + list(left) + "."
+	}
+	if !s.forgotten {
+		p.warn("An unfinished behavior is abandoned", detail)
+	}
+}
+
+// enterReachedPlaces puts finished actions' tokens on their place where only a
+// port held them back, so that a service that did start is stopped again.
+func enterReachedPlaces(e *record.Instance, t *concerto.Type) {
+	state, err := e.State(t)
+	if err != nil {
+		return
+	}
+	expected := map[string]bool{}
+	for _, i := range state.Run(e.Progress.Behavior).Possible {
+		for _, to := range t.Transitions[i].To {
+			expected[to] = true
+		}
+	}
+	e.Progress.Tokens = slices.DeleteFunc(e.Progress.Tokens, func(token record.Token) bool {
+		if token.State != record.Done || expected[token.To] {
+			return false
+		}
+		e.Places = append(slices.Clone(e.Places), token.To)
+		return true
+	})
+}
+
+// fallback returns the places to rest on, and the finished transitions beyond them.
+func fallback(e *record.Instance, t *concerto.Type) (places, left []string) {
+	progress := e.Progress
+	// passed lists, in order, the places on every path to a place.
+	passed := map[string][]string{}
+	for _, place := range progress.From {
+		passed[place] = []string{place}
+	}
+	common := func(a, b []string) []string {
+		return slices.DeleteFunc(slices.Clone(a), func(place string) bool { return !slices.Contains(b, place) })
+	}
+	departed := map[string]bool{}
+	for _, ending := range progress.Finished {
+		from := t.Def.Transitions[ending.Transition].From
+		departed[from] = true
+		path := append(slices.Clone(passed[from]), ending.To)
+		if known, joined := passed[ending.To]; joined {
+			path = common(known, path)
+		}
+		passed[ending.To] = path
+	}
+	var moved []string
+	for _, token := range progress.Tokens {
+		from := t.Def.Transitions[token.Transition].From
+		moved, departed[from] = append(moved, from), true
+	}
+	for _, place := range e.Places {
+		if slices.Contains(progress.From, place) && !departed[place] {
+			places = append(places, place)
+		} else {
+			moved = append(moved, place)
+		}
+	}
+	var shared []string
+	for i, place := range moved {
+		if i == 0 {
+			shared = passed[place]
+		}
+		shared = common(shared, passed[place])
+	}
+	if len(shared) > 0 {
+		places = append(places, shared[len(shared)-1])
+	} else if len(moved) > 0 {
+		places = append(places, progress.From...)
+	}
+	for _, ending := range progress.Finished {
+		if len(shared) == 0 || slices.Contains(passed[t.Def.Transitions[ending.Transition].From], shared[len(shared)-1]) {
+			left = append(left, ending.Transition)
+		}
+	}
+	slices.Sort(places)
+	return slices.Compact(places), left
+}
+
+// heal sends an instance whose check failed back to that check's fallback.
+func (p *planning) heal(s *subject) {
+	e := s.entry
+	for _, place := range slices.Sorted(maps.Keys(e.Drift)) {
+		check, checked := s.typ.Def.Checks[place]
+		at := slices.Index(e.Places, place)
+		if !checked || at < 0 || record.CheckDigest(check) != e.Drift[place] {
+			continue
+		}
+		e.Places = slices.Clone(e.Places)
+		e.Places[at] = check.Fallback
+		slices.Sort(e.Places)
+		e.Places = slices.Compact(e.Places)
+		if check.Undo != "" && !slices.Contains(e.Undo, check.Undo) {
+			e.Undo = append(slices.Clone(e.Undo), check.Undo)
+		}
+		s.explain("its check of "+place+" failed", s.instance+"'s drift")
+	}
+	e.Drift = nil
+}

@@ -1,0 +1,131 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/record"
+)
+
+// Retired marks the key of a machine that no host of the configuration stands for any more.
+const Retired = "~"
+
+// HostName is what the configuration calls, or called, a machine.
+func HostName(key string) string {
+	name, _, _ := strings.Cut(key, Retired)
+	return name
+}
+
+const sshPort = 22
+
+func sameAddress(a, b concerto.Host) bool {
+	return !b.AddressUnknown && strings.EqualFold(a.Address, b.Address) && cmp.Or(a.Port, sshPort) == cmp.Or(b.Port, sshPort)
+}
+
+// sameMachine reports whether a host of the target is a recorded machine. With
+// an unknown identity it says no, and that it is not sure.
+func (p *planning) sameMachine(oldKey, newKey string) (same, sure bool) {
+	if oldKey == concerto.Local || newKey == concerto.Local {
+		return oldKey == newKey, true
+	}
+	old, host := p.prior.Machines[oldKey].Host, p.target.Hosts[newKey]
+	switch {
+	case old.ID != "" && host.IDUnknown:
+		return false, false
+	case old.ID != "" && host.ID != "":
+		return old.ID == host.ID, true
+	case old.ID == "" && (host.ID != "" || host.IDUnknown) && oldKey == newKey:
+		return true, true
+	default:
+		return sameAddress(old, host), !host.AddressUnknown
+	}
+}
+
+// reconcileMachines gives each host its entry, with what is known of the machine behind it.
+func (p *planning) reconcileMachines() {
+	p.start.Machines = map[string]record.Machine{}
+	byID, byAddress := map[string]string{}, map[string]string{}
+	address := func(h concerto.Host) string {
+		return fmt.Sprint(strings.ToLower(h.Address), " ", cmp.Or(h.Port, sshPort))
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.prior.Machines)) {
+		if m := p.prior.Machines[key]; key != concerto.Local {
+			byID[m.ID], byAddress[address(m.Host)] = key, key
+		}
+	}
+	delete(byID, "")
+	continued := map[string]bool{concerto.Local: true}
+	p.start.Machines[concerto.Local] = p.prior.Machines[concerto.Local]
+	for key, host := range p.target.Hosts {
+		neighbour, knownAddress := byAddress[address(host)]
+		machine := record.Machine{Rebuilt: knownAddress && host.ID != ""}
+		for _, candidate := range []string{key, byID[host.ID], neighbour} {
+			if old, known := p.prior.Machines[candidate]; known {
+				if same, _ := p.sameMachine(candidate, key); same {
+					machine, continued[candidate] = old, true
+					break
+				}
+			}
+		}
+		if host.HostKey != "" {
+			machine.PinnedKey = ""
+		}
+		machine.Host = host
+		p.start.Machines[key] = machine
+	}
+	// A machine that still carries the marker is kept until it has been released.
+	for _, key := range slices.Sorted(maps.Keys(p.prior.Machines)) {
+		if !continued[key] && p.prior.Machines[key].Marked != "" {
+			p.keyInStart(key)
+		}
+	}
+}
+
+// keyInStart finds a recorded machine among the hosts, or keeps it as retired.
+func (p *planning) keyInStart(oldKey string) string {
+	if key, known := p.retired[oldKey]; known {
+		return key
+	}
+	candidates := []string{oldKey}
+	if _, kept := p.target.Hosts[oldKey]; !kept || !p.surelySame(oldKey, oldKey) {
+		candidates = slices.Sorted(maps.Keys(p.target.Hosts))
+	}
+	if oldKey == concerto.Local {
+		return oldKey
+	}
+	for _, key := range candidates {
+		if p.surelySame(oldKey, key) && p.prior.Machines[oldKey].User == p.target.Hosts[key].User || key == oldKey && p.surelySame(oldKey, key) {
+			p.retired[oldKey] = key
+			return key
+		}
+	}
+	key := oldKey
+	for n := 1; !strings.Contains(key, Retired) || p.taken(key, oldKey); n++ {
+		key = fmt.Sprint(HostName(oldKey), Retired, n)
+	}
+	machine := p.prior.Machines[oldKey]
+	p.retired[oldKey], p.start.Machines[key] = key, machine
+	if bastion := machine.Bastion; bastion != "" {
+		// A bastion that was rebuilt under its name is still the way in.
+		if _, kept := p.target.Hosts[bastion]; !kept {
+			machine.Bastion = p.keyInStart(bastion)
+		}
+	}
+	p.start.Machines[key] = machine
+	return key
+}
+
+func (p *planning) taken(key, by string) bool {
+	_, now := p.start.Machines[key]
+	_, before := p.prior.Machines[key]
+	return now || before && key != by
+}
+
+func (p *planning) surelySame(oldKey, newKey string) bool {
+	same, sure := p.sameMachine(oldKey, newKey)
+	return same && sure
+}

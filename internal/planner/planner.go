@@ -1,0 +1,220 @@
+// Package planner turns a record and a target into a program that is verified
+// to finish under every timing, or into the reason why there is none. It is pure.
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/record"
+)
+
+// Plan is a verified way from a record to a target.
+type Plan struct {
+	// Start is the record after all that needs no action: new settings, renames, fallbacks.
+	Start   *record.Record
+	World   *concerto.World
+	Program *concerto.Program
+	// Changes has an entry for each instance with a thread or an action in flight, in name order.
+	Changes  []*Change
+	Warnings []Warning
+	// Uncertain lists the instances for which an unknown value was taken at its worst.
+	Uncertain []string
+	// MachineKeys maps a machine's key in the prior record to its key in Start, where an action is in flight.
+	MachineKeys map[string]string
+}
+
+// Idle reports whether an apply would leave the prior record as it is.
+func (p *Plan) Idle(prior *record.Record) bool {
+	return len(p.Changes) == 0 && !prior.Open && !prior.Creating && p.Start.SameContent(prior)
+}
+
+// TornDown lists the instances that are removed, lose their machine or may lose data.
+func (p *Plan) TornDown() []string {
+	names := []string{}
+	for _, c := range p.Changes {
+		if c.TornDown {
+			names = append(names, c.Instance)
+		}
+	}
+	return slices.Compact(names)
+}
+
+// Behaviors lists what each instance runs; a replaced one's removal comes first.
+func (p *Plan) Behaviors() map[string][]string {
+	behaviors := map[string][]string{}
+	for _, c := range p.Changes {
+		for _, step := range c.Steps {
+			behaviors[c.Instance] = append(behaviors[c.Instance], step.Behavior)
+		}
+	}
+	return behaviors
+}
+
+// Change is what the program does to one instance.
+type Change struct {
+	// Name is the name in the program; Instance that in the record and the configuration.
+	Name, Instance string
+	// Entry is the instance in Plan.Start or, if Added, what it starts as.
+	Entry *record.Instance
+	// Forgotten instances are Removed without running anything.
+	Added, Removed, Forgotten bool
+	TornDown                  bool
+	// Successor is the host on which a removed instance is added again, if it is.
+	Successor string
+	// InFlight lists the transitions whose actions were running, and are taken to succeed.
+	InFlight []string
+	Steps    []Step
+	// Goal and Behaviors are what the configuration asks for; nil for a removal.
+	Goal, Behaviors []string
+	Reasons         []string
+}
+
+// Step is one behavior on an instance's way.
+type Step struct {
+	*concerto.Execution
+	// Trigger is the digest of the trigger that it serves, if any.
+	Trigger string
+	// Listed is its position in the instance's `behaviors`, from 1, or 0.
+	Listed int
+	// drains is 1 + the use port for which it takes members out of a group, or 0.
+	drains int
+}
+
+// Warning is something that the user should know before approving.
+type Warning struct{ Summary, Detail string }
+
+// Options holds what only an apply can find out.
+type Options struct {
+	// Lost lists machines, by their key in Plan.Start, whose instances are forgotten if they are to be removed.
+	Lost map[string]bool
+}
+
+// Verdict says how sure a Problem is.
+type Verdict int
+
+// Planning is PSPACE-complete, so a search can end without an answer.
+const (
+	Impossible Verdict = iota
+	GaveUp
+)
+
+// Problem is a reason why there is no plan.
+type Problem struct {
+	Verdict         Verdict
+	Summary, Detail string
+	// Path leads to the place in the configuration, such as ["instances", "db"].
+	Path []string
+}
+
+// Problems is all the reasons that were found at once.
+type Problems []Problem
+
+func (p Problems) Error() string {
+	lines := make([]string, len(p))
+	for i, one := range p {
+		lines[i] = one.Summary + ": " + one.Detail
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Make plans the way from prior, which it leaves as it is, to target. A target
+// without instances is a destroy. Actions that prior shows as running are taken to succeed.
+func Make(prior *record.Record, target *concerto.Target, options Options) (*Plan, Problems) {
+	p := newPlanning(prior, target, options, false)
+	plan, problems := p.plan()
+	if problems != nil && p.resumes {
+		// What was under way may be all that stands in the way.
+		if fresh, again := newPlanning(prior, target, options, true).plan(); again == nil {
+			return fresh, nil
+		}
+	}
+	return plan, problems
+}
+
+// Uncertainties lists the instances of which Make would have to assume the worst.
+func Uncertainties(prior *record.Record, target *concerto.Target) []string {
+	p := newPlanning(prior, target, Options{}, false)
+	p.reconcile()
+	return p.uncertainNames()
+}
+
+// planning is the working state of one call of Make.
+type planning struct {
+	prior, start *record.Record
+	target       *concerto.Target
+	options      Options
+	abandonAll   bool
+	resumes      bool
+
+	// subjects is in name order, with a replaced instance before its successor.
+	subjects []*subject
+	// current finds an instance of the target; former one of the record, by its new name.
+	current, former map[string]*subject
+	// retired and inFlightAt map a machine's key in prior to its key in start.
+	retired    map[string]string
+	inFlightAt map[string]string
+
+	ways   map[string]*outcome
+	stills map[*concerto.State]*way
+	effort int
+	// engineOrder maps the engine's node numbers to subjects.
+	engineOrder []*subject
+	warnings    []Warning
+	problems    Problems
+}
+
+func newPlanning(prior *record.Record, target *concerto.Target, options Options, abandonAll bool) *planning {
+	return &planning{
+		prior: prior, target: target, options: options, abandonAll: abandonAll,
+		current: make(map[string]*subject, len(target.Instances)), former: make(map[string]*subject, len(prior.Instances)),
+		retired: map[string]string{}, inFlightAt: map[string]string{}, ways: map[string]*outcome{}, stills: map[*concerto.State]*way{},
+	}
+}
+
+func (p *planning) plan() (*Plan, Problems) {
+	for _, stage := range []func(){p.reconcile, p.checkGoal} {
+		if stage(); p.problems != nil {
+			return nil, p.problems
+		}
+	}
+	p.rank()
+	world := p.world()
+	program := p.solve(world)
+	if p.problems != nil {
+		return nil, p.problems
+	}
+	plan := &Plan{Start: p.start, World: world, Program: &program.Program, Changes: p.changes(), MachineKeys: p.inFlightAt}
+	p.warnAboutWays()
+	plan.Warnings, plan.Uncertain = p.warnings, p.uncertainNames()
+	return plan, nil
+}
+
+func (p *planning) uncertainNames() []string {
+	var names []string
+	for _, s := range p.subjects {
+		if s.uncertain && (len(names) == 0 || names[len(names)-1] != s.instance) {
+			names = append(names, s.instance)
+		}
+	}
+	return names
+}
+
+func (p *planning) warn(summary, detail string) {
+	p.warnings = append(p.warnings, Warning{summary, detail})
+}
+
+func (p *planning) refuse(summary, detail string, path ...string) {
+	p.problems = append(p.problems, Problem{Summary: summary, Detail: detail, Path: path})
+}
+
+// list joins names for a sentence, and cuts a long list short.
+func list(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

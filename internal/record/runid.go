@@ -1,0 +1,54 @@
+package record
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// RunID names one run of a script on a host. It comes from the serial, the
+// instance, the transition and how often that has run, and never from a value,
+// so an apply that resumes another derives the same ids, whatever it remembers.
+type RunID struct {
+	Serial int
+	Name   string
+	Count  int
+}
+
+const undoPrefix = "undo~"
+
+// NextRun is the id of the next run of a transition's script.
+func (r *Record) NextRun(instance, transition string, undo bool) RunID {
+	full := instance + "." + transition
+	// The digest keeps long names, and names that differ only in case, apart.
+	name := full[:min(len(full), 120)] + "~" + Digest(full)[:8]
+	if undo {
+		name = undoPrefix + name
+	}
+	return RunID{r.Serial, name, r.Runs[name] + 1}
+}
+
+// Spend notes that a run has ended, so that its id is not used again.
+func (r *Record) Spend(id RunID) { r.Runs[id.Name] = max(r.Runs[id.Name], id.Count) }
+
+func (id RunID) String() string { return fmt.Sprintf("%d+%s+%d", id.Serial, id.Name, id.Count) }
+
+// Undo reports whether the run only cleans up.
+func (id RunID) Undo() bool { return strings.Count(id.Name, "~") > 1 }
+
+// Action is "instance.transition".
+func (id RunID) Action() string {
+	name := id.Name[:max(0, strings.LastIndex(id.Name, "~"))]
+	return strings.TrimPrefix(name, undoPrefix)
+}
+
+// ParseRunID reads what String wrote.
+func ParseRunID(text string) (RunID, bool) {
+	parts := strings.Split(text, "+")
+	if len(parts) != 3 {
+		return RunID{}, false
+	}
+	serial, errSerial := strconv.Atoi(parts[0])
+	count, errCount := strconv.Atoi(parts[2])
+	return RunID{serial, parts[1], count}, errSerial == nil && errCount == nil
+}

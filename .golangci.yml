@@ -24,6 +24,10 @@ linters:
     - usetesting
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These tests are about misspelt names.
+      - path: internal/config/mistakes_test\.go
+        linters: [misspell]
 
 formatters:
   enable: [gofmt]

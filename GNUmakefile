@@ -8,6 +8,8 @@ EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy
 RACE := ./internal/concerto/... ./internal/runner/...
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin
+# Without a shell in between, older makes look for commands in the original PATH.
+SHELL := /usr/bin/env sh
 
 .PHONY: build install demo test test-tools test-examples test-dist validate-examples soak bench lint docs docs-check dist
 

@@ -11,7 +11,7 @@ import (
 func (r *instanceReader) readConnections(instance Node, name string, t *typeInfo) map[string]concerto.Connection {
 	var connections map[string]concerto.Connection
 	for port, n := range instance.Get("connections").Entries() {
-		t.isUse(n, port)
+		t.checkUse(n, port)
 		c := concerto.Connection{Group: n.value.Kind == List, MaxUnavailable: 1}
 		members := slices.Values([]Node{n})
 		if c.Group {
@@ -27,7 +27,7 @@ func (r *instanceReader) readConnections(instance Node, name string, t *typeInfo
 		put(&connections, port, c)
 	}
 	for port, n := range instance.Get("max_unavailable").Entries() {
-		t.isUse(n, port)
+		t.checkUse(n, port)
 		limit := n.Int(1, 0, MaxInstances)
 		if c, ok := connections[port]; ok {
 			c.MaxUnavailable = limit

@@ -264,8 +264,10 @@ func (t *typeInfo) isOutput(n Node, name string) bool {
 	return t.partial || Among(n, "output", name, t.outputs)
 }
 
-func (t *typeInfo) isUse(n Node, name string) bool {
-	return t.partial || Among(n, "use port", name, t.def.Uses)
+func (t *typeInfo) checkUse(n Node, name string) {
+	if !t.partial {
+		Among(n, "use port", name, t.def.Uses)
+	}
 }
 
 func (t *typeInfo) isPlaceOrTransition(n Node, name string) bool {

@@ -20,6 +20,7 @@ func (p *planning) changes() []*Change {
 		if !s.threaded && s.inFlight == nil {
 			// Nothing is left to do, so the whole list counts as run.
 			s.entry.Behaviors = s.want.Behaviors
+			s.entry.Settle()
 			continue
 		}
 		c := &Change{

@@ -181,10 +181,7 @@ func (p *planning) assume(s *subject) {
 	s.assumed = true
 	p.dropUndeclared(s)
 	p.takeValues(s, true)
-	for name, param := range e.Params {
-		param.Fresh = false
-		e.Params[name] = param
-	}
+	e.Settle()
 	// The listed behaviors go on from the last one that leads here, if any does.
 	e.Behaviors, s.listed = s.want.Behaviors, len(s.want.Behaviors)
 	state := s.typ.Start()

@@ -112,6 +112,16 @@ func (in *Instance) DistrustPort(name string) {
 	}
 }
 
+// Settle notes that an instance is deployed, so that all its first values are in effect.
+func (in *Instance) Settle() {
+	for name, param := range in.Params {
+		if param.Fresh {
+			param.Fresh = false
+			in.Params[name] = param
+		}
+	}
+}
+
 // See records what an instance has read from a use port.
 func (in *Instance) See(port string, read []Binding) {
 	if use, connected := in.Uses[port]; connected {

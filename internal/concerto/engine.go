@@ -79,6 +79,9 @@ type Event struct {
 	Count int
 	// Provider is the other end of a connection.
 	Provider PortRef
+	// View is that of a TurnBegan AtPlace, and State where a behavior ended: both may be over by the time the event is read.
+	View  []Member
+	State *State
 }
 
 // NodeID numbers the world's nodes in order, then those that the program adds.

@@ -190,9 +190,13 @@ func (e *Engine) endBehavior(n *node) {
 		n.cause = e.later(n.cause, n.tokens[spot])
 	}
 	n.run = nil
-	e.emit(Event{Kind: BehaviorEnded, Node: n.id, Count: n.behaviors})
+	state := r.To
 	if r.deviated {
-		if r.lostTake || !equivalent(n.state(), r.To, n.queue[1:]) {
+		state = n.state()
+	}
+	e.emit(Event{Kind: BehaviorEnded, Node: n.id, Count: n.behaviors, State: state})
+	if r.deviated {
+		if r.lostTake || !equivalent(state, r.To, n.queue[1:]) {
 			e.emit(Event{Kind: Diverged, Node: n.id, Count: n.behaviors})
 			return
 		}

@@ -219,7 +219,11 @@ func (e *Engine) addToken(p *port, spot Spot, position int, cause Cause) {
 		}
 	case Use:
 		if turn > 0 || p.tokens == 1 && !p.covered() {
-			e.emit(Event{Kind: TurnBegan, Node: p.node.id, Port: p.index, Count: p.begun, Renewal: renewal, AtPlace: p.node.typ.spots[spot].Phase == OnPlace})
+			event := Event{Kind: TurnBegan, Node: p.node.id, Port: p.index, Count: p.begun, Renewal: renewal}
+			if event.AtPlace = p.node.typ.spots[spot].Phase == OnPlace; event.AtPlace {
+				event.View = e.View(p.node.id, p.index)
+			}
+			e.emit(event)
 		}
 		if p.tokens == 1 && len(p.waiters) > 0 {
 			e.wake(&p.waiters)

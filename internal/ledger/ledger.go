@@ -1,0 +1,220 @@
+// Package ledger keeps a record true while a program runs: it follows the
+// engine's events and the results of actions, and says what each action sees. It is pure.
+package ledger
+
+import (
+	"maps"
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/record"
+)
+
+// Ledger writes into its plan's Start record, so a plan can be run only once.
+type Ledger struct {
+	Record *record.Record
+	Engine *concerto.Engine
+
+	accounts []*account
+	dirty    map[*account]bool
+}
+
+// account is one node of the engine.
+type account struct {
+	id       concerto.NodeID
+	instance string
+	entry    *record.Instance
+	// change is nil for an instance that the program leaves alone.
+	change *planner.Change
+	// links holds the providers by use port, under their names in the program.
+	links map[string]map[concerto.PortRef]bool
+
+	// step is the behavior under way. It enters the record, as progress, with its first action.
+	step     *planner.Step
+	progress *record.Progress
+	tokens   map[int]*record.Token
+	// entering holds the use ports entered by an action that has not succeeded yet.
+	entering map[int]bool
+}
+
+// Open starts an engine on a plan.
+func Open(plan *planner.Plan) (*Ledger, error) {
+	engine, err := concerto.NewEngine(plan.World, plan.Program)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{Record: plan.Start, Engine: engine, dirty: map[*account]bool{}}
+	changes := make(map[string]*planner.Change, len(plan.Changes))
+	for _, c := range plan.Changes {
+		changes[c.Name] = c
+	}
+	for id := range concerto.NodeID(engine.Nodes()) {
+		name := engine.Name(id)
+		a := &account{id: id, instance: concerto.BaseName(name), entry: plan.Start.Instances[name], change: changes[name]}
+		l.accounts = append(l.accounts, a)
+		if a.change == nil {
+			continue
+		}
+		a.entry, a.links = a.change.Entry, map[string]map[concerto.PortRef]bool{}
+		for port, use := range a.entry.Uses {
+			a.links[port] = map[concerto.PortRef]bool{}
+			for _, member := range use.Members {
+				a.links[port][member] = true
+			}
+		}
+		if len(a.change.Steps) == 0 {
+			a.arrive()
+		}
+	}
+	return l, nil
+}
+
+// Advance lets the engine take every step that it can, records them, and returns the events.
+func (l *Ledger) Advance() []concerto.Event {
+	events := l.Engine.Advance()
+	for _, event := range events {
+		l.observe(l.accounts[event.Node], event)
+	}
+	return events
+}
+
+func (l *Ledger) observe(a *account, event concerto.Event) {
+	l.dirty[a] = true
+	t := l.Engine.Type(a.id)
+	switch event.Kind {
+	case concerto.Added:
+		l.Record.Instances[a.instance] = a.entry
+	case concerto.Deleted:
+		delete(l.Record.Instances, a.instance)
+	case concerto.Connected, concerto.Disconnected:
+		if event.Provider != (concerto.PortRef{}) {
+			a.links[t.Ports[event.Port].Name][event.Provider] = event.Kind == concerto.Connected
+		}
+	case concerto.BehaviorBegan:
+		a.begin(&a.change.Steps[event.Count-1], t)
+	case concerto.BehaviorEnded:
+		a.end(event)
+	case concerto.TurnBegan:
+		if event.AtPlace {
+			a.entry.See(t.Ports[event.Port].Name, l.bindings(event.View))
+		} else if !event.Renewal {
+			a.entering[event.Port] = true
+		}
+	case concerto.Started, concerto.PortUp, concerto.PortDown, concerto.Moved, concerto.Diverged:
+	}
+}
+
+func (a *account) begin(step *planner.Step, t *concerto.Type) {
+	a.step, a.tokens, a.entering = step, map[int]*record.Token{}, map[int]bool{}
+	if a.progress = a.entry.Progress; a.progress == nil {
+		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal, Trigger: step.Trigger, Listed: step.Listed > 0}
+	}
+	for _, token := range a.progress.Tokens {
+		i, _ := t.TransitionIndex(token.Transition)
+		a.tokens[i] = &token
+	}
+}
+
+// underway notes that the behavior has done something, so that it must be continued or abandoned.
+func (a *account) underway() {
+	a.entry.Progress = a.progress
+	if a.step.Listed > 0 {
+		a.entry.Behaviors = a.change.Behaviors[:a.step.Listed]
+	}
+}
+
+func (a *account) end(event concerto.Event) {
+	a.underway()
+	e := a.entry
+	e.Progress, e.Places = nil, event.State.Places()
+	if a.step.Trigger != "" {
+		if e.Triggers == nil {
+			e.Triggers = map[string]string{}
+		}
+		e.Triggers[a.step.Behavior] = a.step.Trigger
+	}
+	a.step, a.progress = nil, nil
+	if event.Count == len(a.change.Steps) {
+		a.arrive()
+	}
+}
+
+func (a *account) arrive() {
+	if !a.change.Removed {
+		a.entry.Behaviors = a.change.Behaviors
+		a.entry.Settle()
+	}
+}
+
+// bindings is what a user would read from some providers now, by instance name.
+func (l *Ledger) bindings(view []concerto.Member) []record.Binding {
+	read := make([]record.Binding, len(view))
+	for i, member := range view {
+		provider := l.accounts[member.Node]
+		ref := concerto.PortRef{Instance: provider.instance, Port: l.Engine.Type(member.Node).Ports[member.Port].Name}
+		read[i] = l.Record.Offer(ref, provider.entry)
+	}
+	slices.SortFunc(read, func(a, b record.Binding) int { return a.Compare(b.PortRef) })
+	return slices.CompactFunc(read, func(a, b record.Binding) bool { return a.PortRef == b.PortRef })
+}
+
+// Flush brings the record up to date, and returns the instances that changed
+// since the last call. Those that were deleted are nil.
+func (l *Ledger) Flush() map[string]*record.Instance {
+	changed := make(map[string]*record.Instance, len(l.dirty))
+	for a := range l.dirty {
+		a.writeLinks()
+		if a.entry.Progress != nil && a.step != nil {
+			a.writeTokens(l.Engine)
+		}
+		changed[a.instance] = l.Record.Instances[a.instance]
+	}
+	clear(l.dirty)
+	return changed
+}
+
+func (a *account) writeLinks() {
+	for port, links := range a.links {
+		use := a.entry.Uses[port]
+		use.Members = nil
+		for member, connected := range links {
+			if connected {
+				use.Members = append(use.Members, concerto.PortRef{Instance: concerto.BaseName(member.Instance), Port: member.Port})
+			}
+		}
+		slices.SortFunc(use.Members, concerto.PortRef.Compare)
+		use.Members = slices.Compact(use.Members)
+		a.entry.Uses[port] = use
+	}
+}
+
+func (a *account) writeTokens(engine *concerto.Engine) {
+	t := engine.Type(a.id)
+	a.entry.Places, a.progress.Tokens = nil, nil
+	for _, spot := range engine.Spots(a.id) {
+		switch at := t.Token(spot); {
+		case at.Phase == concerto.OnPlace:
+			a.entry.Places = append(a.entry.Places, t.Places[at.Place])
+		case a.tokens[at.Transition] != nil:
+			a.progress.Tokens = append(a.progress.Tokens, *a.tokens[at.Transition])
+		default:
+			a.progress.Tokens = append(a.progress.Tokens, record.Token{Transition: t.Transitions[at.Transition].Name, State: record.Waiting})
+		}
+	}
+}
+
+// Close ends a program that has finished. Ports that need no action for it take up their providers now.
+func (l *Ledger) Close() {
+	for _, a := range l.accounts {
+		t := l.Engine.Type(a.id)
+		for _, name := range slices.Sorted(maps.Keys(a.entry.Uses)) {
+			port, _ := t.PortIndex(concerto.Use, name)
+			if t.Def.Uses[name].Passive && l.Engine.Active(a.id, port) {
+				a.entry.See(name, l.bindings(l.Engine.View(a.id, port)))
+			}
+		}
+	}
+	l.Flush()
+	l.Record.Open, l.Record.Creating, l.Record.Runs = false, false, map[string]int{}
+}

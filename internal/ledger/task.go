@@ -1,0 +1,150 @@
+package ledger
+
+import (
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/record"
+)
+
+// Task is an action that the engine has started, through all its attempts.
+type Task struct {
+	Action     concerto.Action
+	Instance   string
+	Entry      *record.Instance
+	Transition *concerto.Transition
+	// Undo is set when the script runs only to clean up.
+	Undo bool
+
+	account *account
+	index   int
+}
+
+// Inputs is what a script sees of parameters and providers.
+type Inputs struct {
+	Params map[string]record.Value
+	// Uploads lists the parameters whose files are to be copied.
+	Uploads []string
+	// Reads has an entry for each use port whose group holds the transition.
+	Reads map[string][]record.Binding
+}
+
+// Task describes a Started event.
+func (l *Ledger) Task(event concerto.Event) *Task {
+	a := l.accounts[event.Node]
+	return &Task{
+		Action: event.Action, Instance: a.instance, Entry: a.entry, Undo: event.Undo,
+		Transition: &l.Engine.Type(a.id).Transitions[event.Transition], account: a, index: event.Transition,
+	}
+}
+
+// Begin records an attempt under a run id, and returns what it sees. A
+// transition sees the new value of what it applies, and the old one of the rest.
+func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
+	a, tr := task.account, task.Transition
+	l.dirty[a] = true
+	a.underway()
+	token := &record.Token{Transition: tr.Name, State: record.Running, Run: run, Attempt: attempt}
+	a.tokens[task.index] = token
+	inputs := l.CleanUp(task, tr.Name)
+	for _, name := range tr.Applies {
+		if token.Params == nil {
+			token.Params = map[string]record.Value{}
+		}
+		wanted := a.entry.Params[name].Wanted()
+		token.Params[name], inputs.Params[name] = wanted, wanted
+		if wanted.Kind == concerto.Upload {
+			inputs.Uploads = append(inputs.Uploads, name)
+		}
+	}
+	t := l.Engine.Type(a.id)
+	for _, port := range t.PortsAt(t.OnSpot(task.index)) {
+		name := t.Ports[port].Name
+		if t.Ports[port].Kind != concerto.Use || !a.entering[port] && !slices.Contains(tr.Takes, port) {
+			continue
+		}
+		if token.Reads == nil {
+			token.Reads = map[string][]record.Binding{}
+		}
+		token.Reads[name] = l.bindings(l.Engine.View(a.id, port))
+		inputs.Reads[name] = token.Reads[name]
+	}
+	return inputs
+}
+
+// CleanUp returns what a transition's script sees when it applies nothing: the values in effect.
+func (l *Ledger) CleanUp(task *Task, transition string) Inputs {
+	a := task.account
+	t := l.Engine.Type(a.id)
+	index, _ := t.TransitionIndex(transition)
+	inputs := InEffect(a.entry, t, t.OnSpot(index))
+	for name := range inputs.Reads {
+		if t.Def.Uses[name].Passive || !a.entry.Uses[name].Entered {
+			port, _ := t.PortIndex(concerto.Use, name)
+			if view := l.Engine.View(a.id, port); len(view) > 0 {
+				inputs.Reads[name] = l.bindings(view)
+			}
+		}
+	}
+	return inputs
+}
+
+// InEffect is what a script sees at a spot, from the record alone.
+func InEffect(in *record.Instance, t *concerto.Type, spot concerto.Spot) Inputs {
+	inputs := Inputs{Params: make(map[string]record.Value, len(in.Params)), Reads: map[string][]record.Binding{}}
+	for name, param := range in.Params {
+		inputs.Params[name] = param.Value
+	}
+	for _, port := range t.PortsAt(spot) {
+		if def := t.Ports[port]; def.Kind == concerto.Use {
+			inputs.Reads[def.Name] = in.Uses[def.Name].Read
+		}
+	}
+	return inputs
+}
+
+// Succeed records the end of a task and tells the engine. arm is its destination's position in To.
+func (l *Ledger) Succeed(task *Task, arm int, outputs map[string]string) {
+	a := task.account
+	l.dirty[a] = true
+	if task.Undo {
+		l.CleanedUp(task, task.Transition.Name)
+	} else {
+		token := a.tokens[task.index]
+		for name := range token.Reads {
+			port, _ := l.Engine.Type(a.id).PortIndex(concerto.Use, name)
+			delete(a.entering, port)
+		}
+		a.entry.Succeed(token, task.Transition.To[arm], outputs)
+	}
+	l.Engine.Finish(task.Action, arm)
+}
+
+// Retry readies a task whose attempt failed for another one, after its undo.
+func (l *Ledger) Retry(task *Task) {
+	l.dirty[task.account] = true
+	task.Entry.Reset(task.account.tokens[task.index], task.Transition.Undo)
+}
+
+// CleanedUp notes that an undo has run.
+func (l *Ledger) CleanedUp(task *Task, transition string) {
+	l.dirty[task.account] = true
+	task.Entry.Undo = slices.DeleteFunc(slices.Clone(task.Entry.Undo), func(name string) bool { return name == transition })
+}
+
+// Fail records that a task's last attempt failed, and tells the engine.
+func (l *Ledger) Fail(task *Task) {
+	l.dirty[task.account] = true
+	token := task.account.tokens[task.index]
+	token.State, token.Run, token.Attempt = record.Failed, "", 0
+	l.Engine.Fail(task.Action)
+}
+
+// Withdraw records that a task's attempt never started, and tells the engine that it will not.
+func (l *Ledger) Withdraw(task *Task) {
+	if !task.Undo {
+		l.dirty[task.account] = true
+		delete(task.account.tokens, task.index)
+	}
+	l.Engine.Fail(task.Action)
+}

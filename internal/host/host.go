@@ -1,0 +1,116 @@
+// Package host runs one action on one machine, local or over SSH, by the same
+// protocol: a long-lived shell starts each action detached, at most once per
+// run id, and the action leaves a receipt. The host's side is in shell/.
+package host
+
+import (
+	"errors"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// Causes of failure, for errors.Is.
+var (
+	ErrUnreachable    = errors.New("host unreachable")
+	ErrHostKey        = errors.New("host key mismatch")
+	ErrUnknownHostKey = errors.New("unknown host key")
+	ErrAuth           = errors.New("log-in failed")
+	ErrBusy           = errors.New("another apply of this assembly is running")
+)
+
+// Settings holds what all machines of a pool share.
+type Settings struct {
+	KnownHostsFile, SSHConfigFile string
+	StrictHostKeys                bool
+	// LocalDir is the root of the local machine's files. Over SSH it is ~/.concerto.
+	LocalDir string
+	// Secrets are masked in every log and error, together with all credentials.
+	Secrets []string
+	// KeepAlive is the time between probes of a link, 5 s by default. Four silent ones end it.
+	KeepAlive time.Duration
+	// Lease is how long a lock outlives its holder's last sign of life, 90 s by default.
+	Lease  time.Duration
+	Logger hclog.Logger
+}
+
+// Credentials log in. Without a key or password, the agent and the usual key files do.
+type Credentials struct {
+	PrivateKey, Passphrase, Certificate, Password, SudoPassword string
+}
+
+// Target says how to reach a machine.
+type Target struct {
+	Local   bool
+	Address string
+	// Port is 0 for the SSH configuration's, or 22.
+	Port int
+	User string
+	// HostKey comes from the configuration, and wins over PinnedKey, which
+	// comes from an earlier apply. Both are in authorized_keys form.
+	HostKey, PinnedKey string
+	// Rebuilt marks a new machine at a known address. A stale known_hosts entry
+	// does not block it, unless host keys are strict.
+	Rebuilt     bool
+	Credentials Credentials
+	Bastion     *Target
+	// ConnectTimeout is how long to keep trying, also to reconnect; 5 minutes by default.
+	ConnectTimeout time.Duration
+}
+
+// Action is one attempt to run a script.
+type Action struct {
+	// Space groups runs. It and ID use only [A-Za-z0-9_.~+=-], in up to 200 bytes.
+	Space, ID string
+	Script    string
+	Env       map[string]string
+	// Files maps a variable to the content of a private file whose path it gets.
+	Files map[string]string
+	// Uploads maps a variable to a local file whose copy's path it gets.
+	Uploads map[string]Upload
+	// Mask holds more to mask, such as earlier sensitive outputs.
+	Mask []string
+	// SensitiveOutputs names the outputs whose values this action's log must mask.
+	SensitiveOutputs []string
+	// Timeout is 0 for none.
+	Timeout       time.Duration
+	Sudo, Reboots bool
+}
+
+// Upload is a local file and its expected hash, in hexadecimal.
+type Upload struct{ Path, SHA256 string }
+
+// Result is how an action ended.
+type Result struct {
+	Outcome  Outcome
+	ExitCode int
+	// Outputs is the parsed CONCERTO_OUTPUT, with "next". It is not masked.
+	Outputs map[string]string
+	// Problem explains BadOutput, Refused and a reboot that never came.
+	Problem string
+	// Log is the masked tail of the output. Only the first collection has it.
+	Log []byte
+	// Earlier is set when the run id had been claimed before this call.
+	Earlier bool
+	// Duration is 0 if Earlier is set.
+	Duration time.Duration
+}
+
+// Outcome classifies a Result. The zero value, which comes with an error, is none of them.
+type Outcome int
+
+// The outcomes.
+const (
+	Succeeded  Outcome = iota + 1
+	Failed             // a non-zero exit code
+	TimedOut           // ended by its timeout
+	Lost               // no receipt, after a reboot or a killed supervisor
+	Cancelled          // ended by Cancel
+	BadOutput          // exit code 0, but a malformed or oversized output file
+	Refused            // never started, and the run id is still free
+	NotStarted         // Collect found no claim
+)
+
+func (o Outcome) String() string {
+	return [...]string{"unknown", "succeeded", "failed", "timed out", "lost", "cancelled", "bad output", "refused", "not started"}[o]
+}

@@ -1,0 +1,292 @@
+package host
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+var (
+	//go:embed shell/session.sh
+	sessionSource string
+	//go:embed shell/control.sh
+	controlSource string
+	//go:embed shell/supervise.sh
+	superviseSource string
+
+	// bash reads a pipe byte by byte, so comments and indentation stay at home.
+	layout    = regexp.MustCompile(`(?m)^\t*(#.*\n)?|\r`)
+	supervise = layout.ReplaceAllString(sessionSource+superviseSource, "")
+	library   = layout.ReplaceAllString(sessionSource+controlSource, "") + "c_supervise=" + quote(supervise) + "\n"
+
+	errLinkLost    = errors.New("the connection was lost")
+	errLostWaiting = fmt.Errorf("%w during the action", errLinkLost)
+)
+
+const (
+	requestTimeout = 5 * time.Minute
+	leaveTimeout   = 500 * time.Millisecond
+	// Statuses of the functions in control.sh.
+	statusNo          = 100
+	statusSudoRefused = 101
+)
+
+// shell is a /bin/sh that reads its commands from standard input.
+type shell struct {
+	stdin          io.WriteCloser
+	stdout, stderr io.Reader
+	close          func()
+}
+
+// link is a machine's long-lived shell.
+type link struct {
+	shell *shell
+	// nonce marks the protocol's lines. Unlike token, it is never written on the host.
+	nonce, token string
+	root, boot   string
+	life         context.Context
+	fail         context.CancelCauseFunc
+	requests     chan request
+
+	mu      sync.Mutex
+	pending []chan reply
+	events  map[string]chan struct{}
+	noise   string
+}
+
+// A request without text ends the shell's input.
+type request struct {
+	text  string
+	reply chan reply
+}
+
+type reply struct {
+	output []byte
+	status int
+}
+
+func (r reply) text() string { return strings.TrimSpace(string(r.output)) }
+
+func (r reply) err() error {
+	if r.status == 0 {
+		return nil
+	}
+	return fmt.Errorf("a command on the host ended with status %d: %s", r.status, r.text())
+}
+
+func (m *Machine) openShell(ctx context.Context) (*shell, error) {
+	if m.target.Local {
+		return localShell()
+	}
+	c, err := m.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.shell(ctx)
+}
+
+func (m *Machine) openLink(ctx context.Context) (*link, error) {
+	root := `${HOME:-$PWD}/.concerto`
+	if m.target.Local {
+		dir, err := filepath.Abs(m.pool.settings.LocalDir)
+		if err != nil || m.pool.settings.LocalDir == "" {
+			return nil, errors.Join(errors.New("no directory for the files of local actions"), err)
+		}
+		root = quote(dir)
+	}
+	sh, err := m.openShell(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{shell: sh, nonce: rand.Text(), token: randomName(), requests: make(chan request, 64), events: map[string]chan struct{}{}}
+	l.life, l.fail = context.WithCancelCause(context.Background())
+	context.AfterFunc(l.life, sh.close)
+	go l.writeRequests(fmt.Sprintf("{\nc_nonce=%s c_token=%s c_root=%s\n%s}\n", l.nonce, l.token, root, library))
+	go l.readReplies()
+	go l.readEvents()
+	// What rc files print comes before the token.
+	hello, err := l.call(ctx, `printf '%s' "$c_token $c_boot $c_root"`)
+	if err != nil {
+		l.fail(err)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return nil, unreachable(fmt.Errorf("/bin/sh did not answer after log-in: %w%s", err, l.noise))
+	}
+	_, facts, _ := strings.Cut(string(hello.output), l.token+" ")
+	l.boot, l.root, _ = strings.Cut(facts, " ")
+	if !strings.HasPrefix(l.root, "/") {
+		err := errors.New("the account's HOME is not an absolute path")
+		l.fail(err)
+		return nil, err
+	}
+	return l, nil
+}
+
+// send queues a command as one brace group, so that half of one never runs.
+func (l *link) send(ctx context.Context, command string) (<-chan reply, error) {
+	r := request{"{ {\n" + command + "\n} </dev/null 2>&1; printf '\\n%s\\n' \"$c_nonce=$?\"; }\n", make(chan reply, 1)}
+	select {
+	case l.requests <- r:
+		return r.reply, nil
+	case <-l.life.Done():
+		return nil, l.lost()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (l *link) call(ctx context.Context, command string) (reply, error) {
+	watchdog := time.AfterFunc(requestTimeout, func() { l.fail(errors.New("the shell stopped answering")) })
+	defer watchdog.Stop()
+	answer, err := l.send(ctx, command)
+	if err != nil {
+		return reply{}, err
+	}
+	select {
+	case r := <-answer:
+		return r, nil
+	case <-l.life.Done():
+		return reply{}, l.lost()
+	case <-ctx.Done():
+		return reply{}, ctx.Err()
+	}
+}
+
+// output is call for a command that must succeed.
+func (l *link) output(ctx context.Context, command string) (string, error) {
+	r, err := l.call(ctx, command)
+	if err != nil {
+		return "", err
+	}
+	return string(r.output), r.err()
+}
+
+func (l *link) lost() error {
+	return fmt.Errorf("%w: %s", errLinkLost, context.Cause(l.life).Error())
+}
+
+// expect names a new event, whose channel closes when the host sends it.
+func (l *link) expect() (string, <-chan struct{}) {
+	name, happened := randomName(), make(chan struct{})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.events[name] = happened
+	return name, happened
+}
+
+// leave lets the shell finish its requests and free its locks, if it is quick.
+func (l *link) leave() {
+	timer := time.AfterFunc(leaveTimeout, func() { l.fail(errClosed) })
+	defer timer.Stop()
+	select {
+	case l.requests <- request{}:
+	case <-l.life.Done():
+	}
+	<-l.life.Done()
+}
+
+func (l *link) writeRequests(first string) {
+	// A failed write shows as the end of the replies, after the shell's last words.
+	_, _ = io.WriteString(l.shell.stdin, first)
+	for {
+		select {
+		case <-l.life.Done():
+			return
+		case r := <-l.requests:
+			if r.text == "" {
+				_ = l.shell.stdin.Close()
+				return
+			}
+			l.mu.Lock()
+			l.pending = append(l.pending, r.reply)
+			l.mu.Unlock()
+			_, _ = io.WriteString(l.shell.stdin, r.text)
+		}
+	}
+}
+
+func (l *link) readReplies() {
+	lines, trailer := bufio.NewReader(l.shell.stdout), []byte(l.nonce+"=")
+	var output []byte
+	for {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			l.overhear(string(output[max(0, len(output)-300):]))
+			l.fail(errors.New("the shell ended"))
+			return
+		}
+		digits, last := bytes.CutPrefix(line, trailer)
+		if !last {
+			output = append(output, line...)
+			continue
+		}
+		status, _ := strconv.Atoi(string(bytes.TrimSpace(digits)))
+		l.mu.Lock()
+		if len(l.pending) > 0 {
+			l.pending[0] <- reply{bytes.TrimSuffix(output, []byte("\n")), status}
+			l.pending = l.pending[1:]
+		}
+		l.mu.Unlock()
+		output = nil
+	}
+}
+
+func (l *link) readEvents() {
+	lines := bufio.NewReader(l.shell.stderr)
+	for {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return
+		}
+		_, name, ours := strings.Cut(strings.TrimSpace(line), l.nonce+" ")
+		switch {
+		case !ours:
+			l.overhear(line)
+		case name == "bye":
+			l.fail(errors.New("the shell ended"))
+		default:
+			l.mu.Lock()
+			if happened := l.events[name]; happened != nil {
+				close(happened)
+				delete(l.events, name)
+			}
+			l.mu.Unlock()
+		}
+	}
+}
+
+// overhear keeps the last words from outside the protocol, which explain a refused shell.
+func (l *link) overhear(text string) {
+	if text = strings.TrimSpace(text); text != "" {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.noise = "; the host said: " + text
+	}
+}
+
+func (l *link) space(name string) string { return l.root + "/spaces/" + name }
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// words makes a command from a program and arguments that stay text.
+func words(program string, arguments ...string) string {
+	var command strings.Builder
+	command.WriteString(program)
+	for _, argument := range arguments {
+		command.WriteString(" " + quote(argument))
+	}
+	return command.String()
+}
+
+func randomName() string { return strings.ToLower(rand.Text()[:16]) }

@@ -1,0 +1,113 @@
+package host
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// lockGrace lets the shell of a killed holder notice that its input has ended.
+const lockGrace = 2 * time.Second
+
+type lockName struct{ assembly, owner string }
+
+// Lock keeps other owners from applying the assembly on this machine, or fails
+// with ErrBusy. It lasts until the pool closes, its shell dies or its lease runs
+// out. A reconnect takes it again, and fails if another owner came between.
+func (m *Machine) Lock(ctx context.Context, assembly, owner string) error {
+	name := lockName{encodeName(assembly), encodeName(owner)}
+	return m.withLink(ctx, func(l *link) error {
+		if err := m.takeLock(ctx, l, name); err != nil {
+			return err
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.locks[name] = true
+		if l.life.Err() != nil {
+			return l.lost()
+		}
+		return nil
+	})
+}
+
+func (m *Machine) takeLock(ctx context.Context, l *link, name lockName) error {
+	lease := strconv.Itoa(int(m.pool.settings.Lease/time.Second) + 1)
+	for deadline := time.Now().Add(lockGrace); time.Now().Before(deadline); {
+		r, err := l.call(ctx, words("c_lock", l.root+"/lock."+name.assembly, name.owner, lease))
+		if err != nil {
+			return err
+		}
+		if r.status != statusNo {
+			return r.err()
+		}
+		if err := pause(ctx, 20*time.Millisecond+rand.N(150*time.Millisecond)); err != nil {
+			return err
+		}
+	}
+	return ErrBusy
+}
+
+func (m *Machine) renewLocks(ctx context.Context, l *link) error {
+	m.mu.Lock()
+	names := slices.Collect(maps.Keys(m.locks))
+	m.mu.Unlock()
+	for _, name := range names {
+		if err := m.takeLock(ctx, l, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Machine) keepLocks(l *link) {
+	for pause(l.life, m.pool.settings.Lease/5) == nil {
+		if err := m.renewLocks(l.life, l); errors.Is(err, ErrBusy) {
+			l.fail(err)
+		}
+	}
+}
+
+// Marker returns the assembly's marker, or "". It needs no lock and creates nothing.
+func (m *Machine) Marker(ctx context.Context, assembly string) (string, error) {
+	var content string
+	err := m.withLink(ctx, func(l *link) (err error) {
+		path := quote(l.marker(assembly))
+		content, err = l.output(ctx, "[ ! -e "+path+" ] || cat "+path)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(content, "\n"), nil
+}
+
+// SetMarker replaces the marker atomically by one line of text. "" removes it.
+func (m *Machine) SetMarker(ctx context.Context, assembly, content string) error {
+	if strings.ContainsAny(content, "\n\x00") {
+		return errors.New("a marker is one line of text")
+	}
+	return m.withLink(ctx, func(l *link) error {
+		path := l.marker(assembly)
+		command := words("rm -f", path)
+		if draft := path + "." + l.token; content != "" {
+			command = "(umask 077; " + words("mkdir -p", l.root) + " && " + words(`printf '%s\n'`, content) + " >" + quote(draft) + " && " + words("mv -f", draft, path) + ")"
+		}
+		_, err := l.output(ctx, command)
+		return err
+	})
+}
+
+func (l *link) marker(assembly string) string { return l.root + "/marker." + encodeName(assembly) }
+
+// encodeName turns free text into part of a file name, also where case does not count.
+func encodeName(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}

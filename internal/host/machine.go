@@ -1,0 +1,279 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	attemptTimeout = 30 * time.Second
+	// OpenSSH charges an address 5 s for a failed log-in and blocks it once the
+	// debt reaches 15 s. Waiting longer than the charge never builds any up.
+	authRetryDelay = 6 * time.Second
+	// sshd allows 10 sessions a connection and frees them late.
+	maxTransfers = 3
+)
+
+// Machine is one host. Its methods are safe for concurrent use, connect on
+// demand and reconnect after a lost link. When their context ends they return
+// its error at once and leave actions running.
+type Machine struct {
+	pool    *Pool
+	target  Target
+	bastion *Machine
+
+	dialling, opening, elevating gate
+	transfers                    gate
+
+	mu          sync.Mutex
+	route       *route
+	connection  *connection
+	link        *link
+	connecting  chan struct{} // closed when the attempts under way are over
+	failure     error
+	seenKey     string
+	loggedIn    bool
+	locks       map[lockName]bool
+	uploads     map[string]gate
+	starting    int // runs whose files no claim refers to yet
+	sudoRefusal string
+}
+
+// gate is a semaphore whose wait a context can end.
+type gate chan struct{}
+
+func (g gate) enter(ctx context.Context) error {
+	select {
+	case g <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (g gate) leave() { <-g }
+
+func newMachine(p *Pool, t Target, bastion *Machine) *Machine {
+	return &Machine{
+		pool: p, target: t, bastion: bastion,
+		dialling: make(gate, 1), opening: make(gate, 1), elevating: make(gate, 1), transfers: make(gate, maxTransfers),
+		locks: map[lockName]bool{}, uploads: map[string]gate{},
+	}
+}
+
+// Connect keeps trying until the target's ConnectTimeout. A failure is
+// remembered until a Probe succeeds.
+func (m *Machine) Connect(ctx context.Context) error {
+	_, err := m.connect(ctx)
+	return err
+}
+
+// Probe tries once, and does not remember a failure. If the context's deadline
+// passes, the error is both that and ErrUnreachable.
+func (m *Machine) Probe(ctx context.Context) error {
+	err := m.attempt(ctx)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case ctx.Err() != nil:
+		err = fmt.Errorf("%w: %w", ErrUnreachable, ctx.Err())
+	}
+	return m.named(err)
+}
+
+// HostKeys returns the key seen for this machine, then its bastion's, and so on.
+func (m *Machine) HostKeys() []string {
+	var keys []string
+	for hop := m; hop != nil && !hop.target.Local; hop = hop.bastion {
+		hop.mu.Lock()
+		keys = append(keys, hop.seenKey)
+		hop.mu.Unlock()
+	}
+	return keys
+}
+
+func (m *Machine) current() *link {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.link == nil || m.link.life.Err() != nil {
+		return nil
+	}
+	return m.link
+}
+
+func (m *Machine) connect(ctx context.Context) (*link, error) {
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if m.pool.life.Err() != nil {
+			return nil, errClosed
+		}
+		if l := m.current(); l != nil {
+			return l, nil
+		}
+		m.mu.Lock()
+		if m.failure == nil && m.connecting == nil {
+			m.connecting = make(chan struct{})
+			go m.keepTrying()
+		}
+		failure, over := m.failure, m.connecting
+		m.mu.Unlock()
+		if failure != nil {
+			return nil, failure
+		}
+		select {
+		case <-over:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// keepTrying belongs to no caller, so that one who gives up does not fail the others.
+func (m *Machine) keepTrying() {
+	ctx, cancel := context.WithTimeout(m.pool.life, m.target.ConnectTimeout)
+	defer cancel()
+	delays := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 1.6, MaxInterval: 5 * time.Second}
+	var last error
+	for {
+		err := m.attempt(ctx)
+		// An attempt that the deadline cut short says less than the one before.
+		if err == nil || last == nil || ctx.Err() == nil {
+			last = err
+		}
+		var early *earlyRefusal
+		delay := delays.NextBackOff()
+		if errors.As(err, &early) {
+			delay = authRetryDelay + rand.N(time.Second)
+		} else if !errors.Is(err, ErrUnreachable) {
+			break
+		}
+		m.pool.settings.Logger.Debug("connecting failed", "error", m.named(err).Error())
+		if pause(ctx, delay) != nil {
+			last = fmt.Errorf("%w (kept trying for %s)", last, m.target.ConnectTimeout)
+			break
+		}
+	}
+	last = m.named(last)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.failure = last
+	close(m.connecting)
+	m.connecting = nil
+}
+
+// attempt tries once to get a shell that holds this machine's locks.
+func (m *Machine) attempt(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	defer context.AfterFunc(m.pool.life, cancel)()
+	if err := m.opening.enter(ctx); err != nil {
+		return unreachable(err)
+	}
+	defer m.opening.leave()
+	if m.current() != nil {
+		return nil
+	}
+	l, err := m.openLink(ctx)
+	if err != nil {
+		return err
+	}
+	if err := m.renewLocks(ctx, l); err != nil {
+		l.fail(err)
+		if errors.Is(err, errLinkLost) || ctx.Err() != nil {
+			return unreachable(err)
+		}
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pool.life.Err() != nil {
+		l.fail(errClosed)
+		return errClosed
+	}
+	m.link, m.failure = l, nil
+	go m.keepLocks(l)
+	return nil
+}
+
+// withLink repeats work, which must be safe to repeat, when the link is lost under it.
+func (m *Machine) withLink(ctx context.Context, work func(*link) error) error {
+	var firstLoss time.Time
+	for {
+		l, err := m.connect(ctx)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		err = work(l)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !errors.Is(err, errLinkLost):
+			return m.named(err)
+		// A link that lasted is progress, as when it waited for a long action.
+		case firstLoss.IsZero() || errors.Is(err, errLostWaiting) && time.Since(began) > 100*time.Millisecond:
+			firstLoss = time.Now()
+		case time.Since(firstLoss) > m.target.ConnectTimeout:
+			return m.named(unreachable(err))
+		default:
+			_ = pause(ctx, 100*time.Millisecond)
+		}
+	}
+}
+
+func (m *Machine) String() string {
+	if m.target.Local {
+		return "the local machine"
+	}
+	m.mu.Lock()
+	r := m.route
+	m.mu.Unlock()
+	if r == nil {
+		r = directRoute(m.target)
+	}
+	return r.user + "@" + r.hostPort()
+}
+
+// namedError is a masked message that keeps its causes for errors.Is.
+type namedError struct {
+	message string
+	cause   error
+}
+
+func (e *namedError) Error() string { return e.message }
+func (e *namedError) Unwrap() error { return e.cause }
+
+func (m *Machine) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &namedError{m.pool.masker().text(m.String() + ": " + err.Error()), err}
+}
+
+// unreachable drops the cause's identity, lest an inner deadline pass for the caller's.
+func unreachable(cause error) error {
+	if errors.Is(cause, context.DeadlineExceeded) {
+		return fmt.Errorf("%w: no answer in time", ErrUnreachable)
+	}
+	return fmt.Errorf("%w: %s", ErrUnreachable, cause.Error())
+}
+
+func pause(ctx context.Context, delay time.Duration) error {
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,144 @@
+package host_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/sshtest"
+)
+
+func TestEveryKindOfHostBehavesAlike(t *testing.T) {
+	t.Run("local", func(t *testing.T) {
+		t.Parallel()
+		dir := filepath.Join(t.TempDir(), "it's a dir")
+		exercise(t, newPool(t, host.Settings{LocalDir: dir}).Machine(host.Target{Local: true}))
+	})
+	for name, options := range map[string]sshtest.Options{
+		"dash": {Sh: "dash"}, "bash": {Sh: "bash", LoginShell: "bash"}, "busybox": {Sh: "busybox"}, "dropbear": {Dropbear: true},
+		"tcsh": {LoginShell: "tcsh"}, "fish": {LoginShell: "fish"}, "zsh": {LoginShell: "zsh"}, "noexec": {NoExec: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := sshtest.Start(t, options)
+			for _, rc := range []string{".bashrc", ".tcshrc", ".zshenv", ".config/fish/config.fish"} {
+				write(t, filepath.Join(server.Home, rc), "echo welcome\nprintf 'no newline'\n")
+			}
+			m := machine(t, targetOf(server))
+			equal(t, logOf(t, m, action("pwd")), server.Home+"\n")
+			exercise(t, m)
+		})
+	}
+}
+
+func exercise(t *testing.T, m *host.Machine) {
+	must(t, m.Lock(t.Context(), "shop", "me"))
+	value := "it's \"$(echo code)\" `x` \\n \\\n\r\x01\x7f\xff é %s!\n\n"
+	a := action(`printf %s "$V"; cat "$F" "$BIG"; echo more >/dev/stderr; printf 'a=b=c\ntext<<END\n1\n\n2\nEND\n' >>"$CONCERTO_OUTPUT"`)
+	big := "\x00" + strings.Repeat("0123456789", 20000)
+	a.Env, a.Files = map[string]string{"V": value}, map[string]string{"F": value, "BIG": big}
+	result := expect(t, m, a, host.Succeeded)
+	equal(t, string(result.Log) == value+value+big+"more\n", true)
+	equal(t, fmt.Sprint(result.Outputs), "map[a:b=c text:1\n\n2]")
+	equal(t, result.Earlier, false)
+	again := expect(t, m, a, host.Succeeded)
+	equal(t, again.Earlier, true)
+	equal(t, again.Outputs["a"], "b=c")
+
+	equal(t, expect(t, m, action("exit 7"), host.Failed).ExitCode, 7)
+	equal(t, expect(t, m, action("kill 0"), host.Failed).ExitCode, 143)
+	equal(t, expect(t, m, action("kill -INT $$"), host.Failed).ExitCode, 130)
+	equal(t, logOf(t, m, action("\uFEFF\r\n  #!/bin/sh -e\r\n  cat <<X\r\n   $unset.\r\n  X")), " .\n")
+
+	daemon := strings.TrimSpace(logOf(t, m, action("sleep 300 & echo $!")))
+	equal(t, alive(daemon), true)
+	logOf(t, m, action("kill "+daemon))
+
+	slow := action("sleep 300 & echo $!; trap 'exit 0' TERM; wait")
+	slow.Timeout = 700 * time.Millisecond
+	child, _, _ := strings.Cut(string(expect(t, m, slow, host.TimedOut).Log), "\n")
+	equal(t, child != "" && !alive(child), true)
+
+	endless := action("echo ready; exec sleep 300")
+	wait := begin(t, m, endless)
+	must(t, m.Cancel(t.Context(), endless.Space, endless.ID))
+	wait(host.Cancelled)
+
+	flood := logOf(t, m, action("yes 0123456789 | head -c 6000000; echo the end"))
+	equal(t, len(flood) < 1<<20+100 && strings.HasSuffix(flood, "the end\n"), true)
+
+	copied := action(`cat "$U"`)
+	copied.Uploads = map[string]host.Upload{"U": upload(t, "payload")}
+	equal(t, logOf(t, m, copied), "payload")
+
+	must(t, m.SetMarker(t.Context(), "a/../b c", "it's 1"))
+	marker, err := m.Marker(t.Context(), "a/../b c")
+	must(t, err)
+	equal(t, marker, "it's 1")
+	ids, err := m.Runs(t.Context(), "space")
+	must(t, err)
+	contains(t, strings.Join(ids, " "), a.ID, copied.ID)
+	must(t, m.Prune(t.Context(), "space", ids))
+	collected, err := m.Collect(t.Context(), a)
+	must(t, err)
+	equal(t, collected.Outcome, host.NotStarted)
+}
+
+func upload(t *testing.T, content string) host.Upload {
+	return host.Upload{Path: write(t, filepath.Join(t.TempDir(), "app.tar"), content), SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(content)))}
+}
+
+func TestHundredActionsAtOnceShareOneConnection(t *testing.T) {
+	t.Parallel()
+	server := sshtest.Start(t, sshtest.Options{})
+	m, shared := machine(t, targetOf(server)), upload(t, "x")
+	var all sync.WaitGroup
+	for i := range 100 {
+		all.Go(func() {
+			// None ends before all have started.
+			a := action(`touch at.$N; until set -- at.*; [ $# = 100 ]; do sleep 1; done; echo $N; ls -i "$U" >>copies`)
+			a.Env, a.Uploads = map[string]string{"N": strconv.Itoa(i)}, map[string]host.Upload{"U": shared}
+			if result, err := m.Run(t.Context(), a); err != nil || string(result.Log) != fmt.Sprintln(i) {
+				t.Errorf("action %d: %+v, %v", i, result, err)
+			}
+		})
+	}
+	all.Wait()
+	equal(t, strings.Count(server.Log(), "Accepted publickey"), 1)
+	copies := read(t, server.Home+"/copies")
+	first, _, _ := strings.Cut(copies, "\n")
+	equal(t, strings.Count(copies, first), 100)
+}
+
+func BenchmarkActionsInSequence(b *testing.B) {
+	m := machine(b, targetOf(sshtest.Start(b, sshtest.Options{})))
+	must(b, m.Connect(b.Context()))
+	for b.Loop() {
+		expect(b, m, action("true"), host.Succeeded)
+	}
+}
+
+func BenchmarkHundredHostsTenActionsEach(b *testing.B) {
+	servers := sshtest.StartMany(b, 100)
+	for b.Loop() {
+		pool := host.NewPool(host.Settings{})
+		var all sync.WaitGroup
+		for _, server := range servers {
+			for range 10 {
+				all.Go(func() {
+					if result, err := pool.Machine(targetOf(server)).Run(b.Context(), action("true")); result.Outcome != host.Succeeded {
+						b.Error(result, err)
+					}
+				})
+			}
+		}
+		all.Wait()
+		pool.Close()
+	}
+}

@@ -1,0 +1,280 @@
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	maxLogBytes = 1 << 20
+	// A shell reports a signal as an exit code above this.
+	signalBase = 128
+)
+
+// run is one call's knowledge of an action, which outlives links.
+type run struct {
+	machine *Machine
+	action  Action
+	// mayStart is cleared once the id is known to be claimed. A claim that a
+	// power cut erased must not let the action start again.
+	mayStart, claimed bool
+	// works names the work directories of this call's tries to start, the last of which was made in boot sentOn.
+	works        []string
+	sentOn       string
+	began        time.Time
+	rebootWanted time.Time
+}
+
+// report is what the host knows of a run.
+type report struct {
+	claimed bool
+	work    string
+	// boot is the host's boot id when the run started. ending is empty without a receipt.
+	boot, ending string
+	exitCode     int
+	outputs      string
+	log          []byte
+	// logCut is set if the log's start is missing, and logOpen if more may come.
+	logCut, logOpen bool
+}
+
+// Run starts the action unless its id is claimed, and waits for its end. An
+// error means that the outcome is unknown.
+func (m *Machine) Run(ctx context.Context, a Action) (Result, error) {
+	return (&run{machine: m, action: a, mayStart: true}).complete(ctx)
+}
+
+// Collect is Run, but never starts the action.
+func (m *Machine) Collect(ctx context.Context, a Action) (Result, error) {
+	return (&run{machine: m, action: a}).complete(ctx)
+}
+
+// Check runs an action that needs no space or id and leaves nothing behind.
+// Unlike other actions, it ends with its context or its link.
+func (m *Machine) Check(ctx context.Context, a Action) (Result, error) {
+	var result Result
+	err := m.withLink(ctx, func(l *link) (err error) {
+		// The shell clears spaces of this name when it ends.
+		a.Space, a.ID, a.Reboots = "check."+l.token+"."+randomName(), "check", false
+		result, err = (&run{machine: m, action: a, mayStart: true}).follow(ctx, l)
+		// Even when the context has ended, this should be sent.
+		cleaning, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+		defer cancel()
+		_, _ = l.call(cleaning, words("c_drop", l.space(a.Space)))
+		return err
+	})
+	return result, err
+}
+
+// Cancel ends the action's process group, if it still runs.
+func (m *Machine) Cancel(ctx context.Context, space, id string) error {
+	if err := checkNames(space, id); err != nil {
+		return err
+	}
+	return m.withLink(ctx, func(l *link) error {
+		_, err := l.output(ctx, words("c_cancel", l.space(space), id))
+		return err
+	})
+}
+
+// Tail returns the masked log so far, of an action that has not been collected.
+func (m *Machine) Tail(ctx context.Context, a Action) ([]byte, error) {
+	if err := checkNames(a.Space, a.ID); err != nil {
+		return nil, err
+	}
+	var log []byte
+	err := m.withLink(ctx, func(l *link) error {
+		found, err := l.fetch(ctx, a)
+		_, history, _ := parseOutputs(found.outputs)
+		log = m.maskLog(a, found, history)
+		return err
+	})
+	return log, err
+}
+
+func (r *run) complete(ctx context.Context) (Result, error) {
+	if err := checkNames(r.action.Space, r.action.ID); err != nil {
+		return Result{}, err
+	}
+	var result Result
+	err := r.machine.withLink(ctx, func(l *link) (err error) {
+		result, err = r.follow(ctx, l)
+		return err
+	})
+	return result, err
+}
+
+// follow takes the run as far as one link lasts.
+func (r *run) follow(ctx context.Context, l *link) (Result, error) {
+	a := r.action
+	event, ended := l.expect()
+	problem, err := r.attach(ctx, l, words("c_watch", l.space(a.Space), a.ID, event))
+	if err != nil {
+		return Result{}, err
+	}
+	if problem != "" {
+		return Result{Outcome: Refused, Problem: r.machine.pool.masker(a.Mask...).text(problem)}, nil
+	}
+	select {
+	case <-ended:
+	case <-l.life.Done():
+		return Result{}, errLostWaiting
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	}
+	finished := time.Now()
+	found, err := l.fetch(ctx, a)
+	// The last output may still be on its way through the pipe.
+	for delay := time.Millisecond; err == nil && found.ending != "" && found.boot == l.boot && found.logOpen && delay < 2*time.Second; delay *= 2 {
+		_ = pause(ctx, delay)
+		found, err = l.fetch(ctx, a)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	if !found.claimed {
+		if r.claimed {
+			return Result{Outcome: Lost}, nil
+		}
+		return Result{Outcome: NotStarted}, nil
+	}
+	result := r.judge(found, l.boot)
+	if a.Reboots && found.boot == l.boot && rebootMayFollow(found) {
+		if err := r.awaitReboot(ctx, l); err != nil {
+			return Result{}, err
+		}
+		result.Problem = "the action is declared to reboot, but the host did not"
+		if result.Outcome == Succeeded {
+			result.Outcome = TimedOut
+		}
+	}
+	if !result.Earlier {
+		result.Duration = finished.Sub(r.began)
+	}
+	if sweepable.MatchString(found.work) {
+		// Nothing waits for this: later requests and the shell's end queue behind it.
+		_, _ = l.send(ctx, words("LC_ALL=C rm -rf", l.space(a.Space)+"/"+found.work))
+	}
+	return result, nil
+}
+
+// attach starts the action if it may, and sends the command that watches it.
+func (r *run) attach(ctx context.Context, l *link, watch string) (problem string, err error) {
+	if r.sentOn != "" && r.sentOn != l.boot {
+		r.mayStart, r.claimed = false, true
+	}
+	taken := func() (bool, error) {
+		answer, err := l.call(ctx, words("c_claim", l.space(r.action.Space), r.action.ID))
+		return err == nil && answer.status == 0, err
+	}
+	// An upload is not worth copying for a run that has started.
+	if r.mayStart && len(r.action.Uploads) > 0 {
+		if r.claimed, err = taken(); err != nil {
+			return "", err
+		}
+	}
+	if r.mayStart && !r.claimed {
+		var refused *refusal
+		if err = r.start(ctx, l, watch); !errors.As(err, &refused) {
+			r.claimed = err == nil
+			r.mayStart = !r.claimed
+			return "", err
+		}
+		// What cannot start now may have started earlier.
+		if r.claimed, err = taken(); !r.claimed {
+			return refused.problem, err
+		}
+	}
+	r.mayStart = false
+	_, err = l.output(ctx, watch)
+	return "", err
+}
+
+// rebootMayFollow is true after a success, and after the ends that a shutdown causes.
+func rebootMayFollow(found report) bool {
+	return found.ending == "" || found.ending == "exited" && (found.exitCode == 0 || found.exitCode > signalBase)
+}
+
+// awaitReboot returns an error when the link drops, and nil when it is too late for that.
+func (r *run) awaitReboot(ctx context.Context, l *link) error {
+	if r.rebootWanted.IsZero() {
+		patience := r.machine.target.ConnectTimeout
+		r.rebootWanted = time.Now().Add(min(patience, cmp.Or(r.action.Timeout, patience)))
+	}
+	select {
+	case <-time.After(time.Until(r.rebootWanted)):
+		return nil
+	case <-l.life.Done():
+		return errLostWaiting
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *run) judge(found report, boot string) Result {
+	outputs, history, malformed := parseOutputs(found.outputs)
+	result := Result{ExitCode: found.exitCode, Outputs: outputs, Log: r.machine.maskLog(r.action, found, history), Earlier: !slices.Contains(r.works, found.work)}
+	switch {
+	case r.action.Reboots && found.boot != "" && found.boot != boot && rebootMayFollow(found):
+		result.Outcome, result.ExitCode = Succeeded, 0
+	case found.ending == "timeout":
+		result.Outcome = TimedOut
+	case found.ending == "cancelled":
+		result.Outcome = Cancelled
+	case found.ending != "exited":
+		result.Outcome = Lost
+	case found.exitCode != 0:
+		result.Outcome = Failed
+	default:
+		result.Outcome = Succeeded
+	}
+	if result.Outcome == Succeeded && malformed != nil {
+		result.Outcome, result.Problem = BadOutput, malformed.Error()
+	}
+	return result
+}
+
+func (m *Machine) maskLog(a Action, found report, outputs map[string][]string) []byte {
+	if len(found.log) == 0 {
+		return nil
+	}
+	secrets := slices.Clone(a.Mask)
+	for _, name := range a.SensitiveOutputs {
+		secrets = slices.Concat(secrets, outputs[name], outputs[""])
+	}
+	log := m.pool.masker(secrets...).apply(found.log, found.logCut, found.logOpen || found.ending != "exited")
+	if found.logCut {
+		return append([]byte("[earlier output dropped]\n"), log...)
+	}
+	return log
+}
+
+func (l *link) fetch(ctx context.Context, a Action) (report, error) {
+	answer, err := l.call(ctx, words("c_fetch", l.space(a.Space), a.ID))
+	if err != nil || answer.status == statusNo {
+		return report{}, err
+	}
+	head, rest, whole := bytes.Cut(answer.output, []byte(l.nonce))
+	fields := strings.SplitN(string(head), "\n", 4)
+	if !whole || len(fields) < 4 {
+		return report{}, fmt.Errorf("the receipt of run %s cannot be read", a.ID)
+	}
+	found := report{claimed: true, work: fields[0], boot: fields[1], outputs: fields[3]}
+	ending, digits, _ := strings.Cut(fields[2], " ")
+	if code, err := strconv.Atoi(digits); err == nil {
+		found.ending, found.exitCode = ending, code
+	}
+	state, log, _ := bytes.Cut(rest, []byte("\n"))
+	log, _, closed := bytes.Cut(log, []byte("<end of "+found.work+">"))
+	found.log = log[max(0, len(log)-maxLogBytes):]
+	found.logCut = string(state) == "cut" || len(log) > maxLogBytes
+	found.logOpen = !closed && string(state) != "gone"
+	return found, nil
+}

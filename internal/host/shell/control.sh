@@ -1,0 +1,160 @@
+# The functions of the long-lived shell. Requests answer on standard output, one
+# at a time; background jobs send short events to descriptor 7.
+# Names start with c_ so that they overwrite nothing in the user's environment.
+#
+# A space holds, for each run:
+#   ID.run   the claim, "WORK BOOT UPLOADS...", and then the receipt, "OUTCOME CODE"
+#   ID.out   what the action wrote to CONCERTO_OUTPUT
+#   WORK/    script, private files, FIFOs and log, until the log is collected
+exec 7>&2
+c_umask=$(umask)
+{ read -r c_boot </proc/sys/kernel/random/boot_id; } 2>/dev/null ||
+	c_boot=$({ sysctl -n kern.bootsessionuuid || sysctl -n kern.boottime; } 2>/dev/null | tr -cd 0-9A-F)
+: "${c_boot:=unknown}"
+
+c_leave() {
+	for c_file in "$c_root"/lock.*."$c_token" "$c_root/spaces/check.$c_token".*; do
+		[ ! -e "$c_file" ] || c_drop "$c_file"
+	done
+	echo "$c_nonce bye" >&7
+}
+trap c_leave EXIT
+trap exit HUP PIPE TERM
+
+# c_claim SPACE ID reads a claim and its receipt.
+c_claim() {
+	c_name= c_since= c_receipt=
+	[ -e "$1/$2.run" ] || return
+	{ read -r c_name c_since c_rest; read -r c_receipt || c_receipt=; } <"$1/$2.run"
+	c_work=$1/${c_name:-work.none}
+}
+
+# c_prepare SPACE ID WORK and c_launch run in one subshell. Status 100 means
+# that the id is taken, and 101 that sudo refused.
+c_prepare() {
+	c_space=$1 c_id=$2 c_work=$1/$3
+	[ ! -e "$1/$2.run" ] || exit 100
+	umask 077
+	mkdir -p "$c_work" && mkfifo "$c_work/alive" "$c_work/stop" "$c_work/pipe" &&
+		c_put supervise "$c_supervise" && c_put log '' && c_put pid '               '
+}
+
+c_put() { printf '%s' "$2" >"$c_work/$1"; }
+
+# c_launch CLAIM FLUSH STARTER...
+c_launch() {
+	# Held from before the claim, so that a claimed run never looks lost.
+	exec 3<>"$c_work/alive" 4<>"$c_work/stop" 7>&-
+	set -C
+	if ! command exec 5>"$c_space/$c_id.run"; then
+		[ ! -e "$c_space/$c_id.run" ] || exit 100
+		exit 1
+	fi
+	set +C
+	if echo "$1" >&5 && true >"$c_space/$c_id.out"; then
+		exec 5>&-
+		$2
+		shift 2
+		umask "$c_umask"
+		"$@" && exit
+		c_status=101
+	else
+		c_status=1
+	fi
+	rm -f "$c_space/$c_id.run" "$c_space/$c_id.out"
+	exit $c_status
+}
+
+c_plain() { exec >/dev/null 2>&1; c_detach /bin/sh "$c_work/supervise"; }
+
+# c_sudo [PASSWORD]
+c_sudo() {
+	[ "$(id -u)" != 0 ] || c_plain
+	if [ $# = 0 ]; then
+		LC_ALL=C sudo -n /bin/sh "$c_work/supervise" detach
+	else
+		printf '%s\n' "$1" | LC_ALL=C sudo -S -p '' /bin/sh "$c_work/supervise" detach
+	fi
+}
+
+# Blocks while the run has a supervisor. Opening the FIFO for writing first
+# keeps the open for reading from blocking when it has none.
+c_await() {
+	command exec 6<>"$c_work/alive" 5<"$c_work/alive" && exec 6>&- && read -r c_rest <&5
+}
+
+# c_watch SPACE ID EVENT sends the event once the run has no supervisor.
+c_watch() {
+	jobs >/dev/null
+	if c_claim "$1" "$2" && [ -z "$c_receipt" ] && [ -p "$c_work/alive" ]; then
+		(
+			exec >/dev/null 2>&1
+			c_await
+			echo "$c_nonce $3" >&7
+		) &
+	else
+		echo "$c_nonce $3" >&7
+	fi
+}
+
+# c_fetch SPACE ID prints claim, receipt, outputs, the nonce, the log's state and the log.
+c_fetch() {
+	c_claim "$1" "$2" || return 100
+	printf '%s\n' "$c_name" "$c_since" "$c_receipt"
+	[ ! -s "$1/$2.out" ] || head -c 1048577 "$1/$2.out"
+	if [ -f "$c_work/log.old" ]; then
+		echo "${c_nonce}cut"
+		cat "$c_work/log.old" "$c_work/log" 2>/dev/null | tail -c 1048576
+	elif [ -f "$c_work/log" ]; then
+		echo "${c_nonce}whole"
+		LC_ALL=C cat "$c_work/log" 2>/dev/null
+	else
+		echo "${c_nonce}gone"
+	fi
+	return 0
+}
+
+# c_cancel SPACE ID
+c_cancel() {
+	if c_claim "$1" "$2" && [ -p "$c_work/stop" ]; then
+		echo cancelled 1<>"$c_work/stop"
+	fi
+}
+
+# c_drop SPACE ends a check and removes its space.
+c_drop() {
+	if c_claim "$1" check && [ -z "$c_receipt" ]; then
+		c_cancel "$1" check
+		(exec >/dev/null 2>&1 7>&-; c_await; exec rm -rf "$1") &
+	else
+		rm -rf "$1"
+	fi
+}
+
+# c_claims SPACE prints "ID.run WORK BOOT UPLOADS..." for each run.
+c_claims() {
+	for c_file in "$1"/*.run "$1"/.*.run; do
+		[ -f "$c_file" ] || continue
+		read -r c_rest <"$c_file"
+		printf '%s\n' "${c_file##*/} $c_rest"
+	done
+}
+
+# c_lock PREFIX OWNER SECONDS announces itself and then looks for others, so of
+# two that race at most one goes on. Status 100 means busy.
+c_lock() {
+	c_now=$(date +%s) c_mine=$1.$2.$c_token
+	[ -d "$c_root" ] || (umask 077 && mkdir -p "$c_root") || return
+	echo "$$ $c_boot $((c_now + $3))" 1<>"$c_mine" || return
+	for c_file in "$1".*; do
+		case $c_file in "$1.$2".*) continue ;; esac
+		{ read -r c_pid c_since c_until <"$c_file"; } 2>/dev/null || continue
+		if [ "$c_since" = "$c_boot" ] && [ "$c_until" -gt "$c_now" ] && kill -0 "$c_pid" 2>/dev/null; then
+			rm -f "$c_mine"
+			return 100
+		fi
+		rm -f "$c_file"
+	done
+}
+
+c_return() { return "$1"; }

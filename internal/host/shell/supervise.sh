@@ -1,0 +1,80 @@
+# Supervises one action. Its descriptor 3 holds the FIFO "alive" open, so
+# whoever reads that FIFO wakes when the supervisor is gone.
+c_work=${0%/*}
+if [ $# -gt 0 ]; then
+	# sudo closes descriptors, so they are opened again behind it.
+	exec 3<>"$c_work/alive" 4<>"$c_work/stop" </dev/null >/dev/null 2>&1
+	c_detach /bin/sh "$0"
+fi
+read -r c_timeout c_ceiling c_id <"$c_work/about"
+
+# Keeps the last megabytes of output in two files. After the action it discards
+# what daemons write, for as long as they live.
+c_drain() {
+	export LC_ALL=C
+	umask 022
+	cd / || :
+	c_last=
+	while c_read=$(exec dd bs=32768 count=32 2>&1 >>"$c_work/log"); do
+		c_partial=${c_read#*+}
+		[ $((${c_read%%+*} + ${c_partial%% *})) -eq 32 ] || exit
+		[ -z "$c_last" ] || break
+		if [ -e "$c_work/ended" ]; then
+			c_last=1
+		elif [ $(($(wc -c <"$c_work/log"))) -gt 1048576 ]; then
+			mv -f "$c_work/log" "$c_work/log.old"
+		fi
+	done
+	exec cat >/dev/null
+}
+
+# Waits for a reason to stop the action, and then ends its process group.
+c_stop() {
+	read -r c_why <&4
+	: >"$c_work/$c_why"
+	until read -r c_group <"$c_work/pid"; do
+		[ ! -e "$c_work/ended" ] || exit
+		sleep 1
+	done
+	kill -TERM "-$c_group"
+	c_tenths=50
+	while [ $c_tenths -gt 0 ] && kill -0 "-$c_group"; do
+		sleep 0.1 || { sleep 1; c_tenths=$((c_tenths - 9)); }
+		c_tenths=$((c_tenths - 1))
+	done
+	kill -KILL "-$c_group"
+}
+
+(trap '' TERM; exec 3>&- 4>&- <"$c_work/pipe"; c_drain) &
+exec 5>"$c_work/pipe"
+(exec 3>&- 5>&-; c_stop) &
+c_stopper=$!
+if [ "$c_timeout" != 0 ]; then
+	(
+		exec 3>&- 5>&-
+		# Not every sleep takes fractions, and a script may kill ours along with its own.
+		sleep "$c_timeout" || { kill -0 $$ && sleep "$c_ceiling"; } && echo timeout >&4
+	) &
+fi
+
+(exec 3>&- 4>&- >&5 2>&5 5>&-; c_session /bin/sh "$c_work/launch")
+c_code=$?
+
+trap '' PIPE TERM
+# This tells the reader that the log is whole, although a daemon may hold the pipe.
+printf '%s' "<end of ${c_work##*/}>" >&5
+true >"$c_work/ended"
+c_outcome=exited
+for c_why in timeout cancelled; do
+	if [ -e "$c_work/$c_why" ]; then
+		c_outcome=$c_why
+		wait $c_stopper
+	fi
+done
+# Emptying needs no process. The directory goes when the log is collected.
+for c_file in "$c_work/launch" "$c_work/script" "$c_work"/file.*; do
+	[ ! -f "$c_file" ] || true >"$c_file"
+done
+[ ! -f "${c_work%/*}/$c_id.run" ] || echo "$c_outcome $c_code" >>"${c_work%/*}/$c_id.run"
+exec 3>&- 5>&-
+kill -TERM 0

@@ -1,0 +1,126 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_.~+=-]{1,200}$`)
+
+func checkNames(names ...string) error {
+	for _, name := range names {
+		if !validName.MatchString(name) || name == "." || name == ".." {
+			return fmt.Errorf("%q is not a valid name for a run or its space", name)
+		}
+	}
+	return nil
+}
+
+// claim is a run id, and the entries of its space that the run needs.
+type claim struct {
+	id    string
+	needs []string
+}
+
+func (l *link) claims(ctx context.Context, space string) ([]claim, error) {
+	listing, err := l.output(ctx, words("c_claims", l.space(space)))
+	if err != nil {
+		return nil, err
+	}
+	var claims []claim
+	for line := range strings.Lines(listing) {
+		file, rest, _ := strings.Cut(line, " ")
+		if id, ok := strings.CutSuffix(file, ".run"); ok {
+			claims = append(claims, claim{id, strings.Fields(rest)})
+		}
+	}
+	return claims, nil
+}
+
+// Runs returns the run ids claimed in a space, sorted.
+func (m *Machine) Runs(ctx context.Context, space string) ([]string, error) {
+	if err := checkNames(space); err != nil {
+		return nil, err
+	}
+	var ids []string
+	err := m.withLink(ctx, func(l *link) error {
+		claims, err := l.claims(ctx, space)
+		for _, c := range claims {
+			ids = append(ids, c.id)
+		}
+		return err
+	})
+	slices.Sort(ids)
+	return ids, err
+}
+
+// Prune removes these runs, and the files and uploads that no other run needs.
+func (m *Machine) Prune(ctx context.Context, space string, ids []string) error {
+	if err := checkNames(append([]string{space}, ids...)...); err != nil {
+		return err
+	}
+	var files []string
+	for _, id := range ids {
+		files = append(files, id+".run", id+".out")
+	}
+	return m.withLink(ctx, func(l *link) error {
+		if err := l.remove(ctx, space, files); err != nil {
+			return err
+		}
+		return m.sweep(ctx, l, space)
+	})
+}
+
+var sweepable = regexp.MustCompile(`^(work|upload)\.[a-z0-9]+$`)
+
+func (m *Machine) sweep(ctx context.Context, l *link, space string) error {
+	dir := quote(l.space(space))
+	listing, err := l.output(ctx, "[ ! -d "+dir+" ] || (cd "+dir+` && printf '%s\n' work.* upload.*)`)
+	if err != nil {
+		return err
+	}
+	// What was listed is claimed by now, unless a run is still starting. Then it waits for the next sweep.
+	m.mu.Lock()
+	starting := m.starting
+	m.mu.Unlock()
+	if starting > 0 {
+		return nil
+	}
+	claims, err := l.claims(ctx, space)
+	if err != nil {
+		return err
+	}
+	needed := map[string]bool{}
+	for _, c := range claims {
+		for _, entry := range c.needs {
+			needed[entry] = true
+		}
+	}
+	return l.remove(ctx, space, slices.DeleteFunc(strings.Fields(listing), func(entry string) bool {
+		return needed[entry] || !sweepable.MatchString(entry)
+	}))
+}
+
+func (l *link) remove(ctx context.Context, space string, entries []string) error {
+	dir := quote(l.space(space))
+	for batch := range slices.Chunk(entries, 400) {
+		if _, err := l.output(ctx, "[ ! -d "+dir+" ] || (cd "+dir+" && "+words("rm -rf --", batch...)+")"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Clear removes a space whole.
+func (m *Machine) Clear(ctx context.Context, space string) error {
+	if err := checkNames(space); err != nil {
+		return err
+	}
+	return m.withLink(ctx, func(l *link) error {
+		_, err := l.output(ctx, words("rm -rf", l.space(space)))
+		return err
+	})
+}

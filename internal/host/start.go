@@ -1,0 +1,166 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// Larger files take a session of their own, since shells read slowly.
+	maxInlineBytes = 64 << 10
+	// Linux starts no program with a longer variable.
+	maxVariableBytes = 128<<10 - 2
+)
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// refusal says why an action was certainly not started.
+type refusal struct{ problem string }
+
+func (r *refusal) Error() string { return r.problem }
+
+func refuse(format string, arguments ...any) error {
+	return &refusal{fmt.Sprintf(format, arguments...)}
+}
+
+func (a Action) validate() error {
+	if strings.Contains(a.Script, "\x00") {
+		return refuse("the script holds a NUL byte; it may have been saved as UTF-16")
+	}
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(a.Env)), slices.Sorted(maps.Keys(a.Files)), slices.Sorted(maps.Keys(a.Uploads))) {
+		switch value := a.Env[name]; {
+		case !variableName.MatchString(name):
+			return refuse("%q is not a valid name for a variable", name)
+		case strings.Contains(value, "\x00"):
+			return refuse("%s holds a NUL byte, which no variable can; use a parameter of kind file", name)
+		case len(name)+len(value) > maxVariableBytes:
+			return refuse("%s is longer than the 128 KB that a variable can hold; use a parameter of kind file", name)
+		}
+	}
+	return nil
+}
+
+// start claims the run id and starts the action, unless the id is taken. The
+// command "then" goes in the same request, to save a round trip.
+func (r *run) start(ctx context.Context, l *link, then string) error {
+	m, a := r.machine, r.action
+	m.mu.Lock()
+	m.starting++
+	m.mu.Unlock()
+	defer func() {
+		m.mu.Lock()
+		m.starting--
+		m.mu.Unlock()
+	}()
+	work := "work." + randomName()
+	discard := words("rm -rf", l.space(a.Space)+"/"+work)
+	steps, err := r.stage(ctx, l, work)
+	if err != nil {
+		_, _ = l.send(ctx, discard)
+		return err
+	}
+	if a.Sudo {
+		// One at a time, so that a wrong password is tried once and locks no account.
+		if err := m.elevating.enter(ctx); err != nil {
+			return err
+		}
+		defer m.elevating.leave()
+		if m.sudoRefusal != "" {
+			_, _ = l.send(ctx, discard)
+			return &refusal{m.sudoRefusal}
+		}
+	}
+	r.works, r.sentOn, r.began = append(r.works, work), l.boot, time.Now()
+	answer, err := l.call(ctx, fmt.Sprintf("(%s)\nc_status=$?\n[ $c_status = 0 ] || %s\n%s\nc_return $c_status", steps, discard, then))
+	switch {
+	case err != nil:
+		return err
+	case answer.status == 0, answer.status == statusNo:
+		return nil
+	case answer.status == statusSudoRefused:
+		m.sudoRefusal = explainSudo(answer.text(), m.target.Credentials.SudoPassword != "")
+		return &refusal{m.sudoRefusal}
+	}
+	return refuse("the action's files could not be set up in %s; is the disk full? %s", l.root, answer.text())
+}
+
+// stage copies what is large, and returns the command that does the rest.
+func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
+	m, a := r.machine, r.action
+	if err := a.validate(); err != nil {
+		return "", err
+	}
+	space := l.space(a.Space)
+	dir := space + "/" + work
+	script := normalise(a.Script)
+	files := map[string]string{"script": script}
+	variables := map[string]string{}
+	maps.Copy(variables, a.Env)
+	variables["CONCERTO_OUTPUT"] = space + "/" + a.ID + ".out"
+	for i, name := range slices.Sorted(maps.Keys(a.Files)) {
+		file := fmt.Sprintf("file.%d", i)
+		files[file], variables[name] = a.Files[name], dir+"/"+file
+	}
+	claim := work + " " + l.boot
+	for name, upload := range a.Uploads {
+		entry, path, err := m.upload(ctx, l, space, upload)
+		var refused *refusal
+		if errors.As(err, &refused) {
+			return "", refuse("uploading %s: %s", name, refused.problem)
+		} else if err != nil {
+			return "", err
+		}
+		variables[name], claim = path, claim+" "+entry
+	}
+	var launch strings.Builder
+	// The pid overwrites blanks, so that a full disk cannot disable the timeout.
+	fmt.Fprintf(&launch, "echo $$ 1<>%s\n", quote(dir+"/pid"))
+	for name, value := range variables {
+		fmt.Fprintf(&launch, "export %s=%s\n", name, quote(value))
+	}
+	launch.WriteString(words("exec", append(interpreter(script), dir+"/script")...) + "\n")
+	files["launch"] = launch.String()
+	seconds := max(a.Timeout, 0).Seconds()
+	files["about"] = fmt.Sprintf("%s %.0f %s\n", strconv.FormatFloat(seconds, 'f', -1, 64), math.Ceil(seconds), a.ID)
+
+	steps := []string{words("c_prepare", space, a.ID, work)}
+	for name, content := range files {
+		if len(content) <= maxInlineBytes && !strings.Contains(content, "\x00") {
+			steps = append(steps, words("c_put", name, content))
+		} else if err := m.transfer(ctx, l, dir, name, strings.NewReader(content)); err != nil {
+			return "", err
+		}
+	}
+	flush, starter := ":", []string{"c_plain"}
+	if a.Reboots {
+		flush = "sync"
+	}
+	if a.Sudo {
+		starter = []string{"c_sudo"}
+		if password := m.target.Credentials.SudoPassword; password != "" {
+			starter = append(starter, password)
+		}
+	}
+	return strings.Join(append(steps, words("c_launch", append([]string{claim, flush}, starter...)...)), " && "), nil
+}
+
+func explainSudo(said string, hasPassword bool) string {
+	advice := "sudo refused to run /bin/sh"
+	switch {
+	case strings.Contains(said, "must have a tty"):
+		advice = `sudo wants a terminal (requiretty), and actions have none; add "Defaults:USER !requiretty" to sudoers`
+	case !hasPassword && strings.Contains(said, "password is required"):
+		advice = "sudo needs a password; set sudo_password in the host's credentials, or allow NOPASSWD"
+	case strings.Contains(said, "incorrect password"):
+		advice = "sudo did not accept sudo_password"
+	}
+	return advice + ": " + strings.Join(strings.Fields(said), " ")
+}

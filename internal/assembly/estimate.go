@@ -1,0 +1,83 @@
+package assembly
+
+import (
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/perf"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/report"
+)
+
+// guesser answers for the instances of one plan.
+type guesser struct {
+	history *record.History
+	entries map[string]*record.Instance
+	// unknown counts the actions with neither a measurement nor an estimate.
+	unknown int
+	// spread is set once some action's shortest and longest durations differ.
+	spread bool
+}
+
+func newGuesser(plan *planner.Plan, history *record.History) *guesser {
+	g := &guesser{history: history, entries: make(map[string]*record.Instance, len(plan.Changes))}
+	for _, c := range plan.Changes {
+		g.entries[c.Name] = c.Entry
+	}
+	return g
+}
+
+func (g *guesser) simulate(plan *planner.Plan, pick func(record.Guess) time.Duration) *perf.Schedule {
+	g.unknown = 0
+	// The planner has loaded this very program, so it loads again.
+	schedule, _ := perf.Simulate(plan.World, plan.Program, func(name string, t *concerto.Type, tr *concerto.Transition) time.Duration {
+		guess := g.history.Guess(g.entries[name], t, tr)
+		if !guess.Known && tr.Run != "" {
+			g.unknown++
+		}
+		g.spread = g.spread || guess.Shortest != guess.Longest
+		return pick(guess)
+	})
+	return schedule
+}
+
+func likely(g record.Guess) time.Duration { return g.Likely }
+
+// Estimate times a plan on the virtual clock. Its Program is not cut.
+func Estimate(plan *planner.Plan, history *record.History) (*Plan, *perf.Schedule) {
+	g := newGuesser(plan, history)
+	schedule := g.simulate(plan, likely)
+	shortest, longest := schedule.Total, schedule.Total
+	if g.spread {
+		// Under locks and caps a shorter action can make a longer run, hence min and max.
+		shortest = min(shortest, g.simulate(plan, func(g record.Guess) time.Duration { return g.Shortest }).Total)
+		longest = max(longest, g.simulate(plan, func(g record.Guess) time.Duration { return g.Longest }).Total)
+	}
+	result := &Plan{
+		EstimatedSeconds: Seconds(schedule.Total), MinSeconds: Seconds(shortest), MaxSeconds: Seconds(longest),
+		Behaviors: plan.Behaviors(), CriticalPath: schedule.CriticalPath(), DowntimeSeconds: map[string]float64{},
+		TornDown: plan.TornDown(), Program: plan.Program.String(), Unestimated: g.unknown,
+	}
+	for port, down := range schedule.Downtime() {
+		result.DowntimeSeconds[port] = Seconds(down)
+	}
+	return result, schedule
+}
+
+// Seconds rounds a duration to the millisecond.
+func Seconds(d time.Duration) float64 {
+	return float64(d.Round(time.Millisecond).Milliseconds()) / 1000
+}
+
+// Chart is a schedule in the form that reports draw.
+func Chart(s *perf.Schedule) report.Schedule {
+	chart := report.Schedule{Total: s.Total, CriticalPath: s.CriticalPath(), Spans: make([]report.Span, len(s.Spans))}
+	for i, span := range s.Spans {
+		chart.Spans[i] = report.Span{Instance: span.Instance, Transition: span.Transition.Name, Host: planner.HostName(span.Host), Start: span.Start, End: span.End}
+	}
+	for _, o := range s.Outages {
+		chart.Outages = append(chart.Outages, report.Outage(o))
+	}
+	return chart
+}

@@ -1,0 +1,148 @@
+package assembly
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-concerto/internal/planner"
+)
+
+const (
+	summaryLines = 16
+	programLines = 200
+)
+
+// list joins names for a sentence, and cuts a long list short.
+func list(names []string, most int) string {
+	if len(names) > most+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func duration(seconds float64) string {
+	d := time.Duration(seconds * float64(time.Second)).Round(time.Millisecond)
+	if d >= time.Minute {
+		d = d.Round(time.Second)
+	}
+	return d.String()
+}
+
+func cutProgram(text string) string {
+	lines := strings.SplitAfterN(text, "\n", programLines)
+	if len(lines) < programLines || strings.Count(lines[programLines-1], "\n") <= 1 {
+		return text
+	}
+	more := strings.Count(lines[programLines-1], "\n")
+	return strings.Join(lines[:programLines-1], "") + fmt.Sprintf("# %d more lines; an apply writes the whole program to the work directory\n", more)
+}
+
+// summarise tells a person what a plan does and why. Terraform does not re-wrap indented lines.
+func summarise(plan *planner.Plan, estimate *Plan) string {
+	var tornDown, others []*planner.Change
+	for _, c := range plan.Changes {
+		if c.TornDown {
+			tornDown = append(tornDown, c)
+		} else if len(c.Steps) > 0 || c.Removed || len(c.InFlight) > 0 {
+			others = append(others, c)
+		}
+	}
+	var b strings.Builder
+	section := func(title string, lines []string) {
+		if len(lines) > 0 {
+			fmt.Fprintf(&b, "%s\n  %s\n\n", title, strings.Join(lines, "\n  "))
+		}
+	}
+	section(fmt.Sprintf("Torn down (%d):", len(estimate.TornDown)), changeLines(tornDown))
+	section("Changes:", changeLines(others))
+	var timing []string
+	if path := estimate.CriticalPath; len(path) > 8 {
+		timing = append(timing, fmt.Sprintf("critical path: %s > ... %d more ... > %s", strings.Join(path[:4], " > "), len(path)-7, strings.Join(path[len(path)-3:], " > ")))
+	} else if len(path) > 0 && estimate.EstimatedSeconds > 0 {
+		timing = append(timing, "critical path: "+strings.Join(path, " > "))
+	}
+	if down := downtimes(estimate.DowntimeSeconds); len(down) > 0 {
+		timing = append(timing, "downtime: "+list(down, 4))
+	}
+	if estimate.MinSeconds != estimate.MaxSeconds {
+		timing = append(timing, fmt.Sprintf("by past runs: %s to %s", duration(estimate.MinSeconds), duration(estimate.MaxSeconds)))
+	}
+	if estimate.Unestimated > 0 {
+		timing = append(timing, count(estimate.Unestimated, "action")+" with neither an estimate nor a measurement, counted as 0s")
+	}
+	section("Time:", timing)
+	return strings.TrimSpace(b.String())
+}
+
+func downtimes(seconds map[string]float64) []string {
+	ports := slices.SortedFunc(maps.Keys(seconds), func(a, b string) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(a, b)) })
+	for i, port := range ports {
+		ports[i] = port + " " + duration(seconds[port])
+	}
+	return ports
+}
+
+// changeLines gives instances that do the same for the same reason one line.
+func changeLines(changes []*planner.Change) []string {
+	var texts []string
+	names := map[string][]string{}
+	for _, c := range changes {
+		text := describe(c)
+		if names[text] == nil {
+			texts = append(texts, text)
+		}
+		names[text] = append(names[text], c.Instance)
+	}
+	// Instances with reasons of their own come before those that only follow them.
+	follows := func(text string) int { return strings.Count(text, " for ") }
+	slices.SortStableFunc(texts, func(a, b string) int { return cmp.Compare(follows(a), follows(b)) })
+	var lines []string
+	rest := len(changes)
+	for _, text := range texts[:min(len(texts), summaryLines)] {
+		lines, rest = append(lines, list(names[text], 4)+": "+text), rest-len(names[text])
+	}
+	if rest > 0 {
+		lines = append(lines, "and "+count(rest, "more instance")+"; plan.behaviors and plan.torn_down list them all")
+	}
+	return lines
+}
+
+func describe(c *planner.Change) string {
+	var parts []string
+	for _, transition := range c.InFlight {
+		parts = append(parts, "collect "+transition)
+	}
+	for _, transition := range c.Entry.Undo {
+		parts = append(parts, transition+" (as undo)")
+	}
+	for i := 0; i < len(c.Steps); {
+		same := 1
+		for i+same < len(c.Steps) && c.Steps[i+same].Behavior == c.Steps[i].Behavior {
+			same++
+		}
+		part := c.Steps[i].Behavior
+		if same > 1 {
+			part += fmt.Sprintf(" (%d times)", same)
+		}
+		parts, i = append(parts, part), i+same
+	}
+	text := list(parts, 10)
+	if c.Forgotten || c.Removed && text == "" {
+		text = "dropped without an action"
+	}
+	if len(c.Reasons) == 0 {
+		return text + ", in place of the old one"
+	}
+	return text + ", because " + list(c.Reasons, 2)
+}

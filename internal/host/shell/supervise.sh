@@ -16,8 +16,10 @@ c_drain() {
 	cd / || :
 	c_last=
 	while c_read=$(exec dd bs=32768 count=32 2>&1 >>"$c_work/log"); do
-		c_partial=${c_read#*+}
-		[ $((${c_read%%+*} + ${c_partial%% *})) -eq 32 ] || exit
+		# Fewer reads than asked for mean the end. A warning may precede "1+2 records in".
+		c_read=${c_read%% records in*}
+		c_read=${c_read##*[!0-9+]}
+		[ $((${c_read:-32})) -eq 32 ] || exit
 		[ -z "$c_last" ] || break
 		if [ -e "$c_work/ended" ]; then
 			c_last=1

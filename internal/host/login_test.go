@@ -1,0 +1,110 @@
+package host_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/sshtest"
+)
+
+func TestLogIn(t *testing.T) {
+	server, authority, key := sshtest.Start(t, sshtest.Options{}), sshtest.NewKey(t), sshtest.NewKey(t)
+	server.Authorize(server.Key.Public, "cert-authority "+authority.Public)
+	certificate, encrypted := authority.Certify(t, key, server.User), server.Key.Encrypted(t, "phrase")
+	probe := func(c host.Credentials) error {
+		target := targetOf(server)
+		target.Credentials = c
+		return machine(t, target).Probe(t.Context())
+	}
+	must(t, probe(host.Credentials{PrivateKey: encrypted, Passphrase: "phrase"}))
+	must(t, probe(host.Credentials{PrivateKey: key.Private, Certificate: certificate}))
+	contains(t, fmt.Sprint(probe(host.Credentials{PrivateKey: encrypted})), "needs a passphrase")
+	equal(t, errors.Is(probe(host.Credentials{}), host.ErrAuth), true)
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	file := write(t, home+"/.ssh/id_ed25519", key.Private)
+	write(t, file+"-cert.pub", certificate)
+	must(t, probe(host.Credentials{}))
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("SSH_AUTH_SOCK", sshtest.StartAgent(t, file))
+	must(t, probe(host.Credentials{}))
+}
+
+func TestHostKeys(t *testing.T) {
+	t.Parallel()
+	authority, other := sshtest.NewKey(t), sshtest.NewKey(t).Public
+	server := sshtest.Start(t, sshtest.Options{HostAuthority: authority})
+	name := knownhosts.Normalize(server.HostPort())
+	for title, c := range map[string]struct {
+		known, given, pinned string
+		strict, rebuilt      bool
+		want                 error
+	}{
+		"first use":       {},
+		"strict":          {strict: true, want: host.ErrUnknownHostKey},
+		"hashed":          {known: "junk\n" + knownhosts.HashHostname(name) + " " + server.HostKey + " a long comment", strict: true},
+		"authority":       {known: "@cert-authority " + name + " " + authority.Public, strict: true},
+		"revoked":         {known: "@revoked * " + server.HostKey, want: host.ErrHostKey},
+		"stale":           {known: name + " " + other, want: host.ErrHostKey},
+		"rebuilt":         {known: name + " " + other, rebuilt: true},
+		"rebuilt, strict": {known: name + " " + other, rebuilt: true, strict: true, want: host.ErrHostKey},
+		"changed":         {pinned: other, want: host.ErrHostKey},
+		"given wins":      {pinned: other, given: server.HostKey, strict: true},
+	} {
+		target := targetOf(server)
+		target.HostKey, target.PinnedKey, target.Rebuilt = c.given, c.pinned, c.rebuilt
+		m := newPool(t, host.Settings{KnownHostsFile: write(t, t.TempDir()+"/known", c.known), StrictHostKeys: c.strict}).Machine(target)
+		if err := m.Connect(t.Context()); !errors.Is(err, c.want) || err == nil && m.HostKeys()[0] != server.HostKey {
+			t.Errorf("%s: got %v and keys %v, want %v", title, err, m.HostKeys(), c.want)
+		}
+	}
+}
+
+func TestBootingHost(t *testing.T) {
+	t.Parallel()
+	server := sshtest.Start(t, sshtest.Options{})
+	server.Stop()
+	server.Authorize()
+	impatient := targetOf(server)
+	impatient.ConnectTimeout = time.Second
+	err := machine(t, impatient).Connect(t.Context())
+	equal(t, errors.Is(err, host.ErrUnreachable), true)
+	contains(t, err.Error(), server.User+"@"+server.HostPort(), "refused")
+	m, done := machine(t, targetOf(server)), make(chan error)
+	go func() { done <- m.Connect(t.Context()) }()
+	server.Restart()
+	eventually(t, "a failed log-in", func() bool { return strings.Contains(server.Log(), "[preauth]") })
+	server.Authorize(server.Key.Public)
+	must(t, <-done)
+	equal(t, strings.Count(server.Log(), "[preauth]"), 1)
+}
+
+func TestBastionsAndSSHConfig(t *testing.T) {
+	t.Parallel()
+	servers := []*sshtest.Server{sshtest.Start(t, sshtest.Options{}), sshtest.Start(t, sshtest.Options{}), sshtest.Start(t, sshtest.Options{})}
+	outer, inner, last := targetOf(servers[0]), targetOf(servers[1]), targetOf(servers[2])
+	inner.Bastion, last.Bastion = &outer, &inner
+	pool := newPool(t, host.Settings{})
+	equal(t, logOf(t, pool.Machine(last), action("pwd")), servers[2].Home+"\n")
+	must(t, pool.Machine(inner).Connect(t.Context()))
+	equal(t, fmt.Sprint(pool.Machine(last).HostKeys()), fmt.Sprint([]string{servers[2].HostKey, servers[1].HostKey, servers[0].HostKey}))
+	equal(t, strings.Count(servers[0].Log()+servers[1].Log(), "Accepted"), 2)
+	outer.PinnedKey = servers[1].HostKey
+	equal(t, errors.Is(pool.Machine(last).Connect(t.Context()), host.ErrHostKey), true)
+
+	config := "UserKnownHostsFile /dev/null\nMatch originalhost h2\nProxyCommand busybox nc %h " + fmt.Sprint(servers[1].Port) + "\nHost h1\nProxyJump h0\n"
+	for i, s := range servers {
+		config += fmt.Sprintf("Host h%d\nHostName %s\nPort %d\nUser %s\nIdentityFile %s\n", i, s.Address, s.Port, s.User, servers[min(i, 1)].Key.File(t))
+	}
+	pool = newPool(t, host.Settings{SSHConfigFile: write(t, t.TempDir()+"/config", config)})
+	for _, alias := range []string{"h1", "h2"} {
+		equal(t, logOf(t, pool.Machine(host.Target{Address: alias, ConnectTimeout: 20 * time.Second}), action("pwd")), servers[1].Home+"\n")
+	}
+	equal(t, strings.Count(servers[0].Log(), "Accepted"), 2)
+}

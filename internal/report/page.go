@@ -18,7 +18,7 @@ import (
 
 const (
 	// detailRows is how many rows a labelled chart has at most.
-	detailRows = 40
+	detailRows = 30
 	// Logs share logBudget bytes of a report. Each gets from minLog to maxLog, and the first failures the most.
 	logBudget, minLog, maxLog = 8 << 20, 1 << 10, 64 << 10
 )

@@ -75,5 +75,5 @@ func (concertoProvider) Resources(context.Context) []func() resource.Resource {
 }
 
 func (concertoProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{}
+	return frameworkDataSources()
 }

@@ -1,0 +1,203 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+func (m *model) demandOf(items []int) []int64 {
+	total := make([]int64, len(m.dimensions))
+	for _, i := range items {
+		for d, amount := range m.items[i].demand {
+			total[d] += amount
+		}
+	}
+	return total
+}
+
+// refute looks for a short proof that there is no placement.
+func (m *model) refute() error {
+	for i, it := range m.items {
+		if !slices.Contains(it.allowed, true) {
+			return fmt.Errorf("%w: no host can take %v: %v", ErrInfeasible, m.names([]int{i}), m.misfit(it))
+		}
+		for _, share := range it.shares {
+			if g := m.groups[share.group]; share.count > g.limit {
+				return fmt.Errorf("%w: %v must be together, which %v forbids", ErrInfeasible, m.names([]int{i}), g.rule)
+			}
+		}
+	}
+	for _, g := range m.groups {
+		if reach := m.reach(g); len(g.items) > reach*g.limit {
+			return fmt.Errorf("%w: %v needs %v hosts for %v, and only %v can take them", ErrInfeasible, g.rule, len(g.items), m.names(g.items), reach)
+		}
+	}
+	for _, pool := range m.pools() {
+		for d, need := range m.demandOf(pool.items) {
+			for _, h := range pool.hosts {
+				need -= m.capacity[h][d]
+			}
+			if need > 0 {
+				return fmt.Errorf("%w: the hosts that can take %v have too little %v between them", ErrInfeasible, m.names(pool.items), m.dimensions[d])
+			}
+		}
+	}
+	if m.fewestHosts(m.pools()[0]) > len(m.hosts) {
+		return fmt.Errorf("%w: %v are too large to share the %v hosts", ErrInfeasible, m.names(indexes(len(m.items))), len(m.hosts))
+	}
+	return nil
+}
+
+func (m *model) misfit(it item) string {
+	var short []string
+	candidates := slices.DeleteFunc(indexes(len(m.hosts)), func(h int) bool { return !labelled(m.hosts[h], it.members) })
+	for d, name := range m.dimensions {
+		if slices.ContainsFunc(candidates, func(h int) bool { return m.capacity[h][d] < it.demand[d] }) {
+			short = append(short, name)
+		}
+	}
+	switch {
+	case len(m.hosts) == 0:
+		return "there are no hosts"
+	case len(candidates) == 0:
+		return "none has the labels that labels and spread_by ask for"
+	}
+	return "each host with the right labels has too little " + strings.Join(short, " or ")
+}
+
+// pool is some hosts, and the items that can go nowhere else.
+type pool struct{ hosts, items []int }
+
+// pools returns all hosts first, then the first few sets that some item is confined to.
+func (m *model) pools() []pool {
+	const most = 16
+	pools, seen := []pool{{indexes(len(m.hosts)), indexes(len(m.items))}}, [][]bool{}
+	for _, it := range m.items {
+		if len(seen) == most || !slices.Contains(it.allowed, false) || slices.ContainsFunc(seen, func(s []bool) bool { return slices.Equal(s, it.allowed) }) {
+			continue
+		}
+		seen = append(seen, it.allowed)
+		outside := slices.DeleteFunc(indexes(len(m.hosts)), func(h int) bool { return it.allowed[h] })
+		pools = append(pools, pool{
+			slices.DeleteFunc(indexes(len(m.hosts)), func(h int) bool { return !it.allowed[h] }),
+			slices.DeleteFunc(indexes(len(m.items)), func(i int) bool {
+				return slices.ContainsFunc(outside, func(h int) bool { return m.items[i].allowed[h] })
+			}),
+		})
+	}
+	return pools
+}
+
+// lowerBound is a cost that no layout is below. A host costs either its price
+// or the moves of all who live on it, so the smaller of the two is certain.
+func (m *model) lowerBound(withMoves bool) int64 {
+	var certain, further int64
+	price := slices.Clone(m.cost)
+	for _, it := range m.items {
+		if withMoves {
+			certain += it.moveAll
+			for _, home := range it.homes {
+				paid := min(price[home.host], home.saving)
+				price[home.host] -= paid
+				certain -= home.saving - paid
+			}
+		}
+	}
+	for _, p := range m.pools() {
+		var prices []int64
+		for _, h := range p.hosts {
+			prices = append(prices, price[h])
+		}
+		slices.Sort(prices)
+		var cheapest int64
+		for _, cost := range prices[:min(len(prices), m.fewestHosts(p))] {
+			cheapest += cost
+		}
+		further = max(further, cheapest, m.covering(p, price))
+	}
+	return certain + further
+}
+
+func (m *model) fewestHosts(p pool) int {
+	fewest := min(1, len(p.items))
+	for _, g := range m.groups {
+		if len(p.hosts) == len(m.hosts) {
+			fewest = max(fewest, int(ceilDiv(int64(len(g.items)), int64(g.limit))))
+		}
+	}
+	for d, need := range m.demandOf(p.items) {
+		order := sortedBy(len(p.hosts), func(k int) int64 { return -m.capacity[p.hosts[k]][d] })
+		n := 0
+		for ; need > 0 && n < len(order); n++ {
+			need -= m.capacity[p.hosts[order[n]]][d]
+		}
+		fewest = max(fewest, n)
+		// An item over j/(k+1) of the largest host counts as j/k of a host: no host holds more than 1 of those.
+		for k := int64(1); k <= 10 && n > 0; k++ {
+			var parts int64
+			for _, i := range p.items {
+				parts += max(0, (k+1)*m.items[i].demand[d]-1) / m.capacity[p.hosts[order[0]]][d]
+			}
+			fewest = max(fewest, int(ceilDiv(parts, k)))
+		}
+	}
+	return fewest
+}
+
+// covering is the price of enough fractions of hosts. Any weighted sum of the
+// dimensions gives a bound, so it climbs towards the best weights.
+func (m *model) covering(p pool, price []int64) int64 {
+	const whole = 1 << 32
+	need := m.demandOf(p.items)
+	bound := func(weights []int64) (cost int64) {
+		var missing int64
+		offers := make([]int64, len(price))
+		for d, weight := range weights {
+			if need[d] > 0 {
+				missing += weight * whole
+				for _, h := range p.hosts {
+					offers[h] += weight * (mulDiv(min(m.capacity[h][d], need[d]), whole, need[d]) + 1)
+				}
+			}
+		}
+		if missing == 0 {
+			return 0
+		}
+		for _, h := range slices.SortedFunc(slices.Values(p.hosts), func(a, b int) int {
+			highA, lowA := bits.Mul64(uint64(price[a]), uint64(offers[b]))
+			highB, lowB := bits.Mul64(uint64(price[b]), uint64(offers[a]))
+			return cmp.Or(cmp.Compare(highA, highB), cmp.Compare(lowA, lowB))
+		}) {
+			if offers[h] >= missing {
+				return cost + mulDiv(price[h], missing, offers[h])
+			}
+			cost, missing = cost+price[h], missing-offers[h]
+		}
+		return cost
+	}
+	var best int64
+	var weights []int64
+	try := func(candidate []int64) {
+		if cost := bound(candidate); cost > best || weights == nil {
+			best, weights = cost, candidate
+		}
+	}
+	for d := range need {
+		alone := make([]int64, len(need))
+		alone[d] = 64
+		try(alone)
+	}
+	for _, step := range []int64{128, 64, 32, 32, 16, 16, 8, 8, 4, 4} {
+		for d := range need {
+			for _, change := range []int64{step, -step} {
+				candidate := slices.Clone(weights)
+				candidate[d] = max(0, candidate[d]+change)
+				try(candidate)
+			}
+		}
+	}
+	return best
+}

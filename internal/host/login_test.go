@@ -3,6 +3,7 @@ package host_test
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -107,4 +108,20 @@ func TestBastionsAndSSHConfig(t *testing.T) {
 		equal(t, logOf(t, pool.Machine(host.Target{Address: alias, ConnectTimeout: 20 * time.Second}), action("pwd")), servers[1].Home+"\n")
 	}
 	equal(t, strings.Count(servers[0].Log(), "Accepted"), 2)
+}
+
+func TestKnownKeyTypeIsNegotiated(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, kind := range []string{"ecdsa", "rsa"} {
+		must(t, exec.Command("ssh-keygen", "-q", "-N", "", "-t", kind, "-f", dir+"/"+kind).Run())
+	}
+	server := sshtest.Start(t, sshtest.Options{Config: []string{"HostKey " + dir + "/ecdsa", "HostKey " + dir + "/rsa"}})
+	for _, key := range []string{server.HostKey, read(t, dir+"/ecdsa.pub"), read(t, dir+"/rsa.pub")} {
+		known := write(t, dir+"/known", knownhosts.Normalize(server.HostPort())+" "+key)
+		must(t, newPool(t, host.Settings{KnownHostsFile: known, StrictHostKeys: true}).Machine(targetOf(server)).Connect(t.Context()))
+		pinned := targetOf(server)
+		pinned.PinnedKey = key
+		must(t, machine(t, pinned).Connect(t.Context()))
+	}
 }

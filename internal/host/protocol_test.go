@@ -3,7 +3,9 @@ package host_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -141,4 +143,18 @@ func BenchmarkHundredHostsTenActionsEach(b *testing.B) {
 		all.Wait()
 		pool.Close()
 	}
+}
+
+func BenchmarkUploadGigabyte(b *testing.B) {
+	m, path := machine(b, targetOf(sshtest.Start(b, sshtest.Options{}))), write(b, b.TempDir()+"/image", "")
+	must(b, os.Truncate(path, 1<<30))
+	a := action("true")
+	a.Uploads = map[string]host.Upload{"U": {Path: path, SHA256: "49bc20df15e412a64472421e13fe86ff1c5165e18b2afccf160d4dc19fe68a14"}}
+	for b.Loop() {
+		expect(b, m, a, host.Succeeded)
+		must(b, m.Clear(b.Context(), a.Space))
+	}
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	b.ReportMetric(float64(memory.Sys)/1e6, "MB-from-OS")
 }

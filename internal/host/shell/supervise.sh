@@ -23,7 +23,7 @@ c_drain() {
 		[ -z "$c_last" ] || break
 		if [ -e "$c_work/ended" ]; then
 			c_last=1
-		elif [ $(($(wc -c <"$c_work/log"))) -gt 1048576 ]; then
+		elif [ "$(wc -c <"$c_work/log")" -gt 1048576 ]; then
 			mv -f "$c_work/log" "$c_work/log.old"
 		fi
 	done

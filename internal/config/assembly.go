@@ -40,6 +40,8 @@ type Catalog struct {
 	// An open map is one whose keys could not be read.
 	typesOpen, hostsOpen bool
 	timingUnknown        bool
+	// unfinished lets instances lack a host and parameters.
+	unfinished bool
 }
 
 // ReadCatalog reads types and hosts. Either may be absent.

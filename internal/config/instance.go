@@ -48,7 +48,9 @@ func (r *instanceReader) read(n Node, name string, t *typeInfo) concerto.Instanc
 		return in
 	}
 	in.Type = reference(n.Require("type"), func(at Node, name string) bool { return r.typesOpen || Among(at, "type", name, r.types) })
-	in.Host = reference(n.Require("host"), r.isHost)
+	if !r.unfinished || !n.Get("host").Absent() {
+		in.Host = reference(n.Require("host"), r.isHost)
+	}
 	in.Behaviors = n.Require("behaviors").Strings(t.isBehavior)
 	in.Params = r.readParams(n.Get("params"), name, t)
 	in.Connections = r.readConnections(n, name, t)
@@ -95,7 +97,9 @@ func (r *instanceReader) readParams(params Node, instance string, t *typeInfo) m
 			v, ok = concerto.Value{Kind: t.def.Params[name].Kind, Unknown: true}, true
 		}
 		if !ok {
-			if v, ok = t.defaults[name]; !ok {
+			if v, ok = t.defaults[name]; !ok && r.unfinished {
+				v = concerto.Value{Kind: t.def.Params[name].Kind, Unknown: true}
+			} else if !ok {
 				params.Errorf("The parameter %s is required: its type gives no default.", quote(name))
 			}
 		}

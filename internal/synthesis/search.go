@@ -1,0 +1,242 @@
+package synthesis
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A step is one look at a provider. The search for any cover of a part may take
+// findingLimit steps, and that for a smaller one improvingLimit more.
+const (
+	findingLimit   = 50_000_000
+	improvingLimit = 8_000_000
+)
+
+// cover is the outcome of the search in one part.
+type cover struct {
+	part            *part
+	found, cutShort bool
+	added           []*node
+	// providers has the needs that are in conflicts. Any provider that is there serves the others.
+	providers map[*need]*node
+}
+
+// search is a branch and bound over the candidates to add.
+type search struct {
+	best  cover
+	steps int
+	roots []*need
+	added []*node
+	// present and barred are indexed by id. A barred candidate was tried by an earlier branch.
+	present, barred []bool
+	providers       map[*need]*node
+	// counted holds, by id, the last round of lowerBound that counted the candidate.
+	counted []int
+	round   int
+}
+
+func (u *universe) solve(p *part) *cover {
+	count := len(u.given) + len(u.candidates)
+	s := &search{
+		best: cover{part: p}, steps: findingLimit, providers: map[*need]*node{},
+		present: make([]bool, count), barred: make([]bool, count), counted: make([]int, count),
+	}
+	for _, n := range u.given {
+		s.present[n.id] = true
+	}
+	// What serves one user of a port serves them all.
+	asked := map[*market]bool{}
+	for _, n := range p.roots {
+		if n.conflicts != nil || !asked[n.market] {
+			s.roots, asked[n.market] = append(s.roots, n), asked[n.market] || n.conflicts == nil
+		}
+	}
+	s.explore()
+	return &s.best
+}
+
+// question is an unmet need with the providers that are left for it.
+type question struct {
+	need    *need
+	options []*node
+}
+
+func (s *search) explore() {
+	open := s.questions()
+	if len(open) == 0 {
+		s.keep()
+		return
+	}
+	q := slices.MinFunc(open, func(a, b question) int {
+		return cmp.Or(cmp.Compare(len(a.options), len(b.options)), strings.Compare(a.need.port(), b.need.port()))
+	})
+	if len(q.options) == 0 || s.best.found && len(s.added)+s.lowerBound(open) >= len(s.best.added) {
+		return
+	}
+	s.sort(q, open)
+	var tried []*node
+	for _, option := range q.options {
+		if s.steps < 0 {
+			s.best.cutShort = true
+			break
+		}
+		s.try(q.need, option)
+		if q.need.conflicts == nil {
+			s.barred[option.id], tried = true, append(tried, option)
+		} else if s.present[option.id] && !q.need.suspects(option) {
+			break // It is free and harmless, so no other option does better.
+		}
+	}
+	for _, option := range tried {
+		s.barred[option.id] = false
+	}
+}
+
+func (s *search) keep() {
+	if !s.best.found {
+		// Each conflict starts the search anew, so those with many get less.
+		s.steps = improvingLimit / (1 + len(s.best.part.conflicts))
+	} else if len(s.added) >= len(s.best.added) {
+		return
+	}
+	s.best.found, s.best.added, s.best.providers = true, slices.Clone(s.added), maps.Clone(s.providers)
+}
+
+func (s *search) try(n *need, provider *node) {
+	if n.conflicts != nil {
+		s.providers[n] = provider
+		defer delete(s.providers, n)
+	}
+	if !s.present[provider.id] {
+		s.present[provider.id], s.added = true, append(s.added, provider)
+		defer func() { s.present[provider.id], s.added = false, s.added[:len(s.added)-1] }()
+	}
+	s.explore()
+}
+
+func (s *search) questions() []question {
+	var open []question
+	ask := func(needs []*need) {
+		for _, n := range needs {
+			if n.idle || n.conflicts == nil && s.served(n) || n.conflicts != nil && s.providers[n] != nil {
+				continue
+			}
+			open = append(open, question{n, s.options(n)})
+		}
+	}
+	ask(s.roots)
+	for _, user := range s.added {
+		ask(user.needs)
+	}
+	return open
+}
+
+func (s *search) served(n *need) bool {
+	for _, p := range n.market.providers {
+		if s.steps--; s.present[p.id] && p != n.user {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) options(n *need) []*node {
+	var options []*node
+	for _, p := range n.market.providers {
+		s.steps--
+		if p != n.user && !s.barred[p.id] && (p.first == nil || s.present[p.first.id]) && !s.clashes(n, p) {
+			options = append(options, p)
+		}
+	}
+	return options
+}
+
+// clashes reports whether serving a need by a provider would complete a conflict.
+func (s *search) clashes(n *need, provider *node) bool {
+	unmade := func(c choice) bool {
+		s.steps--
+		switch c.need {
+		case nil:
+			return c.node != provider && !s.present[c.node.id]
+		case n:
+			return c.node != provider
+		}
+		return s.providers[c.need] != c.node
+	}
+	complete := func(c *conflict) bool { return !slices.ContainsFunc(c.choices, unmade) }
+	return slices.ContainsFunc(n.conflicts, complete) || slices.ContainsFunc(provider.conflicts, complete)
+}
+
+// sort puts first what is there, then what meets the most needs for the least burden.
+// Only related needs count, and names break ties, which keeps choices stable.
+func (s *search) sort(q question, open []question) {
+	if len(q.options) == 1 {
+		return
+	}
+	price := make(map[*node]float64, len(q.options))
+	for _, option := range q.options {
+		if s.present[option.id] {
+			continue
+		}
+		met := map[string]bool{}
+		for _, other := range open {
+			if s.steps--; slices.Contains(other.options, option) {
+				met[other.need.port()] = true
+			}
+		}
+		price[option] = option.burden / float64(len(met))
+	}
+	slices.SortStableFunc(q.options, func(a, b *node) int { return cmp.Compare(price[a], price[b]) })
+}
+
+// lowerBound counts disjoint sets of candidates, of each of which one has to be added.
+func (s *search) lowerBound(open []question) int {
+	s.round++
+	todo := make([][]*node, len(open))
+	for i, q := range open {
+		todo[i] = q.options
+		if q.need.conflicts != nil || slices.ContainsFunc(q.need.market.providers, func(p *node) bool { return p.first != nil }) {
+			// A second instance is no option yet, but may become one.
+			todo[i] = slices.DeleteFunc(slices.Clone(q.need.market.providers), func(p *node) bool { return p == q.need.user || s.clashes(q.need, p) })
+		}
+	}
+	slices.SortStableFunc(todo, func(a, b []*node) int { return cmp.Compare(len(a), len(b)) })
+	bound := 0
+	for ; len(todo) > 0; todo = todo[1:] {
+		set := todo[0]
+		s.steps -= len(set)
+		if len(set) == 0 || slices.ContainsFunc(set, func(p *node) bool { return s.present[p.id] || s.counted[p.id] == s.round }) {
+			continue
+		}
+		bound++
+		for _, p := range set {
+			s.counted[p.id] = s.round
+		}
+		todo = s.appendConsequences(todo, set)
+	}
+	return bound
+}
+
+// appendConsequences appends sets of which one member is needed, whichever member of set is added.
+func (s *search) appendConsequences(sets [][]*node, set []*node) [][]*node {
+	var union []*node
+	for _, p := range set {
+		i := slices.IndexFunc(p.needs, func(n *need) bool { return !n.idle && !s.served(n) })
+		if i < 0 {
+			return sets
+		}
+		union = append(union, p.needs[i].market.providers...)
+	}
+	for _, n := range set[0].needs {
+		lacksIt := func(p *node) bool {
+			return !slices.ContainsFunc(p.needs, func(o *need) bool { return o.market == n.market && !o.idle })
+		}
+		if s.steps -= len(set); !slices.ContainsFunc(set, lacksIt) {
+			sets = append(sets, n.market.providers)
+		}
+	}
+	slices.SortFunc(union, func(a, b *node) int { return cmp.Compare(a.id, b.id) })
+	return append(sets, slices.Compact(union))
+}

@@ -1,0 +1,222 @@
+package synthesis
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+// universe holds every instance that a design may have.
+type universe struct {
+	types map[string]*concerto.Type
+	// given and candidates are in name order. Ids count through both.
+	given, candidates []*node
+	markets           map[marketKey]*market
+	offering          map[string][]*node
+	conflicts         []*conflict
+}
+
+// node is an instance that is given or may be added.
+type node struct {
+	id       int
+	name     string
+	given    bool
+	instance concerto.Instance
+	goal     *concerto.State
+	needs    []*need
+	offers   map[string]availability
+	// first is set for the second instance of a candidate, which is never added without it.
+	first *node
+	// lacks is the need that rules a candidate out.
+	lacks *need
+	// burden guesses how many instances come with a candidate. It only orders the search.
+	burden    float64
+	conflicts []*conflict
+}
+
+// availability says when an instance's behaviors have a provide port up. Less is better.
+type availability int
+
+const (
+	atGoal availability = iota
+	onTheWay
+	never
+)
+
+// need is a use port that has no connection yet.
+type need struct {
+	user   *node
+	market *market
+	// idle is set for a port that the user's behaviors do not enter. Nothing is added for it.
+	idle      bool
+	conflicts []*conflict
+}
+
+func (n *need) port() string { return n.market.port }
+
+func (n *need) String() string { return n.user.name + "." + n.port() }
+
+type marketKey struct {
+	port string
+	// lasting is set when the provider has to be up in the end.
+	lasting bool
+}
+
+// market lists who could serve a need: given instances first, then by availability, then by name.
+type market struct {
+	marketKey
+	providers []*node
+	needs     []*need
+}
+
+func newUniverse(request Request) *universe {
+	u := &universe{types: request.Types, markets: map[marketKey]*market{}, offering: map[string][]*node{}}
+	taken := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(request.Instances)) {
+		n, _ := u.newNode(name, request.Instances[name])
+		n.given, taken[name], taken[n.instance.MovedFrom] = true, true, true
+		u.given = append(u.given, n)
+	}
+	for _, typ := range slices.Sorted(maps.Keys(request.Candidates)) {
+		first, twice := u.newNode(freeName(typ, taken), request.Candidates[typ])
+		u.candidates = append(u.candidates, first)
+		if twice {
+			second, _ := u.newNode(freeName(typ, taken), request.Candidates[typ])
+			second.first = first
+			u.candidates = append(u.candidates, second)
+		}
+	}
+	for _, m := range u.markets {
+		m.providers = slices.DeleteFunc(slices.Clone(u.offering[m.port]), func(n *node) bool {
+			return n.offers[m.port] == never || m.lasting && n.offers[m.port] != atGoal
+		})
+		slices.SortStableFunc(m.providers, func(a, b *node) int { return cmp.Compare(a.rank(m.port), b.rank(m.port)) })
+	}
+	u.ruleOut()
+	u.weigh()
+	return u
+}
+
+// freeName depends on the type alone, so that other instances come and go without renaming this one.
+func freeName(typ string, taken map[string]bool) string {
+	const longestStem = 90 // leaves room for the number in a name of 100 characters
+	for i := 1; ; i++ {
+		if name := fmt.Sprintf("%.*s-%d", longestStem, typ, i); !taken[name] {
+			taken[name] = true
+			return name
+		}
+	}
+}
+
+// rank is equal for providers that are equally good.
+func (n *node) rank(port string) availability {
+	if n.given {
+		return n.offers[port]
+	}
+	return never + n.offers[port]
+}
+
+// newNode also reports whether two such instances can do what one cannot: serve
+// each other, or have a port up at two different times.
+func (u *universe) newNode(name string, instance concerto.Instance) (n *node, twice bool) {
+	t := u.types[instance.Type]
+	n = &node{id: len(u.given) + len(u.candidates), name: name, instance: instance, goal: t.Start(), offers: map[string]availability{}}
+	entered, left := slices.Clone(n.goal.Active), make([]bool, len(t.Ports))
+	for _, behavior := range instance.Behaviors {
+		x := n.goal.Run(behavior)
+		for _, period := range x.Periods {
+			entered[period.Port], left[period.Port] = true, left[period.Port] || !period.Open
+		}
+		n.goal = x.To
+	}
+	for i, port := range t.Ports {
+		if port.Kind != concerto.Provide {
+			continue
+		}
+		n.offers[port.Name], twice = never, twice || left[i]
+		if n.goal.Active[i] {
+			n.offers[port.Name] = atGoal
+		} else if entered[i] {
+			n.offers[port.Name] = onTheWay
+		}
+		u.offering[port.Name] = append(u.offering[port.Name], n)
+	}
+	for i, port := range t.Ports {
+		if _, connected := instance.Connections[port.Name]; port.Kind != concerto.Use || connected {
+			continue
+		}
+		later := triggered(t, instance, i)
+		key := marketKey{port.Name, n.goal.Active[i] || later || !entered[i]}
+		if u.markets[key] == nil {
+			u.markets[key] = &market{marketKey: key}
+		}
+		open := &need{user: n, market: u.markets[key], idle: !entered[i] && !later}
+		n.needs, open.market.needs = append(n.needs, open), append(open.market.needs, open)
+		_, offered := n.offers[port.Name]
+		twice = twice || offered && !open.idle
+	}
+	return n, twice
+}
+
+// triggered reports whether a behavior that has a trigger uses the port.
+func triggered(t *concerto.Type, instance concerto.Instance, port int) bool {
+	for i, tr := range t.Transitions {
+		if _, has := instance.Triggers[tr.Behavior]; has && t.InGroup(port, t.OnSpot(i)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *need) hopeless() bool {
+	return !n.idle && !slices.ContainsFunc(n.market.providers, func(p *node) bool { return p != n.user })
+}
+
+// ruleOut takes off the market each candidate that needs what nobody provides.
+// Candidates that need each other stay: whether they can start is the planner's question.
+func (u *universe) ruleOut() {
+	var todo []*need
+	for _, c := range u.candidates {
+		todo = append(todo, c.needs...)
+	}
+	for ; len(todo) > 0; todo = todo[1:] {
+		user := todo[0].user
+		if user.given || user.lacks != nil || !todo[0].hopeless() {
+			continue
+		}
+		user.lacks = todo[0]
+		for _, port := range slices.Sorted(maps.Keys(user.offers)) {
+			for _, lasting := range []bool{false, true} {
+				if m := u.markets[marketKey{port, lasting}]; m != nil {
+					if m.providers = slices.DeleteFunc(m.providers, func(p *node) bool { return p == user }); len(m.providers) <= 1 {
+						todo = append(todo, m.needs...)
+					}
+				}
+			}
+		}
+	}
+}
+
+// weigh looks a fixed number of levels down, since candidates may need each other.
+func (u *universe) weigh() {
+	const levels = 16
+	for range levels {
+		cheapest := make(map[*market]float64, len(u.markets))
+		for _, m := range u.markets {
+			if len(m.providers) > 0 {
+				cheapest[m] = slices.MinFunc(m.providers, func(a, b *node) int { return cmp.Compare(a.burden, b.burden) }).burden
+			}
+		}
+		for _, c := range u.candidates {
+			c.burden = 1
+			for _, n := range c.needs {
+				if !n.idle {
+					c.burden += cheapest[n.market]
+				}
+			}
+		}
+	}
+}

@@ -202,8 +202,8 @@ func (c *canvas) finish(height float64) string {
 }
 
 func axisStep(total time.Duration) time.Duration {
-	for _, step := range []time.Duration{1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 3e4, 6e4, 12e4, 3e5, 6e5, 18e5} {
-		if step *= time.Millisecond; total/step < 10 {
+	for _, milliseconds := range []int64{1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 3e4, 6e4, 12e4, 3e5, 6e5, 18e5} {
+		if step := time.Duration(milliseconds) * time.Millisecond; total/step < 10 {
 			return step
 		}
 	}

@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -32,6 +33,8 @@ type Head struct {
 	Returned bool `json:"returned,omitempty"`
 	// HandedOver is set when Terraform has let go of the record, for a create to take it up.
 	HandedOver bool `json:"handed_over,omitempty"`
+	// Destroyed marks the journal that a destroy leaves, in case Terraform is killed before it saves.
+	Destroyed bool `json:"destroyed,omitempty"`
 }
 
 // Entry is one atomic change of a record. A nil instance is deleted.
@@ -71,6 +74,22 @@ func Read(path string) (*Journal, error) {
 		return nil, fmt.Errorf("the journal %s %w", path, err)
 	}
 	return j, nil
+}
+
+// ReadHead reads no more than a journal's head.
+func ReadHead(path string) (Head, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Head{}, err
+	}
+	defer file.Close()
+	var head Head
+	if lines := bufio.NewScanner(file); lines.Scan() && lines.Scan() {
+		if text, ok := payload(lines.Bytes()); ok && json.Unmarshal(text, &head) == nil {
+			return head, nil
+		}
+	}
+	return head, fmt.Errorf("the journal %s %w", path, damaged(2))
 }
 
 func damaged(line int) error {

@@ -71,7 +71,7 @@ func (p *planning) reconcileMachines() {
 				}
 			}
 		}
-		if host.HostKey != "" {
+		if host.HostKey != "" && host.HostKey != machine.HostKey {
 			machine.PinnedKey = ""
 		}
 		machine.Host = host

@@ -1,0 +1,159 @@
+package assembly
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/runner"
+)
+
+const (
+	shownFailures = 10
+	shownLines    = 15
+	shownColumns  = 300
+)
+
+// explain says why a run did not finish, and what the next apply will do.
+func (op *operation) explain(plan *planner.Plan, engine *concerto.Engine, result runner.Result) Diagnostics {
+	diagnostics := op.explainFailures(plan.Start, result.Failures)
+	if result.Finished {
+		return diagnostics
+	}
+	if result.JournalErr != nil {
+		diagnostics = append(diagnostics, journalFailure(result.JournalErr)...)
+	}
+	for _, key := range slices.Sorted(maps.Keys(result.Unreachable)) {
+		diagnostics = append(diagnostics, explainUnreachable(key, result.Unreachable[key], busyMachines(plan)[key])...)
+	}
+	if len(result.Diverged) > 0 {
+		diagnostics = append(diagnostics, failure("A switch took an arm that the plan did not foresee",
+			"A switch led "+list(result.Diverged, 8)+" somewhere else than planned. Everything that did not depend on that has run. Plan again to go on from there.")...)
+	}
+	slices.Sort(result.Running)
+	switch {
+	case result.Interrupted && len(result.Running) > 0:
+		diagnostics = append(diagnostics, failure("The apply was interrupted",
+			"Nothing new was started. These go on running on their hosts: "+list(result.Running, 12)+". The next apply collects them and continues.")...)
+	case result.Interrupted:
+		diagnostics = append(diagnostics, failure("The apply was interrupted", "No action is running. The next apply continues from here.")...)
+	case result.Cancelled:
+		diagnostics = append(diagnostics, failure("The apply was cancelled", "The running actions were ended and nothing new was started. The next apply continues from here.")...)
+	case !diagnostics.Failed():
+		diagnostics = failure("The program cannot go on", "After a switch took another arm than planned, "+list(waits(engine), 6)+". Plan again to go on from there.")
+	default:
+		if held := waits(engine); len(held) > 0 {
+			diagnostics = append(diagnostics, warning("Instances were held up by the failure", "Independent work has finished. Still to do: "+list(held, 6)+"."))
+		}
+	}
+	return diagnostics
+}
+
+func waits(engine *concerto.Engine) []string {
+	var lines []string
+	last := concerto.NodeID(-1)
+	for _, b := range engine.Blocks() {
+		if b.Node != last && b.On != b.Node {
+			lines, last = append(lines, strings.ReplaceAll(engine.Name(b.Node)+" waits for "+b.For, concerto.Successor, "")), b.Node
+		}
+	}
+	return lines
+}
+
+func explainUnreachable(key string, err error, changes []*planner.Change) Diagnostics {
+	var refused *refusal
+	if errors.As(err, &refused) {
+		return failure(refused.summary, refused.detail+" Nothing was run there.")
+	}
+	var names, removed []string
+	for _, c := range changes {
+		if names = append(names, c.Instance); c.Removed {
+			removed = append(removed, c.Instance)
+		}
+	}
+	detail := fmt.Sprintf("Host %s: %v.\n\nNo action of %s was started. The next apply tries again.", planner.HostName(key), err, list(slices.Compact(names), 8))
+	if len(removed) > 0 {
+		detail += " If the machine is gone for good, set `forget_unreachable` in the provider block, or CONCERTO_FORGET_UNREACHABLE=1, to drop " + list(removed, 8) +
+			" without a teardown. If Terraform destroyed the machine first, give its resource `create_before_destroy`, so that it outlives what runs on it."
+	}
+	return failure("A host cannot be used", detail)
+}
+
+func (op *operation) explainFailures(r *record.Record, failures []runner.Failure) Diagnostics {
+	slices.SortStableFunc(failures, func(a, b runner.Failure) int {
+		return cmp.Or(cmp.Compare(a.Instance, b.Instance), cmp.Compare(a.Transition, b.Transition))
+	})
+	var diagnostics Diagnostics
+	var rest []string
+	for _, f := range failures {
+		if len(diagnostics) < shownFailures || !f.Undo && !diagnostics.Failed() {
+			diagnostics = append(diagnostics, op.explainFailure(r, f))
+		} else {
+			rest = append(rest, f.Instance+"."+f.Transition)
+		}
+	}
+	if len(rest) > 0 {
+		diagnostics = append(diagnostics, warning(count(len(rest), "more action")+" failed", list(rest, 20)+". The report in the work directory has every log."))
+	}
+	return diagnostics
+}
+
+func (op *operation) explainFailure(r *record.Record, f runner.Failure) Diagnostic {
+	name := f.Instance + "." + f.Transition
+	if f.Err != nil {
+		return Diagnostic{Summary: "The result of " + name + " is not known", Detail: fmt.Sprintf(
+			"Host %s: %v.\n\nThe action may still be running. The next apply collects its result and does not run it again.", f.Host, f.Err)}
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "  instance:   %s\n  transition: %s\n  host:       %s\n  result:     %s\n", f.Instance, f.Transition, f.Host, report.Plain(f.Summary))
+	if f.Attempts > 1 && !f.Undo {
+		fmt.Fprintf(&b, "  attempts:   %d\n", f.Attempts)
+	}
+	if f.LogPath != "" {
+		fmt.Fprintf(&b, "  log:        %s\n", f.LogPath)
+	}
+	if tail := lastLines(f.Log); len(tail) > 0 {
+		fmt.Fprintf(&b, "\nLast output:\n  %s\n", strings.Join(tail, "\n  "))
+	}
+	if f.Undo {
+		return warning("The undo "+name+" failed", "The apply went on without it.\n\n"+b.String())
+	}
+	next := "runs " + f.Transition + " again, with the script as it is then"
+	if in := r.Instances[f.Instance]; in != nil && f.Outcome != host.Refused {
+		if undo := r.TypeOf(in).Def.Transitions[f.Transition].Undo; undo != "" {
+			next = "runs its undo, " + undo + ", and then " + strings.TrimPrefix(next, "runs ")
+		}
+	}
+	switch {
+	case op.destroy:
+		b.WriteString("\nThe next destroy goes on from here and runs " + f.Transition + " again. A destroy uses the scripts last applied: to use a mended one, apply it with the instances removed.")
+	case op.create:
+		b.WriteString("\nThe next apply " + next + ". Terraform will show a replacement, but nothing is torn down and no finished action runs again.")
+	default:
+		b.WriteString("\nThe next apply " + next + "; no finished action runs again. Reverting the edit rolls back instead.")
+	}
+	return Diagnostic{Summary: fmt.Sprintf("Action %s failed on host %s", name, f.Host), Detail: b.String()}
+}
+
+func lastLines(log []byte) []string {
+	text := strings.TrimRight(report.PlainLog(log), "\n")
+	if text == "" {
+		return nil
+	}
+	lines := strings.Split(text, "\n")
+	lines = lines[max(0, len(lines)-shownLines):]
+	for i, line := range lines {
+		if runes := []rune(line); len(runes) > shownColumns {
+			lines[i] = string(runes[:shownColumns]) + " ..."
+		}
+	}
+	return lines
+}

@@ -1,0 +1,240 @@
+package assembly
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/record"
+)
+
+// Plan previews a create, if stored is empty, or an update. The Preview depends
+// on the arguments alone; what the work directory knows goes into warnings.
+func (s *Service) Plan(stored string, target *concerto.Target) (Preview, Diagnostics) {
+	prior := record.New()
+	if stored != "" {
+		var err error
+		if prior, err = record.Decode(stored); err != nil {
+			return Preview{}, failure("The assembly's record cannot be read", sentence(err))
+		}
+		if !prior.Creating {
+			s.acknowledge(prior)
+		}
+	}
+	if target.Unknown.Everything || len(target.Unknown.Instances) > 0 {
+		return Preview{}, planShapeless(prior, target)
+	}
+	plan, problems := planner.Make(prior, target, planner.Options{})
+	if problems != nil {
+		return Preview{}, explainProblems(problems, planner.Uncertainties(prior, target))
+	}
+	diagnostics := slices.Concat(checkProtection(plan), s.checkKeys(plan))
+	if diagnostics.Failed() {
+		return Preview{}, diagnostics
+	}
+	preview := Preview{Idle: len(plan.Uncertain) == 0 && plan.Idle(prior), Status: expectedStatus(plan, target)}
+	estimate, _ := Estimate(plan, prior.History())
+	title := fmt.Sprintf("Assembly %s: %s in about %s", cmp.Or(target.Name, "(name not known yet)"), count(len(estimate.Behaviors), "instance"), duration(estimate.EstimatedSeconds))
+	summary := summarise(plan, estimate)
+	if len(plan.Uncertain) == 0 && !target.Unknown.Timing {
+		estimate.Program = cutProgram(estimate.Program)
+		preview.Plan = estimate
+	} else if summary != "" {
+		title += ", in the worst case"
+		summary = unknownBecause(plan.Uncertain) + "\n\n" + summary
+	}
+	if summary != "" {
+		diagnostics = append(diagnostics, warning(title, summary))
+	}
+	for _, w := range plan.Warnings {
+		diagnostics = append(diagnostics, warning(w.Summary, w.Detail))
+	}
+	if stored == "" {
+		diagnostics = append(diagnostics, s.warnOfResuming(target)...)
+	}
+	return preview, diagnostics
+}
+
+func unknownBecause(instances []string) string {
+	if len(instances) == 0 {
+		return "`plan` is not known until apply, because an estimate, a lock or a cap is not."
+	}
+	return "`plan` is not known until apply, because values of " + list(instances, 6) + " are not. If they all turn out to change:"
+}
+
+// explainProblems makes errors of the planner's problems, unless an unknown value may be their only cause.
+func explainProblems(problems planner.Problems, uncertain []string) Diagnostics {
+	var diagnostics Diagnostics
+	for _, p := range problems {
+		d := Diagnostic{Summary: p.Summary, Detail: p.Detail, Path: p.Path}
+		if len(uncertain) > 0 {
+			d.Detail += "\n\nValues of " + list(uncertain, 6) + " are not known yet, and were taken to change. If they will not, apply what they come from first, with -target."
+		}
+		diagnostics = append(diagnostics, d)
+	}
+	return diagnostics
+}
+
+// planShapeless judges a target in which not even every instance's shape is known.
+func planShapeless(prior *record.Record, target *concerto.Target) Diagnostics {
+	kept := map[string]bool{}
+	for name, in := range target.Instances {
+		kept[name], kept[in.MovedFrom] = true, true
+	}
+	var atRisk, protected []string
+	for _, name := range slices.Sorted(maps.Keys(prior.Instances)) {
+		if in := prior.Instances[name]; !kept[name] && (!in.Forget || slices.Contains(target.Unknown.Instances, name)) {
+			atRisk = append(atRisk, name)
+			if in.Protect {
+				protected = append(protected, name)
+			}
+		}
+	}
+	what := "which instances there are"
+	if !target.Unknown.Everything {
+		what = "the type, host, behaviors or connections of " + list(target.Unknown.Instances, 6)
+	}
+	if len(protected) > 0 {
+		return failure("A protected instance may be torn down", fmt.Sprintf(
+			"It is not known until apply %s. In the worst case that tears down %s, which `protect` forbids. Apply what the unknown values come from first, with -target.",
+			what, list(protected, 6)), "instances", protected[0])
+	}
+	detail := fmt.Sprintf("It is not known until apply %s, so `plan` is not either. The program is checked before anything runs.", what)
+	if len(atRisk) > 0 {
+		detail += " In the worst case these are torn down, and their users restarted: " + list(atRisk, 12) + "."
+	}
+	return Diagnostics{warning("The assembly's plan is not known yet", detail)}
+}
+
+func checkProtection(plan *planner.Plan) Diagnostics {
+	var diagnostics Diagnostics
+	for _, c := range plan.Changes {
+		if !c.TornDown || !c.Entry.Protect || untouched(plan, c) {
+			continue
+		}
+		detail := fmt.Sprintf("%s has `protect` set, and this would tear it down: %s.", c.Instance, describe(c))
+		if slices.Contains(plan.Uncertain, c.Instance) {
+			detail += " That is the worst case of a value that is not known yet."
+		}
+		diagnostics = append(diagnostics, failure("A protected instance would be torn down",
+			detail+" If that is meant, first apply `protect = false` with the instance still in the configuration.", "instances", c.Instance)...)
+	}
+	return diagnostics
+}
+
+// untouched reports whether an instance is removed before any of its actions
+// ever started, as when its host's address had a typo.
+func untouched(plan *planner.Plan, c *planner.Change) bool {
+	t := plan.Start.TypeOf(c.Entry)
+	return c.Removed && plan.Start.Open && c.Entry.Assumed == "" && len(t.Transitions) > 0 &&
+		plan.Start.Machines[c.Entry.Host].Marked == "" && slices.Equal(c.Entry.Places, []string{t.Def.Initial})
+}
+
+// checkKeys finds credentials and secrets that a plan needs and the provider block lacks.
+func (s *Service) checkKeys(plan *planner.Plan) Diagnostics {
+	if s.settings.Unknown {
+		return nil
+	}
+	var diagnostics Diagnostics
+	for _, key := range slices.Sorted(maps.Keys(busyMachines(plan))) {
+		for ; key != ""; key = plan.Start.Machines[key].Bastion {
+			if _, err := s.credentials(plan.Start.Machines[key]); err != nil {
+				diagnostics = append(diagnostics, failure("Unknown credentials", fmt.Sprintf("Host %s: %v.", planner.HostName(key), err), "hosts", planner.HostName(key), "credentials")...)
+			}
+		}
+	}
+	for _, c := range plan.Changes {
+		if name, old := s.missingSecret(plan.Start, c.Entry); name != "" && scripted(plan, c) {
+			detail := fmt.Sprintf("The parameter %s of %s names a key that is not among the provider's `secrets`.", name, c.Instance)
+			if old {
+				detail = fmt.Sprintf("The parameter %s of %s is in effect with a key that is no longer among the provider's `secrets`. Actions see the old secret until the new one is applied, so keep both keys for this apply.", name, c.Instance)
+			}
+			diagnostics = append(diagnostics, failure("Unknown secret", detail, "instances", c.Instance, "params", name)...)
+		}
+	}
+	return slices.CompactFunc(diagnostics, func(a, b Diagnostic) bool { return a.Detail == b.Detail })
+}
+
+// missingSecret names a parameter whose secret the provider block lacks; old is set if only the value in effect does.
+func (s *Service) missingSecret(r *record.Record, in *record.Instance) (param string, old bool) {
+	missing := func(v record.Value) bool {
+		_, known := s.settings.Secrets[r.Text(v)]
+		return v.Kind == concerto.Secret && !v.Unknown && !known
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Params)) {
+		if p := in.Params[name]; missing(p.Wanted()) || missing(p.Value) {
+			return name, !missing(p.Wanted())
+		}
+	}
+	return "", false
+}
+
+// scripted reports whether a change needs its host.
+func scripted(plan *planner.Plan, c *planner.Change) bool {
+	t := plan.Start.TypeOf(c.Entry)
+	runs := func(i int) bool { return t.Transitions[i].Run != "" }
+	return !c.Forgotten && (len(c.InFlight) > 0 ||
+		slices.ContainsFunc(c.Entry.Undo, func(name string) bool { return t.Def.Transitions[name].Run != "" }) ||
+		slices.ContainsFunc(c.Steps, func(step planner.Step) bool { return slices.ContainsFunc(step.Possible, runs) }))
+}
+
+// busyMachines lists, by machine, the changes that run scripts there.
+func busyMachines(plan *planner.Plan) map[string][]*planner.Change {
+	busy := map[string][]*planner.Change{}
+	for _, c := range plan.Changes {
+		if scripted(plan, c) {
+			busy[c.Entry.Host] = append(busy[c.Entry.Host], c)
+		}
+	}
+	return busy
+}
+
+func (s *Service) warnOfResuming(target *concerto.Target) Diagnostics {
+	prior, err := s.unfinishedCreate(target, digestOf(target))
+	if err != nil {
+		return failure("The assembly's journal cannot be read", sentence(err))
+	}
+	if prior == nil {
+		return nil
+	}
+	detail := "The work directory holds a first apply that did not finish. This apply goes on from there and runs no finished action again."
+	if plan, problems := planner.Make(prior, target, planner.Options{}); problems == nil {
+		estimate, _ := Estimate(plan, prior.History())
+		detail += " What is left:\n\n" + cmp.Or(summarise(plan, estimate), "  nothing")
+	}
+	return Diagnostics{warning("An unfinished first apply is resumed", detail)}
+}
+
+func emptyTarget(r *record.Record) *concerto.Target {
+	target := &concerto.Target{Name: r.Name, MaxParallel: r.MaxParallel, Hosts: map[string]concerto.Host{}}
+	for key, m := range r.Machines {
+		if key != concerto.Local && planner.HostName(key) == key {
+			target.Hosts[key] = m.Host
+		}
+	}
+	return target
+}
+
+// PlanDestroy refuses to destroy protected instances, and sums up the rest.
+func (s *Service) PlanDestroy(stored string) Diagnostics {
+	prior, _, superseded, diagnostics := s.recall(stored)
+	if diagnostics.Failed() || superseded {
+		return diagnostics
+	}
+	plan, problems := planner.Make(prior, emptyTarget(prior), planner.Options{})
+	if problems != nil {
+		return explainProblems(problems, nil)
+	}
+	if diagnostics = checkProtection(plan); diagnostics.Failed() || len(plan.Changes) == 0 {
+		return diagnostics
+	}
+	estimate, _ := Estimate(plan, prior.History())
+	diagnostics = Diagnostics{warning(fmt.Sprintf("Assembly %s: destroyed in about %s", prior.Name, duration(estimate.EstimatedSeconds)), summarise(plan, estimate))}
+	for _, w := range plan.Warnings {
+		diagnostics = append(diagnostics, warning(w.Summary, w.Detail))
+	}
+	return diagnostics
+}

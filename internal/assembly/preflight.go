@@ -1,0 +1,156 @@
+package assembly
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/planner"
+)
+
+const (
+	// probePatience bounds one attempt to connect.
+	probePatience = 10 * time.Second
+	// removalPatience is how long a host is retried on which instances are only removed or changed.
+	removalPatience = 15 * time.Second
+	// objectionPatience is how long all actions wait for slow hosts to object.
+	objectionPatience = 3 * time.Second
+)
+
+// preflight reaches for every machine that the plan needs, and waits for those
+// whose answer decides what may run. A host that is still booting delays only its own actions.
+func (op *operation) preflight(ctx context.Context, plan *planner.Plan) Diagnostics {
+	f, busy := op.fleet, busyMachines(plan)
+	wanted := map[string]bool{}
+	for _, in := range op.target.Instances {
+		wanted[in.Host] = true
+	}
+	decisive := map[string]bool{}
+	for key, changes := range busy {
+		removes := slices.ContainsFunc(changes, func(c *planner.Change) bool { return c.Removed })
+		adds := slices.ContainsFunc(changes, func(c *planner.Change) bool { return c.Added })
+		patience := time.Duration(0)
+		if removes && !adds {
+			patience = removalPatience
+		}
+		gone := op.mayBeGone(key, changes)
+		decisive[key] = gone || removes && op.settings.ForgetUnreachable
+		f.approach(ctx, key, patience, !gone)
+	}
+	for _, key := range plan.MachineKeys {
+		f.approach(ctx, key, removalPatience, true)
+		decisive[key] = true
+	}
+	moves := readdressed(plan)
+	for key := range moves {
+		f.approach(ctx, key, 0, true)
+		decisive[key] = true
+	}
+	// The rest only have their marker moved, set or released, if they answer.
+	for key, m := range plan.Start.Machines {
+		if m.Adopted || m.Marked != "" && (m.Marked != f.name || !wanted[key]) {
+			f.approach(ctx, key, 0, false)
+		}
+	}
+	grace := time.After(objectionPatience)
+	for _, st := range f.sorted() {
+		if decisive[st.key] {
+			wait(ctx, st.surveyed, nil)
+		} else if !wait(ctx, st.tried, grace) {
+			grace = time.After(0)
+		}
+	}
+	if ctx.Err() != nil {
+		return interrupted(f.name)
+	}
+	return append(op.judgeSurveys(busy, wanted), op.checkMoves(moves)...)
+}
+
+func wait(ctx context.Context, done chan struct{}, timeout <-chan time.Time) bool {
+	select {
+	case <-done:
+		return true
+	case <-timeout:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// mayBeGone reports whether a machine was replaced: its host stands for another
+// now, or has left the configuration while its instances go on elsewhere.
+func (op *operation) mayBeGone(key string, changes []*planner.Change) bool {
+	name := planner.HostName(key)
+	if _, renewed := op.target.Hosts[name]; name == key || renewed {
+		return name != key
+	}
+	return !slices.ContainsFunc(changes, func(c *planner.Change) bool { return c.Successor == "" })
+}
+
+// readdressed maps each new machine to an old one that it takes instances from and might really be.
+func readdressed(plan *planner.Plan) map[string]string {
+	moves := map[string]string{}
+	for _, c := range plan.Changes {
+		old, now := plan.Start.Machines[c.Entry.Host], plan.Start.Machines[c.Successor]
+		retired := planner.HostName(c.Entry.Host) != c.Entry.Host
+		if c.Successor != "" && c.Successor != concerto.Local && retired && old.Marked != "" && now.Marked == "" && (old.ID == "" || now.ID == "") {
+			moves[c.Successor] = c.Entry.Host
+		}
+	}
+	return moves
+}
+
+func (op *operation) checkMoves(moves map[string]string) Diagnostics {
+	var diagnostics Diagnostics
+	for _, key := range slices.Sorted(maps.Keys(moves)) {
+		st, old := op.fleet.sites[key], op.fleet.machines[moves[key]]
+		if !st.reached {
+			// Tearing the old machine down is no use, and may be fatal, while the new one cannot be seen.
+			diagnostics = append(diagnostics, failure("A host cannot be reached", fmt.Sprintf("Host %s: %v. Nothing was run.", key, st.err), "hosts", key)...)
+		} else if keys := st.machine.HostKeys(); st.found.Generation == op.fleet.ours.Generation && (old.PinnedKey == "" || slices.Index(keys, old.PinnedKey) == 0) {
+			diagnostics = append(diagnostics, failure("A new address leads to the old machine", fmt.Sprintf(
+				"Host %s has a new address and no `id` to go by, so the plan was to tear its instances down and deploy them anew. But %s is the machine that they run on. "+
+					"Nothing was run. Give the host an `id` under its present name, and the new address will only change data.", key, address(op.fleet.machines[key])), "hosts", key)...)
+		}
+	}
+	return diagnostics
+}
+
+// judgeSurveys turns objections into errors, and notes the machines that count as lost.
+func (op *operation) judgeSurveys(busy map[string][]*planner.Change, wanted map[string]bool) Diagnostics {
+	var diagnostics Diagnostics
+	for _, st := range op.fleet.sorted() {
+		if !closed(st.surveyed) || st.err == nil {
+			continue
+		}
+		name, changes := planner.HostName(st.key), busy[st.key]
+		var removed []string
+		for _, c := range changes {
+			if c.Removed {
+				removed = append(removed, c.Instance)
+			}
+		}
+		forget := func(summary, why string) {
+			if op.lost[st.key] = true; len(removed) > 0 {
+				diagnostics = append(diagnostics, warning(summary, fmt.Sprintf("%s These are dropped from the record without any action: %s.", why, list(removed, 12))))
+			}
+		}
+		var refused *refusal
+		silent := !st.reached && !errors.Is(st.err, host.ErrAuth)
+		switch {
+		case errors.As(st.err, &refused) && refused.foreign && !wanted[st.key]:
+			forget("Another assembly has taken a host over", fmt.Sprintf("Host %s now belongs to another assembly named %q.", name, op.fleet.name))
+		case refused != nil:
+			diagnostics = append(diagnostics, failure(refused.summary, refused.detail+" Nothing was run.")...)
+		case silent && op.mayBeGone(st.key, changes):
+			forget("A replaced machine no longer answers", fmt.Sprintf("The former machine of host %s: %v.", name, st.err))
+		case !st.reached && op.settings.ForgetUnreachable:
+			forget("Instances on an unreachable host are forgotten", fmt.Sprintf("Host %s: %v.", name, st.err))
+		}
+	}
+	return diagnostics
+}

@@ -1,0 +1,241 @@
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/ledger"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/report"
+)
+
+// job is a task through its attempts.
+type job struct {
+	*ledger.Task
+	attempts int
+	// after is the job whose end let it start.
+	after *job
+}
+
+// attempt is one run of one script: the job's own, or its undo.
+type attempt struct {
+	job        *job
+	transition string
+	id         record.RunID
+	action     host.Action
+	label      report.Action
+	// then goes on once the result is known.
+	then func(result host.Result, took time.Duration, logPath string)
+}
+
+func (j *job) path() []string {
+	var names []string
+	for ; j != nil; j = j.after {
+		if j.Transition.Run != "" {
+			names = append(names, j.Instance+"."+j.Transition.Name)
+		}
+	}
+	slices.Reverse(names)
+	return names
+}
+
+func (j *job) label(transition string, undo bool) report.Action {
+	return report.Action{Instance: j.Instance, Transition: transition, Host: planner.HostName(j.Entry.Host), Attempt: max(j.attempts, 1), Undo: undo, Scripted: true}
+}
+
+func (r *run) start(j *job) {
+	if r.stopping() {
+		r.withdraw(j)
+		return
+	}
+	if j.Transition.Run == "" {
+		r.pass(j)
+		return
+	}
+	key := j.Entry.Host
+	s := r.sites[key]
+	if s == nil {
+		s = &site{}
+		r.sites[key] = s
+		r.await(func() func() {
+			access, err := r.Open(r.ctx, key)
+			return func() { r.opened(key, access, err) }
+		})
+	}
+	switch {
+	case s.err != nil:
+		r.withdraw(j)
+	case !s.ready:
+		s.waiting = append(s.waiting, j)
+	case j.Undo:
+		r.undo(j, j.Transition.Name, func() { r.succeed(j, 0, nil) })
+	default:
+		r.try(j)
+	}
+}
+
+// pass ends a transition that has no script.
+func (r *run) pass(j *job) {
+	if !j.Undo {
+		label := j.label(j.Transition.Name, false)
+		label.Scripted = false
+		r.Ledger.Begin(j.Task, "", 1)
+		r.Report.Started(label)
+		r.Report.Finished(label, report.Outcome{OK: true})
+	}
+	r.Ledger.Succeed(j.Task, 0, nil)
+}
+
+func (r *run) succeed(j *job, arm int, outputs map[string]string) {
+	r.last = j
+	r.Ledger.Succeed(j.Task, arm, outputs)
+}
+
+func (r *run) withdraw(j *job) { r.Ledger.Withdraw(j.Task) }
+
+func (r *run) opened(key string, access Access, err error) {
+	s := r.sites[key]
+	s.Access, s.ready, s.err = access, true, err
+	if err != nil && r.ctx.Err() == nil {
+		r.Unreachable[key] = err
+	}
+	if err == nil {
+		access.Learned.Enter(r.record, key)
+		if r.entry.Machines == nil {
+			r.entry.Machines = map[string]record.Machine{}
+		}
+		r.entry.Machines[key] = r.record.Machines[key]
+		for hop := range access.Learned.Keys {
+			r.entry.Machines[hop] = r.record.Machines[hop]
+		}
+	}
+	for _, j := range s.waiting {
+		r.start(j)
+	}
+	s.waiting = nil
+}
+
+func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.Inputs, then func(host.Result, time.Duration, string)) {
+	action := Action(r.record, j.Instance, j.Entry, transition, inputs, r.Secrets)
+	action.ID = id.String()
+	r.due = append(r.due, &attempt{job: j, transition: transition, id: id, action: action, label: j.label(transition, id.Undo()), then: then})
+}
+
+func (r *run) try(j *job) {
+	j.attempts++
+	id := r.record.NextRun(j.Instance, j.Transition.Name, false)
+	inputs := r.Ledger.Begin(j.Task, id.String(), j.attempts)
+	r.queue(j, j.Transition.Name, id, inputs, func(result host.Result, took time.Duration, logPath string) {
+		switch {
+		case result.Outcome == host.Succeeded:
+			if !result.Earlier {
+				j.Entry.Measure(j.Transition.Name, took)
+			}
+			arm, outputs := Choice(j.Transition, result)
+			r.succeed(j, arm, outputs)
+		case j.attempts <= j.Transition.Retries && Retriable(result.Outcome) && !r.stopping():
+			r.retry(j)
+		default:
+			r.fail(j, j.Transition.Name, false, result, logPath)
+			if result.Outcome == host.Refused {
+				r.withdraw(j)
+			} else {
+				r.Ledger.Fail(j.Task)
+			}
+		}
+	})
+}
+
+// Retriable reports whether `retries` covers an outcome. An action that was
+// lost may have done anything, so only a person decides to run it again.
+func Retriable(o host.Outcome) bool {
+	return o == host.Failed || o == host.TimedOut || o == host.BadOutput
+}
+
+func (r *run) retry(j *job) {
+	r.Ledger.Retry(j.Task)
+	again := func() {
+		r.await(func() func() {
+			select {
+			case <-time.After(j.Transition.RetryDelay):
+			case <-r.ctx.Done():
+			}
+			return func() { r.start(j) }
+		})
+	}
+	undo := j.Transition.Undo
+	if r.record.TypeOf(j.Entry).Def.Transitions[undo].Run == "" {
+		r.Ledger.CleanedUp(j.Task, undo)
+		again()
+		return
+	}
+	r.undo(j, undo, again)
+}
+
+// undo runs a clean-up, and goes on whether or not that succeeds.
+func (r *run) undo(j *job, transition string, then func()) {
+	id := r.record.NextRun(j.Instance, transition, true)
+	r.queue(j, transition, id, r.Ledger.CleanUp(j.Task, transition), func(result host.Result, _ time.Duration, logPath string) {
+		if result.Outcome != host.Succeeded {
+			r.fail(j, transition, true, result, logPath)
+		}
+		if result.Outcome == host.Cancelled {
+			r.withdraw(j)
+			return
+		}
+		r.Ledger.CleanedUp(j.Task, transition)
+		then()
+	})
+}
+
+func (r *run) fail(j *job, transition string, undo bool, result host.Result, logPath string) {
+	r.Failures = append(r.Failures, Failure{
+		Instance: j.Instance, Transition: transition, Host: planner.HostName(j.Entry.Host), Attempts: j.attempts, Undo: undo,
+		Outcome: result.Outcome, Summary: Summary(result), Log: result.Log, LogPath: logPath,
+	})
+}
+
+func (r *run) launch(a *attempt) {
+	machine := r.sites[a.job.Entry.Host].Machine
+	r.running[a] = true
+	r.Report.Started(a.label)
+	r.await(func() func() {
+		began := time.Now()
+		result, err := machine.Run(r.ctx, a.action)
+		took := time.Since(began)
+		return func() { r.landed(a, result, took, err) }
+	})
+}
+
+func (r *run) landed(a *attempt, result host.Result, took time.Duration, err error) {
+	if r.ctx.Err() != nil && err != nil {
+		return
+	}
+	j := a.job
+	delete(r.running, a)
+	if err != nil {
+		// The action may still be running, so it stays on record for the next apply to collect.
+		r.Report.Finished(a.label, report.Outcome{Summary: "outcome unknown"})
+		r.Failures = append(r.Failures, Failure{Instance: j.Instance, Transition: a.transition, Host: a.label.Host, Attempts: j.attempts, Err: err})
+		return
+	}
+	if !a.id.Undo() {
+		result = Judge(j.Transition, result, r.Secrets)
+	}
+	if result.Outcome != host.Refused {
+		r.spend(a.id)
+	}
+	logPath := r.Report.Finished(a.label, report.Outcome{OK: result.Outcome == host.Succeeded, Summary: Summary(result), Log: result.Log})
+	a.then(result, took, logPath)
+}
+
+func (r *run) spend(id record.RunID) {
+	r.Actions++
+	r.record.Spend(id)
+	if r.entry.Runs == nil {
+		r.entry.Runs = map[string]int{}
+	}
+	r.entry.Runs[id.Name] = r.record.Runs[id.Name]
+}

@@ -1,0 +1,256 @@
+// Package runner drives the token engine in real time. One goroutine owns the
+// engine and the record; each running action has another that only waits for its host.
+package runner
+
+import (
+	"context"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/journal"
+	"terraform-provider-concerto/internal/ledger"
+	"terraform-provider-concerto/internal/perf"
+	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/report"
+)
+
+// Machine runs actions. It is a host.Machine outside tests.
+type Machine interface {
+	Run(ctx context.Context, action host.Action) (host.Result, error)
+	Cancel(ctx context.Context, space, id string) error
+}
+
+// Access is a machine that is ready for this apply's actions.
+type Access struct {
+	Machine Machine
+	Learned Learned
+}
+
+// Learned is what making contact with a machine adds to the record.
+type Learned struct {
+	Marked, Space, Stamp string
+	// Keys holds the host keys that were seen, by machine: its own and its bastions'.
+	Keys map[string]string
+}
+
+// Enter writes it into a record.
+func (l Learned) Enter(r *record.Record, key string) {
+	m := r.Machines[key]
+	m.Marked, m.Space, m.Stamp, m.Adopted = l.Marked, l.Space, l.Stamp, false
+	r.Machines[key] = m
+	for hop, seen := range l.Keys {
+		m := r.Machines[hop]
+		m.PinnedKey, m.Rebuilt = seen, false
+		r.Machines[hop] = m
+	}
+}
+
+// Journal keeps the record's changes.
+type Journal interface{ Append(journal.Entry) error }
+
+// Config is what a run needs.
+type Config struct {
+	Ledger *ledger.Ledger
+	// Open blocks until a machine, named by its key in the record, is ready.
+	Open    func(ctx context.Context, key string) (Access, error)
+	Journal Journal
+	Report  *report.Run
+	Secrets map[string]string
+	// Cancel is closed to end the running actions and start no more.
+	Cancel <-chan struct{}
+}
+
+// Result is how a run ended.
+type Result struct {
+	// Finished is set when the whole program ran.
+	Finished bool
+	// Actions counts the scripts that ran to their end in this run, retries and undos included.
+	Actions  int
+	Failures []Failure
+	// Unreachable maps a machine's key to why actions could not start there.
+	Unreachable map[string]error
+	// Running lists, as "instance.transition", the actions whose outcome is not known yet.
+	Running []string
+	// Diverged lists the instances that a switch led off the program.
+	Diverged               []string
+	Interrupted, Cancelled bool
+	JournalErr             error
+	// CriticalPath is the chain of actions that ended last.
+	CriticalPath []string
+}
+
+// Failure is an action whose last attempt did not succeed.
+type Failure struct {
+	Instance, Transition, Host string
+	Attempts                   int
+	// Undo is set for a clean-up, whose failure stops nothing.
+	Undo bool
+	// Outcome is meaningless if Err says why it is not known.
+	Outcome host.Outcome
+	Err     error
+	Summary string
+	Log     []byte
+	LogPath string
+}
+
+type run struct {
+	Config
+	Result
+	ctx     context.Context //nolint:containedctx // a run lives within one call
+	record  *record.Record
+	outages *perf.Outages
+
+	// news carries work from the waiting goroutines back to the owner.
+	news chan func()
+	// owed counts the goroutines and timers that will send news.
+	owed  int
+	sites map[string]*site
+	// due holds the attempts that start once the journal has them.
+	due     []*attempt
+	running map[*attempt]bool
+	entry   journal.Entry
+	// last is the job that ended most recently.
+	last *job
+}
+
+// site is a machine as the run sees it.
+type site struct {
+	Access
+	ready   bool
+	err     error
+	waiting []*job
+}
+
+const waitReportInterval = 3 * time.Second
+
+// Run executes the ledger's program until it is finished or nothing more can be
+// done. When ctx ends it returns at once, and leaves running actions on record.
+func Run(ctx context.Context, config Config) Result {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	r := &run{
+		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
+		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{},
+	}
+	r.Unreachable = map[string]error{}
+	waits := time.NewTicker(waitReportInterval)
+	defer waits.Stop()
+	for r.advance(); r.commit(); r.advance() {
+		select {
+		case handle := <-r.news:
+			r.handle(handle)
+		case <-waits.C:
+			r.reportWaits()
+		case <-r.Cancel:
+			r.cancel()
+		case <-ctx.Done():
+		}
+	}
+	return r.finish()
+}
+
+// handle takes all the news that is there, so that one journal entry serves it all.
+func (r *run) handle(first func()) {
+	for handle := first; ; {
+		r.owed--
+		handle()
+		r.advance()
+		select {
+		case handle = <-r.news:
+		default:
+			return
+		}
+	}
+}
+
+// await runs work aside, and then what it returns on the owner's goroutine.
+func (r *run) await(work func() func()) {
+	r.owed++
+	go func() {
+		then := work()
+		select {
+		case r.news <- then:
+		case <-r.ctx.Done():
+		}
+	}()
+}
+
+func (r *run) stopping() bool { return r.Cancelled || r.JournalErr != nil || r.ctx.Err() != nil }
+
+// advance steps the engine until every action that it has started needs a host.
+func (r *run) advance() {
+	for {
+		var started []*job
+		for _, event := range r.Ledger.Advance() {
+			if port, down := r.outages.Observe(event); down {
+				r.Report.PortDown(port)
+			} else if port != "" {
+				r.Report.PortUp(port)
+			}
+			if event.Kind == concerto.Started {
+				started = append(started, &job{Task: r.Ledger.Task(event), after: r.last})
+			} else if event.Kind == concerto.Diverged {
+				r.Diverged = append(r.Diverged, concerto.BaseName(r.Ledger.Engine.Name(event.Node)))
+			}
+		}
+		if len(started) == 0 {
+			return
+		}
+		for _, j := range started {
+			r.start(j)
+		}
+	}
+}
+
+// commit writes the journal, launches what it now holds, and reports whether the run goes on.
+func (r *run) commit() bool {
+	if r.entry.Instances = r.Ledger.Flush(); r.JournalErr == nil && len(r.entry.Instances)+len(r.entry.Machines)+len(r.entry.Runs) > 0 {
+		r.JournalErr = r.Journal.Append(r.entry)
+	}
+	r.entry = journal.Entry{}
+	for _, a := range r.due {
+		if r.stopping() {
+			r.withdraw(a.job)
+		} else {
+			r.launch(a)
+		}
+	}
+	r.due = nil
+	if r.ctx.Err() != nil {
+		return false
+	}
+	// Once stopping, only actions are worth waiting for: not connections, nor retry delays.
+	return len(r.running) > 0 || r.owed > 0 && !r.stopping()
+}
+
+func (r *run) cancel() {
+	r.Cancel, r.Cancelled = nil, true
+	for a := range r.running {
+		machine := r.sites[a.job.Entry.Host].Machine
+		go func() { _ = machine.Cancel(r.ctx, a.action.Space, a.action.ID) }()
+	}
+}
+
+func (r *run) finish() Result {
+	r.Interrupted = r.ctx.Err() != nil
+	for a := range r.running {
+		r.Running = append(r.Running, a.job.Instance+"."+a.transition)
+	}
+	r.Ledger.Flush()
+	r.Finished = r.Ledger.Engine.Finished()
+	r.CriticalPath = r.last.path()
+	return r.Result
+}
+
+func (r *run) reportWaits() {
+	engine := r.Ledger.Engine
+	var waits []report.Wait
+	last := concerto.NodeID(-1)
+	for _, b := range engine.Blocks() {
+		if b.Node != last && (b.On != b.Node || b.Obstacle == concerto.Locked) {
+			waits, last = append(waits, report.Wait{Instance: concerto.BaseName(engine.Name(b.Node)), For: b.For}), b.Node
+		}
+	}
+	r.Report.Waiting(waits)
+}

@@ -1,0 +1,219 @@
+//go:build examples
+
+package examples
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"terraform-provider-concerto/internal/tftest"
+)
+
+// awkward must reach a process unchanged.
+const awkward = "it's \"$HOME\" `id` \\n\nsecond line"
+
+func writeProgram(t *testing.T, w *tftest.Workspace, name, script string) {
+	t.Helper()
+	w.Write(name, script)
+	check(t, os.Chmod(w.Path(name), 0o755))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func TestProcessFromGit(t *testing.T) {
+	repository := t.TempDir()
+	check(t, os.CopyFS(filepath.Join(repository, "examples/modules"), os.DirFS(modulePath(""))))
+	for _, command := range []string{"init", "add .", "commit -m Modules", "tag v1"} {
+		run(t, "env", append([]string{"GIT_CONFIG_GLOBAL=/dev/null", "git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com"}, strings.Fields(command)...)...)
+	}
+	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
+		server := startMachines(t, w, "a")["a"]
+		w.Env = append(w.Env, "TF_VAR_text="+awkward)
+		w.Configure(fmt.Sprintf(`
+variable "text" {}
+variable "password" {}
+provider "concerto" { secrets = { key = var.password } }
+module "worker" {
+  source       = "git::file://%s//examples/modules/process?ref=v1"
+  name         = "worker"
+  replicas     = { one = { host = "a" } }
+  environment  = { TEXT = var.text }
+  secrets      = { TOKEN = "key" }
+  directory    = "srv"
+  command      = "trap '' TERM; sleep 600 & echo $! >child; printf '%%s|%%s' \"$TEXT\" \"$TOKEN\" >seen; wait"
+  ready        = "test -s seen && test \"$(cat seen)\" = \"$TEXT|$TOKEN\""
+  stop_seconds = 0
+}
+resource "concerto_assembly" "a" {
+  name      = "a"
+  types     = module.worker.types
+  instances = module.worker.instances
+  hosts     = { a = { address = %q, port = %d } }
+}`, repository, server.Address, server.Port))
+		file := func(name string) string { return filepath.Join(server.Home, "srv/worker.one", name) }
+		child := func() string { return strings.TrimSpace(w.Read(file("child"))) }
+		alive := func(pid string) bool { return w.Read("/proc/"+pid+"/cmdline") != "" }
+
+		w.Apply()
+		expect(t, "environment", w.Read(file("seen")), awkward+"|"+password)
+		w.ExpectEmptyPlan()
+
+		first := child()
+		w.Apply("-var=text=new")
+		expect(t, "new environment", w.Read(file("seen")), "new|"+password)
+		expect(t, "a child that ignores SIGTERM lives on", alive(first), false)
+
+		check(t, os.Remove(file("seen")))
+		server.Reboot()
+		w.Apply("-var=text=new")
+		second := child()
+		expect(t, "runs again after a reboot", alive(second), true)
+
+		w.Destroy()
+		expect(t, "runs after destroy", alive(second), false)
+		expect(t, "the process's own file", w.Read(file("seen")), "new|"+password)
+	})
+}
+
+// privateApt gives the workspace an apt and a dpkg whose whole world is the returned directory.
+func privateApt(t *testing.T, w *tftest.Workspace, packages ...string) string {
+	t.Helper()
+	root, index := w.Path("root"), ""
+	for _, dir := range strings.Fields("var/lib/dpkg/updates var/lib/dpkg/info var/lib/apt/lists/partial var/cache/apt/archives/partial var/log/apt etc/apt/apt.conf.d etc/apt/preferences.d pool") {
+		check(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
+	}
+	w.Write("root/var/lib/dpkg/status", "")
+	for _, spec := range packages {
+		name, version, _ := strings.Cut(spec, "=")
+		control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: test <test@example.com>\nDescription: test\n", name, version)
+		w.Write("build/"+spec+"/DEBIAN/control", control)
+		w.Write("build/"+spec+"/"+name, version)
+		check(t, os.Chmod(w.Path("build/"+spec+"/DEBIAN"), 0o755))
+		deb := filepath.Join(root, "pool", name+"_"+version+".deb")
+		run(t, "dpkg-deb", "--root-owner-group", "--build", w.Path("build/"+spec), deb)
+		index += fmt.Sprintf("%sFilename: ./%s\nSize: %d\nSHA256: %.64s\n\n", control, filepath.Base(deb), len(w.Read(deb)), run(t, "sha256sum", deb))
+	}
+	w.Write("root/pool/Packages", index)
+	w.Write("root/etc/apt/sources.list", "deb [trusted=yes] file:"+root+"/pool ./\n")
+	w.Write("apt.conf", fmt.Sprintf("Dir %q;\nDir::State::status %q;\nDir::Bin::dpkg %q;\nAPT::Sandbox::User root;\n", root, root+"/var/lib/dpkg/status", w.Path("bin/dpkg")))
+	writeProgram(t, w, "bin/dpkg", fmt.Sprintf("#!/bin/sh\nexec /usr/bin/dpkg --root='%s' --log=/dev/null --force-not-root,bad-path \"$@\"\n", root))
+	writeProgram(t, w, "bin/dpkg-query", fmt.Sprintf("#!/bin/sh\nexec /usr/bin/dpkg-query --root='%s' \"$@\"\n", root))
+	writeProgram(t, w, "bin/apt-get", fmt.Sprintf("#!/bin/sh\nAPT_CONFIG='%s' exec /usr/bin/apt-get \"$@\"\n", w.Path("apt.conf")))
+	writeProgram(t, w, "bin/systemctl", fmt.Sprintf("#!/bin/sh\necho \"$*\" >>'%s'\n", w.Path("systemctl.log")))
+	w.Env = append(w.Env, "PATH="+w.Path("bin")+":"+os.Getenv("PATH"))
+	return root
+}
+
+func TestPackage(t *testing.T) {
+	w := tftest.New(t, tftest.Terraform)
+	root := privateApt(t, w, "concerto-one=1", "concerto-one=2", "concerto-two=1", "concerto-old=1")
+	run(t, w.Path("bin/dpkg"), "--install", root+"/pool/concerto-old_1.deb")
+	w.Configure(fmt.Sprintf(`
+variable "one" { default = "1" }
+module "packages" {
+  source          = %q
+  for_each        = { concerto-one = var.one, concerto-two = "", concerto-old = "" }
+  package         = each.key
+  package_version = each.value
+  mask_units      = ["${each.key}.service"]
+  hosts           = ["local"]
+  sudo            = false
+}
+resource "concerto_assembly" "a" {
+  name      = "a"
+  types     = merge([for m in module.packages : m.types]...)
+  instances = merge([for m in module.packages : m.instances]...)
+}`, modulePath("package")))
+	versions := func() string {
+		return w.Read(root+"/concerto-one") + "," + w.Read(root+"/concerto-two") + "," + w.Read(root+"/concerto-old")
+	}
+
+	w.Apply()
+	expect(t, "installed", versions(), "1,1,1")
+	if estimate := w.State().Plan.EstimatedSeconds; estimate < 60 {
+		t.Fatalf("three installs of 20 s each are estimated at %v s, although they share the lock", estimate)
+	}
+	expect(t, "units masked", len(w.Drain("systemctl.log")), 2)
+	w.Apply("-var=one=2")
+	expect(t, "upgraded", versions(), "2,1,1")
+
+	run(t, w.Path("bin/dpkg"), "--remove", "concerto-two")
+	w.Apply()
+	expect(t, "downgraded and repaired", versions(), "1,1,1")
+	expect(t, "masked again", fmt.Sprint(w.Drain("systemctl.log")), "[mask concerto-two.service]")
+
+	w.Destroy()
+	expect(t, "left after destroy", versions(), ",,1")
+	expect(t, "units unmasked", len(w.Drain("systemctl.log")), 2)
+}
+
+// The stand-in for systemctl notes its calls, and keeps a file for a unit that is active.
+const systemctl = `#!/bin/sh
+cd '%s'
+[ "$1" = is-active ] && exec test -e active
+echo "$*" >>systemctl.log
+case $1 in
+restart) touch active ;;
+disable) rm -f active ;;
+esac
+`
+
+func TestSystemdService(t *testing.T) {
+	w := tftest.New(t, tftest.Terraform)
+	writeProgram(t, w, "bin/systemctl", fmt.Sprintf(systemctl, w.Dir))
+	w.Env = append(w.Env, "PATH="+w.Path("bin")+":"+os.Getenv("PATH"), "TF_VAR_text="+awkward, "TF_VAR_password="+password)
+	w.Configure(fmt.Sprintf(`
+variable "text" {}
+variable "password" {}
+provider "concerto" { secrets = { key = var.password } }
+module "web" {
+  source         = %q
+  name           = "web"
+  replicas       = { one = { host = "local", port = 8080 } }
+  exec_start     = "/bin/sleep $PORT"
+  service_lines  = ["DynamicUser=yes"]
+  environment    = { TEXT = var.text }
+  secrets        = { TOKEN = "key" }
+  connections    = { db = ["db.sql"] }
+  ready          = "printf '%%s|%%s|%%s|%%s' \"$TEXT\" \"$TOKEN\" $PORT $USE_DB_ADDRESS >seen"
+  unit_directory = abspath("units")
+  sudo           = false
+}
+resource "concerto_assembly" "a" {
+  name = "a"
+  types = merge(module.web.types, { db = {
+    initial = "off", provides = { sql = { during = ["on"] } }
+    transitions = { start = { from = "off", to = "on" }, stop = { from = "on", to = "off" } }
+  } })
+  instances = merge(module.web.instances, { db = { type = "db", host = "local", behaviors = ["start"] } })
+}`, modulePath("systemd-service")))
+	const unit, started, stopped = "units/web.one.service", "daemon-reload enable web.one.service restart web.one.service", "disable --now web.one.service"
+	calls := func() string { return strings.Join(w.Drain("systemctl.log"), " ") }
+
+	w.Write(unit, "somebody else's")
+	w.TryApply().Fails("is not this assembly's")
+	expect(t, "the other unit", w.Read(unit), "somebody else's")
+	check(t, os.Remove(w.Path(unit)))
+
+	w.Apply()
+	expect(t, "calls", calls(), started)
+	expect(t, "environment", w.Read("seen"), awkward+"|"+password+"|8080|127.0.0.1")
+	expect(t, "systemd's complaints", run(t, "systemd-analyze", "verify", w.Path(unit)), "")
+	expect(t, "the environment file's mode", run(t, "stat", "-c", "%a", w.Path("units/web.one.env")), "600\n")
+
+	w.Apply("-var=text=new")
+	expect(t, "calls for a change", calls(), stopped+" "+started)
+	check(t, os.Remove(w.Path("active")))
+	w.Apply("-var=text=new")
+	expect(t, "calls for drift", calls(), stopped+" "+started)
+
+	w.Destroy()
+	expect(t, "calls for destroy", calls(), stopped+" daemon-reload")
+	expect(t, "files left", exists(w.Path(unit)) || exists(w.Path("units/web.one.env")), false)
+}

@@ -1,0 +1,2 @@
+nodes      = { n1 = "a" }
+standalone = true

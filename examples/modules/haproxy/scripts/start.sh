@@ -1,0 +1,3 @@
+(umask 022 && mkdir -p "$home")
+chmod 700 "$home"
+load

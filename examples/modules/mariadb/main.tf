@@ -1,0 +1,136 @@
+locals {
+  script = { for name in ["install", "start_alone", "start", "grant", "stop", "remove", "check"] :
+    name => join("\n", [file("${path.module}/scripts/lib.sh"), file("${path.module}/scripts/${name}.sh")])
+  }
+
+  starts  = ["start_alone", "start"]
+  grants  = concat(local.starts, ["grant_alone", "grant"])
+  serving = ["alone", "member"]
+  in_use  = concat(local.serving, local.grants, ["install", "stop_alone", "stop"])
+
+  # Leaving one by one lets Galera mark the last node as the one to bootstrap from.
+  stop   = { behavior = "stop", run = local.script.stop, sudo = var.sudo, estimate = "3s", locks = ["assembly:${var.name}-stop"] }
+  grant  = { behavior = "grant", run = local.script.grant, sudo = var.sudo, estimate = "0.1s", timeout = "5m" }
+  remove = { behavior = "remove", run = local.script.remove, sudo = var.sudo, estimate = "0.1s", to = "absent", destructive = true }
+
+  node = {
+    description = "A MariaDB server, alone or in a Galera cluster"
+    initial     = "absent"
+    params = {
+      directory      = { applied_by = ["install"] }
+      os_user        = { applied_by = ["install"] }
+      address        = { applied_by = local.starts }
+      port           = { applied_by = local.starts }
+      settings       = { applied_by = local.starts }
+      cluster_name   = { applied_by = ["start"] }
+      cluster_port   = { applied_by = ["start"] }
+      galera_options = { applied_by = ["start"] }
+      galera_library = { applied_by = ["start"] }
+      database       = { applied_by = local.grants }
+      user           = { applied_by = local.grants }
+      password       = { applied_by = local.grants, kind = "secret" }
+      # A running node learns of its peers from Galera, so these restart nothing.
+      peers     = { applied_by = [] }
+      seed      = { applied_by = [] }
+      peer_wait = { applied_by = [] }
+    }
+    transitions = {
+      install = { from = "absent", to = "prepared", run = local.script.install, sudo = var.sudo, estimate = "0.1s" }
+
+      start_alone = {
+        from = "prepared", to = "alone", behavior = "standalone", undo = "stop_alone"
+        run  = local.script.start_alone, sudo = var.sudo, estimate = "3s", timeout = var.start_timeout
+      }
+      grant_alone  = merge(local.grant, { from = "alone", to = "alone" })
+      stop_alone   = merge(local.stop, { from = "alone", to = "prepared", estimate = "0.5s" })
+      remove_alone = merge(local.remove, { from = "prepared" })
+
+      # No way leads back: a node that ran alone again would take writes that its peers never see.
+      enlist = { from = "prepared", to = "enlisted", behavior = "cluster" }
+      start = {
+        from = "enlisted", to = "member", behavior = "cluster", undo = "stop"
+        run  = local.script.start, sudo = var.sudo, estimate = "5s", timeout = var.start_timeout
+      }
+      grant  = merge(local.grant, { from = "member", to = "member" })
+      stop   = merge(local.stop, { from = "member", to = "enlisted" })
+      remove = merge(local.remove, { from = "enlisted" })
+    }
+    provides = {
+      sql   = { during = local.serving, data = ["address", "port", "database", "user"] }
+      donor = { during = ["member"] }
+    }
+    uses = {
+      package = { during = local.in_use }
+      # Only a new node waits for the seed. Later on, any running peer will do.
+      donor   = { during = ["enlist"], applied_by = [] }
+      history = { during = local.starts, applied_by = [] }
+    }
+    claims = { "tcp:{port}" = local.serving, "tcp:{cluster_port}" = ["member"] }
+    checks = {
+      alone  = { run = local.script.check, sudo = var.sudo, fallback = "prepared", undo = "stop_alone" }
+      member = { run = local.script.check, sudo = var.sudo, fallback = "enlisted", undo = "stop" }
+    }
+  }
+
+  # Its group keeps all nodes but one up. It also remembers that the database
+  # has been created, which a node on an empty machine cannot know.
+  cluster = {
+    description = "A MariaDB cluster as a whole"
+    initial     = "absent"
+    transitions = {
+      declare = {
+        from = "absent", to = "declared", estimate = "0.05s", outputs = ["created"]
+        run  = "echo created=no >>\"$CONCERTO_OUTPUT\""
+      }
+      watch = {
+        from = "declared", to = "watching", estimate = "0.05s", outputs = ["created"]
+        run  = "echo created=yes >>\"$CONCERTO_OUTPUT\""
+      }
+      unwatch = { from = "watching", to = "declared" }
+      forget  = { from = "declared", to = "absent", destructive = true }
+    }
+    provides = { history = { during = ["declared", "watching"], data = ["created"] } }
+    uses     = { nodes = { during = ["watch", "watching"], applied_by = [] } }
+  }
+
+  sql  = [for name in keys(var.nodes) : "${var.name}.${name}.sql"]
+  mode = var.standalone ? "standalone" : "cluster"
+
+  nodes = { for name, node in var.nodes : "${var.name}.${name}" => {
+    type      = "${var.name}_node"
+    host      = node.host
+    behaviors = concat(["install", local.mode], var.running ? [] : ["stop"])
+    protect   = var.protect && name == var.seed
+    params = {
+      directory      = var.directory
+      os_user        = var.os_user
+      address        = node.address
+      port           = node.port
+      settings       = join("\n", [for option, value in var.settings : "${option} = ${value}"])
+      cluster_name   = var.name
+      cluster_port   = node.cluster_port
+      galera_options = join("", [for option, value in var.galera_options : ";${option}=${value}"])
+      galera_library = var.galera_library
+      database       = var.database.name
+      user           = var.database.user
+      password       = var.database.password_secret
+      peers          = join(" ", [for other, peer in var.nodes : "${peer.address},${peer.port},${peer.cluster_port}" if other != name])
+      seed           = name == var.seed
+      peer_wait      = var.peer_wait_seconds
+    }
+    connections = {
+      package = compact([node.package])
+      donor   = name == var.seed ? [] : ["${var.name}.${var.seed}.donor"]
+      history = "${var.name}.history"
+    }
+  } }
+
+  watcher = {
+    type            = "${var.name}_cluster"
+    host            = "local"
+    behaviors       = concat(["declare", "watch"], var.running ? [] : ["unwatch"])
+    protect         = var.protect
+    connections     = { nodes = local.sql }
+    max_unavailable = { nodes = 1 }
+  }
+}

@@ -1,0 +1,23 @@
+output "types" {
+  description = "To merge into the assembly's types."
+  value       = { "${var.name}_node" = local.node, "${var.name}_cluster" = local.cluster }
+}
+
+output "instances" {
+  description = "To merge into the assembly's instances."
+  value       = merge(local.nodes, { (var.name) = local.watcher })
+
+  precondition {
+    condition     = contains(keys(var.nodes), var.seed)
+    error_message = "The seed must be one of the nodes."
+  }
+  precondition {
+    condition     = !var.standalone || length(var.nodes) == 1
+    error_message = "A standalone database has exactly one node."
+  }
+}
+
+output "sql" {
+  description = "The nodes' ports, for a connection. Their data: address, port, database and user."
+  value       = local.sql
+}

@@ -1,0 +1,76 @@
+PATH=$PATH:/usr/sbin
+case $PARAM_DIRECTORY in
+/*) home=$PARAM_DIRECTORY/$CONCERTO_INSTANCE ;;
+*) home=$PWD/$PARAM_DIRECTORY/$CONCERTO_INSTANCE ;;
+esac
+data=$home/data config=$home/my.cnf log=$home/error.log
+owner=$(id -un)
+[ "$owner" != root ] || owner=$PARAM_OS_USER
+
+fail() {
+	printf '%s\n' "$@" >&2
+	exit 1
+}
+
+# The command line tells our server from a process that got its number after a reboot.
+running() {
+	pid=$(cat "$home/launched.pid" 2>/dev/null) && grep -qsF -- "$config" "/proc/$pid/cmdline"
+}
+
+sql() { mariadb --no-defaults --socket="$home/socket" --user="$(id -un)" --batch --skip-column-names "$@"; }
+
+has_data() { [ -n "$(ls -A "$data")" ]; }
+
+# True only for the seed, and only until the database has been up once.
+may_create() { [ "$PARAM_SEED" = true ] && [ "$USE_HISTORY_CREATED" = no ]; }
+
+# Built aside, so that an interrupted attempt does not pass for a database.
+create_database() {
+	rm -rf "$home/creating"
+	mariadb-install-db --no-defaults --datadir="$home/creating" --user="$owner" --auth-root-socket-user="$owner" \
+		--skip-test-db --skip-name-resolve --innodb-log-file-size=16M
+	chmod 700 "$home/creating"
+	mv -T "$home/creating" "$data"
+}
+
+write_config() {
+	cat >"$config" <<-END
+		[mariadbd]
+		user = $owner
+		datadir = "$data"
+		socket = "$home/socket"
+		pid_file = "$home/server.pid"
+		log_error = "$log"
+		bind_address = $PARAM_ADDRESS
+		port = $PARAM_PORT
+		skip_name_resolve
+		character_set_server = utf8mb4
+		$PARAM_SETTINGS
+	END
+	chown "$owner" "$config"
+}
+
+# launch READY [OPTION...] starts the server, and returns once the function READY succeeds.
+launch() {
+	ready=$1
+	shift
+	cd "$home"
+	env -i HOME="$HOME" PATH="$PATH" setsid mariadbd --defaults-file="$config" "$@" </dev/null >>"$log" 2>&1 &
+	server=$!
+	echo "$server" >"$home/launched.pid"
+	until $ready 2>/dev/null; do
+		kill -0 "$server" 2>/dev/null || fail "$(tail -n 15 "$log")" "The server ended before it was ready; see $log."
+		sleep 0.2
+	done
+}
+
+# The account `cluster_status` has no privilege. Peers use it to see who is running.
+grant() {
+	password=$(printf %s "$PARAM_PASSWORD" | od -An -v -tx1 | tr -d ' \n')
+	sql <<-END
+		CREATE USER IF NOT EXISTS cluster_status WITH MAX_USER_CONNECTIONS 20 MAX_STATEMENT_TIME 5;
+		CREATE DATABASE IF NOT EXISTS \`$PARAM_DATABASE\`;
+		SET @grant = CONCAT('GRANT ALL ON \`$PARAM_DATABASE\`.* TO \`$PARAM_USER\` IDENTIFIED BY PASSWORD ', QUOTE(PASSWORD(X'$password')));
+		EXECUTE IMMEDIATE @grant;
+	END
+}

@@ -1,0 +1,21 @@
+export DEBIAN_FRONTEND=noninteractive
+PATH=$PATH:/usr/sbin:/sbin
+
+# Prints nothing unless the package is installed.
+installed_version() {
+	dpkg-query -W -f '${db:Status-Status} ${Version}\n' "$PARAM_PACKAGE" 2>/dev/null | sed -n 's/^installed //p'
+}
+
+satisfied() {
+	version=$(installed_version)
+	[ -n "$version" ] && [ "$version" = "${PARAM_VERSION:-$version}" ]
+}
+
+apt_get() { apt-get -y -q -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@"; }
+
+# With --no-remove, a conflict is an error instead of the end of another package.
+install_package() {
+	! satisfied || return 0
+	apt_get update
+	apt_get install --no-install-recommends --no-remove --allow-downgrades "$PARAM_PACKAGE${PARAM_VERSION:+=$PARAM_VERSION}"
+}

@@ -1,0 +1,2 @@
+version=$(installed_version)
+echo "found=${version:-none}" >>"$CONCERTO_OUTPUT"

@@ -1,0 +1,32 @@
+variable "package" {
+  description = "The Debian package. The instances are <package>.<host>, with _ for any + or . in its name."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z0-9][a-z0-9+.-]+$", var.package))
+    error_message = "This is not the name of a Debian package."
+  }
+}
+
+variable "hosts" {
+  description = "Keys of the assembly's hosts."
+  type        = set(string)
+}
+
+variable "package_version" {
+  description = "An exact version. By default an installed one is kept, and otherwise apt chooses."
+  type        = string
+  default     = ""
+}
+
+variable "mask_units" {
+  description = "Units to mask before a new installation, so that the package does not start its own service."
+  type        = list(string)
+  default     = []
+}
+
+variable "sudo" {
+  description = "Run the actions as root."
+  type        = bool
+  default     = true
+}

@@ -1,0 +1,4 @@
+# What the process wrote is not ours to delete.
+[ -d "$home" ] || exit 0
+rm -f "$home/program" "$home/pid" "$home/output.log" "$home/ready.log"
+rmdir --ignore-fail-on-non-empty "$home"

@@ -1,0 +1,66 @@
+variable "name" {
+  description = "Names the type. The instances are <name>.<replica>."
+  type        = string
+}
+
+variable "replicas" {
+  description = "Where the process runs. A replica's environment is added to the common one."
+  type = map(object({
+    host        = string
+    port        = optional(number)
+    environment = optional(map(string), {})
+  }))
+}
+
+variable "command" {
+  description = "Shell text that runs the process in the foreground, such as: exec ./program --port $PORT"
+  type        = string
+}
+
+variable "ready" {
+  description = "Shell text that succeeds once the process serves. By default it only has to survive a second."
+  type        = string
+  default     = "sleep 1"
+}
+
+variable "program" {
+  description = "A local file that is copied to each replica as ./program."
+  type        = string
+  default     = null
+}
+
+variable "environment" {
+  description = "Environment variables."
+  type        = map(string)
+  default     = {}
+}
+
+variable "secrets" {
+  description = "Environment variables whose values are keys of the provider's secrets."
+  type        = map(string)
+  default     = {}
+}
+
+variable "connections" {
+  description = "What the process needs, by use port: a list of instance.port. It sees them as USE_<PORT>_*."
+  type        = map(list(string))
+  default     = {}
+}
+
+variable "start_seconds" {
+  description = "How long the process may take to be ready."
+  type        = number
+  default     = 60
+}
+
+variable "stop_seconds" {
+  description = "How long the process has between SIGTERM and SIGKILL."
+  type        = number
+  default     = 30
+}
+
+variable "directory" {
+  description = "Each replica runs in <directory>/<instance>. A relative path starts in the login directory."
+  type        = string
+  default     = ".local/state/concerto-processes"
+}

@@ -26,16 +26,11 @@ type connection struct {
 type watchedConn struct {
 	net.Conn
 	heard, closed atomic.Bool
-	arrived       chan struct{}
 }
 
 func (c *watchedConn) Read(buffer []byte) (int, error) {
 	n, err := c.Conn.Read(buffer)
 	c.heard.Store(true)
-	select {
-	case c.arrived <- struct{}{}:
-	default:
-	}
 	if err != nil {
 		c.closed.Store(true)
 	}
@@ -81,7 +76,7 @@ func (m *Machine) dial(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	wire := &watchedConn{Conn: raw, arrived: make(chan struct{}, 1)}
+	wire := &watchedConn{Conn: raw}
 	// The library's own timeout does not cover the handshake.
 	stop := context.AfterFunc(ctx, func() { _ = wire.Close() })
 	conn, channels, requests, err := ssh.NewClientConn(wire, r.keyName(), &ssh.ClientConfig{
@@ -105,7 +100,6 @@ func (m *Machine) dial(ctx context.Context) (*connection, error) {
 		return nil, unreachable(err)
 	}
 	c = &connection{client: ssh.NewClient(conn, channels, requests), wire: wire, ended: make(chan struct{})}
-	go c.acknowledge()
 	go c.keepAlive(m.pool.settings.KeepAlive)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -239,20 +233,6 @@ func (c *connection) startShell() (*shell, error) {
 		return nil, err
 	}
 	return &shell{stdin, stdout, stderr, func() { go func() { _ = session.Close() }() }}, nil
-}
-
-// acknowledge answers whatever arrives with a packet that asks for nothing.
-// Without a terminal sshd leaves Nagle's algorithm on, so its next short line
-// would wait 40 ms for our delayed TCP acknowledgement.
-func (c *connection) acknowledge() {
-	for {
-		select {
-		case <-c.wire.arrived:
-			_, _, _ = c.client.SendRequest("keepalive@openssh.com", false, nil)
-		case <-c.ended:
-			return
-		}
-	}
 }
 
 // detachable wraps a tunnel, whose own Close waits for a bastion that may be silent.

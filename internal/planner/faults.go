@@ -20,7 +20,9 @@ func (p *planning) resolveFaults(s *subject, before *concerto.Type) bool {
 				e.Succeed(token, before.Def.Transitions[token.Transition].To[0], nil)
 			}
 		}
-		if reason := p.reasonToAbandon(s); reason != "" {
+		if len(e.Progress.Finished) == 0 && !e.Progress.Has(record.Failed) {
+			s.dropProgress()
+		} else if reason := p.reasonToAbandon(s); reason != "" {
 			p.abandon(s, before, reason)
 		} else {
 			p.continueBehavior(s)
@@ -39,6 +41,20 @@ func (p *planning) resolveFaults(s *subject, before *concerto.Type) bool {
 		s.resume.Execution = s.start.Run(e.Progress.Behavior)
 	}
 	return true
+}
+
+// dropProgress forgets a behavior whose actions turned out never to have started.
+func (s *subject) dropProgress() {
+	s.entry.Places = s.entry.Progress.From
+	s.leaveBehavior()
+}
+
+func (s *subject) leaveBehavior() {
+	e := s.entry
+	if e.Progress.Listed && len(e.Behaviors) > 0 {
+		e.Behaviors, s.halfway = e.Behaviors[:len(e.Behaviors)-1], true
+	}
+	e.Progress = nil
 }
 
 func (p *planning) reasonToAbandon(s *subject) string {
@@ -115,10 +131,7 @@ func (p *planning) abandon(s *subject, t *concerto.Type, reason string) {
 			e.DistrustPort(t.Ports[port].Name)
 		}
 	}
-	if progress.Listed && len(e.Behaviors) > 0 {
-		e.Behaviors, s.halfway = e.Behaviors[:len(e.Behaviors)-1], true
-	}
-	e.Progress = nil
+	s.leaveBehavior()
 	s.explain("its "+progress.Behavior+" is abandoned", s.instance+"'s abandoned "+progress.Behavior)
 	detail := fmt.Sprintf("%s gives up %s, because %s, and falls back to %s.", s.instance, progress.Behavior, reason, list(e.Places))
 	if len(left) > 0 {

@@ -13,6 +13,8 @@ type rota struct {
 	slots []slot
 	// out counts the first kind, and inView those of the others that the user relies on.
 	out, inView int
+	// drained counts those that come next, which an earlier apply has taken out of the user's view.
+	drained int
 	// width is how many may be down at once.
 	width int
 	// anchor is a member that must be up before any goes down, or nil.
@@ -86,6 +88,8 @@ func (u *usage) makeRota() rota {
 	for _, s := range r.slots[r.out:] {
 		if u.is(isRelied, s.down) {
 			r.inView++
+		} else if r.inView == 0 {
+			r.drained++
 		}
 	}
 	closing := len(r.slots) > r.out
@@ -133,8 +137,8 @@ func (r *rota) lanes() []concerto.Order {
 // Slots that are in no batch are back before the first one is taken out.
 func (r *rota) batches() [][]slot {
 	slots := r.slots
-	if r.out >= r.width {
-		slots = slots[r.out:]
+	if r.out+r.drained >= r.width {
+		slots = slots[r.out+r.drained:]
 	}
 	return slices.Collect(slices.Chunk(slots, r.width))
 }

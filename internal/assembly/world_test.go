@@ -1,0 +1,262 @@
+package assembly
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/journal"
+	"terraform-provider-concerto/internal/runner"
+)
+
+// world stands in for machines, so that a test can crash an apply at an exact
+// point. Real hosts and real kills are covered by e2e and its soak test.
+type world struct {
+	t  *testing.T
+	mu sync.Mutex
+	// markers and runs are keyed by address first.
+	markers map[string]string
+	runs    map[string]*receipt
+	random  *rand.Rand
+	// script is called under the lock when an action begins and when it ends, and gives its result then.
+	script func(a host.Action, ended bool) host.Result
+	down   map[string]bool
+}
+
+type receipt struct {
+	done   chan struct{}
+	result host.Result
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	return &world{
+		t: t, markers: map[string]string{}, runs: map[string]*receipt{}, down: map[string]bool{}, random: rand.New(rand.NewPCG(seed, 4)),
+		script: func(host.Action, bool) host.Result { return host.Result{Outcome: host.Succeeded} },
+	}
+}
+
+// process is one life of the provider.
+type process struct {
+	*Service
+	world *world
+	dir   string
+	ctx   context.Context
+	stop  context.CancelFunc
+	// fuse counts the boundaries left until the crash; it is negative for none.
+	fuse int
+	// remains is a copy of the journals as they were at the crash.
+	remains map[string][]byte
+}
+
+func (w *world) start(dir string, fuse int) *process {
+	p := &process{Service: New(Settings{WorkDir: dir, Secrets: map[string]string{"k": "hunter2"}}), world: w, dir: dir, fuse: fuse}
+	p.ctx, p.stop = context.WithCancel(w.t.Context())
+	p.newPool = func(host.Settings) pool { return p }
+	p.watchJournal = func(writer *journal.Writer) runner.Journal { return crashingJournal{p, writer} }
+	return p
+}
+
+var errCrashed = errors.New("crashed")
+
+// boundary is a point at which the process may die. Once dead, it has no effect on anything.
+func (p *process) boundary() error {
+	if p.fuse == 0 && p.remains == nil {
+		p.remains = map[string][]byte{}
+		paths, _ := filepath.Glob(filepath.Join(p.dir, "journal", "*"))
+		for _, path := range paths {
+			p.remains[filepath.Base(path)], _ = os.ReadFile(path)
+		}
+		p.stop()
+	}
+	if p.remains != nil {
+		return errCrashed
+	}
+	p.fuse--
+	return nil
+}
+
+// do makes a change between two boundaries.
+func (p *process) do(change func() error) error {
+	p.world.mu.Lock()
+	defer p.world.mu.Unlock()
+	if err := p.boundary(); err != nil {
+		return err
+	}
+	return errors.Join(change(), p.boundary())
+}
+
+type crashingJournal struct {
+	*process
+	writer *journal.Writer
+}
+
+func (j crashingJournal) Append(entry journal.Entry) error {
+	return j.do(func() error { return j.writer.Append(entry) })
+}
+
+func (p *process) Close() {}
+
+func (p *process) machine(t host.Target) machine { return fakeMachine{p, t.Address} }
+
+type fakeMachine struct {
+	*process
+	address string
+}
+
+func (m fakeMachine) Probe(context.Context) error {
+	m.world.mu.Lock()
+	defer m.world.mu.Unlock()
+	if m.world.down[m.address] {
+		return fmt.Errorf("%w: %s", host.ErrUnreachable, m.address)
+	}
+	return nil
+}
+
+func (m fakeMachine) Connect(ctx context.Context) error            { return m.Probe(ctx) }
+func (m fakeMachine) HostKeys() []string                           { return []string{"key of " + m.address} }
+func (m fakeMachine) Lock(context.Context, string, string) error   { return nil }
+func (m fakeMachine) Cancel(context.Context, string, string) error { return nil }
+
+func (m fakeMachine) Marker(_ context.Context, name string) (string, error) {
+	m.world.mu.Lock()
+	defer m.world.mu.Unlock()
+	return m.world.markers[m.address+"/"+name], nil
+}
+
+func (m fakeMachine) SetMarker(_ context.Context, name, content string) error {
+	return m.do(func() error {
+		if m.world.markers[m.address+"/"+name] = content; content == "" {
+			delete(m.world.markers, m.address+"/"+name)
+		}
+		return nil
+	})
+}
+
+func (m fakeMachine) Runs(_ context.Context, space string) ([]string, error) {
+	m.world.mu.Lock()
+	defer m.world.mu.Unlock()
+	var ids []string
+	for _, key := range slices.Sorted(maps.Keys(m.world.runs)) {
+		if id, here := strings.CutPrefix(key, m.address+"/"+space+"/"); here {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
+}
+
+func (m fakeMachine) Prune(_ context.Context, space string, ids []string) error {
+	return m.do(func() error {
+		for _, id := range ids {
+			delete(m.world.runs, m.address+"/"+space+"/"+id)
+		}
+		return nil
+	})
+}
+
+func (m fakeMachine) Clear(ctx context.Context, space string) error {
+	ids, _ := m.Runs(ctx, space)
+	return m.Prune(ctx, space, ids)
+}
+
+func (m fakeMachine) Run(ctx context.Context, a host.Action) (host.Result, error) {
+	w, key := m.world, m.address+"/"+a.Space+"/"+a.ID
+	earlier := true
+	err := m.do(func() error {
+		if w.runs[key] != nil {
+			return nil
+		}
+		r := &receipt{done: make(chan struct{})}
+		w.runs[key], earlier = r, false
+		w.script(a, false)
+		time.AfterFunc(time.Duration(w.random.IntN(1500))*time.Microsecond, func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			r.result = w.script(a, true)
+			close(r.done)
+		})
+		return nil
+	})
+	if err != nil {
+		return host.Result{}, err
+	}
+	result, err := m.Collect(ctx, a)
+	result.Earlier = earlier
+	return result, err
+}
+
+func (m fakeMachine) Collect(_ context.Context, a host.Action) (host.Result, error) {
+	m.world.mu.Lock()
+	r := m.world.runs[m.address+"/"+a.Space+"/"+a.ID]
+	m.world.mu.Unlock()
+	if r == nil {
+		return host.Result{Outcome: host.NotStarted}, nil
+	}
+	<-r.done
+	m.world.mu.Lock()
+	defer m.world.mu.Unlock()
+	return r.result, m.boundary()
+}
+
+func (m fakeMachine) Check(_ context.Context, a host.Action) (host.Result, error) {
+	m.world.mu.Lock()
+	defer m.world.mu.Unlock()
+	return m.world.script(a, true), nil
+}
+
+func targetOf(t *testing.T, text string) *concerto.Target {
+	t.Helper()
+	value, err := config.FromJSON([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	target, problems := config.Assembly(value, nil)
+	if problems != nil {
+		t.Fatal(problems)
+	}
+	return target
+}
+
+// converge does what `terraform apply` does, and returns the state that it would save.
+func (p *process) converge(stored string, target *concerto.Target) (string, Diagnostics) {
+	if stored != "" {
+		state, diagnostics := p.Refresh(p.ctx, stored)
+		if state == nil {
+			return stored, diagnostics
+		}
+		stored = state.Record
+	}
+	preview, diagnostics := p.Plan(stored, target)
+	if diagnostics.Failed() || preview.Idle {
+		return stored, diagnostics
+	}
+	state, diagnostics := p.Apply(p.ctx, Change{Record: stored, Target: target, Approved: preview.Plan})
+	if state != nil {
+		stored = state.Record
+	}
+	return stored, diagnostics
+}
+
+func (w *world) mustConverge(dir, stored string, target *concerto.Target) string {
+	w.t.Helper()
+	p := w.start(dir, -1)
+	stored, diagnostics := p.converge(stored, target)
+	if diagnostics.Failed() {
+		w.t.Fatalf("the apply failed: %+v", diagnostics)
+	}
+	if preview, diagnostics := p.Plan(stored, target); !preview.Idle {
+		w.t.Fatalf("the next plan is not empty: %+v", diagnostics)
+	}
+	return stored
+}

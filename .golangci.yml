@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [examples, soak, dist]
+  build-tags: [examples, soak, dist, bench]
 
 linters:
   default: none

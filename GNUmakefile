@@ -1,6 +1,6 @@
 VERSION ?= 0.1.0
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
-TAGS := examples,soak,dist
+TAGS := examples,soak,dist,bench
 # Debian packages, each with a program that it holds.
 TEST_PACKAGES := openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear busybox:busybox \
 	tcsh:tcsh fish:fish zsh:zsh sudo:sudo graphviz:dot gcc:gcc libc6-dev:gcc
@@ -48,7 +48,9 @@ soak: test-tools
 
 bench: test-tools
 	@scripts/tools.sh ansible-playbook
-	go run ./bench
+	go test -count=1 -timeout 1h -v -tags bench ./bench $(BENCH_FLAGS)
+	go test -p 1 -run '^$$' -bench . -benchtime 1x ./internal/placement ./internal/synthesis ./internal/planner
+	go test -run '^$$' -bench . ./internal/concerto
 
 lint:
 	@scripts/tools.sh golangci-lint

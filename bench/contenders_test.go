@@ -1,0 +1,189 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform-provider-concerto/internal/nets"
+	"terraform-provider-concerto/internal/tftest"
+)
+
+func encode[T any](t *testing.T, value T) string {
+	t.Helper()
+	text, err := json.Marshal(value)
+	must(t, err)
+	return string(text)
+}
+
+// configure writes an assembly of the case's types and some of its instances.
+func (s site) configure(t *testing.T, w *tftest.Workspace, types map[string]nets.Type, instances map[string]nets.Instance) {
+	placed := map[string]nets.Instance{}
+	for name, instance := range instances {
+		instance.Host = hostName(s.hostOf[name])
+		placed[name] = instance
+	}
+	var hosts strings.Builder
+	for i, server := range s.servers {
+		fmt.Fprintf(&hosts, "%s = { address = %q, port = %d, user = %q, host_key = %q }\n", hostName(i), server.Address, server.Port, server.User, server.HostKey)
+	}
+	w.Write("types.json", encode(t, types))
+	w.Write("instances.json", encode(t, placed))
+	w.Configure(fmt.Sprintf(`provider "concerto" {
+	  credentials = { default = { private_key = file(%q) } }
+	}
+	resource "concerto_assembly" "bench" {
+	  name      = "bench"
+	  types     = jsondecode(file("types.json"))
+	  instances = jsondecode(file("instances.json"))
+	  hosts     = {`+"\n%s}\n}\n", s.servers[0].Key.File(t), &hosts))
+}
+
+// concerto times one `apply` of a case. Only transitions that are among the steps get a script.
+func (w work) concerto(t *testing.T, with tftest.CLI, c nets.Case) time.Duration {
+	s, workspace := w.start(t), tftest.New(t, with)
+	for _, step := range w.steps {
+		c.Types[c.To[step.instance].Type].Transitions[step.transition].Run = s.script("$CONCERTO_INSTANCE.$CONCERTO_TRANSITION", step.seconds)
+	}
+	if c.From != nil {
+		s.configure(t, workspace, c.Types, c.From)
+		workspace.Apply()
+		workspace.Drain(s.trace)
+	}
+	s.configure(t, workspace, c.Types, c.To)
+	workspace.Init()
+	took := timed(t, "apply", func() { workspace.Apply() })
+	s.verify(t)
+	state := workspace.State()
+	t.Logf("of which the provider's run: %.2f s, estimated at %.3f s", state.LastRun.Seconds, state.Plan.EstimatedSeconds)
+	return took
+}
+
+// resource is a terraform_data that runs some steps by remote-exec.
+type resource struct {
+	steps []step
+	after []string
+}
+
+func (w work) perAction() map[string]resource {
+	resources := map[string]resource{}
+	for _, s := range w.steps {
+		resources[s.name()] = resource{[]step{s}, s.after}
+	}
+	return resources
+}
+
+func (w work) perComponent() map[string]resource {
+	resources := map[string]resource{}
+	for _, s := range w.steps {
+		resources[s.instance] = resource{append(resources[s.instance].steps, s), w.needs(s.instance)}
+	}
+	return resources
+}
+
+const parallelism = "-parallelism=100"
+
+func (w work) terraformData(t *testing.T, resources map[string]resource) time.Duration {
+	s, workspace := w.start(t), tftest.New(t, cli())
+	label := strings.NewReplacer(".", "-").Replace
+	var hcl strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(resources)) {
+		var after, scripts []string
+		for _, earlier := range resources[name].after {
+			after = append(after, "terraform_data."+label(earlier))
+		}
+		for _, step := range resources[name].steps {
+			scripts = append(scripts, s.script(step.name(), step.seconds))
+		}
+		server := s.servers[s.hostOf[resources[name].steps[0].instance]]
+		fmt.Fprintf(&hcl, `resource "terraform_data" %q {
+		  depends_on = [%s]
+		  connection {
+		    host        = %q
+		    port        = %d
+		    user        = %q
+		    host_key    = %q
+		    private_key = %q
+		    agent       = false
+		    script_path = %q
+		  }
+		  provisioner "remote-exec" { inline = %s }
+		}
+		`, label(name), strings.Join(after, ", "), server.Address, server.Port, server.User, server.HostKey, server.Key.Private,
+			filepath.Join(server.Home, name+".sh"), encode(t, scripts))
+	}
+	workspace.Write("main.tf", hcl.String())
+	workspace.Init()
+	took := timed(t, "apply", func() { workspace.Apply(parallelism) })
+	s.verify(t)
+	return took
+}
+
+// playbook has a play for each group of steps. Within a play each host goes
+// through its own steps at its own pace, and no host evaluates another's tasks.
+func (s site) playbook(plays [][]step) string {
+	var text strings.Builder
+	for _, play := range plays {
+		scripts := map[string][]string{}
+		for _, step := range play {
+			host := hostName(s.hostOf[step.instance])
+			scripts[host] = append(scripts[host], s.script(step.name(), step.seconds))
+		}
+		hosts := slices.Sorted(maps.Keys(scripts))
+		fmt.Fprintf(&text, "- hosts: %s\n  gather_facts: false\n  strategy: free\n  vars:\n    scripts:\n", strings.Join(hosts, ","))
+		for _, host := range hosts {
+			fmt.Fprintf(&text, "      %s:\n", host)
+			for _, script := range scripts[host] {
+				fmt.Fprintf(&text, "        - %q\n", script)
+			}
+		}
+		text.WriteString("  tasks:\n    - ansible.builtin.shell: \"{{ item }}\"\n      loop: \"{{ scripts[inventory_hostname] }}\"\n")
+	}
+	return text.String()
+}
+
+func (w work) ansible(t *testing.T, plays [][]step) time.Duration {
+	s := w.start(t)
+	home, err := os.MkdirTemp("", "ansible") //nolint:usetesting // a socket's path must be short
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
+	python, err := exec.Command("python3", "-c", "import sys; print(sys.executable, end='')").Output()
+	must(t, err)
+	var inventory, knownHosts strings.Builder
+	for i, server := range s.servers {
+		fmt.Fprintf(&inventory, "%s ansible_host=%s ansible_port=%d ansible_user=%s ansible_remote_tmp=%s\n", hostName(i), server.Address, server.Port, server.User, server.Home)
+		fmt.Fprintf(&knownHosts, "[%s]:%d %s\n", server.Address, server.Port, server.HostKey)
+	}
+	// The kept connections end with the servers. The default key exchange costs many times this one.
+	settings := fmt.Sprintf(`[defaults]
+inventory = inventory
+forks = %d
+timeout = 120
+interpreter_python = %s
+private_key_file = %s
+[ssh_connection]
+pipelining = true
+ssh_args = -F /dev/null -o ControlMaster=auto -o ControlPersist=10m -o UserKnownHostsFile=%s/known_hosts -o IdentitiesOnly=yes -o KexAlgorithms=curve25519-sha256
+`, len(s.servers), python, s.servers[0].Key.File(t), home)
+	for name, text := range map[string]string{"ansible.cfg": settings, "inventory": inventory.String(), "known_hosts": knownHosts.String(), "play.yml": s.playbook(plays)} {
+		must(t, os.WriteFile(filepath.Join(home, name), []byte(text), 0o600))
+	}
+	command := exec.Command("ansible-playbook", "play.yml")
+	command.Dir, command.Env = home, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "LC_ALL=C.UTF-8"}
+	took := timed(t, "ansible-playbook", func() {
+		if output, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+	})
+	s.verify(t)
+	return took
+}

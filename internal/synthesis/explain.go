@@ -44,7 +44,7 @@ func (u *universe) explainUnprovided() planner.Problems {
 				continue
 			}
 			reported[n.port()] = true
-			lines := u.chain([]string{fmt.Sprintf("%s needs %s", user.name, n.port())}, n, 1, map[*market]bool{n.market: true})
+			lines := u.chain([]string{fmt.Sprintf("%s needs %s", user.name, n.port())}, n, 1, map[*market]bool{})
 			if cut := len(lines) - longestChain; cut > 1 {
 				lines = slices.Concat(lines[:longestChain/2], []string{fmt.Sprintf("... %d more ...", cut)}, lines[longestChain/2+cut:])
 			}
@@ -59,8 +59,11 @@ func (u *universe) explainUnprovided() planner.Problems {
 }
 
 // chain appends why each instance or type with the port cannot serve the need.
-func (u *universe) chain(lines []string, n *need, depth int, explained map[*market]bool) []string {
+// Within is true for the ports that lead here, and false for those that are explained already.
+func (u *universe) chain(lines []string, n *need, depth int, within map[*market]bool) []string {
 	const deepest = 8
+	within[n.market] = true
+	defer func() { within[n.market] = false }()
 	before, port := len(lines), n.port()
 	say := func(format, name, rest string) {
 		lines = append(lines, strings.Repeat("  ", min(depth, deepest))+fmt.Sprintf(format, name, port, rest))
@@ -73,15 +76,16 @@ func (u *universe) chain(lines []string, n *need, depth int, explained map[*mark
 		}
 		switch {
 		case p.first != nil:
-		case p.offers[port] == never || n.market.lasting && p.offers[port] != atGoal:
+		case !p.suits(n.market):
 			say("%s has the port %s, but it is down at %s, where its behaviors end", name, strings.Join(p.goal.Places(), ", "))
 		case p == n.user:
 			say("%s provides %s, but %s", name, "not to itself")
+		case within[p.lacks.market]:
+			say("%s provides %s, but first needs %s, which closes a circle", name, p.lacks.port())
 		default:
 			say("%s provides %s, but needs %s", name, p.lacks.port())
-			if !explained[p.lacks.market] {
-				explained[p.lacks.market] = true
-				lines = u.chain(lines, p.lacks, depth+1, explained)
+			if _, explained := within[p.lacks.market]; !explained {
+				lines = u.chain(lines, p.lacks, depth+1, within)
 			}
 		}
 	}

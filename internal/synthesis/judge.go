@@ -9,10 +9,12 @@ import (
 	"terraform-provider-concerto/internal/record"
 )
 
-// planningLimit bounds the instances planned in all; each call of the planner counts as callCost more.
+// planningLimit bounds the instances planned in all; each call of the planner counts as callCost
+// more, and a refusal, which follows an exact search, as refusalCost.
 const (
 	planningLimit = 500_000
-	callCost      = 50
+	callCost      = 20
+	refusalCost   = 200
 )
 
 // choice is the addition of a node or, with a need, that the node serves it.
@@ -73,6 +75,9 @@ func (j *judge) plan(nodes []*node, providers map[*need]*node) planner.Problems 
 		}
 	}
 	_, problems := planner.Make(record.New(), target, planner.Options{})
+	if problems != nil {
+		j.effort -= refusalCost
+	}
 	return problems
 }
 

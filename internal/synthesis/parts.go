@@ -20,11 +20,7 @@ func (p *part) key() partKey { return partKey{p.roots[0], len(p.roots), len(p.co
 
 // settled reports whether a need takes no search: nothing speaks against a given provider.
 func (n *need) settled() bool {
-	if n.idle || n.conflicts != nil {
-		return n.idle
-	}
-	i := slices.IndexFunc(n.market.providers, func(p *node) bool { return p != n.user })
-	return i >= 0 && n.market.providers[i].given
+	return n.idle || n.conflicts == nil && n.best(func(p *node) bool { return p.given }) != nil
 }
 
 // parts joins needs through the candidates that could serve them, and through conflicts.

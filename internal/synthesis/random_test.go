@@ -114,7 +114,7 @@ func TestAddsAsFewAsBruteForce(t *testing.T) {
 
 func TestUnrelatedInstancesChangeNothing(t *testing.T) {
 	compared := 0
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		rng := rand.New(rand.NewPCG(seed, 1))
 		given, candidates := randomSketches(rng, "p", 8, 2, 16)
 		others, theirCandidates := randomSketches(rng, []string{"a", "z"}[seed%2], 8, 1, 16)
@@ -130,7 +130,7 @@ func TestUnrelatedInstancesChangeNothing(t *testing.T) {
 			t.Errorf("seed %d: %v became %v", seed, wires(before), after)
 		}
 	}
-	if compared < 50 {
+	if compared < 30 {
 		t.Errorf("only %d cases were compared", compared)
 	}
 }

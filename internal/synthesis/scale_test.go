@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+
+	"terraform-provider-concerto/internal/planner"
 )
 
 // catalogs of 500 types, each for an application that needs p0. Fewest is 0 where it is not known.
@@ -32,6 +34,13 @@ var catalogs = []struct {
 	{"layers", 0, func(rng *rand.Rand, i int) string {
 		next := (i/2/25 + 1) * 25
 		return fmt.Sprintf("+p%d ", i/2) + uses(250, next+rng.IntN(25), next+rng.IntN(25), next+rng.IntN(25))
+	}},
+	// Nearly every choice closes a circle that cannot start.
+	{"circles", 0, func(rng *rand.Rand, i int) string {
+		if i%50 == 49 {
+			return fmt.Sprintf("+p%d", i/5)
+		}
+		return fmt.Sprintf("+p%d ", i/5) + uses(100, rng.IntN(100), rng.IntN(100))
 	}},
 	{"tangle", 0, func(rng *rand.Rand, i int) string {
 		if i%4 == 0 {
@@ -73,7 +82,10 @@ func Benchmark500Types(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			var d *Design
 			for b.Loop() {
-				d = complete(b, catalog(b, c.ports))
+				var problems planner.Problems
+				if d, problems = Complete(catalog(b, c.ports)); problems != nil {
+					b.Fatal(problems)
+				}
 			}
 			b.ReportMetric(float64(len(d.Added)), "added")
 			b.ReportMetric(map[bool]float64{true: 1}[d.Minimal], "minimal")

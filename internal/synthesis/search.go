@@ -2,7 +2,6 @@ package synthesis
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -19,8 +18,7 @@ type cover struct {
 	part            *part
 	found, cutShort bool
 	added           []*node
-	// providers has the needs that are in conflicts. Any provider that is there serves the others.
-	providers map[*need]*node
+	providers       map[*need]*node
 }
 
 // search is a branch and bound over the candidates to add.
@@ -31,7 +29,8 @@ type search struct {
 	added []*node
 	// present and barred are indexed by id. A barred candidate was tried by an earlier branch.
 	present, barred []bool
-	providers       map[*need]*node
+	// providers has the needs that are in conflicts. Any provider that is there serves the others.
+	providers map[*need]*node
 	// counted holds, by id, the last round of lowerBound that counted the candidate.
 	counted []int
 	round   int
@@ -61,13 +60,19 @@ func (u *universe) solve(p *part) *cover {
 type question struct {
 	need    *need
 	options []*node
+	// circular is set when the options are those of several needs that wait for each other.
+	circular bool
 }
 
 func (s *search) explore() {
 	open := s.questions()
 	if len(open) == 0 {
-		s.keep()
-		return
+		start := s.startUp(s.providers)
+		if len(start.stuck) == 0 {
+			s.keep(start)
+			return
+		}
+		open = append(open, s.wayOut(start))
 	}
 	q := slices.MinFunc(open, func(a, b question) int {
 		return cmp.Or(cmp.Compare(len(a.options), len(b.options)), strings.Compare(a.need.port(), b.need.port()))
@@ -85,7 +90,7 @@ func (s *search) explore() {
 		s.try(q.need, option)
 		if q.need.conflicts == nil {
 			s.barred[option.id], tried = true, append(tried, option)
-		} else if s.present[option.id] && !q.need.suspects(option) {
+		} else if option.given && !q.need.suspects(option) {
 			break // It is free and harmless, so no other option does better.
 		}
 	}
@@ -94,14 +99,14 @@ func (s *search) explore() {
 	}
 }
 
-func (s *search) keep() {
+func (s *search) keep(start startup) {
 	if !s.best.found {
 		// Each conflict starts the search anew, so those with many get less.
 		s.steps = improvingLimit / (1 + len(s.best.part.conflicts))
-	} else if len(s.added) >= len(s.best.added) {
-		return
 	}
-	s.best.found, s.best.added, s.best.providers = true, slices.Clone(s.added), maps.Clone(s.providers)
+	if added, providers := s.wire(start); !s.best.found || len(added) < len(s.best.added) {
+		s.best.found, s.best.added, s.best.providers = true, added, providers
+	}
 }
 
 func (s *search) try(n *need, provider *node) {
@@ -123,7 +128,7 @@ func (s *search) questions() []question {
 			if n.idle || n.conflicts == nil && s.served(n) || n.conflicts != nil && s.providers[n] != nil {
 				continue
 			}
-			open = append(open, question{n, s.options(n)})
+			open = append(open, question{need: n, options: s.options(n)})
 		}
 	}
 	ask(s.roots)
@@ -197,9 +202,9 @@ func (s *search) lowerBound(open []question) int {
 	todo := make([][]*node, len(open))
 	for i, q := range open {
 		todo[i] = q.options
-		if q.need.conflicts != nil || slices.ContainsFunc(q.need.market.providers, func(p *node) bool { return p.first != nil }) {
-			// A second instance is no option yet, but may become one.
-			todo[i] = slices.DeleteFunc(slices.Clone(q.need.market.providers), func(p *node) bool { return p == q.need.user || s.clashes(q.need, p) })
+		if !q.circular {
+			// A second instance that is no option yet may become one.
+			todo[i] = slices.DeleteFunc(slices.Clone(q.need.market.providers), func(p *node) bool { return p == q.need.user || s.barred[p.id] || s.clashes(q.need, p) })
 		}
 	}
 	slices.SortStableFunc(todo, func(a, b []*node) int { return cmp.Compare(len(a), len(b)) })

@@ -2,7 +2,7 @@
 // each open use port to a provide port of the same name, and adds as few
 // instances as it can. It is pure, and its searches are bounded by steps.
 //
-// The cheapest design is found with no regard to timing, and shown to the
+// The cheapest design is found with a rough view of timing, and shown to the
 // planner. A refusal is cut down to the few choices that cause it, and the next
 // search avoids that combination.
 package synthesis
@@ -84,7 +84,7 @@ func (u *universe) propose(covers map[partKey]*cover) (*draft, *cover) {
 	return d, nil
 }
 
-// connectTheRest gives each need that is in no conflict the best provider that is there.
+// connectTheRest gives each need that took no search the best provider that is there.
 func (d *draft) connectTheRest() {
 	present := make(map[*node]bool, len(d.nodes))
 	for _, n := range d.nodes {
@@ -92,13 +92,8 @@ func (d *draft) connectTheRest() {
 	}
 	for _, user := range d.nodes {
 		for _, n := range user.needs {
-			for _, provider := range n.market.providers {
-				if d.providers[n] != nil {
-					break
-				}
-				if present[provider] && provider != user {
-					d.providers[n] = provider
-				}
+			if d.providers[n] == nil {
+				d.providers[n] = n.best(func(p *node) bool { return present[p] })
 			}
 		}
 	}

@@ -152,7 +152,11 @@ func TestRefusals(t *testing.T) {
 		},
 		"a cycle that cannot start": {
 			given: sketches{"app": "<a"}, candidates: sketches{"hen": "+a <b", "egg": "+b <a"},
-			want: []string{"No completion", "connect egg-1.a to hen-1.a", "connect hen-1.b to egg-1.b", "deadlock"},
+			want: []string{"type hen provides a, but needs b\n      type egg provides b, but first needs a, which closes a circle"},
+		},
+		"a cycle through a given instance": {
+			given: sketches{"hen": "+a <b"}, candidates: sketches{"egg": "+b <a"},
+			want: []string{"No completion", "connect egg-1.a to hen.a", "connect hen.b to egg-1.b", "deadlock"},
 		},
 		"given claims that collide": {
 			given: sketches{"a": "!tcp:80 <sql", "b": "!tcp:80"}, candidates: sketches{"db": "+sql"},

@@ -28,6 +28,8 @@ type node struct {
 	goal     *concerto.State
 	needs    []*need
 	offers   map[string]availability
+	// prerequisites is by provide port, and set for candidates only.
+	prerequisites map[string][]*need
 	// first is set for the second instance of a candidate, which is never added without it.
 	first *node
 	// lacks is the need that rules a candidate out.
@@ -69,7 +71,6 @@ type marketKey struct {
 type market struct {
 	marketKey
 	providers []*node
-	needs     []*need
 }
 
 func newUniverse(request Request) *universe {
@@ -90,10 +91,11 @@ func newUniverse(request Request) *universe {
 		}
 	}
 	for _, m := range u.markets {
-		m.providers = slices.DeleteFunc(slices.Clone(u.offering[m.port]), func(n *node) bool {
-			return n.offers[m.port] == never || m.lasting && n.offers[m.port] != atGoal
-		})
+		m.providers = slices.DeleteFunc(slices.Clone(u.offering[m.port]), func(n *node) bool { return !n.suits(m) })
 		slices.SortStableFunc(m.providers, func(a, b *node) int { return cmp.Compare(a.rank(m.port), b.rank(m.port)) })
+	}
+	for _, c := range u.candidates {
+		c.findPrerequisites()
 	}
 	u.ruleOut()
 	u.weigh()
@@ -109,6 +111,11 @@ func freeName(typ string, taken map[string]bool) string {
 			return name
 		}
 	}
+}
+
+// suits reports whether a node that has the market's port has it up when it is needed.
+func (n *node) suits(m *market) bool {
+	return n.offers[m.port] == atGoal || n.offers[m.port] == onTheWay && !m.lasting
 }
 
 // rank is equal for providers that are equally good.
@@ -154,7 +161,7 @@ func (u *universe) newNode(name string, instance concerto.Instance) (n *node, tw
 			u.markets[key] = &market{marketKey: key}
 		}
 		open := &need{user: n, market: u.markets[key], idle: !entered[i] && !later}
-		n.needs, open.market.needs = append(n.needs, open), append(open.market.needs, open)
+		n.needs = append(n.needs, open)
 		_, offered := n.offers[port.Name]
 		twice = twice || offered && !open.idle
 	}
@@ -171,31 +178,31 @@ func triggered(t *concerto.Type, instance concerto.Instance, port int) bool {
 	return false
 }
 
-func (n *need) hopeless() bool {
-	return !n.idle && !slices.ContainsFunc(n.market.providers, func(p *node) bool { return p != n.user })
+// best returns the first provider that passes a test, or nil.
+func (n *need) best(accept func(*node) bool) *node {
+	for _, p := range n.market.providers {
+		if p != n.user && accept(p) {
+			return p
+		}
+	}
+	return nil
 }
 
-// ruleOut takes off the market each candidate that needs what nobody provides.
-// Candidates that need each other stay: whether they can start is the planner's question.
+func (n *need) hopeless() bool { return !n.idle && n.best(func(*node) bool { return true }) == nil }
+
+// ruleOut takes off the market each candidate that cannot start even with all the others.
 func (u *universe) ruleOut() {
-	var todo []*need
-	for _, c := range u.candidates {
-		todo = append(todo, c.needs...)
-	}
-	for ; len(todo) > 0; todo = todo[1:] {
-		user := todo[0].user
-		if user.given || user.lacks != nil || !todo[0].hopeless() {
-			continue
+	ruledOut := func(c *node) bool { return c.lacks != nil }
+	for left := slices.Clone(u.candidates); ; left = slices.DeleteFunc(left, ruledOut) {
+		stuck := startUp(left, nil).stuck
+		if len(stuck) == 0 {
+			return
 		}
-		user.lacks = todo[0]
-		for _, port := range slices.Sorted(maps.Keys(user.offers)) {
-			for _, lasting := range []bool{false, true} {
-				if m := u.markets[marketKey{port, lasting}]; m != nil {
-					if m.providers = slices.DeleteFunc(m.providers, func(p *node) bool { return p == user }); len(m.providers) <= 1 {
-						todo = append(todo, m.needs...)
-					}
-				}
-			}
+		for _, n := range slices.Backward(stuck) {
+			n.user.lacks = n
+		}
+		for _, m := range u.markets {
+			m.providers = slices.DeleteFunc(m.providers, ruledOut)
 		}
 	}
 }

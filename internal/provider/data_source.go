@@ -16,6 +16,7 @@ import (
 // dataSources is every data source of the provider.
 var dataSources = []dataSource{
 	placementDataSource,
+	synthesisDataSource,
 }
 
 // dataSource is a pure function of its arguments. The framework serves its
@@ -25,7 +26,7 @@ type dataSource struct {
 	schema schema.Schema
 	// validate may meet unknown values.
 	validate func(arguments config.Value) []*tfprotov6.Diagnostic
-	// read returns a map of the computed attributes, none of which may be dynamic.
+	// read returns a map of the computed attributes.
 	read func(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic)
 }
 
@@ -83,6 +84,13 @@ func (*server) ReadDataSource(_ context.Context, req *tfprotov6.ReadDataSourceRe
 	results, diagnostics := d.read(arguments)
 	if err := state.set(results); err != nil {
 		return nil, err
+	}
+	for i, name := range results.Keys {
+		if _, dynamic := d.schema.Attributes[name].(schema.DynamicAttribute); dynamic {
+			if err := state.addType(name, results.Items[i]); err != nil {
+				return nil, err
+			}
+		}
 	}
 	joined, err := state.join()
 	return &tfprotov6.ReadDataSourceResponse{State: joined, Diagnostics: diagnostics}, err

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -84,8 +85,11 @@ func TestGalera(t *testing.T) {
 	w.Apply(stageFile("6-unprotect"))
 	expect(t, "actions to lift the protection", w.State().LastRun.Actions, 0)
 	began := time.Now()
-	w.Destroy(stageFile("6-unprotect"))
-	table.lines = append(table.lines, fmt.Sprintf("%-16s %9s %8.1fs          with the CLI's own time", "6-destroy", "", time.Since(began).Seconds()))
+	// A destroy leaves no state to read its figures from.
+	said := regexp.MustCompile(`destroyed in about (\S+)`).FindStringSubmatch(w.Destroy(stageFile("6-unprotect")).Says("destroyed in about").Text())
+	estimate, err := time.ParseDuration(said[1])
+	check(t, err)
+	table.lines = append(table.lines, fmt.Sprintf("%-16s %8.1fs %8.1fs          with the CLI's own time", "6-destroy", estimate.Seconds(), time.Since(began).Seconds()))
 	writer.stop()
 	for name, machine := range vars.Machines {
 		expect(t, name+" listens after destroy", listening(machine.SQLPort), false)

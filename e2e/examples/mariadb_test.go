@@ -22,11 +22,17 @@ variable "machines" {}
 variable "password" {}
 variable "sudo" {}
 variable "directory" {}
-variable "nodes" { default = { n1 = "a", n2 = "b", n3 = "c" } }
+variable "nodes" {
+  type    = map(string)
+  default = { n1 = "a", n2 = "b", n3 = "c" }
+}
 variable "name" { default = "db" }
 variable "seed" { default = "n1" }
 variable "secret" { default = "first" }
-variable "settings" { default = {} }
+variable "settings" {
+  type    = map(string)
+  default = {}
+}
 variable "standalone" { default = false }
 variable "protect" { default = true }
 variable "running" { default = true }
@@ -87,14 +93,35 @@ func (c *cluster) expectWhole(machines ...string) {
 	}
 }
 
+func (c *cluster) pid(node, machine string) int {
+	c.t.Helper()
+	pid, err := strconv.Atoi(strings.TrimSpace(c.Read(c.file(machine, node, "launched.pid"))))
+	check(c.t, err)
+	return pid
+}
+
+func (c *cluster) markSafe(node, machine string, mark int) {
+	c.t.Helper()
+	const key = "safe_to_bootstrap: "
+	state := c.file(machine, node, "data/grastate.dat")
+	c.Write(state, strings.Replace(c.Read(state), key+strconv.Itoa(1-mark), key+strconv.Itoa(mark), 1))
+}
+
+// leave stops a server in good order, behind the provider's back.
+func (c *cluster) leave(node, machine string) {
+	c.t.Helper()
+	check(c.t, syscall.Kill(c.pid(node, machine), syscall.SIGTERM))
+	for exists(c.file(machine, node, "server.pid")) {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
 // crash kills servers as a power cut would: none sees another go.
 func (c *cluster) crash(nodes map[string]string) {
 	c.t.Helper()
 	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
 		for node, machine := range nodes {
-			pid, err := strconv.Atoi(strings.TrimSpace(c.Read(c.file(machine, node, "launched.pid"))))
-			check(c.t, err)
-			check(c.t, syscall.Kill(pid, signal))
+			check(c.t, syscall.Kill(c.pid(node, machine), signal))
 		}
 	}
 	for _, machine := range nodes {
@@ -133,6 +160,7 @@ func TestMariaDBKeepsItsData(t *testing.T) {
 	c.Apply("-var=secret=second")
 	expect(t, "behaviors", fmt.Sprint(c.State().Plan.Behaviors), "map[db.n1:[grant] db.n2:[grant] db.n3:[grant]]")
 	check(t, openDatabase(t, c.ports["c"], "rotated").PingContext(t.Context()))
+	c.Apply()
 
 	t.Log("A bad setting stops at the first node, and reverting it brings that node back.")
 	c.TryApply(`-var=settings={no_such_option=1}`).Fails("db.n1", "unknown variable")
@@ -146,12 +174,25 @@ func TestMariaDBKeepsItsData(t *testing.T) {
 	c.Apply()
 	c.expectWhole("a", "b", "c")
 
+	t.Log("A node that is ahead does not join a cluster that was bootstrapped from a stale one.")
+	c.leave("n1", "a")
+	c.expectWhole("b", "c")
+	c.leave("n2", "b")
+	c.leave("n3", "c")
+	c.markSafe("n1", "a", 1)
+	c.markSafe("n3", "c", 0)
+	c.TryApply().Fails("db.n2", "db.n3", "transactions that the running cluster lacks")
+	c.leave("n1", "a")
+	check(t, os.Rename(c.file("a", "n1", "data"), c.file("a", "n1", "stale")))
+	c.markSafe("n3", "c", 1)
+	c.Apply()
+	c.expectWhole("a", "b", "c")
+
 	t.Log("After a power cut nobody bootstraps, least of all a seed on an empty machine.")
 	c.crash(map[string]string{"n1": "a", "n2": "b", "n3": "c"})
 	c.TryApply(newSeedMachine, "-var=protect=false", "-var=wait=1").Fails("an empty node never bootstraps", "not the last to stop")
 	expect(t, "a node listens", listening(c.ports["d"]) || listening(c.ports["b"]) || listening(c.ports["c"]), false)
-	state := c.file("c", "n3", "data/grastate.dat")
-	c.Write(state, strings.Replace(c.Read(state), "safe_to_bootstrap: 0", "safe_to_bootstrap: 1", 1))
+	c.markSafe("n3", "c", 1)
 	c.Apply(newSeedMachine)
 	c.expectWhole("d", "b", "c")
 

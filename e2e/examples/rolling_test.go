@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -72,6 +73,11 @@ func TestRollingUpgrade(t *testing.T) {
 	expect(t, "servers beside the broken one", load.servers(t), "green.app3/3 green.app4/3")
 	stage("8-revert", "6-retire-blue", "balancer green.app2", green)
 	expect(t, "the processes of the other servers", others(), untouched)
+
+	w.Write("balancer_override.tf", `module "balancer" { backend_lines = ["no-such-keyword"] }`)
+	w.TryApply(stageFile("6-retire-blue")).Fails("balancer", "unknown keyword")
+	expect(t, "servers after a rejected configuration", load.servers(t), green)
+	check(t, os.Remove(w.Path("balancer_override.tf")))
 
 	load.stop()
 	total := load.count(t)

@@ -32,7 +32,7 @@ locals {
       remove = merge(local.action.remove, { from = "installed", to = "absent", estimate = "0.5s" })
     }
     provides = { service = { during = ["running"], data = ["port"] } }
-    uses     = { for port, providers in var.connections : port => { during = ["start", "running", "stop"] } }
+    uses     = { for port in distinct(concat(["package"], keys(var.connections))) : port => { during = ["start", "running", "stop"] } }
     claims   = { "tcp:{port}" = local.listens ? ["running"] : null }
     checks   = { running = merge(local.action.check, { fallback = "installed", undo = "stop" }) }
   }
@@ -41,7 +41,7 @@ locals {
     type        = var.name
     host        = replica.host
     behaviors   = ["deploy"]
-    connections = var.connections
+    connections = merge({ package = compact([replica.package]) }, var.connections)
     params = merge(local.secret_params, {
       unit_directory = var.unit_directory
       service        = join("\n", concat(["ExecStart=${var.exec_start}"], var.service_lines))

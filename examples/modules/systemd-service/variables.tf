@@ -9,6 +9,7 @@ variable "replicas" {
     host        = string
     port        = optional(number)
     environment = optional(map(string), {})
+    package     = optional(string)
   }))
 }
 

@@ -19,7 +19,8 @@ running() {
 
 sql() { mariadb --no-defaults --socket="$home/socket" --user="$(id -un)" --batch --skip-column-names "$@"; }
 
-has_data() { [ -n "$(ls -A "$data")" ]; }
+# The root of a new file system is empty too.
+has_data() { [ -d "$data" ] && ls -A "$data" | grep -qvx lost+found; }
 
 # True only for the seed, and only until the database has been up once.
 may_create() { [ "$PARAM_SEED" = true ] && [ "$USE_HISTORY_CREATED" = no ]; }
@@ -48,6 +49,7 @@ write_config() {
 		$PARAM_SETTINGS
 	END
 	chown "$owner" "$config"
+	[ -d "$data" ] || install -d -o "$owner" -m 700 "$data"
 }
 
 # launch READY [OPTION...] starts the server, and returns once the function READY succeeds.

@@ -77,6 +77,7 @@ until find_cluster; do
 	if may_bootstrap; then
 		echo "No peer runs, and this node has the latest data: bootstrapping."
 		has_data || create_database
+		rm -f "$home/joining"
 		launch synced --wsrep-new-cluster "$@"
 		grant
 		exit

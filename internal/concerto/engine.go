@@ -26,6 +26,7 @@ type Engine struct {
 	hostCaps    map[string]int
 	machines    map[string]string
 	maxParallel int
+	serial      bool
 	claims      map[resourceKey]*claim
 
 	actions []action
@@ -82,6 +83,8 @@ type Event struct {
 	// View is that of a TurnBegan AtPlace, and State where a behavior ended: both may be over by the time the event is read.
 	View  []Member
 	State *State
+	// From and To are the spots that a Moved event empties and fills.
+	From, To []Spot
 }
 
 // NodeID numbers the world's nodes in order, then those that the program adds.
@@ -125,15 +128,11 @@ func (e *Engine) Fail(id Action) {
 	n := e.actions[id].step.node
 	n.failed = true
 	// A user of a group may now enter without this member.
-	for i := range n.ports {
-		for _, l := range n.ports[i].links {
-			if l.provider.node != n {
-				continue
-			}
-			for _, tie := range l.user.ties {
-				if g := l.user.node.gates[pointKey{Enter, l.user.index, tie.First}]; g != nil && tie.provider == l.provider {
-					e.wake(&g.waiters)
-				}
+	for _, signal := range slices.SortedFunc(maps.Keys(n.signals), pointKey.compare) {
+		for _, c := range n.signals[signal] {
+			if !c.met {
+				c.gate.faulty = true
+				e.wake(&c.gate.waiters)
 			}
 		}
 	}

@@ -1,11 +1,18 @@
 package concerto
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // pointKey is a Point within one node. Claims use the kinds of use ports.
 type pointKey struct {
 	kind         PointKind
 	index, count int
+}
+
+func (k pointKey) compare(o pointKey) int {
+	return cmp.Or(cmp.Compare(k.kind, o.kind), cmp.Compare(k.index, o.index), cmp.Compare(k.count, o.count))
 }
 
 // gate holds steps back until all its conditions are met. It never shuts again,
@@ -14,8 +21,10 @@ type gate struct {
 	conditions []*condition
 	pending    int
 	cause      Cause
-	waiters    []*step
-	threads    []*thread
+	// faulty is set once the source of a condition has failed; the gate may then be passed while shut.
+	faulty  bool
+	waiters []*step
+	threads []*thread
 	// then lists the conditions that wait for this gate to open.
 	then []*condition
 }
@@ -75,6 +84,8 @@ func (e *Engine) meet(conditions []*condition, cause Cause) {
 			e.wake(&g.waiters)
 			e.wakeThreads(&g.threads)
 			e.meet(g.then, g.cause)
+		} else if g.faulty {
+			e.wake(&g.waiters)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func NewEngine(w *World, p *Program) (*Engine, error) {
 	e := &Engine{
 		program: p, causes: []CauseNode{{Action: Join}},
 		resources: map[resourceKey]*resource{}, claims: map[resourceKey]*claim{},
-		hostCaps: w.HostCaps, machines: w.Machines, maxParallel: w.MaxParallel,
+		hostCaps: w.HostCaps, machines: w.Machines, maxParallel: w.MaxParallel, serial: w.OneActionPerInstance,
 	}
 	l := &loader{
 		Engine: e, world: w,

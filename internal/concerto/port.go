@@ -65,14 +65,18 @@ func (p *port) turnAt(spot Spot, position int) (turn int, renewal bool) {
 		return 0, false
 	}
 	period := &r.Periods[at[position]]
-	token := p.node.typ.spots[spot]
-	if period.Continued && (token.Phase != On || !slices.Contains(period.Takes, token.Transition)) {
+	if !period.beginsWith(p.node.typ.spots[spot]) {
 		return 0, false
 	}
 	if turn = p.base + period.Turn; turn <= p.begun {
 		return 0, false
 	}
 	return turn, period.Continued
+}
+
+// beginsWith reports whether a token can be the one that begins the period's turn.
+func (p *Period) beginsWith(token Token) bool {
+	return !p.Continued || token.Phase == On && slices.Contains(p.Takes, token.Transition)
 }
 
 // mayEnter is the first guard: a use port becomes active only while it is provided.
@@ -85,7 +89,7 @@ func (e *Engine) mayEnter(s *step, spot Spot) bool {
 		}
 		turn, _ := p.turnAt(spot, i)
 		// Parallel branches each pass the gate, so that each depends on it.
-		if at := n.run.periodAt[spot]; at != nil && (turn > 0 || !n.run.Periods[at[i]].Continued) {
+		if at := n.run.periodAt[spot]; at != nil && n.run.Periods[at[i]].beginsWith(n.typ.spots[spot]) {
 			period := &n.run.Periods[at[i]]
 			g := n.gates[pointKey{Enter, index, p.base + period.Turn}]
 			if (period.Continued || !p.canSpareFailed(g, p.base+period.Turn)) && !e.pass(s, g) {
@@ -108,7 +112,7 @@ func (e *Engine) mayEnter(s *step, spot Spot) bool {
 // canSpareFailed reports whether a shut entry gate waits only for members of a
 // group that have failed, and for few enough of them.
 func (p *port) canSpareFailed(g *gate, turn int) bool {
-	if g == nil || g.pending == 0 || p.kind != Use {
+	if g == nil || g.pending == 0 || !g.faulty || p.kind != Use {
 		return false
 	}
 	// The latest conditions tend to be met last, so this ends early.

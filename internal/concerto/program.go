@@ -13,6 +13,8 @@ type World struct {
 	Newcomers   map[string]Node
 	HostCaps    map[string]int
 	MaxParallel int
+	// OneActionPerInstance takes away the parallelism inside components, for comparisons.
+	OneActionPerInstance bool
 	// Machines maps hosts that are one machine to one name, so that they share locks.
 	Machines map[string]string
 }
@@ -39,7 +41,7 @@ type Program struct {
 	Threads [][]Instruction
 	Ties    []Tie
 	Orders  []Order
-	// Estimates overrides the declared durations of added instances.
+	// Estimates overrides declared durations.
 	Estimates []Estimate
 }
 

@@ -44,6 +44,10 @@ func (e *Engine) acquire(s *step) ([]*resource, bool) {
 	if limit := e.hostCaps[host]; limit > 0 {
 		needs = append(needs, e.resource(resourceKey{host: host}, limit))
 	}
+	if e.serial {
+		// No host has a slash in its name.
+		needs = append(needs, e.resource(resourceKey{host: "/" + s.node.name}, 1))
+	}
 	if e.maxParallel > 0 {
 		needs = append(needs, e.resource(resourceKey{}, e.maxParallel))
 	}

@@ -155,7 +155,7 @@ func (e *Engine) move(n *node, from, to []Spot, cause Cause) {
 		}
 		e.leaveBehind(n, spot, cause)
 	}
-	e.emit(Event{Kind: Moved, Node: n.id})
+	e.emit(Event{Kind: Moved, Node: n.id, From: from, To: to})
 }
 
 // leaveBehind notes that no token will be on a spot again, which may end a turn.

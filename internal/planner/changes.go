@@ -24,12 +24,15 @@ func (p *planning) changes() []*Change {
 			continue
 		}
 		c := &Change{
-			Name: s.name, Instance: s.instance, Entry: s.entry, Reasons: s.reasons, Steps: slices.Clone(s.way.steps),
+			Name: s.name, Instance: s.instance, Entry: s.entry, Reasons: s.reasons(), Steps: slices.Clone(s.way.steps),
 			Added: s.added, Removed: s.removed(), Forgotten: s.forgotten,
 			TornDown: s.way.destructive || s.removed() && (!s.entry.Forget || s.lostMachine),
 		}
 		if c.InFlight = s.inFlight; s.successor != nil {
 			c.Successor = s.successor.entry.Host
+		}
+		if s.follows {
+			c.Follows = s.motives[0].why
 		}
 		if !s.removed() {
 			c.Goal, c.Behaviors = s.goal.Places(), s.want.Behaviors
@@ -44,6 +47,19 @@ func (p *planning) changes() []*Change {
 	return changes
 }
 
+// restated lists the instances whose entries are renamed or assumed, which no action shows.
+func (p *planning) restated() (renamed, assumed []string) {
+	for _, s := range p.subjects {
+		if !s.added && !s.removed() && p.prior.Instances[s.instance] == nil && p.prior.Instances[s.want.MovedFrom] != nil {
+			renamed = append(renamed, s.instance)
+		}
+		if s.assumed {
+			assumed = append(assumed, s.instance)
+		}
+	}
+	return renamed, assumed
+}
+
 // findReasons adds what other instances ask of a subject to its own reasons.
 func (s *subject) findReasons() {
 	for _, d := range s.duties {
@@ -54,49 +70,81 @@ func (s *subject) findReasons() {
 			s.explain(fmt.Sprintf("it hands over its claim %q", s.typ.Ports[d.port].Name), s.instance+"'s claim")
 		case d.kind == release:
 			o := s.uses[d.port].firstClosing()
-			s.explain(fmt.Sprintf("%s goes down for %s", o, o.provider.cause()), o.provider.cause())
+			s.follows = s.follows || len(s.motives) == 0
+			s.explain(fmt.Sprintf("%s goes down for %s", o, o.cause()), o.cause())
 		case d.kind == renewLater:
 			o := s.uses[d.port].firstClosing()
-			s.explain(fmt.Sprintf("its group %s rolls for %s", s.uses[d.port].name(), o.provider.cause()), o.provider.cause())
+			s.explain(fmt.Sprintf("its group %s rolls for %s", s.uses[d.port].name(), o.cause()), o.cause())
 		case d.kind == renew && !s.uses[d.port].leaving:
 			u := s.uses[d.port]
 			what := map[news]string{maybeData: "the data of its port %s may change", newData: "the data of its port %s changes", newProviders: "the providers of its port %s change"}
 			s.explain(fmt.Sprintf(what[u.news], u.name()), s.instance+"'s port "+u.name())
 		}
 	}
-	if len(s.reasons) == 0 && len(s.way.steps) > 0 && s.predecessor == nil {
-		reason := "it is not at its goal"
-		if s.start == s.goal {
-			reason = "it has to step aside for others"
-		}
-		s.explain(reason, s.instance+"'s return to its goal")
+	switch {
+	case len(s.motives) > 0 || !s.threaded:
+	case s.start != s.goal:
+		s.explain("it is not at its goal", s.instance+"'s return to its goal")
+	case len(s.way.steps) > 0:
+		s.explain("it has to step aside for others", s.instance+"'s stepping aside")
+	case len(s.entry.Undo) > 0:
+		s.explain("a failed action is still to be undone", s.instance+"'s undo")
+	default:
+		s.explain("its connections change, which needs no action now", s.instance+"'s connections")
 	}
+}
+
+// motive is a reason as an instance's own line gives it, and why as its users' lines do.
+type motive struct {
+	reason, why string
+	// duty is set if the motive is over once that is met.
+	duty *duty
+}
+
+func (s *subject) explain(reason, why string) {
+	s.motives = append(s.motives, motive{reason: reason, why: why})
+}
+
+func (s *subject) reasons() []string {
+	var reasons []string
+	for _, m := range s.motives {
+		if m.reason != "" {
+			reasons = append(reasons, m.reason)
+		}
+	}
+	return reasons
 }
 
 func (u *usage) firstClosing() *offer {
 	return u.relied[max(0, slices.IndexFunc(u.relied, (*offer).closes))]
 }
 
-func (s *subject) cause() string {
-	if s.why == "" {
+// cause names the change for which the port goes down: the first that was not over by then.
+func (o *offer) cause() string {
+	s := o.provider
+	before := s.way.steps[:max(0, s.way.trace(o.port).released)]
+	for _, m := range s.motives {
+		if m.duty == nil || !slices.ContainsFunc(before, func(step Step) bool { return m.duty.metBy(step.Execution) }) {
+			return m.why
+		}
+	}
+	if len(s.motives) == 0 {
 		return "a change of " + s.instance
 	}
-	return s.why
+	return s.motives[0].why
 }
 
 // warnAboutWays gathers warnings by kind, so that a thousand instances give one of each.
 func (p *planning) warnAboutWays() {
 	found := map[string][]string{}
-	note := func(kind, format string, names ...string) {
-		found[kind] = append(found[kind], strings.NewReplacer(pairsFor(names)...).Replace(format))
-	}
+	note := func(kind, line string) { found[kind] = append(found[kind], line) }
 	edits := map[[2]*concerto.Type]bool{}
 	for _, s := range p.subjects {
 		s.noteWarnings(note)
 		if key := [2]*concerto.Type{s.editedFrom, s.typ}; s.editedFrom != nil && !edits[key] {
 			edits[key] = true
-			if scripts := editedScripts(s.editedFrom, s.typ); len(scripts) > 0 {
-				note("A changed script does not run by itself", "Type $1: $2. The new text serves the next time that the transition runs; a trigger runs a behavior now.", s.typ.Name, list(scripts))
+			if scripts := p.idleScripts(s.editedFrom, s.typ); len(scripts) > 0 {
+				note("A changed script does not run by itself", fmt.Sprintf("Type %s: %s. The new text serves the next time that the transition runs; a trigger runs a behavior now.", s.typ.Name, list(scripts)))
 			}
 		}
 	}
@@ -113,37 +161,33 @@ func (p *planning) warnAboutWays() {
 	}
 }
 
-func pairsFor(values []string) []string {
-	var pairs []string
-	for i, v := range values {
-		pairs = append(pairs, fmt.Sprintf("$%d", i+1), v)
-	}
-	return pairs
-}
-
-func editedScripts(before, now *concerto.Type) []string {
+// idleScripts names the edited scripts of a type that some instance of it does not run in this plan.
+func (p *planning) idleScripts(before, now *concerto.Type) []string {
 	var names []string
-	for _, tr := range now.Transitions {
-		if old, ok := before.Def.Transitions[tr.Name]; ok && old.Run != tr.Run && !now.Def.ActionsUnknown {
+	for i, tr := range now.Transitions {
+		skips := func(s *subject) bool {
+			return s.editedFrom == before && !slices.ContainsFunc(s.way.steps, func(step Step) bool { return slices.Contains(step.Fired, i) })
+		}
+		if old, ok := before.Def.Transitions[tr.Name]; ok && old.Run != tr.Run && !now.Def.ActionsUnknown && slices.ContainsFunc(p.subjects, skips) {
 			names = append(names, tr.Name)
 		}
 	}
 	return names
 }
 
-func (s *subject) noteWarnings(note func(kind, format string, names ...string)) {
+func (s *subject) noteWarnings(note func(kind, line string)) {
 	if s.removed() && !s.forgotten && s.way.end != s.typ.Start() {
-		note("An instance is dropped without a full teardown", "No behavior takes $1 back to $2, so it is left at $3 and then forgotten.",
-			s.instance, s.typ.Def.Initial, list(s.way.end.Places()))
+		note("An instance is dropped without a full teardown", fmt.Sprintf("No behavior takes %s back to %s, so it is left at %s and then forgotten.",
+			s.instance, s.typ.Def.Initial, list(s.way.end.Places())))
 	}
 	for _, name := range s.waiting {
 		if !s.way.meets([]duty{{kind: applyParam, name: name}}) && s.entry.Params[name].Next != nil {
-			note("A value waits for a stopped service", "The parameter $1 of $2 takes effect at its next $3.", name, s.instance, strings.Join(s.typ.Def.Params[name].AppliedBy, " or "))
+			note("A value waits for a stopped service", fmt.Sprintf("The parameter %s of %s takes effect at its next %s.", name, s.instance, strings.Join(s.typ.Def.Params[name].AppliedBy, " or ")))
 		}
 	}
 	for _, name := range s.newParams {
 		if !slices.Contains(s.waiting, name) && !s.way.meets([]duty{{kind: applyParam, name: name}}) {
-			note("A new parameter is taken as applied", "Applying $1 to $2 is impossible or would lose data, so its value counts as in effect.", name, s.instance)
+			note("A new parameter is taken as applied", fmt.Sprintf("Applying %s to %s is impossible or would lose data, so its value counts as in effect.", name, s.instance))
 			param := s.entry.Params[name]
 			param.Dirty = false
 			s.entry.Params[name] = param
@@ -151,23 +195,23 @@ func (s *subject) noteWarnings(note func(kind, format string, names ...string)) 
 	}
 	for _, step := range s.way.steps {
 		if step.Listed > 0 && len(step.Fired) == 0 && step.From.Stable() {
-			note("A listed behavior does nothing", "$1 is at $2, where $3 has no transition.", s.instance, list(step.From.Places()), step.Behavior)
+			note("A listed behavior does nothing", fmt.Sprintf("%s is at %s, where %s has no transition.", s.instance, list(step.From.Places()), step.Behavior))
 		}
 	}
 	for _, u := range s.uses {
 		switch {
 		case len(u.forced) > 0:
-			note("A group goes down beyond its cap", "Several members of $1 must go down together for something that they use themselves, so the user has no group meanwhile.", u.String())
+			note("A group goes down beyond its cap", fmt.Sprintf("Several members of %s must go down together for something that they use themselves, so the user has no group meanwhile.", u))
 		case u.leaving && u.group && u.maxUnavailable > 0:
-			note("A user leaves its group", "$1 cannot keep a member throughout the change, so its instance leaves the port meanwhile.", u.String())
+			note("A user leaves its group", fmt.Sprintf("%s cannot keep a member throughout the change, so its instance leaves the port meanwhile.", u))
 		}
 		for _, o := range u.linked {
 			if u.waived[o] {
-				note("Instances that are removed need each other", "$1 goes down while $2 still uses it.", o.String(), s.instance)
+				note("Instances that are removed need each other", fmt.Sprintf("%s goes down while %s still uses it.", o, s.instance))
 			}
 		}
-		if u.noDataWait {
-			note("A user reads data before it is final", "$1 cannot wait for its provider's data; the next plan shows whether it has to follow.", u.String())
+		if u.readsEarly {
+			note("A user reads data before it is final", fmt.Sprintf("%s cannot wait for its provider's data; the next plan shows whether it has to follow.", u))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -87,8 +88,10 @@ func (s *subject) describeDuty(d duty) string {
 		return "entering its port " + port.Name + ", which is not connected"
 	case d.isBan():
 		return fmt.Sprintf("entering its port %s, which needs %s", port.Name, names(s.uses[d.port].members))
+	case s.uses[d.port].news == newProviders && len(s.uses[d.port].relied) > 0:
+		return fmt.Sprintf("switch its port %s from %s to %s", port.Name, names(s.uses[d.port].relied), cmp.Or(names(s.uses[d.port].members), "no provider"))
 	default:
-		return "take up the change on its port " + port.Name
+		return fmt.Sprintf("take up the change of %s on its port %s", cmp.Or(names(s.uses[d.port].members), "providers"), port.Name)
 	}
 }
 
@@ -112,7 +115,7 @@ func (f *failure) advice() string {
 		case d.kind == enter:
 			advice = fmt.Sprintf("Change the `behaviors` of %s so that the port comes up, or connect its users elsewhere.", s.instance)
 		case d.kind == renew || d.kind == renewLater:
-			advice = fmt.Sprintf("In type %s, name a transition that takes up the change in `uses.%s.applied_by`, or set it to [] if none is needed.", s.typ.Name, s.uses[d.port].name())
+			advice = fmt.Sprintf("In type %s, add behaviors that leave the port and enter it again, or name a transition that takes up the change in `uses.%s.applied_by` ([] if none is needed).", s.typ.Name, s.uses[d.port].name())
 		case d.kind == neverEnter && !s.uses[d.port].connected:
 			return fmt.Sprintf("Add the port to the `connections` of %s; `%s = []` runs without a provider.", s.instance, s.uses[d.port].name())
 		}

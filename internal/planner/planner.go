@@ -22,6 +22,8 @@ type Plan struct {
 	Warnings []Warning
 	// Uncertain lists the instances for which an unknown value was taken at its worst.
 	Uncertain []string
+	// Renamed lists the instances that take another's entry by `moved_from`; Assumed those whose `assume` is taken.
+	Renamed, Assumed []string
 	// MachineKeys maps a machine's key in the prior record to its key in Start, where an action is in flight.
 	MachineKeys map[string]string
 }
@@ -70,6 +72,8 @@ type Change struct {
 	// Goal and Behaviors are what the configuration asks for; nil for a removal.
 	Goal, Behaviors []string
 	Reasons         []string
+	// Follows is the change elsewhere that all its reasons go back to, if it has none of its own.
+	Follows string
 }
 
 // Step is one behavior on an instance's way.
@@ -189,6 +193,7 @@ func (p *planning) plan() (*Plan, Problems) {
 	plan := &Plan{Start: p.start, World: world, Program: &program.Program, Changes: p.changes(), MachineKeys: p.inFlightAt}
 	p.warnAboutWays()
 	plan.Warnings, plan.Uncertain = p.warnings, p.uncertainNames()
+	plan.Renamed, plan.Assumed = p.restated()
 	return plan, nil
 }
 

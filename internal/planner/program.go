@@ -1,7 +1,9 @@
 package planner
 
 import (
+	"maps"
 	"slices"
+	"time"
 
 	"terraform-provider-concerto/internal/concerto"
 )
@@ -69,19 +71,32 @@ func (p *planning) write() *draft {
 				Before: concerto.Point{Kind: concerto.Arrive, Instance: s.name},
 			}, orderOrigin{kind: succession})
 		}
-		for transition := range s.typ.Transitions {
-			if !s.added || len(s.entry.Estimates) == 0 {
-				break
-			}
-			name := s.typ.Transitions[transition].Name
-			if estimate, ok := s.entry.Estimates[name]; ok {
-				d.Estimates = append(d.Estimates, concerto.Estimate{Instance: s.name, Transition: name, Duration: estimate})
-			}
-		}
+		p.writeEstimates(d, s)
 	}
 	p.writeDelays(d)
 	p.writeHandOvers(d)
 	return d
+}
+
+// writeEstimates states the declared durations that the prior record does not hold.
+func (p *planning) writeEstimates(d *draft, s *subject) {
+	var before map[string]time.Duration
+	if old := p.prior.Instances[s.instance]; old != nil && !s.added {
+		before = old.Estimates
+	}
+	if !s.threaded || maps.Equal(before, s.entry.Estimates) {
+		return
+	}
+	for _, tr := range s.typ.Transitions {
+		estimate, own := s.entry.Estimates[tr.Name]
+		if former, had := before[tr.Name]; own == had && estimate == former {
+			continue
+		}
+		if !own && tr.Estimate != nil {
+			estimate = *tr.Estimate
+		}
+		d.Estimates = append(d.Estimates, concerto.Estimate{Instance: s.name, Transition: tr.Name, Duration: estimate})
+	}
 }
 
 func (s *subject) thread() []concerto.Instruction {

@@ -123,10 +123,12 @@ func (p *planning) add(name string, want *concerto.Instance, predecessor *subjec
 		p.keep(s, want)
 		return
 	}
-	s.added, s.start, s.reasons, s.why = true, t.Start(), []string{"it is new"}, name+"'s deployment"
-	if predecessor != nil {
+	s.added, s.start = true, t.Start()
+	if predecessor == nil {
+		s.explain("it is new", name+"'s deployment")
+	} else {
 		s.name, s.predecessor, predecessor.successor = name+concerto.Successor, predecessor, s
-		s.reasons, s.why = nil, predecessor.why
+		s.explain("", predecessor.motives[0].why)
 		if predecessor.typ.Name == t.Name {
 			entry.Durations = predecessor.entry.Durations
 		}
@@ -194,7 +196,7 @@ func (p *planning) assume(s *subject) {
 		}
 	}
 	if s.start != s.goal {
-		s.reasons, s.why = []string{"it is assumed to be at " + list(e.Places)}, s.instance+"'s behaviors"
+		s.explain("it is assumed to be at "+list(e.Places), s.instance+"'s behaviors")
 	}
 	machine := p.start.Machines[e.Host]
 	machine.Adopted = true
@@ -203,7 +205,7 @@ func (p *planning) assume(s *subject) {
 
 func (p *planning) remove(s *subject, reason, why string) {
 	e, before := s.entry, s.typ
-	s.reasons, s.why = []string{reason}, why
+	s.explain(reason, why)
 	e.Host = p.keyInStart(e.Host)
 	s.forgotten = e.Forget || p.options.Lost[e.Host]
 	// A mended script serves the removal too, as long as the type still fits.
@@ -245,15 +247,11 @@ func (p *planning) findListed(s *subject) {
 	switch {
 	case len(begun) < len(wanted) && slices.Equal(begun, wanted[:len(begun)]):
 		s.listed = len(begun)
-		s.explain("its behaviors go on with "+list(wanted[len(begun):]), s.instance+"'s behaviors")
+		// One that was given up has been named already.
+		if next := wanted[len(begun):]; !s.halfway || len(next) > 1 || len(s.motives) == 0 {
+			s.explain("its behaviors go on with "+list(next), s.instance+"'s behaviors")
+		}
 	case !slices.Equal(begun, wanted) && s.start != s.goal:
 		s.explain("its behaviors change", s.instance+"'s behaviors")
-	}
-}
-
-func (s *subject) explain(reason, why string) {
-	s.reasons = append(s.reasons, reason)
-	if s.why == "" {
-		s.why = why
 	}
 }

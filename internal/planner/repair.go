@@ -13,7 +13,7 @@ const carefulRounds = 6
 // repair makes the mildest change that may undo a knot, and reports whether it found one.
 func (p *planning) repair(k knot, d *draft, round int) bool {
 	remedies := []func(concerto.Block, *draft) bool{
-		skipDelay, admitLater, tieEarlier, k.giveUpCap(p), leavePort, skipDataWait, p.releaseTogether, releaseClaim,
+		skipDelay, admitLater, tieEarlierIfFresh, k.giveUpCap(p), leavePort, p.releaseTogether, releaseClaim, tieEarlier, skipDataWait,
 	}
 	for _, remedy := range remedies {
 		changed := false
@@ -64,6 +64,15 @@ func admitLater(b concerto.Block, d *draft) bool {
 	}
 	origin := d.ties[b.Rule.Index]
 	return origin.usage.drains() && origin.usage.before(origin.member) == nil && set(&origin.usage.lateArrivals)
+}
+
+// tieEarlierIfFresh is tieEarlier where the user is not left with data that is out of date.
+func tieEarlierIfFresh(b concerto.Block, d *draft) bool {
+	if b.Rule.Kind != concerto.TieEntry {
+		return false
+	}
+	tie, origin := d.Ties[b.Rule.Index], d.ties[b.Rule.Index]
+	return (tie.Last != origin.usage.lastTurn() || !origin.usage.outdatedBy(origin.member, tie.Turn-1)) && tieEarlier(b, d)
 }
 
 // tieEarlier lets a use that ends again happen in its provider's previous turn.

@@ -84,6 +84,8 @@ func (u *usage) makeRota() rota {
 	r.width = u.maxUnavailable - len(r.unavailable)
 	if !u.activeAtEnd() {
 		r.slots = r.slots[:len(out)+len(returning)]
+		// Stopped members do not hold up a group that nobody is in, but the others still take turns.
+		r.width = max(r.width, min(1, u.maxUnavailable))
 	}
 	for _, s := range r.slots[r.out:] {
 		if u.is(isRelied, s.down) {

@@ -24,9 +24,9 @@ type subject struct {
 	inFlight []string
 	// newParams have just been declared; waiting ones are for a service that is stopped.
 	newParams, waiting []string
-	// reasons are those known before any way is searched; why is one of them, told to users.
-	reasons []string
-	why     string
+	motives            []motive
+	// follows is set when the first motive comes from a provider that goes down.
+	follows bool
 
 	start, goal *concerto.State
 	// resume is the unfinished behavior that goes on first, if any.
@@ -149,8 +149,8 @@ type usage struct {
 	news news
 	// leaving is set when they make it leave the port; unsure when it is not sure to find them up.
 	leaving, unsure bool
-	// tied is set when the program has ties for the port.
-	tied bool
+	// tied is set when the program has ties for the port; readsEarly when they may leave it with old data.
+	tied, readsEarly bool
 }
 
 type role uint8

@@ -45,7 +45,7 @@ func (u *usage) lastTurn() int {
 }
 
 func (u *usage) writeTies(d *draft) {
-	if !u.touched() {
+	if u.readsEarly = u.noDataWait; !u.touched() {
 		return
 	}
 	for _, o := range u.rota.lanes() {
@@ -116,12 +116,25 @@ func (u *usage) tieFinal(d *draft, from int, members []*offer) {
 				turn = o.lastTurn()
 			}
 			d.tie(u, first, last, o, turn, false)
+			u.readsEarly = u.readsEarly || next > len(turns) && turn < o.lastTurn() && u.outdatedBy(o, turn)
 			if turn == o.lastTurn() && (first == from || next > len(turns)) {
 				u.awaitData(d, o, first)
 			}
 		}
 		first = next
 	}
+}
+
+// outdatedBy reports whether what the user reads in a provider's turn may change later on.
+func (u *usage) outdatedBy(o *offer, turn int) bool {
+	if u.user.removed() || u.passive() || !u.user.typ.Ports[u.port].Reads {
+		return false
+	}
+	opening := 0
+	if turn -= o.provider.shift(o.port); turn > 0 {
+		opening = o.provider.way.trace(o.port).turns[turn-1].step
+	}
+	return slices.ContainsFunc(o.publishers, func(pub publisher) bool { return pub.step >= opening })
 }
 
 func (u *usage) awaitData(d *draft, o *offer, turn int) {

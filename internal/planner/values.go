@@ -81,9 +81,10 @@ func (p *planning) findOwnDuties(s *subject) {
 		if digest == e.Triggers[behavior] || s.resume != nil && s.resume.Behavior == behavior && s.resume.Trigger == digest {
 			continue
 		}
-		s.own = append(s.own, duty{kind: runTrigger, name: behavior})
-		s.explain("its trigger "+behavior+" changes", s.instance+"'s trigger "+behavior)
+		d := duty{kind: runTrigger, name: behavior}
+		s.own, s.motives = append(s.own, d), append(s.motives, motive{"its trigger " + behavior + " changes", s.instance + "'s trigger " + behavior, &d})
 	}
+	var changed []string
 	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
 		if !e.Params[name].Pending() {
 			continue
@@ -94,9 +95,14 @@ func (p *planning) findOwnDuties(s *subject) {
 		}
 		// A parameter that the type has just gained is not worth losing data for.
 		s.own = append(s.own, duty{kind: applyParam, name: name, optional: slices.Contains(s.newParams, name)})
-		if e.Params[name].Next != nil || len(s.reasons) == 0 {
-			s.explain("its parameter "+name+" changes", s.instance+"'s parameter "+name)
+		if e.Params[name].Next != nil || len(s.motives) == 0 {
+			changed = append(changed, name)
 		}
+	}
+	if names := list(changed); len(changed) == 1 {
+		s.explain("its parameter "+names+" changes", s.instance+"'s parameter "+names)
+	} else if len(changed) > 1 {
+		s.explain("its parameters "+names+" change", s.instance+"'s parameters "+names)
 	}
 }
 

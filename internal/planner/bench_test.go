@@ -1,0 +1,166 @@
+package planner_test
+
+import (
+	"fmt"
+	"testing"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/concerto/concertotest"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/record"
+)
+
+func transition(behavior, from, to string) concerto.TransitionDef {
+	return concerto.TransitionDef{From: from, To: []string{to}, Behavior: behavior, Run: "true"}
+}
+
+// service can be restarted for its parameter, and may have a renewable use port.
+func service(appliedBy ...string) concerto.Definition {
+	return concerto.Definition{
+		Initial: "absent",
+		Transitions: map[string]concerto.TransitionDef{
+			"install": transition("deploy", "absent", "installed"), "start": transition("deploy", "installed", "running"),
+			"stop": transition("stop", "running", "installed"), "remove": transition("remove", "installed", "absent"),
+			"reload": transition("reload", "running", "running"),
+		},
+		Params:   map[string]concerto.ParamDef{"v": {AppliedBy: []string{"start"}}},
+		Provides: map[string]concerto.ProvideDef{"out": {During: []string{"running"}}},
+		Uses:     map[string]concerto.UseDef{"in": {During: []string{"start", "running", "stop"}, AppliedBy: appliedBy}},
+	}
+}
+
+// large is a type with n transitions in `deploy`, in a row or side by side.
+func large(n int, parallel bool) concerto.Definition {
+	def := service()
+	delete(def.Transitions, "install")
+	def.Provides["files"] = concerto.ProvideDef{During: []string{"installed", "running"}}
+	def.Params["v"] = concerto.ParamDef{AppliedBy: []string{"t0"}}
+	place := func(i int) string {
+		switch {
+		case i == 0:
+			return "absent"
+		case i == n:
+			return "installed"
+		default:
+			return fmt.Sprint("p", i)
+		}
+	}
+	use := def.Uses["in"]
+	for i := range n {
+		name := fmt.Sprint("t", i)
+		if use.During = append(use.During, name); parallel {
+			def.Transitions[name] = transition("deploy", "absent", "installed")
+		} else {
+			def.Transitions[name] = transition("deploy", place(i), place(i+1))
+		}
+	}
+	def.Uses["in"] = use
+	return def
+}
+
+// shape is an assembly of n instances, in which `changed` of them, from the first, have the version.
+type shape struct {
+	def       concerto.Definition
+	n         int
+	changed   int
+	providers func(i int) []int
+}
+
+func (s shape) target(b *testing.B, version string) *concerto.Target {
+	b.Helper()
+	t, err := concerto.Compile("service", s.def)
+	if err != nil {
+		b.Fatal(err)
+	}
+	name := func(i int) string { return fmt.Sprintf("n%05d", i) }
+	target := &concerto.Target{Types: map[string]*concerto.Type{"service": t}, Instances: map[string]concerto.Instance{}}
+	for i := range s.n {
+		c, v := concerto.Connection{MaxUnavailable: 1}, concerto.Value{}
+		for _, j := range s.providers(i) {
+			c.Members = append(c.Members, concerto.PortRef{Instance: name(j), Port: "out"})
+		}
+		if c.Group = len(c.Members) != 1; i < s.changed {
+			v.Text = version
+		}
+		target.Instances[name(i)] = concerto.Instance{
+			Type: "service", Host: concerto.Local, Behaviors: []string{"deploy"},
+			Params: map[string]concerto.Value{"v": v}, Connections: map[string]concerto.Connection{"in": c},
+		}
+	}
+	return target
+}
+
+func under(parent func(i int) int) func(int) []int {
+	return func(i int) []int {
+		if i == 0 {
+			return nil
+		}
+		return []int{parent(i)}
+	}
+}
+
+func shapes(n int) map[string]shape {
+	chain, star := under(func(i int) int { return i - 1 }), under(func(int) int { return 0 })
+	pool := func(i int) (members []int) {
+		for j := 0; i == n && j < n; j++ {
+			members = append(members, j)
+		}
+		return members
+	}
+	return map[string]shape{
+		"chain":        {service(), n, 1, chain},
+		"star":         {service(), n, 1, star},
+		"tree":         {service(), n, 1, under(func(i int) int { return (i - 1) / 2 })},
+		"group":        {service(), n + 1, n, pool},
+		"drainedGroup": {service("reload"), n + 1, n, pool},
+		"longType":     {large(min(n, 4000), false), 2, 2, chain},
+		"wideType":     {large(min(n, 4000), true), 2, 2, chain},
+	}
+}
+
+// BenchmarkMake times the planner alone, with its check of the program. Each edit reaches every instance.
+func BenchmarkMake(b *testing.B) {
+	for _, name := range []string{"chain", "star", "tree", "group", "drainedGroup", "longType", "wideType"} {
+		for _, n := range []int{1000, 10_000} {
+			s := shapes(n)[name]
+			for _, change := range []string{"edit", "create", "destroy"} {
+				b.Run(fmt.Sprintf("%s/%s/%d", change, name, n), func(b *testing.B) {
+					prior, problems := planner.Deployed(s.target(b, "1"))
+					if problems != nil {
+						b.Fatal(problems)
+					}
+					if change == "create" {
+						prior = record.New()
+					}
+					measure(b, func() *concerto.Target {
+						target := s.target(b, "2")
+						if change == "destroy" {
+							target.Instances = nil
+						}
+						return target
+					}, func(target *concerto.Target) {
+						if plan, problems := planner.Make(prior, target, planner.Options{}); problems != nil || len(plan.Changes) < s.n-1 {
+							b.Fatal("not every instance was reached", problems)
+						}
+					})
+				})
+			}
+		}
+	}
+}
+
+// measure gives each round a target of its own, since types remember their executions.
+func measure(b *testing.B, fresh func() *concerto.Target, work func(*concerto.Target)) {
+	b.Helper()
+	b.ReportAllocs()
+	var used float64
+	for b.Loop() {
+		b.StopTimer()
+		target := fresh()
+		b.StartTimer()
+		used -= concertotest.CPUSeconds()
+		work(target)
+		used += concertotest.CPUSeconds()
+	}
+	b.ReportMetric(1000*used/float64(b.N), "cpu-ms/op")
+}

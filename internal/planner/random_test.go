@@ -1,0 +1,332 @@
+package planner_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/concerto/concertotest"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/record"
+)
+
+var (
+	seeds      = flag.Int("seeds", 60, "how many random assemblies each property test edits")
+	showGaveUp = flag.Bool("gave-up", false, "log the cases without cycles on which the planner gives up")
+	firstSeed  = flag.Int("first-seed", 0, "the seed of the first one")
+)
+
+// editor makes a random sequence of targets.
+type editor struct {
+	*rand.Rand
+	// rich allows parameters, groups, renewals and changes of type.
+	rich, cycles bool
+	types        map[string]*concerto.Type
+	serial       int
+}
+
+func newEditor(t *testing.T, seed int, rich, cycles bool) *editor {
+	t.Helper()
+	e := &editor{Rand: rand.New(rand.NewPCG(uint64(seed), 7)), rich: rich, cycles: cycles, types: map[string]*concerto.Type{}}
+	for _, name := range []string{"A", "B", "C"} {
+		compiled, err := concerto.Compile(name, concertotest.RandomType(e.Rand, concertotest.Features{Params: rich, Renewals: rich, Switches: rich && seed%4 == 1, Claims: rich && seed%4 == 2}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		e.types[name] = compiled
+	}
+	return e
+}
+
+func (e *editor) fresh() concerto.Value {
+	e.serial++
+	return concerto.Value{Text: fmt.Sprint(e.serial)}
+}
+
+func (e *editor) behaviors(t *concerto.Type) []string {
+	switch e.IntN(8) {
+	case 0:
+		return nil
+	case 1, 2:
+		return []string{"deploy", concertotest.Pick(e.Rand, t.Behaviors)}
+	default:
+		return []string{"deploy"}
+	}
+}
+
+func (e *editor) instance() concerto.Instance {
+	t := e.types[concertotest.Pick(e.Rand, []string{"A", "B", "C"})]
+	in := concerto.Instance{Type: t.Name, Host: concerto.Local, Behaviors: e.behaviors(t)}
+	if e.rich {
+		in.Params = map[string]concerto.Value{"v": e.fresh()}
+	}
+	return in
+}
+
+// edit returns a target that differs in a few ways, or nil if they do not go together.
+func (e *editor) edit(old *concerto.Target) *concerto.Target {
+	names := []string{"a", "b", "c", "d"}
+	if !e.rich {
+		names = names[:3]
+	}
+	instances := map[string]concerto.Instance{}
+	maps.Copy(instances, old.Instances)
+	for _, name := range names {
+		in, exists := instances[name]
+		kind := e.IntN(16)
+		switch {
+		case !exists && kind < 12, exists && kind == 0 && e.rich:
+			in = e.instance()
+		case !exists, kind == 1:
+			delete(instances, name)
+			continue
+		case kind == 2:
+			in.Behaviors = e.behaviors(e.types[in.Type])
+		case kind == 3:
+			in.Connections = nil
+		case kind < 6, kind < 8 && !e.rich:
+			in.Triggers = map[string]concerto.Value{concertotest.Pick(e.Rand, e.types[in.Type].Behaviors): e.fresh()}
+		case kind < 10 && e.rich:
+			in.Params = map[string]concerto.Value{"v": e.fresh()}
+		}
+		instances[name] = in
+	}
+	target := &concerto.Target{Name: "random", Types: e.types, Instances: instances}
+	for _, name := range names {
+		if _, exists := instances[name]; exists && !e.connect(target, name, old.Instances[name]) {
+			return nil
+		}
+	}
+	return target
+}
+
+// connect keeps the connections that still hold, and draws the others.
+func (e *editor) connect(target *concerto.Target, name string, old concerto.Instance) bool {
+	var offered []concerto.PortRef
+	for _, other := range slices.Sorted(maps.Keys(target.Instances)) {
+		for _, port := range slices.Sorted(maps.Keys(e.types[target.Instances[other].Type].Def.Provides)) {
+			if other < name || other > name && e.cycles {
+				offered = append(offered, concerto.PortRef{Instance: other, Port: port})
+			}
+		}
+	}
+	in := target.Instances[name]
+	t, kept := e.types[in.Type], in.Connections
+	in.Connections = map[string]concerto.Connection{}
+	for _, port := range slices.Sorted(maps.Keys(t.Def.Uses)) {
+		c, known := kept[port]
+		if !known || slices.ContainsFunc(c.Members, func(m concerto.PortRef) bool { return !slices.Contains(offered, m) }) {
+			c = e.connection(offered)
+		}
+		in.Connections[port] = c
+		// When a stopped user takes up a new provider is a matter of policy, which the brute force does not know.
+		index, _ := t.PortIndex(concerto.Use, port)
+		rewired := old.Type != "" && !slices.Equal(c.Members, old.Connections[port].Members)
+		if !e.rich && rewired && !t.Goal(in.Behaviors).Active[index] {
+			return false
+		}
+	}
+	target.Instances[name] = in
+	return true
+}
+
+func (e *editor) connection(offered []concerto.PortRef) concerto.Connection {
+	c := concerto.Connection{MaxUnavailable: 1}
+	switch {
+	case len(offered) == 0 || e.IntN(10) == 0:
+		c.Group = true
+	case e.rich && e.IntN(2) == 0:
+		c.Group, c.MaxUnavailable = true, concertotest.Pick(e.Rand, []int{0, 1, 1, 1, 2})
+		for _, ref := range offered {
+			if e.IntN(3) > 0 && (len(c.Members) == 0 || c.Members[len(c.Members)-1].Instance != ref.Instance) {
+				c.Members = append(c.Members, ref)
+			}
+		}
+	default:
+		c.Members = []concerto.PortRef{concertotest.Pick(e.Rand, offered)}
+	}
+	return c
+}
+
+func describeCase(prior *record.Record, target *concerto.Target) string {
+	var b strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(target.Types)) {
+		def := target.Types[name].Def
+		transitions := slices.Sorted(maps.Keys(def.Transitions))
+		for i, transition := range transitions {
+			transitions[i] += strings.Join(def.Transitions[transition].To[1:], "")
+		}
+		fmt.Fprintln(&b, "type", name, transitions, def.Provides, def.Uses, def.Params, def.Claims)
+	}
+	for _, name := range slices.Sorted(maps.Keys(prior.Instances)) {
+		in := prior.Instances[name]
+		fmt.Fprintln(&b, "was", name, in.Type[:1], in.Places, in.Behaviors, "v:", in.Params["v"].Value.Text, "pending:", in.Params["v"].Pending(), in.Progress, in.Drift)
+		for _, port := range slices.Sorted(maps.Keys(in.Uses)) {
+			fmt.Fprintln(&b, "   ", port, in.Uses[port])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(target.Instances)) {
+		in := target.Instances[name]
+		fmt.Fprintln(&b, "want", name, in.Type, in.Behaviors, "v:", in.Params["v"].Text, in.Connections, slices.Collect(maps.Keys(in.Triggers)))
+	}
+	return b.String()
+}
+
+// history edits an assembly again and again, applying what can be planned, and
+// destroys it in the end. judge sees each answer of the planner.
+func (e *editor) history(t *testing.T, failures bool, judge func(*record.Record, *concerto.Target, *planner.Plan, planner.Problems)) (programs int) {
+	t.Helper()
+	const edits = 10
+	prior, applied := record.New(), &concerto.Target{Types: e.types}
+	for i := 0; i <= edits && !t.Failed(); i++ {
+		target := e.edit(applied)
+		if i == edits {
+			target = &concerto.Target{Name: "random", Types: e.types}
+		} else if prior.Open && e.IntN(2) == 0 {
+			target = applied
+		}
+		if target == nil {
+			continue
+		}
+		plan, problems := planner.Make(prior, target, planner.Options{})
+		if problems != nil && (len(target.Instances) == 0 || strings.Contains(problems.Error(), "bug in the provider")) {
+			t.Fatalf("%v\n%s", problems, describeCase(prior, target))
+		}
+		if judge(prior, target, plan, problems); problems != nil {
+			continue
+		}
+		programs++
+		if faults := everyOrder(plan, target); faults != nil {
+			t.Fatalf("%s\n%s%s%s", strings.Join(faults, "\n"), describeCase(prior, target), describeChanges(plan), plan.Program)
+		}
+		r := startRun(plan, target)
+		for r.advance(); len(r.running) > 0; r.advance() {
+			if a := concertotest.Pick(e.Rand, r.running); failures && !a.Undo && e.IntN(12) == 0 {
+				r.fail(a)
+			} else if failures {
+				r.succeed(a, e.IntN(len(a.Transition.To)), nil)
+			} else {
+				r.succeed(a, 0, nil)
+			}
+		}
+		if r.faults != nil {
+			t.Fatalf("with failures: %s\n%s%s%s", strings.Join(r.faults, "\n"), describeCase(prior, target), describeChanges(plan), plan.Program)
+		}
+		if prior, applied = r.finish(), target; failures {
+			e.drift(prior)
+		}
+	}
+	return programs
+}
+
+func (e *editor) drift(r *record.Record) {
+	for _, name := range slices.Sorted(maps.Keys(r.Instances)) {
+		if in := r.Instances[name]; in.Progress == nil && e.IntN(10) == 0 {
+			if check, ok := r.TypeOf(in).Def.Checks[in.Places[0]]; ok {
+				in.Drift = map[string]string{in.Places[0]: record.CheckDigest(check)}
+			}
+		}
+	}
+}
+
+func eachSeed(t *testing.T, test func(t *testing.T, seed int)) {
+	t.Helper()
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { test(t, seed) })
+	}
+}
+
+func TestRandomEditsKeepTheGuardsAndEndAtTheTarget(t *testing.T) {
+	for name, failures := range map[string]bool{"smooth": false, "failing": true} {
+		t.Run(name, func(t *testing.T) {
+			programs, gaveUp, impossible := 0, 0, 0
+			cutShort = 0
+			eachSeed(t, func(t *testing.T, seed int) {
+				programs += newEditor(t, seed, true, seed%3 == 0).history(t, failures, func(prior *record.Record, target *concerto.Target, _ *planner.Plan, problems planner.Problems) {
+					if problems != nil && problems[0].Verdict == planner.GaveUp {
+						if gaveUp++; *showGaveUp && !hasCycle(prior, target) {
+							t.Logf("%v\n%s", problems, describeCase(prior, target))
+						}
+					} else if problems != nil {
+						impossible++
+					}
+				})
+			})
+			t.Logf("%d programs, %d with too many orders to try all; refused %d edits, gave up on %d", programs, cutShort, impossible, gaveUp)
+			if programs < 2**seeds {
+				t.Errorf("only %d programs were tried", programs)
+			}
+		})
+	}
+}
+
+func TestThePlannerSolvesWhatBruteForceSolves(t *testing.T) {
+	for name, cycles := range map[string]bool{"acyclic": false, "cyclic": true} {
+		t.Run(name, func(t *testing.T) {
+			var solvable, solved, refused, proved int
+			eachSeed(t, func(t *testing.T, seed int) {
+				newEditor(t, seed, false, cycles).history(t, false, func(prior *record.Record, target *concerto.Target, plan *planner.Plan, problems planner.Problems) {
+					if cycles && !hasCycle(prior, target) {
+						return
+					}
+					if !bruteForce(prior, target) {
+						if problems != nil {
+							if refused++; problems[0].Verdict == planner.Impossible {
+								proved++
+							}
+						} else if !cutsCorners(plan) {
+							t.Errorf("planned what has no solution\n%s%s", describeCase(prior, target), describeChanges(plan))
+						}
+						return
+					}
+					solvable++
+					switch {
+					case problems == nil && !cutsCorners(plan):
+						solved++
+					case problems == nil:
+						t.Logf("solvable in full, but\n%s%s", describeChanges(plan), describeCase(prior, target))
+					case !cycles || problems[0].Verdict == planner.Impossible:
+						t.Errorf("solvable, but %v\n%s", problems, describeCase(prior, target))
+					default:
+						t.Logf("solvable, but %v\n%s", problems, describeCase(prior, target))
+					}
+				})
+			})
+			t.Logf("solved %d of %d solvable cases; proved %d of %d refused ones impossible", solved, solvable, proved, refused)
+			if solvable == 0 || 100*solved < 99*solvable {
+				t.Error("too few were solved")
+			}
+		})
+	}
+}
+
+// cutsCorners reports whether a plan uses the allowances for removal, which the brute force does not have.
+func cutsCorners(plan *planner.Plan) bool {
+	return slices.ContainsFunc(plan.Warnings, func(w planner.Warning) bool {
+		return strings.Contains(w.Summary, "without a full teardown") || strings.Contains(w.Summary, "need each other")
+	})
+}
+
+func hasCycle(prior *record.Record, target *concerto.Target) bool {
+	needs := map[string][]concerto.PortRef{}
+	for name, in := range prior.Instances {
+		for _, use := range in.Uses {
+			needs[name] = append(needs[name], use.Members...)
+		}
+	}
+	for name, in := range target.Instances {
+		for _, c := range in.Connections {
+			needs[name] = append(needs[name], c.Members...)
+		}
+	}
+	var goesOn func(name string, steps int) bool
+	goesOn = func(name string, steps int) bool {
+		return steps == 0 || slices.ContainsFunc(needs[name], func(m concerto.PortRef) bool { return goesOn(m.Instance, steps-1) })
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(needs)), func(name string) bool { return goesOn(name, len(needs)+1) })
+}

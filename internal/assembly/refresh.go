@@ -37,6 +37,9 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, Diagnosti
 		diagnostics = append(diagnostics, warning("The journal is ahead of the state",
 			fmt.Sprintf("An apply of assembly %q ended before Terraform had saved its result. What it did has been read from the work directory.", r.Name)))
 	}
+	if r.Creating && !changed && !superseded {
+		diagnostics = append(diagnostics, s.offerToCreate(r)...)
+	}
 	if !s.settings.SkipChecks && !superseded {
 		observed, more := s.runChecks(ctx, r)
 		changed, diagnostics = changed || observed, append(diagnostics, more...)

@@ -107,6 +107,19 @@ func (s *Service) recall(stored string) (r *record.Record, merged, superseded bo
 	return j.Record, true, false, nil
 }
 
+// offerToCreate journals a failed first apply that ran elsewhere. Under
+// create_before_destroy the next create comes first, and is shown no state.
+func (s *Service) offerToCreate(r *record.Record) Diagnostics {
+	path := s.dir.journal(r.Generation)
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	if err := errors.Join(s.dir.create(), journal.Write(path, journal.Head{Workspace: workspace(), Name: r.Name}, r)); err != nil {
+		return Diagnostics{warning("The work directory cannot be written", sentence(err))}
+	}
+	return nil
+}
+
 // acknowledge notes that a finished first apply has reached a state, so that no create mistakes it for its own.
 func (s *Service) acknowledge(r *record.Record) {
 	// Where there is no journal there is no directory, and nothing to mistake.

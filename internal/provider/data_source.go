@@ -15,6 +15,8 @@ import (
 
 // dataSources is every data source of the provider.
 var dataSources = []dataSource{
+	componentTypeDataSource,
+	simulationDataSource,
 	placementDataSource,
 	synthesisDataSource,
 }

@@ -1,0 +1,124 @@
+// Package simulation answers what-if questions: it times a change, or a
+// hand-written program, from instances that are taken as deployed. It is pure.
+package simulation
+
+import (
+	"strings"
+	"time"
+
+	"terraform-provider-concerto/internal/assembly"
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/perf"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/report"
+)
+
+// Result is what concerto_simulation returns.
+type Result struct {
+	Plan              *assembly.Plan
+	Formula, GanttSVG string
+	Comparison        perf.Comparison
+}
+
+// Run simulates. The result is nil if the diagnostics hold an error.
+func Run(w config.WhatIf) (*Result, assembly.Diagnostics) {
+	prior, problems := planner.Deployed(w.From)
+	if problems != nil {
+		return nil, refusals(problems, "from")
+	}
+	target, argument := w.To, "to"
+	if target == nil {
+		// A plan that changes nothing gives the world in which a program starts.
+		target, argument = w.From, "from"
+	}
+	plan, problems := planner.Make(prior, target, planner.Options{})
+	if problems != nil {
+		return nil, refusals(problems, argument)
+	}
+	if w.To == nil {
+		var mistakes assembly.Diagnostics
+		if plan, mistakes = handWritten(w.Program, w.From, plan); mistakes != nil {
+			return nil, mistakes
+		}
+	}
+	return measure(plan, prior.History())
+}
+
+// refusals points the planner's paths, which begin with "instances", to an argument.
+func refusals(problems planner.Problems, argument string) assembly.Diagnostics {
+	var all assembly.Diagnostics
+	for _, p := range problems {
+		path := p.Path
+		if len(path) == 0 || path[0] == "instances" {
+			path = append([]string{argument}, path[min(1, len(path)):]...)
+		}
+		all = append(all, assembly.Diagnostic{Summary: p.Summary, Detail: p.Detail, Path: path})
+	}
+	return all
+}
+
+func measure(plan *planner.Plan, history *record.History) (*Result, assembly.Diagnostics) {
+	estimate, schedule := assembly.Estimate(plan, history)
+	if !schedule.Engine.Finished() {
+		return nil, assembly.Diagnostics{{Summary: "The program deadlocks", Detail: indent(explainDeadlock(schedule, plan.Program))}}
+	}
+	entries := make(map[string]*record.Instance, len(plan.Changes))
+	for _, c := range plan.Changes {
+		entries[c.Name] = c.Entry
+	}
+	comparison, err := schedule.Compare(plan.World, plan.Program, courses(plan), func(name string, t *concerto.Type, tr *concerto.Transition) time.Duration {
+		return history.Guess(entries[name], t, tr).Likely
+	})
+	if err != nil {
+		return nil, assembly.Diagnostics{{Summary: "The program cannot be compared with other models", Detail: err.Error()}}
+	}
+	var warnings assembly.Diagnostics
+	for _, w := range plan.Warnings {
+		warnings = append(warnings, assembly.Diagnostic{Warning: true, Summary: w.Summary, Detail: w.Detail})
+	}
+	return &Result{Plan: estimate, Formula: schedule.Formula(), GanttSVG: report.GanttSVG(assembly.Chart(schedule)), Comparison: comparison}, warnings
+}
+
+// indent keeps Terraform from wrapping the lines.
+func indent(lines []string) string { return "  " + strings.Join(lines, "\n  ") }
+
+// courses leaves out a name that is deleted and added again, since an order could not tell the two apart.
+func courses(plan *planner.Plan) []perf.Course {
+	providers := map[string]map[string][]concerto.PortRef{}
+	connect := func(user, port string, refs ...concerto.PortRef) {
+		if providers[user] == nil {
+			providers[user] = map[string][]concerto.PortRef{}
+		}
+		providers[user][port] = append(providers[user][port], refs...)
+	}
+	for _, n := range plan.World.Nodes {
+		for port, refs := range n.Connections {
+			connect(n.Name, port, refs...)
+		}
+	}
+	for _, thread := range plan.Program.Threads {
+		for _, in := range thread {
+			if in.Op == concerto.Con {
+				connect(in.Instance, in.Name, in.Provider)
+			}
+		}
+	}
+	lives := map[string]int{}
+	for _, c := range plan.Changes {
+		lives[c.Name]++
+	}
+	var all []perf.Course
+	for _, c := range plan.Changes {
+		if lives[c.Name] > 1 {
+			continue
+		}
+		course := perf.Course{Name: c.Name, Providers: providers[c.Name]}
+		for _, step := range c.Steps {
+			course.Steps = append(course.Steps, step.Execution)
+		}
+		all = append(all, course)
+	}
+	return all
+}

@@ -25,9 +25,9 @@ func (n *need) settled() bool {
 
 // parts joins needs through the candidates that could serve them, and through conflicts.
 func (u *universe) parts() []*part {
-	leader := make([]int, len(u.given)+len(u.candidates))
-	for i := range leader {
-		leader[i] = i
+	var leader []int
+	for id := range len(u.given) + len(u.candidates) {
+		leader = append(leader, id)
 	}
 	find := func(i int) int {
 		for leader[i] != i {

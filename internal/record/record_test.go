@@ -1,0 +1,99 @@
+package record
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+// testdata/format1.txt is the record of a real update that failed in db.start. It must never change.
+func sample(t *testing.T) (string, *Record) {
+	t.Helper()
+	text, err := os.ReadFile("testdata/format1.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := Decode(string(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text), r
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	text, r := sample(t)
+	packed, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(strings.TrimPrefix(text, "concerto-record/1:"))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored, _ := io.ReadAll(packed)
+	if again, _ := json.Marshal(r); !bytes.Equal(bytes.TrimSpace(stored), again) {
+		t.Errorf("something was lost in reading:\n%s\n%s", stored, again)
+	}
+	db := r.Instances["db"]
+	if !db.Progress.Has(Failed) || db.Params["version"].Value.Text != "17" || !slices.Equal(r.Whereabouts(db), []string{"installed"}) {
+		t.Errorf("db: %+v", db)
+	}
+	if content := r.Text(db.Params["config"].Value); !strings.HasPrefix(content, "setting = 0\n") {
+		t.Errorf("db's file: %q", content)
+	}
+	// Receipts on hosts go by these ids.
+	if id := r.NextRun("db", "start", false).String(); id != "2+db.start~d66dd729+3" {
+		t.Errorf("the next run id is %s", id)
+	}
+}
+
+func TestBadRecordsAreRefused(t *testing.T) {
+	text, _ := sample(t)
+	for bad, want := range map[string]string{
+		strings.Replace(text, "/1:", "/2:", 1): "format version 2",
+		text[:len(text)-12]:                    "damaged",
+		"{}":                                   "damaged",
+	} {
+		if _, err := Decode(bad); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTypesAndFilesAreStoredOnceAndOnlyWhileUsed(t *testing.T) {
+	_, r := sample(t)
+	r.Keep(concerto.Value{Text: strings.Repeat("unused", 100)})
+	for _, name := range []string{"db2", "db3"} {
+		r.Instances[name] = r.Instances["db"].Clone()
+	}
+	delete(r.Instances, "web")
+	again, err := Decode(r.Encode())
+	if err != nil || len(again.Types) != 1 || len(again.Blobs) != 1 {
+		t.Errorf("%d types and %d blobs, %v", len(again.Types), len(again.Blobs), err)
+	}
+}
+
+func TestGuessesPreferOwnThenPooledThenDeclaredDurations(t *testing.T) {
+	_, r := sample(t)
+	measured, sibling := r.Instances["db"], r.Instances["db"].Clone()
+	measured.Durations, sibling.Durations, r.Instances["db2"] = nil, nil, sibling
+	for _, seconds := range []time.Duration{100, 1, 2, 3, 4, 50} {
+		measured.Measure("start", seconds*time.Second)
+	}
+	sibling.Estimates = map[string]time.Duration{"start": time.Hour, "stop": time.Minute}
+	typ, history := r.TypeOf(measured), r.History()
+	guess := func(in *Instance, transition string) Guess {
+		i, _ := typ.TransitionIndex(transition)
+		return history.Guess(in, typ, &typ.Transitions[i])
+	}
+	learned := Guess{3 * time.Second, time.Second, 50 * time.Second, true}
+	got := []Guess{guess(measured, "start"), guess(sibling, "start"), guess(sibling, "stop"), guess(measured, "stop")}
+	if want := []Guess{learned, learned, {time.Minute, time.Minute, time.Minute, true}, {}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -3,7 +3,7 @@ PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
 TAGS := examples,soak,dist,bench
 # Debian packages, each with a program that it holds.
 TEST_PACKAGES := openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear busybox:busybox \
-	tcsh:tcsh fish:fish zsh:zsh sudo:sudo graphviz:dot gcc:gcc libc6-dev:gcc
+	tcsh:tcsh fish:fish zsh:zsh sudo:sudo graphviz:dot jq:jq gcc:gcc libc6-dev:gcc
 EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy
 RACE := ./internal/concerto/... ./internal/runner/...
 

@@ -37,7 +37,11 @@ func (s *Service) Plan(stored string, target *concerto.Target) (Preview, Diagnos
 	}
 	preview := Preview{Idle: len(plan.Uncertain) == 0 && plan.Idle(prior), Status: expectedStatus(plan, target)}
 	estimate, _ := Estimate(plan, prior.History())
-	title := fmt.Sprintf("Assembly %s: %s in about %s", cmp.Or(target.Name, "(name not known yet)"), count(len(estimate.Behaviors), "instance"), duration(estimate.EstimatedSeconds))
+	work := "no behavior to run"
+	if n := len(estimate.Behaviors); n > 0 {
+		work = count(n, "instance") + " in about " + duration(estimate.EstimatedSeconds)
+	}
+	title := fmt.Sprintf("Assembly %s: %s", cmp.Or(target.Name, "(name not known yet)"), work)
 	summary := summarise(plan, estimate)
 	if len(plan.Uncertain) == 0 && !target.Unknown.Timing {
 		estimate.Program = cutProgram(estimate.Program)
@@ -93,16 +97,16 @@ func planShapeless(prior *record.Record, target *concerto.Target) Diagnostics {
 			}
 		}
 	}
-	what := "which instances there are"
+	what := "It is not known until apply which instances there are"
 	if !target.Unknown.Everything {
-		what = "the type, host, behaviors or connections of " + list(target.Unknown.Instances, 6)
+		what = "Something that shapes " + list(target.Unknown.Instances, 6) + ", such as a type, host, behavior or connection, is not known until apply"
 	}
 	if len(protected) > 0 {
 		return failure("A protected instance may be torn down", fmt.Sprintf(
-			"It is not known until apply %s. In the worst case that tears down %s, which `protect` forbids. Apply what the unknown values come from first, with -target.",
+			"%s. In the worst case that tears down %s, which `protect` forbids. Apply what the unknown values come from first, with -target.",
 			what, list(protected, 6)), "instances", protected[0])
 	}
-	detail := fmt.Sprintf("It is not known until apply %s, so `plan` is not either. The program is checked before anything runs.", what)
+	detail := what + ", so `plan` is not either. The program is checked before anything runs."
 	if len(atRisk) > 0 {
 		detail += " In the worst case these are torn down, and their users restarted: " + list(atRisk, 12) + "."
 	}

@@ -66,6 +66,7 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 	}
 	section(fmt.Sprintf("Torn down (%d):", len(estimate.TornDown)), changeLines(tornDown))
 	section("Changes:", changeLines(others))
+	section("Recorded without an action:", restatedLines(plan))
 	var timing []string
 	if path := estimate.CriticalPath; len(path) > 8 {
 		timing = append(timing, fmt.Sprintf("critical path: %s > ... %d more ... > %s", strings.Join(path[:4], " > "), len(path)-7, strings.Join(path[len(path)-3:], " > ")))
@@ -93,20 +94,47 @@ func downtimes(seconds map[string]float64) []string {
 	return ports
 }
 
+func restatedLines(plan *planner.Plan) []string {
+	var lines []string
+	if len(plan.Renamed) > 0 {
+		lines = append(lines, list(plan.Renamed, 8)+": renamed, by `moved_from`")
+	}
+	if len(plan.Assumed) > 0 {
+		lines = append(lines, list(plan.Assumed, 8)+": taken to be where `assume` says, with all values in effect")
+	}
+	return lines
+}
+
+// groupBy gathers the instances that are described alike. Those with reasons of their own come first.
+func groupBy(changes []*planner.Change, describe func(*planner.Change) string) (texts []string, names map[string][]string) {
+	names = map[string][]string{}
+	for _, followers := range []bool{false, true} {
+		for _, c := range changes {
+			if followers != (c.Follows != "") {
+				continue
+			}
+			text := describe(c)
+			if names[text] == nil {
+				texts = append(texts, text)
+			}
+			names[text] = append(names[text], c.Instance)
+		}
+	}
+	return texts, names
+}
+
 // changeLines gives instances that do the same for the same reason one line.
 func changeLines(changes []*planner.Change) []string {
-	var texts []string
-	names := map[string][]string{}
-	for _, c := range changes {
-		text := describe(c)
-		if names[text] == nil {
-			texts = append(texts, text)
-		}
-		names[text] = append(names[text], c.Instance)
+	texts, names := groupBy(changes, describe)
+	if len(texts) > summaryLines {
+		// There is no room to tell through which port each follower is reached.
+		texts, names = groupBy(changes, func(c *planner.Change) string {
+			if c.Follows == "" {
+				return describe(c)
+			}
+			return describeSteps(c) + ", because a provider goes down for " + c.Follows
+		})
 	}
-	// Instances with reasons of their own come before those that only follow them.
-	follows := func(text string) int { return strings.Count(text, " for ") }
-	slices.SortStableFunc(texts, func(a, b string) int { return cmp.Compare(follows(a), follows(b)) })
 	var lines []string
 	rest := len(changes)
 	for _, text := range texts[:min(len(texts), summaryLines)] {
@@ -119,6 +147,13 @@ func changeLines(changes []*planner.Change) []string {
 }
 
 func describe(c *planner.Change) string {
+	if len(c.Reasons) == 0 {
+		return describeSteps(c) + ", in place of the old one"
+	}
+	return describeSteps(c) + ", because " + list(c.Reasons, 2)
+}
+
+func describeSteps(c *planner.Change) string {
 	var parts []string
 	for _, transition := range c.InFlight {
 		parts = append(parts, "collect "+transition)
@@ -137,12 +172,8 @@ func describe(c *planner.Change) string {
 		}
 		parts, i = append(parts, part), i+same
 	}
-	text := list(parts, 10)
-	if c.Forgotten || c.Removed && text == "" {
-		text = "dropped without an action"
+	if c.Forgotten || c.Removed && len(parts) == 0 {
+		return "dropped without an action"
 	}
-	if len(c.Reasons) == 0 {
-		return text + ", in place of the old one"
-	}
-	return text + ", because " + list(c.Reasons, 2)
+	return list(parts, 10)
 }

@@ -51,6 +51,11 @@ func (op *operation) preflight(ctx context.Context, plan *planner.Plan) Diagnost
 		f.approach(ctx, key, 0, true)
 		decisive[key] = true
 	}
+	named := op.firstNamed(plan)
+	for _, key := range named {
+		f.approach(ctx, key, 0, true)
+		decisive[key] = true
+	}
 	// The rest only have their marker moved, set or released, if they answer.
 	for key, m := range plan.Start.Machines {
 		if m.Adopted || m.Marked != "" && (m.Marked != f.name || !wanted[key]) {
@@ -68,7 +73,7 @@ func (op *operation) preflight(ctx context.Context, plan *planner.Plan) Diagnost
 	if ctx.Err() != nil {
 		return interrupted(f.name)
 	}
-	return append(op.judgeSurveys(busy, wanted), op.checkMoves(moves)...)
+	return slices.Concat(op.judgeSurveys(busy, wanted), op.checkMoves(moves), op.checkFirstNames(named))
 }
 
 func wait(ctx context.Context, done chan struct{}, timeout <-chan time.Time) bool {
@@ -120,14 +125,51 @@ func (op *operation) checkMoves(moves map[string]string) Diagnostics {
 	return diagnostics
 }
 
+// firstNamed lists the machines that get their first id along with a new address,
+// which is also how it looks when an id is added to a machine that is being replaced.
+func (op *operation) firstNamed(plan *planner.Plan) []string {
+	var keys []string
+	for _, key := range slices.Sorted(maps.Keys(plan.Start.Machines)) {
+		old, now := op.prior.Machines[key], plan.Start.Machines[key]
+		if old.ID == "" && now.ID != "" && old.Marked != "" && now.Marked != "" && (old.Address != now.Address || old.Port != now.Port) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (op *operation) checkFirstNames(keys []string) Diagnostics {
+	var diagnostics Diagnostics
+	for _, key := range keys {
+		switch st := op.fleet.sites[key]; {
+		case errors.Is(st.err, host.ErrHostKey), st.err == nil && st.found.Generation == "":
+			diagnostics = append(diagnostics, failure("A first id came with another machine", fmt.Sprintf(
+				"Host %s has an `id` for the first time, so the plan took it for the same machine. But %s is not the one that its instances run on. "+
+					"Nothing was run. Apply without the `id`, which deploys them there, and add it afterwards.", key, address(op.fleet.machines[key])), "hosts", key)...)
+		case !st.reached:
+			diagnostics = append(diagnostics, failure("A host cannot be reached", fmt.Sprintf("Host %s: %v. Nothing was run.", key, st.err), "hosts", key)...)
+		}
+	}
+	return diagnostics
+}
+
+// errUnmarked tells a machine from its predecessor when both have one address and one host key, as images of one snapshot do.
+var errUnmarked = errors.New("what answers at its address lacks the assembly's marker, so it is another machine")
+
 // judgeSurveys turns objections into errors, and notes the machines that count as lost.
 func (op *operation) judgeSurveys(busy map[string][]*planner.Change, wanted map[string]bool) Diagnostics {
 	var diagnostics Diagnostics
 	for _, st := range op.fleet.sorted() {
-		if !closed(st.surveyed) || st.err == nil {
+		if !closed(st.surveyed) {
 			continue
 		}
 		name, changes := planner.HostName(st.key), busy[st.key]
+		if st.err == nil && st.found.Generation == "" && op.fleet.machines[st.key].Marked != "" && op.mayBeGone(st.key, changes) {
+			st.err, st.reached = errUnmarked, false
+		}
+		if st.err == nil {
+			continue
+		}
 		var removed []string
 		for _, c := range changes {
 			if c.Removed {

@@ -38,7 +38,10 @@ func (p *planning) sameMachine(oldKey, newKey string) (same, sure bool) {
 		return false, false
 	case old.ID != "" && host.ID != "":
 		return old.ID == host.ID, true
-	case old.ID == "" && (host.ID != "" || host.IDUnknown) && oldKey == newKey:
+	case old.ID == "" && host.IDUnknown && oldKey == newKey:
+		// It may turn out to be no id at all, which leaves the address to go by.
+		return sameAddress(old, host), sameAddress(old, host)
+	case old.ID == "" && host.ID != "" && oldKey == newKey:
 		return true, true
 	default:
 		return sameAddress(old, host), !host.AddressUnknown

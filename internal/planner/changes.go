@@ -210,7 +210,7 @@ func (s *subject) noteWarnings(note func(kind, line string)) {
 				note("Instances that are removed need each other", fmt.Sprintf("%s goes down while %s still uses it.", o, s.instance))
 			}
 		}
-		if u.readsEarly {
+		if u.readsEarly && !u.passive() {
 			note("A user reads data before it is final", fmt.Sprintf("%s cannot wait for its provider's data; the next plan shows whether it has to follow.", u))
 		}
 	}

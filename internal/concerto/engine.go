@@ -11,7 +11,8 @@ import (
 type Engine struct {
 	nodes   []*node
 	threads []*thread
-	program *Program
+	// instructions counts those of all threads.
+	instructions int
 	// cautious makes every step that could be the last out of a provide group
 	// wait as if it were, so that one run vouches for all timings.
 	cautious bool
@@ -191,7 +192,20 @@ func (e *Engine) View(id NodeID, index int) []Member {
 	return view
 }
 
-func (e *Engine) emit(event Event) { e.events = append(e.events, event) }
+// eventsAtStart is about what one instance reports until its first action.
+const eventsAtStart = 8
+
+// emit drops the events of a checking run, which nobody reads.
+func (e *Engine) emit(event Event) {
+	if e.cautious {
+		return
+	}
+	// Events are large, and most come at the start, so append's slow growth would cost more than the run.
+	if len(e.events) == cap(e.events) {
+		e.events = slices.Grow(e.events, max(len(e.events), eventsAtStart*min(len(e.nodes), e.instructions)))
+	}
+	e.events = append(e.events, event)
+}
 
 type fifo[T comparable] struct {
 	items []T

@@ -28,13 +28,13 @@ func (e *ProgramError) Error() string {
 // ProgramError for each mistake.
 func NewEngine(w *World, p *Program) (*Engine, error) {
 	e := &Engine{
-		program: p, causes: []CauseNode{{Action: Join}},
+		causes: []CauseNode{{Action: Join}},
 		resources: map[resourceKey]*resource{}, claims: map[resourceKey]*claim{},
 		hostCaps: w.HostCaps, machines: w.Machines, maxParallel: w.MaxParallel, serial: w.OneActionPerInstance,
 	}
 	l := &loader{
 		Engine: e, world: w,
-		byName: make(map[string]*node, len(w.Nodes)), links: map[[2]*port]*link{}, absent: map[*node]int{},
+		byName: make(map[string]*node, len(w.Nodes)+len(w.Newcomers)), links: make(map[[2]*port]*link, len(w.Nodes)), absent: map[*node]int{},
 	}
 	l.loadWorld()
 	l.loadThreads(p.Threads)
@@ -143,9 +143,9 @@ func (l *loader) loadWorld() {
 func (l *loader) loadThreads(threads [][]Instruction) {
 	for id, code := range threads {
 		t := &thread{code: make([]boundInstruction, len(code))}
-		l.threads = append(l.threads, t)
+		l.threads, l.instructions = append(l.threads, t), l.instructions+len(code)
 		for i, in := range code {
-			t.code[i].Instruction, l.line = in, in.Line
+			t.code[i].Instruction, l.line = &code[i], in.Line
 			if in.Op != Add {
 				continue
 			}

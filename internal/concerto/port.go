@@ -218,8 +218,12 @@ func (e *Engine) addToken(p *port, spot Spot, position int, cause Cause) {
 		}
 		if p.tokens == 1 {
 			e.providerChanged(p, PortUp, -1, cause)
-		} else if len(p.waiters) > 0 {
-			e.wake(&p.waiters)
+			break
+		}
+		// A token that waited as the last in the group may not be that any more.
+		e.wake(&p.waiters)
+		if g := p.node.gates[pointKey{Leave, p.index, p.begun}]; g != nil {
+			e.wake(&g.waiters)
 		}
 	case Use:
 		if turn > 0 || p.tokens == 1 && !p.covered() {

@@ -12,7 +12,7 @@ type thread struct {
 
 // boundInstruction is an instruction with its names looked up.
 type boundInstruction struct {
-	Instruction
+	*Instruction
 	node *node
 	// port is the use port of Con and Dcon; link is nil if they name no provider.
 	port *port

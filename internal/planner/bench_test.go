@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
+	"terraform-provider-concerto/internal/nets"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/record"
 )
@@ -107,12 +108,23 @@ func shapes(n int) map[string]shape {
 		}
 		return members
 	}
+	// The members of this group all use instance 0, which takes them down together.
+	forced := func(i int) (providers []int) {
+		if i <= n {
+			return star(i)
+		}
+		for j := 1; j <= n; j++ {
+			providers = append(providers, j)
+		}
+		return providers
+	}
 	return map[string]shape{
 		"chain":        {service(), n, 1, chain},
 		"star":         {service(), n, 1, star},
 		"tree":         {service(), n, 1, under(func(i int) int { return (i - 1) / 2 })},
 		"group":        {service(), n + 1, n, pool},
 		"drainedGroup": {service("reload"), n + 1, n, pool},
+		"forcedGroup":  {service("reload"), n + 2, 1, forced},
 		"longType":     {large(min(n, 4000), false), 2, 2, chain},
 		"wideType":     {large(min(n, 4000), true), 2, 2, chain},
 	}
@@ -120,7 +132,7 @@ func shapes(n int) map[string]shape {
 
 // BenchmarkMake times the planner alone, with its check of the program. Each edit reaches every instance.
 func BenchmarkMake(b *testing.B) {
-	for _, name := range []string{"chain", "star", "tree", "group", "drainedGroup", "longType", "wideType"} {
+	for _, name := range []string{"chain", "star", "tree", "group", "drainedGroup", "forcedGroup", "longType", "wideType"} {
 		for _, n := range []int{1000, 10_000} {
 			s := shapes(n)[name]
 			for _, change := range []string{"edit", "create", "destroy"} {
@@ -145,6 +157,55 @@ func BenchmarkMake(b *testing.B) {
 					})
 				})
 			}
+		}
+	}
+}
+
+// BenchmarkManyPorts is the thesis's UpdateWithServer, whose server has two ports and four transitions for each dependency.
+func BenchmarkManyPorts(b *testing.B) {
+	for _, n := range []int{100, 300} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			c := nets.UpdateWithServer(n, 1)
+			target := func(instances map[string]nets.Instance) *concerto.Target {
+				target, err := c.Target(instances)
+				if err != nil {
+					b.Fatal(err)
+				}
+				return target
+			}
+			prior, _ := planner.Deployed(target(c.From))
+			measure(b, func() *concerto.Target { return target(c.To) }, func(target *concerto.Target) {
+				if _, problems := planner.Make(prior, target, planner.Options{}); problems != nil {
+					b.Fatal(problems)
+				}
+			})
+		})
+	}
+}
+
+// BenchmarkNoWay refuses an edit because the last user of a chain or a star cannot stop.
+func BenchmarkNoWay(b *testing.B) {
+	for _, name := range []string{"chain", "star"} {
+		for _, n := range []int{1000, 10_000} {
+			b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
+				s, stuck := shapes(n)[name], service()
+				delete(stuck.Transitions, "stop")
+				stuck.Uses["in"] = concerto.UseDef{During: []string{"running"}}
+				target := func(version string) *concerto.Target {
+					target, last := s.target(b, version), fmt.Sprintf("n%05d", n-1)
+					in := target.Instances[last]
+					in.Type = "stuck"
+					target.Instances[last] = in
+					target.Types["stuck"], _ = concerto.Compile("stuck", stuck)
+					return target
+				}
+				prior, _ := planner.Deployed(target("1"))
+				measure(b, func() *concerto.Target { return target("2") }, func(target *concerto.Target) {
+					if _, problems := planner.Make(prior, target, planner.Options{}); problems == nil || problems[0].Verdict != planner.Impossible {
+						b.Fatal(problems)
+					}
+				})
+			})
 		}
 	}
 }

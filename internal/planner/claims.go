@@ -83,15 +83,51 @@ func (h holding) point(kind concerto.PointKind, turn int) concerto.Point {
 	return concerto.Point{Kind: kind, Instance: h.subject.name, Name: h.subject.typ.Ports[h.port].Name, Count: turn}
 }
 
-// stage sorts those who hold a claim at the start first, and the one who keeps it last.
+// The stages of holdings, in the order in which they get a claim.
+const (
+	heldAtStart = iota
+	// Instances go down users first, and come up providers first.
+	heldGoingDown
+	heldComingUp
+	heldAtEnd
+)
+
 func (h holding) stage() int {
+	s := h.subject
 	switch {
 	case h.first == 0:
-		return 0
+		return heldAtStart
 	case h.final:
-		return 2
-	default:
-		return 1
+		return heldAtEnd
+	case s.added:
+		return heldComingUp
+	}
+	step := s.way.trace(h.port).turns[h.first-1].step
+	for port, def := range s.typ.Ports {
+		if def.Kind != concerto.Claim && s.start.Active[port] && s.way.trace(port).released >= step {
+			return heldGoingDown
+		}
+	}
+	return heldComingUp
+}
+
+func (h holding) compare(o holding) int {
+	stage, byRank := h.stage(), h.subject.Compare(o.subject)
+	if stage == heldGoingDown {
+		byRank = -byRank
+	}
+	return cmp.Or(cmp.Compare(stage, o.stage()), byRank)
+}
+
+func (h holding) passing() bool { return h.first > 0 && !h.final }
+
+// lineUp sorts holdings, and lets those go first that a repair has allowed to.
+func (p *planning) lineUp(holdings []holding) {
+	slices.SortStableFunc(holdings, holding.compare)
+	for i := range holdings {
+		for j := i; j > 0 && p.overtakes[[2]holding{holdings[j], holdings[j-1]}]; j-- {
+			holdings[j], holdings[j-1] = holdings[j-1], holdings[j]
+		}
 	}
 }
 
@@ -135,9 +171,7 @@ func (p *planning) writeHandOvers(d *draft) {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(all), claimKey.compare) {
 		holdings := all[key]
-		slices.SortStableFunc(holdings, func(a, b holding) int {
-			return cmp.Or(cmp.Compare(a.stage(), b.stage()), cmp.Compare(a.subject.rank, b.subject.rank))
-		})
+		p.lineUp(holdings)
 		for i, h := range holdings {
 			// A claim whose name is unknown may turn out to be one that is handed over.
 			for _, s := range unknown[key.host] {
@@ -147,7 +181,7 @@ func (p *planning) writeHandOvers(d *draft) {
 				earlier := holdings[j]
 				if earlier.subject != h.subject {
 					d.order(concerto.Order{After: earlier.point(concerto.Released, earlier.last), Before: h.point(concerto.Acquire, h.first)},
-						orderOrigin{kind: handOver, claimant: earlier.subject, claim: earlier.port})
+						orderOrigin{kind: handOver, giver: earlier, taker: h})
 				}
 				if earlier.first > 0 {
 					break

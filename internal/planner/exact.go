@@ -133,18 +133,18 @@ func (x *exactSearch) newPlayer(s *subject) player {
 	}
 	for i, u := range s.uses {
 		rewired := !slices.Equal(u.relied, u.members) && u.activeAtStart()
-		if i >= 64 || len(u.members) > 1 || len(u.relied) > 1 || rewired && (u.renewable() || u.passive()) {
-			continue
+		// A user may stay in the port while its provider changes, unless the old one has to go first.
+		stays := rewired && (u.renewable() || u.passive()) && !(u.leaving && len(u.members) == 1 && u.interrupts(u.members[0]))
+		if i < 64 && len(u.members) <= 1 && len(u.relied) <= 1 && !stays {
+			pl.providers[i] = [2]*offer{seated(u.relied), seated(u.members)}
 		}
-		pl.providers[i] = [2]*offer{seated(u.relied), seated(u.members)}
 		if old := pl.providers[i][0]; old != nil && !old.upAtStart() {
 			pl.providers[i][0] = nil
 		}
-		// An outside provider that goes down whatever happens must still be let go of.
-		if pl.providers[i][0] == nil && u.leaving && !u.relied[0].upAtEnd() {
+		// A provider outside the search must still be let go of, though it may have had a way to stay up.
+		if pl.providers[i][0] == nil && u.leaving {
 			duties = append(duties, duty{kind: release, port: i})
-		} else if pl.providers[i][0] == nil && u.leaving {
-			duties, x.incomplete = append(duties, duty{kind: release, port: i}), true
+			x.incomplete = x.incomplete || stays || len(u.members) > 1 || len(u.relied) > 1 || u.relied[0].upAtEnd()
 		}
 	}
 	q := s.problem(duties)

@@ -60,6 +60,9 @@ func (f *failure) describe() string {
 		must = append(must, "be removed")
 	}
 	text := fmt.Sprintf("%s is at %s and has to %s, but no behaviors of type %s do that", s.instance, list(s.start.Places()), strings.Join(must, ", then "), s.typ.Name)
+	if s.pinned != nil {
+		text = fmt.Sprintf("%s has to %s, but the only way found for it together with its neighbours does not do that", s.instance, strings.Join(must, ", then "))
+	}
 	if len(mustNot) > 0 {
 		text += " without " + strings.Join(mustNot, " or ")
 	}

@@ -164,6 +164,8 @@ type planning struct {
 	ways   map[string]*outcome
 	stills map[*concerto.State]*way
 	effort int
+	// overtakes holds the pairs of which the first gets a claim before the second.
+	overtakes map[[2]holding]bool
 	// engineOrder maps the engine's node numbers to subjects.
 	engineOrder []*subject
 	warnings    []Warning
@@ -175,6 +177,7 @@ func newPlanning(prior *record.Record, target *concerto.Target, options Options,
 		prior: prior, target: target, options: options, abandonAll: abandonAll,
 		current: make(map[string]*subject, len(target.Instances)), former: make(map[string]*subject, len(prior.Instances)),
 		retired: map[string]string{}, inFlightAt: map[string]string{}, ways: map[string]*outcome{}, stills: map[*concerto.State]*way{},
+		overtakes: map[[2]holding]bool{},
 	}
 }
 

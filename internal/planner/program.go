@@ -37,9 +37,8 @@ const (
 type orderOrigin struct {
 	kind  orderKind
 	usage *usage
-	// claimant and claim are the holding side of a hand-over.
-	claimant *subject
-	claim    int
+	// giver and taker are the two sides of a hand-over.
+	giver, taker holding
 }
 
 func (d *draft) order(o concerto.Order, origin orderOrigin) {

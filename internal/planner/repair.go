@@ -13,7 +13,7 @@ const carefulRounds = 6
 // repair makes the mildest change that may undo a knot, and reports whether it found one.
 func (p *planning) repair(k knot, d *draft, round int) bool {
 	remedies := []func(concerto.Block, *draft) bool{
-		skipDelay, admitLater, tieEarlierIfFresh, k.giveUpCap(p), leavePort, p.releaseTogether, releaseClaim, tieEarlier, skipDataWait,
+		p.overtake, skipDelay, admitLater, tieEarlierIfFresh, k.giveUpCap(p), p.leavePort, p.releaseTogether, releaseClaim, tieEarlier, skipDataWait,
 	}
 	for _, remedy := range remedies {
 		changed := false
@@ -27,7 +27,7 @@ func (p *planning) repair(k knot, d *draft, round int) bool {
 			return true
 		}
 	}
-	return !slices.ContainsFunc(k.subjects, func(s *subject) bool { return !s.removed() }) && p.waive(k, d)
+	return false
 }
 
 func (d *draft) orderBehind(b concerto.Block, kind orderKind) (orderOrigin, bool) {
@@ -130,7 +130,7 @@ func (k knot) giveUpCap(p *planning) func(concerto.Block, *draft) bool {
 }
 
 // leavePort makes a user leave a port in which it was meant to stay while its providers change.
-func leavePort(b concerto.Block, d *draft) bool {
+func (p *planning) leavePort(b concerto.Block, d *draft) bool {
 	var u *usage
 	if origin, ok := d.orderBehind(b, anchor); ok {
 		u = origin.usage
@@ -138,7 +138,11 @@ func leavePort(b concerto.Block, d *draft) bool {
 		u = d.ties[b.Rule.Index].usage
 	}
 	stays := u != nil && u.activeAtStart() && u.activeAtEnd() && !u.leaving && (u.renewable() || u.passive() || len(u.members) > 1)
-	return stays && slices.ContainsFunc(u.relied, (*offer).closes) && set(&u.mustLeave)
+	if !stays || !slices.ContainsFunc(u.relied, (*offer).closes) {
+		return false
+	}
+	leaving := append(slices.Clone(u.user.own), duty{kind: release, port: u.port})
+	return p.find(u.user.problem(leaving)).way != nil && set(&u.mustLeave)
 }
 
 func (p *planning) releaseTogether(b concerto.Block, _ *draft) bool {
@@ -158,13 +162,24 @@ func (p *planning) releaseTogether(b concerto.Block, _ *draft) bool {
 	return s.together
 }
 
+// overtake swaps two instances that each hold a claim only for a while.
+func (p *planning) overtake(b concerto.Block, d *draft) bool {
+	origin, ok := d.orderBehind(b, handOver)
+	pair := [2]holding{origin.taker, origin.giver}
+	if !ok || !origin.giver.passing() || !origin.taker.passing() || p.overtakes[pair] || p.overtakes[[2]holding{origin.giver, origin.taker}] {
+		return false
+	}
+	p.overtakes[pair] = true
+	return true
+}
+
 // releaseClaim makes a holder give a claim up before it takes its new one.
 func releaseClaim(b concerto.Block, d *draft) bool {
 	origin, ok := d.orderBehind(b, handOver)
 	if !ok {
 		return false
 	}
-	s, wish := origin.claimant, duty{kind: release, port: origin.claim}
+	s, wish := origin.giver.subject, duty{kind: release, port: origin.giver.port}
 	if s.removed() || s.way.trace(wish.port).released >= 0 || slices.Contains(s.wishes, wish) {
 		return false
 	}

@@ -29,8 +29,8 @@ type run struct {
 	// holds gives the providers that an active use port has been told of.
 	holds  map[concerto.Member][]concerto.Member
 	groups []group
-	// alreadyDown marks the ports that were down when the run began. They count as down until they come to rest.
-	alreadyDown map[concerto.Member]bool
+	// wasUp marks the ports that were up when the run began. The others count as down until they come to rest.
+	wasUp map[concerto.Member]bool
 	// stranded marks a user and a provider that was down under it, until the user takes it up again.
 	stranded map[[2]concerto.Member]bool
 }
@@ -69,14 +69,14 @@ func startRun(original *planner.Plan, target *concerto.Target) *run {
 	l.Record.Open = true
 	r := &run{
 		Ledger: l, plan: &plan, target: target, tokens: make([]concertotest.Tokens, l.Engine.Nodes()), ports: make([][]bool, l.Engine.Nodes()),
-		holds: map[concerto.Member][]concerto.Member{}, alreadyDown: map[concerto.Member]bool{}, stranded: map[[2]concerto.Member]bool{},
+		holds: map[concerto.Member][]concerto.Member{}, wasUp: map[concerto.Member]bool{}, stranded: map[[2]concerto.Member]bool{},
 	}
 	ids := map[string]concerto.NodeID{}
 	for id, n := range plan.World.Nodes {
 		ids[n.Name] = concerto.NodeID(id)
 		r.move(ids[n.Name], concertotest.Named(n.State.Type, n.State.Spots))
 		for port, active := range r.ports[id] {
-			r.alreadyDown[concerto.Member{Node: ids[n.Name], Port: port}] = !active
+			r.wasUp[concerto.Member{Node: ids[n.Name], Port: port}] = active
 		}
 	}
 	for _, n := range plan.World.Nodes {
@@ -271,7 +271,7 @@ func (r *run) checkDown(provider concerto.Member) {
 	}
 	for _, g := range r.groups {
 		down := slices.DeleteFunc(slices.Clone(g.members), r.up)
-		if len(down) > g.limit && !r.alreadyDown[provider] && slices.ContainsFunc(down, func(m concerto.PortRef) bool { return m.String() == name }) && !r.warned("beyond its cap", g.user) && !r.stopsForGood(down) {
+		if len(down) > g.limit && r.wasUp[provider] && slices.ContainsFunc(down, func(m concerto.PortRef) bool { return m.String() == name }) && !r.warned("beyond its cap", g.user) && !r.stopsForGood(down) {
 			r.fault("%s of the group of %s are down", fmt.Sprint(down), g.user)
 		}
 	}

@@ -35,16 +35,29 @@ func (p *planning) solve(world *concerto.World) *draft {
 		}
 		p.effort += 10 * len(p.subjects)
 		for _, k := range p.knots(engine.Blocks()) {
-			if p.effort < effortLimit && p.repair(k, d, round) {
-				continue
-			}
-			if verdict := p.untangle(k.subjects); verdict != untangled {
-				p.explainKnot(k, verdict == hopeless)
-			}
+			p.undo(k, d, round)
 		}
 		if p.problems != nil {
 			return nil
 		}
+	}
+}
+
+// exactRemovals is the largest knot of removals that is searched before a guard is waived.
+const exactRemovals = 4
+
+// undo changes something about a knot for the next round, or reports it.
+func (p *planning) undo(k knot, d *draft, round int) {
+	if p.effort < effortLimit && p.repair(k, d, round) {
+		return
+	}
+	onlyRemovals := !slices.ContainsFunc(k.subjects, func(s *subject) bool { return !s.removed() })
+	verdict := undecided
+	if !onlyRemovals || len(k.subjects) <= exactRemovals {
+		verdict = p.untangle(k.subjects)
+	}
+	if verdict != untangled && (!onlyRemovals || !p.waive(k, d)) {
+		p.explainKnot(k, verdict == hopeless)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // Features says what a random type may have besides forks, joins, self-loops and ports.
 type Features struct{ Params, Renewals, Switches, Claims bool }
 
-// RandomType makes a life cycle on the places p0 to at most p4. `deploy` leads up
+// RandomType makes a life cycle on the places p0 to at most p4, and perhaps q. `deploy` leads up
 // from p0, `stop` and `down` lead back, and `reload` loops; only the first is always there.
 func RandomType(r *rand.Rand, f Features) concerto.Definition {
 	def := concerto.Definition{
@@ -36,6 +36,13 @@ func RandomType(r *rand.Rand, f Features) concerto.Definition {
 			}
 		}
 		add("deploy", i-1, i)
+	}
+	// A side branch has a place of its own, q, which ports may list whatever else they do.
+	side := r.IntN(3) == 0
+	if side {
+		from := r.IntN(top - 1)
+		def.Transitions["deployTo"] = concerto.TransitionDef{From: place(from), To: []string{"q"}, Behavior: "deploy", Run: "true"}
+		def.Transitions["deployOn"] = concerto.TransitionDef{From: "q", To: []string{place(from + 2 + r.IntN(top-from-1))}, Behavior: "deploy", Run: "true"}
 	}
 	if r.IntN(8) > 0 {
 		low := 1 + r.IntN(top-1)
@@ -69,6 +76,9 @@ func RandomType(r *rand.Rand, f Features) concerto.Definition {
 			if i == low || i == high || r.IntN(6) > 0 {
 				during = append(during, place(i))
 			}
+		}
+		if side && r.IntN(2) == 0 {
+			during = append(during, "q")
 		}
 		return during
 	}

@@ -142,7 +142,7 @@ func TestMariaDBKeepsItsData(t *testing.T) {
 	}
 	writeJSON(t, c.Workspace, "terraform.tfvars.json", vars)
 	c.Configure(fmt.Sprintf(clusterConfig, modulePath("mariadb")))
-	c.Apply()
+	c.Apply().Omits("before it is final")
 	execute(t, c.db("a"), "CREATE TABLE writes (id INT PRIMARY KEY)")
 	c.expectWhole("a", "b", "c")
 
@@ -176,7 +176,9 @@ func TestMariaDBKeepsItsData(t *testing.T) {
 
 	t.Log("A node that is ahead does not join a cluster that was bootstrapped from a stale one.")
 	c.leave("n1", "a")
-	c.expectWhole("b", "c")
+	for range 20 {
+		c.expectWhole("b", "c")
+	}
 	c.leave("n2", "b")
 	c.leave("n3", "c")
 	c.markSafe("n1", "a", 1)

@@ -1,6 +1,8 @@
 locals {
-  action = { for name in ["start", "reload", "stop", "check"] : name => {
-    run  = join("\n", [file("${path.module}/scripts/lib.sh"), file("${path.module}/scripts/${name}.sh")])
+  # Each script follows the files whose functions it calls.
+  needs = { start = ["lib", "load"], reload = ["lib", "load"], stop = ["lib"], check = ["lib"] }
+  action = { for name, parts in local.needs : name => {
+    run  = join("\n", [for part in concat(parts, [name]) : file("${path.module}/scripts/${part}.sh")])
     sudo = var.sudo
   } }
 

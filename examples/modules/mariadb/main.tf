@@ -1,6 +1,16 @@
 locals {
-  script = { for name in ["install", "start_alone", "start", "grant", "stop", "remove", "check"] :
-    name => join("\n", [file("${path.module}/scripts/lib.sh"), file("${path.module}/scripts/${name}.sh")])
+  # Each script follows the files whose functions it calls.
+  needs = {
+    install     = ["lib"]
+    start_alone = ["lib", "sql", "server"]
+    start       = ["lib", "sql", "server"]
+    grant       = ["lib", "sql"]
+    stop        = ["lib"]
+    remove      = ["lib"]
+    check       = ["lib"]
+  }
+  script = { for name, parts in local.needs :
+    name => join("\n", [for part in concat(parts, [name]) : file("${path.module}/scripts/${part}.sh")])
   }
 
   starts  = ["start_alone", "start"]

@@ -26,11 +26,16 @@ type connection struct {
 type watchedConn struct {
 	net.Conn
 	heard, closed atomic.Bool
+	arrived       chan struct{}
 }
 
 func (c *watchedConn) Read(buffer []byte) (int, error) {
 	n, err := c.Conn.Read(buffer)
 	c.heard.Store(true)
+	select {
+	case c.arrived <- struct{}{}:
+	default:
+	}
 	if err != nil {
 		c.closed.Store(true)
 	}
@@ -76,7 +81,7 @@ func (m *Machine) dial(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	wire := &watchedConn{Conn: raw}
+	wire := &watchedConn{Conn: raw, arrived: make(chan struct{}, 1)}
 	// The library's own timeout does not cover the handshake.
 	stop := context.AfterFunc(ctx, func() { _ = wire.Close() })
 	conn, channels, requests, err := ssh.NewClientConn(wire, r.keyName(), &ssh.ClientConfig{
@@ -220,8 +225,26 @@ func (c *connection) shell(ctx context.Context) (*shell, error) {
 	}
 }
 
+// openSession answers whatever arrives meanwhile. Until its first session runs, sshd
+// holds each small packet back until the last is acknowledged, which a silent client does after 40 ms.
+func (c *connection) openSession() (*ssh.Session, error) {
+	opened := make(chan struct{})
+	defer close(opened)
+	go func() {
+		for {
+			select {
+			case <-opened:
+				return
+			case <-c.wire.arrived:
+				_, _, _ = c.client.SendRequest("keepalive@openssh.com", false, nil)
+			}
+		}
+	}()
+	return c.client.NewSession()
+}
+
 func (c *connection) startShell() (*shell, error) {
-	session, err := c.client.NewSession()
+	session, err := c.openSession()
 	if err != nil {
 		return nil, err
 	}

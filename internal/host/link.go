@@ -58,6 +58,7 @@ type link struct {
 	life         context.Context
 	fail         context.CancelCauseFunc
 	requests     chan request
+	dirs         workDirs
 
 	mu      sync.Mutex
 	pending []chan reply
@@ -189,6 +190,7 @@ func (l *link) expect() (string, <-chan struct{}) {
 func (l *link) leave() {
 	timer := time.AfterFunc(leaveTimeout, func() { l.fail(errClosed) })
 	defer timer.Stop()
+	l.clearWorkDirs()
 	select {
 	case l.requests <- request{}:
 	case <-l.life.Done():

@@ -97,7 +97,8 @@ func (m *Machine) SetMarker(ctx context.Context, assembly, content string) error
 		path := l.marker(assembly)
 		command := words("rm -f", path)
 		if draft := path + "." + l.token; content != "" {
-			command = "(umask 077; " + words("mkdir -p", l.root) + " && " + words(`printf '%s\n'`, content) + " >" + quote(draft) + " && " + words("mv -f", draft, path) + ")"
+			command = "(umask 077; " + words("test -d", l.root) + " || " + words("mkdir -p", l.root) + " && " +
+				words(`printf '%s\n'`, content) + " >" + quote(draft) + " && " + words("exec mv -f", draft, path) + ")"
 		}
 		_, err := l.output(ctx, command)
 		return err

@@ -158,3 +158,12 @@ func BenchmarkUploadGigabyte(b *testing.B) {
 	runtime.ReadMemStats(&memory)
 	b.ReportMetric(float64(memory.Sys)/1e6, "MB-from-OS")
 }
+
+func BenchmarkLogIn(b *testing.B) {
+	target := targetOf(sshtest.Start(b, sshtest.Options{}))
+	for b.Loop() {
+		pool := host.NewPool(host.Settings{})
+		must(b, pool.Machine(target).Connect(b.Context()))
+		pool.Close()
+	}
+}

@@ -159,8 +159,13 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		result.Duration = finished.Sub(r.began)
 	}
 	if sweepable.MatchString(found.work) {
-		// Nothing waits for this: later requests and the shell's end queue behind it.
-		_, _ = l.send(ctx, words("LC_ALL=C rm -rf", l.space(a.Space)+"/"+found.work))
+		dir := l.space(a.Space) + "/" + found.work
+		if len(found.log) == 0 {
+			l.retire(dir)
+		} else {
+			// A log may hold secrets, so it does not wait for a batch.
+			_, _ = l.send(ctx, words("LC_ALL=C rm -rf", dir))
+		}
 	}
 	return result, nil
 }

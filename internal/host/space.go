@@ -82,6 +82,7 @@ func (m *Machine) sweep(ctx context.Context, l *link, space string) error {
 	if err != nil {
 		return err
 	}
+	l.clearWorkDirs()
 	// What was listed is claimed by now, unless a run is still starting. Then it waits for the next sweep.
 	m.mu.Lock()
 	starting := m.starting

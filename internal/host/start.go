@@ -60,7 +60,7 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 		m.starting--
 		m.mu.Unlock()
 	}()
-	work := "work." + randomName()
+	work := l.newWorkDir(ctx, l.space(a.Space))
 	discard := words("rm -rf", l.space(a.Space)+"/"+work)
 	steps, err := r.stage(ctx, l, work)
 	if err != nil {

@@ -35,8 +35,8 @@ c_prepare() {
 	c_space=$1 c_id=$2 c_work=$1/$3
 	[ ! -e "$1/$2.run" ] || exit 100
 	umask 077
-	mkdir -p "$c_work" && mkfifo "$c_work/alive" "$c_work/stop" "$c_work/pipe" &&
-		c_put supervise "$c_supervise" && c_put log '' && c_put pid '               '
+	[ -p "$c_work/pipe" ] || { mkdir -p "$c_work" && mkfifo "$c_work/alive" "$c_work/stop" "$c_work/pipe"; } || return
+	c_put supervise "$c_supervise" && c_put log '' && c_put pid '               '
 }
 
 c_put() { printf '%s' "$2" >"$c_work/$1"; }

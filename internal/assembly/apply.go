@@ -31,6 +31,7 @@ type operation struct {
 	fleet *fleet
 	// lost holds the machines whose instances are dropped if they are to be removed.
 	lost      map[string]bool
+	needs     map[string][]string
 	collected []collectedAction
 	// unseen are failures of actions that an earlier apply started.
 	unseen []runner.Failure
@@ -253,8 +254,10 @@ func (op *operation) execute(ctx context.Context, plan *planner.Plan) (*State, D
 	for _, st := range op.fleet.sites {
 		op.fleet.claim(ctx, st)
 	}
+	op.needs = op.findNeeds(plan, schedule)
 	result := runner.Run(ctx, runner.Config{
-		Ledger: books, Open: op.fleet.open, Journal: op.watchJournal(writer), Report: log, Secrets: op.settings.Secrets, Cancel: cancelled,
+		Ledger: books, Open: op.fleet.open, Needs: op.needs,
+		Journal: op.watchJournal(writer), Report: log, Secrets: op.settings.Secrets, Cancel: cancelled,
 	})
 	if err := writer.Close(); result.JournalErr == nil && err != nil {
 		diagnostics = append(diagnostics, warning("The journal may not have reached the disk", sentence(err)))

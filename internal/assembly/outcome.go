@@ -32,7 +32,7 @@ func (op *operation) explain(plan *planner.Plan, engine *concerto.Engine, result
 		diagnostics = append(diagnostics, journalFailure(result.JournalErr)...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(result.Unreachable)) {
-		diagnostics = append(diagnostics, explainUnreachable(key, result.Unreachable[key], busyMachines(plan)[key])...)
+		diagnostics = append(diagnostics, op.explainUnreachable(key, result.Unreachable[key], busyMachines(plan)[key])...)
 	}
 	if len(result.Diverged) > 0 {
 		diagnostics = append(diagnostics, failure("A switch took an arm that the plan did not foresee",
@@ -68,7 +68,7 @@ func waits(engine *concerto.Engine) []string {
 	return lines
 }
 
-func explainUnreachable(key string, err error, changes []*planner.Change) Diagnostics {
+func (op *operation) explainUnreachable(key string, err error, changes []*planner.Change) Diagnostics {
 	var refused *refusal
 	if errors.As(err, &refused) {
 		return failure(refused.summary, refused.detail+" Nothing was run there.")
@@ -80,6 +80,9 @@ func explainUnreachable(key string, err error, changes []*planner.Change) Diagno
 		}
 	}
 	detail := fmt.Sprintf("Host %s: %v.\n\nNo action of %s was started. The next apply tries again.", planner.HostName(key), err, list(slices.Compact(names), 8))
+	if spared := op.spared(key, names); len(spared) > 0 {
+		detail += " Left untouched, so as not to go down in vain: " + list(spared, 8) + "."
+	}
 	if len(removed) > 0 {
 		detail += " If the machine is gone for good, set `forget_unreachable` in the provider block, or CONCERTO_FORGET_UNREACHABLE=1, to drop " + list(removed, 8) +
 			" without a teardown. If Terraform destroyed the machine first, give its resource `create_before_destroy`, so that it outlives what runs on it."

@@ -26,6 +26,8 @@ type attempt struct {
 	id         record.RunID
 	action     host.Action
 	label      report.Action
+	// landed is closed when the host has answered.
+	landed chan struct{}
 	// then goes on once the result is known.
 	then func(result host.Result, took time.Duration, logPath string)
 }
@@ -50,11 +52,24 @@ func (r *run) start(j *job) {
 		r.withdraw(j)
 		return
 	}
-	if j.Transition.Run == "" {
-		r.pass(j)
-		return
+	for _, key := range r.Needs[j.Instance] {
+		if !r.admit(j, key) {
+			return
+		}
 	}
-	key := j.Entry.Host
+	switch {
+	case j.Transition.Run == "":
+		r.pass(j)
+	case !r.admit(j, j.Entry.Host):
+	case j.Undo:
+		r.undo(j, j.Transition.Name, func() { r.succeed(j, 0, nil) })
+	default:
+		r.try(j)
+	}
+}
+
+// admit reports whether a machine is ready. If not, the job waits for it or is withdrawn.
+func (r *run) admit(j *job, key string) bool {
 	s := r.sites[key]
 	if s == nil {
 		s = &site{}
@@ -69,11 +84,8 @@ func (r *run) start(j *job) {
 		r.withdraw(j)
 	case !s.ready:
 		s.waiting = append(s.waiting, j)
-	case j.Undo:
-		r.undo(j, j.Transition.Name, func() { r.succeed(j, 0, nil) })
-	default:
-		r.try(j)
 	}
+	return s.ready && s.err == nil
 }
 
 // pass ends a transition that has no script.
@@ -199,12 +211,13 @@ func (r *run) fail(j *job, transition string, undo bool, result host.Result, log
 
 func (r *run) launch(a *attempt) {
 	machine := r.sites[a.job.Entry.Host].Machine
-	r.running[a] = true
+	r.running[a], a.landed = true, make(chan struct{})
 	r.Report.Started(a.label)
 	r.await(func() func() {
 		began := time.Now()
 		result, err := machine.Run(r.ctx, a.action)
 		took := time.Since(began)
+		close(a.landed)
 		return func() { r.landed(a, result, took, err) }
 	})
 }

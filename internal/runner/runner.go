@@ -53,7 +53,9 @@ type Journal interface{ Append(journal.Entry) error }
 type Config struct {
 	Ledger *ledger.Ledger
 	// Open blocks until a machine, named by its key in the record, is ready.
-	Open    func(ctx context.Context, key string) (Access, error)
+	Open func(ctx context.Context, key string) (Access, error)
+	// Needs lists, by instance, machines besides its own that must be ready before it does anything.
+	Needs   map[string][]string
 	Journal Journal
 	Report  *report.Run
 	Secrets map[string]string
@@ -122,7 +124,10 @@ type site struct {
 	waiting []*job
 }
 
-const waitReportInterval = 3 * time.Second
+const (
+	waitReportInterval = 3 * time.Second
+	cancelInterval     = 500 * time.Millisecond
+)
 
 // Run executes the ledger's program until it is finished or nothing more can be
 // done. When ctx ends it returns at once, and leaves running actions on record.
@@ -134,13 +139,16 @@ func Run(ctx context.Context, config Config) Result {
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{},
 	}
 	r.Unreachable = map[string]error{}
-	waits := time.NewTicker(waitReportInterval)
-	defer waits.Stop()
+	// Waits are reported a while after something has happened, so a long action costs no CPU.
+	waits := time.After(waitReportInterval)
 	for r.advance(); r.commit(); r.advance() {
 		select {
 		case handle := <-r.news:
-			r.handle(handle)
-		case <-waits.C:
+			if r.handle(handle); waits == nil {
+				waits = time.After(waitReportInterval)
+			}
+		case <-waits:
+			waits = nil
 			r.reportWaits()
 		case <-r.Cancel:
 			r.cancel()
@@ -228,7 +236,17 @@ func (r *run) cancel() {
 	r.Cancel, r.Cancelled = nil, true
 	for a := range r.running {
 		machine := r.sites[a.job.Entry.Host].Machine
-		go func() { _ = machine.Cancel(r.ctx, a.action.Space, a.action.ID) }()
+		go func() {
+			// The action may still be on its way to the host, where there is nothing to end yet.
+			for r.ctx.Err() == nil {
+				_ = machine.Cancel(r.ctx, a.action.Space, a.action.ID)
+				select {
+				case <-a.landed:
+					return
+				case <-time.After(cancelInterval):
+				}
+			}
+		}()
 	}
 }
 

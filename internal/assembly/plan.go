@@ -56,10 +56,30 @@ func (s *Service) Plan(stored string, target *concerto.Target) (Preview, Diagnos
 	for _, w := range plan.Warnings {
 		diagnostics = append(diagnostics, warning(w.Summary, w.Detail))
 	}
+	diagnostics = append(diagnostics, warnOfMissedMoves(plan, target)...)
 	if stored == "" {
 		diagnostics = append(diagnostics, s.warnOfResuming(target)...)
 	}
 	return preview, diagnostics
+}
+
+// warnOfMissedMoves catches a typo in `moved_from`. Where nothing is removed,
+// a name that matches nothing is ordinary: it stays in a module after the move.
+func warnOfMissedMoves(plan *planner.Plan, target *concerto.Target) Diagnostics {
+	var added, removed []string
+	for _, c := range plan.Changes {
+		if c.Added && c.Name == c.Instance && target.Instances[c.Instance].MovedFrom != "" {
+			added = append(added, c.Instance)
+		} else if c.Removed && c.TornDown && c.Successor == "" {
+			removed = append(removed, c.Instance)
+		}
+	}
+	if added == nil || removed == nil {
+		return nil
+	}
+	return Diagnostics{warning("A `moved_from` matches no instance", fmt.Sprintf(
+		"These are deployed anew, since the record has no instance of their former name: %s. If they were meant to take over from %s, which this plan tears down, mend the name.",
+		list(added, 6), list(removed, 6)))}
 }
 
 func unknownBecause(instances []string) string {

@@ -82,10 +82,12 @@ func play(t *testing.T, world concerto.World, text string, results map[string]st
 	started := map[string]concerto.Event{}
 	advance := func() {
 		for _, event := range e.Advance() {
-			if event.Kind == concerto.Started {
+			switch event.Kind {
+			case concerto.Started:
 				started[e.Name(event.Node)+"."+e.Type(event.Node).Transitions[event.Transition].Name] = event
-			} else if event.Kind == concerto.Diverged {
+			case concerto.Diverged:
 				rounds = append(rounds, e.Name(event.Node)+" diverges")
+			default:
 			}
 		}
 	}

@@ -28,7 +28,7 @@ func (e *ProgramError) Error() string {
 // ProgramError for each mistake.
 func NewEngine(w *World, p *Program) (*Engine, error) {
 	e := &Engine{
-		causes: []CauseNode{{Action: Join}},
+		causes:    []CauseNode{{Action: Join}},
 		resources: map[resourceKey]*resource{}, claims: map[resourceKey]*claim{},
 		hostCaps: w.HostCaps, machines: w.Machines, maxParallel: w.MaxParallel, serial: w.OneActionPerInstance,
 	}

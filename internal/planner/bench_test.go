@@ -37,10 +37,10 @@ func large(n int, parallel bool) concerto.Definition {
 	def.Provides["files"] = concerto.ProvideDef{During: []string{"installed", "running"}}
 	def.Params["v"] = concerto.ParamDef{AppliedBy: []string{"t0"}}
 	place := func(i int) string {
-		switch {
-		case i == 0:
+		switch i {
+		case 0:
 			return "absent"
-		case i == n:
+		case n:
 			return "installed"
 		default:
 			return fmt.Sprint("p", i)

@@ -156,7 +156,11 @@ func (b *bruteInstance) successors(l *local) []*local {
 		l.next = append(l.next, b.intern(next))
 	}
 	if l.Behavior != "" {
-		for _, m := range b.net.Moves(l.Run) {
+		moves := b.net.Moves(l.Run)
+		if at := slices.IndexFunc(moves, b.harmless); at >= 0 {
+			moves = moves[at : at+1]
+		}
+		for _, m := range moves {
 			add(func(n *local) { n.Run = m.Next })
 		}
 		if l.next == nil {
@@ -181,6 +185,23 @@ func (b *bruteInstance) successors(l *local) []*local {
 		begin(b.want.Behaviors[l.listed], l.listed+1)
 	}
 	return l.next
+}
+
+// harmless reports whether a move takes its token into no use port and out of no
+// provide port. Nothing is gained by putting such a move off.
+func (b *bruteInstance) harmless(m concertotest.Move) bool {
+	def := b.net.Definition
+	for _, port := range def.Uses {
+		if m.To.Within(def, port.During) && !m.From.Within(def, port.During) {
+			return false
+		}
+	}
+	for _, port := range def.Provides {
+		if m.From.Within(def, port.During) && !m.To.Within(def, port.During) {
+			return false
+		}
+	}
+	return true
 }
 
 func bruteForce(prior *record.Record, target *concerto.Target) bool {

@@ -26,8 +26,10 @@ func (p *planning) changes() []*Change {
 		c := &Change{
 			Name: s.name, Instance: s.instance, Entry: s.entry, Reasons: s.reasons(), Steps: slices.Clone(s.way.steps),
 			Added: s.added, Removed: s.removed(), Forgotten: s.forgotten,
-			TornDown: s.way.destructive || s.removed() && (!s.entry.Forget || s.lostMachine),
+			TornDown: s.way.destructive || s.wiped && !s.forgotten || s.removed() && (!s.entry.Forget || s.lostMachine),
 		}
+		// An action in flight may turn out not to have started, and then runs in this apply.
+		c.TornDown = c.TornDown || slices.ContainsFunc(s.inFlight, func(name string) bool { return s.typ.Def.Transitions[name].Destructive })
 		if c.InFlight = s.inFlight; s.successor != nil {
 			c.Successor = s.successor.entry.Host
 		}
@@ -210,7 +212,9 @@ func (s *subject) noteWarnings(note func(kind, line string)) {
 				note("Instances that are removed need each other", fmt.Sprintf("%s goes down while %s still uses it.", o, s.instance))
 			}
 		}
-		if u.readsEarly && !u.passive() {
+		if u.hasToFollow() && len(s.way.trace(u.port).turns) == 0 {
+			note("A user may be left with old data", fmt.Sprintf("The data of %s may change, but taking it up is impossible or would lose data; the next plan shows whether it has to follow.", u))
+		} else if u.readsEarly && !u.passive() {
 			note("A user reads data before it is final", fmt.Sprintf("%s cannot wait for its provider's data; the next plan shows whether it has to follow.", u))
 		}
 	}

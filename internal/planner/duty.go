@@ -9,7 +9,7 @@ import (
 type dutyKind uint8
 
 const (
-	// What a way must do:
+	// What a way must do.
 	runTrigger dutyKind = iota
 	applyParam
 	// release ends the period under way; enter begins a new one; renew begins any new turn.
@@ -19,11 +19,11 @@ const (
 	// renewLater does not count the unfinished behavior, which runs before a group rolls.
 	renewLater
 
-	// What a way must not do:
+	// What a way must not do.
 	neverRelease
 	neverEnter
 	neverRenew
-	// costs, which a way avoids if it can:
+	// Costs, which a way avoids if it can.
 	ratherNotRelease
 	ratherNotEnter
 )

@@ -134,7 +134,8 @@ func (x *exactSearch) newPlayer(s *subject) player {
 	for i, u := range s.uses {
 		rewired := !slices.Equal(u.relied, u.members) && u.activeAtStart()
 		// A user may stay in the port while its provider changes, unless the old one has to go first.
-		stays := rewired && (u.renewable() || u.passive()) && !(u.leaving && len(u.members) == 1 && u.interrupts(u.members[0]))
+		replaced := u.leaving && len(u.members) == 1 && u.interrupts(u.members[0])
+		stays := rewired && (u.renewable() || u.passive()) && !replaced
 		if i < 64 && len(u.members) <= 1 && len(u.relied) <= 1 && !stays {
 			pl.providers[i] = [2]*offer{seated(u.relied), seated(u.members)}
 		}

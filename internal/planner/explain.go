@@ -44,7 +44,7 @@ func (p *planning) explainFailure(f *failure, certain bool) {
 func (f *failure) describe() string {
 	s := f.subject
 	if f.cutShort {
-		return fmt.Sprintf("%s: the search for its way reached the limit on search effort.", s.instance)
+		return fmt.Sprintf("%s: the search for its way reached the limit on search effort (%d positions for one way, %d for a whole plan).", s.instance, searchLimit, effortLimit)
 	}
 	var must, mustNot []string
 	for _, d := range f.duties {
@@ -108,6 +108,9 @@ func names(offers []*offer) string {
 
 func (f *failure) advice() string {
 	s := f.subject
+	if f.cutShort {
+		return fmt.Sprintf("Change fewer parameters, triggers and connections of %s at once.", s.instance)
+	}
 	advice := fmt.Sprintf("Give type %s a behavior that leads there, or undo the edit.", s.typ.Name)
 	for _, d := range slices.Backward(f.duties) {
 		switch {

@@ -22,10 +22,10 @@ func (p *planning) resolveFaults(s *subject, before *concerto.Type) bool {
 		}
 		if len(e.Progress.Finished) == 0 && !e.Progress.Has(record.Failed) {
 			s.dropProgress()
-		} else if reason := p.reasonToAbandon(s); reason != "" {
-			p.abandon(s, before, reason)
-		} else {
+		} else if reason := p.reasonToAbandon(s); reason == "" {
 			p.continueBehavior(s)
+		} else if !complete(e, before) {
+			p.abandon(s, before, reason)
 		}
 	}
 	p.heal(s)
@@ -60,6 +60,10 @@ func (s *subject) leaveBehavior() {
 func (p *planning) reasonToAbandon(s *subject) string {
 	e := s.entry
 	if s.removed() {
+		// A teardown that was under way goes on, or a fork's finished branches would run again.
+		if e.Progress.Goal == nil && s.typ.HasBehavior(e.Progress.Behavior) && !s.forgotten && !p.abandonAll {
+			return ""
+		}
 		return "it is removed"
 	}
 	if _, err := e.State(s.typ); err != nil || !s.typ.HasBehavior(e.Progress.Behavior) {
@@ -90,8 +94,8 @@ func (p *planning) continueBehavior(s *subject) {
 	e := s.entry
 	p.resumes = true
 	// A trigger that changed again is served by the rest of the behavior only if nothing of it has finished.
-	if trigger, ok := s.want.Triggers[e.Progress.Behavior]; ok && e.Progress.Trigger != "" && len(e.Progress.Finished) == 0 {
-		e.Progress.Trigger = triggerDigest(trigger)
+	if e.Progress.Trigger != "" && len(e.Progress.Finished) == 0 {
+		e.Progress.Trigger = triggerDigest(s.want.Triggers[e.Progress.Behavior])
 	}
 	s.resume = &Step{Trigger: e.Progress.Trigger}
 	if e.Progress.Listed {
@@ -103,6 +107,27 @@ func (p *planning) continueBehavior(s *subject) {
 			e.Reset(token, s.typ.Def.Transitions[token.Transition].Undo)
 		}
 	}
+}
+
+// complete ends a behavior whose actions have all succeeded, and reports
+// whether it was one. Abandoning it would run its trigger a second time.
+func complete(e *record.Instance, t *concerto.Type) bool {
+	state, err := e.State(t)
+	if err != nil || !e.Progress.Has(record.Done) {
+		return false
+	}
+	rest := state.Run(e.Progress.Behavior)
+	if len(rest.Possible) > 0 {
+		return false
+	}
+	if e.Progress.Trigger != "" {
+		if e.Triggers == nil {
+			e.Triggers = map[string]string{}
+		}
+		e.Triggers[e.Progress.Behavior] = e.Progress.Trigger
+	}
+	e.Progress, e.Places = nil, rest.To.Places()
+	return true
 }
 
 // abandon gives up the unfinished behavior, and falls back to the latest place
@@ -234,6 +259,7 @@ func (p *planning) heal(s *subject) {
 		if check.Undo != "" && !slices.Contains(e.Undo, check.Undo) {
 			e.Undo = append(slices.Clone(e.Undo), check.Undo)
 		}
+		s.wiped = s.wiped || s.typ.Def.Transitions[check.Undo].Destructive
 		s.explain("its check of "+place+" failed", s.instance+"'s drift")
 	}
 	e.Drift = nil

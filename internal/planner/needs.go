@@ -53,17 +53,18 @@ func (u *usage) appendDuties(duties []duty) []duty {
 		add(release, duty{imposed: true})
 	}
 	u.news = u.findNews()
-	optional := duty{optional: u.news == maybeData}
 	switch {
 	case u.drains():
 		add(renewLater, duty{})
-	case u.news == noNews || u.passive():
-	case u.activeAtEnd():
-		add(renew, optional)
-	case !s.stoppedOutside(u.port):
-		add(renew, optional)
+	case u.hasToFollow():
+		add(renew, duty{optional: u.news == maybeData})
 	}
 	return duties
+}
+
+// hasToFollow reports whether there is news that cannot wait for the user's next start.
+func (u *usage) hasToFollow() bool {
+	return u.news != noNews && !u.passive() && (u.activeAtEnd() || !u.user.stoppedOutside(u.port))
 }
 
 // cannotStay reports whether the providers' ways leave the user with too little.
@@ -76,7 +77,18 @@ func (u *usage) cannotStay() bool {
 
 // drains reports whether the user takes members out of its variables before they go down.
 func (u *usage) drains() bool {
-	return u.renewable() && !u.leaving && u.activeAtStart() && u.activeAtEnd() && u.rota.inView > 0
+	return u.canDrain() && (u.rota.inView > 0 || u.lateArrivals && u.losesMember())
+}
+
+func (u *usage) canDrain() bool {
+	return u.renewable() && !u.leaving && u.activeAtStart() && u.activeAtEnd()
+}
+
+// losesMember reports whether a provider goes down while others carry the user, so
+// that a renewal of its own can let it go before the new members are there.
+func (u *usage) losesMember() bool {
+	stays := func(o *offer) bool { return u.is(isMember, o) && o.upAtStart() && !o.closes() }
+	return slices.ContainsFunc(u.relied, (*offer).closes) && slices.ContainsFunc(u.relied, stays)
 }
 
 // news is how what a user has read differs from what it will be offered.

@@ -122,7 +122,7 @@ func (s *subject) thread() []concerto.Instruction {
 				code = append(code, link(concerto.Con, o.ref()))
 			}
 		}
-		if u.connected && len(u.members) == 0 && !s.removed() && (s.added || len(u.linked) > 0) {
+		if u.connected && len(u.members) == 0 && !s.removed() && (s.added || len(u.linked) > 0 || !u.wasConnected && len(s.way.steps) > 0) {
 			code = append(code, link(concerto.Con, concerto.PortRef{}))
 		}
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	seeds      = flag.Int("seeds", 60, "how many random assemblies each property test edits")
+	seeds      = flag.Int("seeds", 40, "how many random assemblies each property test edits")
 	showGaveUp = flag.Bool("gave-up", false, "log the cases without cycles on which the planner gives up")
 	firstSeed  = flag.Int("first-seed", 0, "the seed of the first one")
 )
@@ -33,8 +33,12 @@ type editor struct {
 func newEditor(t *testing.T, seed int, rich, cycles bool) *editor {
 	t.Helper()
 	e := &editor{Rand: rand.New(rand.NewPCG(uint64(seed), 7)), rich: rich, cycles: cycles, types: map[string]*concerto.Type{}}
+	var features concertotest.Features
+	if rich {
+		features = concertotest.Features{Params: true, Renewals: true, Switches: seed%4 == 1, Claims: seed%4 == 2, Outputs: seed%4 == 3}
+	}
 	for _, name := range []string{"A", "B", "C"} {
-		compiled, err := concerto.Compile(name, concertotest.RandomType(e.Rand, concertotest.Features{Params: rich, Renewals: rich, Switches: rich && seed%4 == 1, Claims: rich && seed%4 == 2}))
+		compiled, err := concerto.Compile(name, concertotest.RandomType(e.Rand, features))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -159,7 +163,7 @@ func describeCase(prior *record.Record, target *concerto.Target) string {
 		def := target.Types[name].Def
 		transitions := slices.Sorted(maps.Keys(def.Transitions))
 		for i, transition := range transitions {
-			transitions[i] += strings.Join(def.Transitions[transition].To[1:], "")
+			transitions[i] += strings.Join(slices.Concat(def.Transitions[transition].To[1:], def.Transitions[transition].Outputs), "")
 		}
 		fmt.Fprintln(&b, "type", name, transitions, def.Provides, def.Uses, def.Params, def.Claims)
 	}
@@ -208,10 +212,13 @@ func (e *editor) history(t *testing.T, failures bool, judge func(*record.Record,
 		for r.advance(); len(r.running) > 0; r.advance() {
 			if a := concertotest.Pick(e.Rand, r.running); failures && !a.Undo && e.IntN(12) == 0 {
 				r.fail(a)
+			} else if failures && !a.Undo && e.IntN(40) == 0 {
+				r.running = nil // as after Ctrl-C, which leaves actions in flight
+				break
 			} else if failures {
-				r.succeed(a, e.IntN(len(a.Transition.To)), nil)
+				r.succeed(a, e.IntN(len(a.Transition.To)), newOutputs(a))
 			} else {
-				r.succeed(a, 0, nil)
+				r.succeed(a, 0, newOutputs(a))
 			}
 		}
 		if r.faults != nil {

@@ -63,7 +63,8 @@ func admitLater(b concerto.Block, d *draft) bool {
 		return false
 	}
 	origin := d.ties[b.Rule.Index]
-	return origin.usage.drains() && origin.usage.before(origin.member) == nil && set(&origin.usage.lateArrivals)
+	u := origin.usage
+	return u.canDrain() && (u.rota.inView > 0 || u.losesMember()) && u.before(origin.member) == nil && set(&u.lateArrivals)
 }
 
 // tieEarlierIfFresh is tieEarlier where the user is not left with data that is out of date.

@@ -138,6 +138,10 @@ func (r *rota) lanes() []concerto.Order {
 // batches cuts the slots into the groups that a draining user takes out in turn.
 // Slots that are in no batch are back before the first one is taken out.
 func (r *rota) batches() [][]slot {
+	if r.inView == 0 {
+		// Only members that leave the group are taken out.
+		return [][]slot{nil}
+	}
 	slots := r.slots
 	if r.out+r.drained >= r.width {
 		slots = slots[r.out+r.drained:]

@@ -20,7 +20,6 @@ type run struct {
 	plan    *planner.Plan
 	target  *concerto.Target
 	running []*action
-	failed  bool
 	faults  []string
 
 	tokens []concertotest.Tokens
@@ -296,7 +295,7 @@ func (r *run) succeed(a *action, arm int, outputs map[string]string) {
 }
 
 func (r *run) fail(a *action) {
-	r.running, r.failed = slices.DeleteFunc(slices.Clone(r.running), func(o *action) bool { return o == a }), true
+	r.running = slices.DeleteFunc(slices.Clone(r.running), func(o *action) bool { return o == a })
 	r.Fail(a.Task)
 }
 
@@ -327,7 +326,7 @@ func (r *run) checkEnd(end *record.Record) {
 	}
 	next, problems := planner.Make(end, r.target, planner.Options{})
 	switch {
-	case r.warned("before it is final", ""):
+	case r.warned("before it is final", ""), r.warned("left with old data", ""):
 	case problems != nil:
 		r.fault("the next plan fails: %s", problems.Error())
 	case !next.Idle(end):

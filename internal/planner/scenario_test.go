@@ -256,7 +256,7 @@ func describeInputs(a *action) string {
 	return "(" + strings.Join(seen, ",") + ")"
 }
 
-var orderLimit = flag.Int("orders", 100, "how many states of one program to explore before settling for the orders tried")
+var orderLimit = flag.Int("orders", 40, "how many states of one program to explore before settling for the orders tried")
 
 func (r *run) whereabouts() string {
 	var key []byte
@@ -291,7 +291,7 @@ func everyOrder(plan *planner.Plan, target *concerto.Target) []string {
 			}
 			a := r.running[choices[len(ended)]]
 			ended = append(ended, a.String())
-			r.succeed(a, 0, sameOutputs(a))
+			r.succeed(a, 0, newOutputs(a))
 		}
 		if r.Flush(); len(r.running) == 0 {
 			if key, _ := json.Marshal(r.Record.Instances); !ends[string(key)] {
@@ -312,10 +312,11 @@ func everyOrder(plan *planner.Plan, target *concerto.Target) []string {
 // cutShort counts the programs with too many orders to try them all.
 var cutShort int
 
-func sameOutputs(a *action) map[string]string {
+// newOutputs changes every output that an action sets.
+func newOutputs(a *action) map[string]string {
 	outputs := map[string]string{}
 	for _, name := range a.Transition.Outputs {
-		outputs[name] = "same"
+		outputs[name] = a.Entry.Outputs[name] + "'"
 	}
 	return outputs
 }

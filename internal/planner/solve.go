@@ -11,6 +11,9 @@ import (
 func (p *planning) solve(world *concerto.World) *draft {
 	for round := 0; ; round++ {
 		if failed := p.findWays(); failed != nil {
+			if !failed.cutShort && unpinRemovals(failed.involved()) {
+				continue
+			}
 			if failed.certain || failed.cutShort {
 				p.explainFailure(failed, failed.certain)
 				return nil
@@ -59,6 +62,24 @@ func (p *planning) undo(k knot, d *draft, round int) {
 	if verdict != untangled && (!onlyRemovals || !p.waive(k, d)) {
 		p.explainKnot(k, verdict == hopeless)
 	}
+}
+
+// unpinRemovals frees instances that are removed from ways that the exact search
+// chose in vain. They can always settle for less, so they never stand in the way.
+func unpinRemovals(subjects []*subject) bool {
+	if slices.ContainsFunc(subjects, func(s *subject) bool { return !s.removed() }) {
+		return false
+	}
+	freed := false
+	for _, s := range subjects {
+		if s.pinned != nil {
+			s.pinned, freed = nil, true
+			for _, u := range s.uses {
+				u.turnOf = nil
+			}
+		}
+	}
+	return freed
 }
 
 // involved lists the subjects whose ways led to a failure.

@@ -18,6 +18,8 @@ type subject struct {
 	lostMachine            bool
 	predecessor, successor *subject
 	assumed, uncertain     bool
+	// wiped is set when the undo of a failed check loses data.
+	wiped bool
 	// editedFrom is its type as recorded, if the definition has changed.
 	editedFrom *concerto.Type
 	// inFlight lists the transitions whose actions are still to be collected.
@@ -122,6 +124,9 @@ func (o *offer) point(kind concerto.PointKind, turn int) concerto.Point {
 
 // usage is a use port with its providers before and after the change.
 type usage struct {
+	// wasConnected is set if the record has the port, even with no provider.
+	wasConnected bool
+
 	user *subject
 	port int
 	// linked are connected at the start; relied are those that the user has read.

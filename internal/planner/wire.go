@@ -49,7 +49,7 @@ func (u *usage) attach(r role, to *[]*offer, o *offer) {
 func (p *planning) wire(s *subject) {
 	for _, u := range s.uses {
 		use, known := s.entry.Uses[u.name()]
-		u.connected = known
+		u.connected, u.wasConnected = known, known
 		if !s.removed() {
 			use = p.wireMembers(u, use)
 		}

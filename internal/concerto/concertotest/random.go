@@ -10,7 +10,7 @@ import (
 )
 
 // Features says what a random type may have besides forks, joins, self-loops and ports.
-type Features struct{ Params, Renewals, Switches, Claims bool }
+type Features struct{ Params, Renewals, Switches, Claims, Outputs bool }
 
 // RandomType makes a life cycle on the places p0 to at most p4, and perhaps q. `deploy` leads up
 // from p0, `stop` and `down` lead back, and `reload` loops; only the first is always there.
@@ -86,6 +86,12 @@ func RandomType(r *rand.Rand, f Features) concerto.Definition {
 	if f.Params {
 		def.Params["v"] = concerto.ParamDef{AppliedBy: slices.Compact([]string{Pick(r, names), Pick(r, names)})}
 		data = []string{"v"}
+	}
+	if f.Outputs {
+		name := Pick(r, names)
+		tr := def.Transitions[name]
+		tr.Outputs, data = []string{"o"}, append([]string{"o"}, data...)
+		def.Transitions[name] = tr
 	}
 	def.Checks = map[string]concerto.CheckDef{place(top): {Run: "true", Fallback: place(r.IntN(top))}}
 	if f.Claims && r.IntN(2) == 0 {

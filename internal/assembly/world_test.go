@@ -215,7 +215,7 @@ func (m fakeMachine) Check(_ context.Context, a host.Action) (host.Result, error
 	return m.world.script(a, true), nil
 }
 
-func targetOf(t *testing.T, text string) *concerto.Target {
+func targetOf(t testing.TB, text string) *concerto.Target {
 	t.Helper()
 	value, err := config.FromJSON([]byte(text))
 	if err != nil {

@@ -32,6 +32,7 @@ type Head struct {
 	// Returned is set once the apply has handed its result to Terraform.
 	Returned bool `json:"returned,omitempty"`
 	// HandedOver is set when Terraform has let go of the record, for a create to take it up.
+	// Name is then that of the create, or empty if it was not known.
 	HandedOver bool `json:"handed_over,omitempty"`
 	// Destroyed marks the journal that a destroy leaves, in case Terraform is killed before it saves.
 	Destroyed bool `json:"destroyed,omitempty"`
@@ -115,7 +116,7 @@ func parse(content []byte) (*Journal, error) {
 	}
 	torn := 0
 	for i, text := range lines[3:] {
-		var entry Entry
+		var entry stored
 		change, whole := payload(text)
 		switch {
 		case !whole && torn == 0:
@@ -123,7 +124,7 @@ func parse(content []byte) (*Journal, error) {
 		case !whole:
 		case torn > 0:
 			return nil, damaged(torn)
-		case json.Unmarshal(change, &entry) != nil:
+		case json.Unmarshal(change, &entry) != nil, !entry.expand(j.Record):
 			return nil, damaged(i + 4)
 		default:
 			entry.apply(j.Record)
@@ -154,6 +155,7 @@ type Writer struct {
 	file    *os.File
 	record  *record.Record
 	blobs   map[string]bool
+	written map[string]*growing
 	unsaved chan struct{}
 	synced  chan error
 }
@@ -191,7 +193,7 @@ func Start(path string, head Head, r *record.Record) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{file: file, record: r, blobs: map[string]bool{}, unsaved: make(chan struct{}, 1), synced: make(chan error, 1)}
+	w := &Writer{file: file, record: r, blobs: map[string]bool{}, written: map[string]*growing{}, unsaved: make(chan struct{}, 1), synced: make(chan error, 1)}
 	for key := range r.Blobs {
 		w.blobs[key] = true
 	}
@@ -216,7 +218,7 @@ func (w *Writer) Append(entry Entry) error {
 			w.blobs[key] = true
 		}
 	}
-	text, err := json.Marshal(entry)
+	text, err := json.Marshal(w.shorten(entry))
 	if err != nil {
 		return err
 	}

@@ -191,8 +191,9 @@ func (a *account) writeLinks() {
 
 func (a *account) writeTokens(engine *concerto.Engine) {
 	t := engine.Type(a.id)
-	a.entry.Places, a.progress.Tokens = nil, nil
-	for _, spot := range engine.Spots(a.id) {
+	spots := engine.Spots(a.id)
+	a.entry.Places, a.progress.Tokens = nil, make([]record.Token, 0, len(spots))
+	for _, spot := range spots {
 		switch at := t.Token(spot); {
 		case at.Phase == concerto.OnPlace:
 			a.entry.Places = append(a.entry.Places, t.Places[at.Place])

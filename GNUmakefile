@@ -14,7 +14,7 @@ SHELL := /usr/bin/env sh
 .PHONY: build install demo test test-tools test-examples test-dist validate-examples soak bench lint docs docs-check dist
 
 build:
-	go build -ldflags '-X main.version=$(VERSION)' -o bin/terraform-provider-concerto .
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/terraform-provider-concerto .
 
 install: build
 	@scripts/install.sh '$(VERSION)'
@@ -49,7 +49,7 @@ soak: test-tools
 bench: test-tools
 	@scripts/tools.sh ansible-playbook
 	go test -count=1 -timeout 1h -v -tags bench ./bench $(BENCH_FLAGS)
-	go test -p 1 -run '^$$' -bench . -benchtime 1x ./internal/placement ./internal/synthesis ./internal/planner
+	go test -p 1 -run '^$$' -bench . -benchtime 1x ./internal/placement ./internal/synthesis ./internal/planner ./internal/assembly
 	go test -run '^$$' -bench . ./internal/concerto
 
 lint:

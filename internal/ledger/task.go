@@ -46,7 +46,7 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 	a.underway()
 	token := &record.Token{Transition: tr.Name, State: record.Running, Run: run, Attempt: attempt}
 	a.tokens[task.index] = token
-	inputs := l.CleanUp(task, tr.Name)
+	inputs := l.current(task, tr.Name)
 	for _, name := range tr.Applies {
 		if token.Params == nil {
 			token.Params = map[string]record.Value{}
@@ -72,8 +72,26 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 	return inputs
 }
 
-// CleanUp returns what a transition's script sees when it applies nothing: the values in effect.
+// CleanUp returns what an undo sees. After a failed attempt that is what the attempt
+// saw, so that `stop` finds what `start` left on the new port.
 func (l *Ledger) CleanUp(task *Task, transition string) Inputs {
+	inputs, attempt := l.current(task, transition), task.Entry.Attempted[transition]
+	for name, value := range attempt.Params {
+		// A revert may have taken the new secret out of the provider block.
+		if _, declared := inputs.Params[name]; declared && value.Kind != concerto.Secret {
+			inputs.Params[name] = value
+		}
+	}
+	for port, read := range attempt.Reads {
+		if _, within := inputs.Reads[port]; within {
+			inputs.Reads[port] = read
+		}
+	}
+	return inputs
+}
+
+// current returns what a transition's script sees when it applies nothing: the values in effect.
+func (l *Ledger) current(task *Task, transition string) Inputs {
 	a := task.account
 	t := l.Engine.Type(a.id)
 	index, _ := t.TransitionIndex(transition)
@@ -129,7 +147,7 @@ func (l *Ledger) Retry(task *Task) {
 // CleanedUp notes that an undo has run.
 func (l *Ledger) CleanedUp(task *Task, transition string) {
 	l.dirty[task.account] = true
-	task.Entry.Undo = slices.DeleteFunc(slices.Clone(task.Entry.Undo), func(name string) bool { return name == transition })
+	task.Entry.DropUndo(func(name string) bool { return name == transition })
 }
 
 // Fail records that a task's last attempt failed, and tells the engine.

@@ -29,7 +29,7 @@ func (p *planning) resolveFaults(s *subject, before *concerto.Type) bool {
 		}
 	}
 	p.heal(s)
-	e.Undo = slices.DeleteFunc(slices.Clone(e.Undo), func(name string) bool { _, ok := s.typ.Def.Transitions[name]; return !ok })
+	e.DropUndo(func(name string) bool { _, ok := s.typ.Def.Transitions[name]; return !ok })
 	var err error
 	if s.start, err = e.State(s.typ); err != nil {
 		p.refuse("An instance is on a place that is gone",

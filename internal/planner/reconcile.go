@@ -178,7 +178,7 @@ func (p *planning) keep(s *subject, want *concerto.Instance) {
 func (p *planning) assume(s *subject) {
 	e := s.entry
 	e.Places, e.Assumed = s.want.Assume.Places, assumptionDigest(s.want.Assume)
-	e.Progress, e.Undo, e.Drift, e.Params, e.Uses = nil, nil, nil, nil, nil
+	e.Progress, e.Undo, e.Attempted, e.Drift, e.Params, e.Uses = nil, nil, nil, nil, nil, nil
 	s.start, _ = s.typ.Resting(e.Places)
 	s.assumed = true
 	p.dropUndeclared(s)

@@ -78,10 +78,11 @@ func (r *Record) trimmed() *Record {
 		for _, use := range in.Uses {
 			keepRead(use.Read)
 		}
-		if in.Progress == nil {
-			continue
+		tokens := slices.Collect(maps.Values(in.Attempted))
+		if in.Progress != nil {
+			tokens = append(tokens, in.Progress.Tokens...)
 		}
-		for _, token := range in.Progress.Tokens {
+		for _, token := range tokens {
 			for _, v := range token.Params {
 				keep(v)
 			}

@@ -86,6 +86,8 @@ func (in *Instance) Succeed(token *Token, to string, outputs map[string]string) 
 func (in *Instance) Reset(token *Token, undo string) {
 	if undo != "" && !slices.Contains(in.Undo, undo) {
 		in.Undo = append(slices.Clone(in.Undo), undo)
+		in.Attempted = orEmpty(in.Attempted)
+		in.Attempted[undo] = *token
 	}
 	for name := range token.Params {
 		in.DistrustParam(name)
@@ -94,6 +96,12 @@ func (in *Instance) Reset(token *Token, undo string) {
 		in.DistrustPort(port)
 	}
 	*token = Token{Transition: token.Transition, State: Waiting}
+}
+
+// DropUndo takes off the queue the undos that have run, or never will.
+func (in *Instance) DropUndo(over func(transition string) bool) {
+	in.Undo = slices.DeleteFunc(slices.Clone(in.Undo), over)
+	maps.DeleteFunc(in.Attempted, func(undo string, _ Token) bool { return !slices.Contains(in.Undo, undo) })
 }
 
 // DistrustParam makes a parameter count as not applied, whatever its value.

@@ -27,6 +27,8 @@ type Record struct {
 	Creating bool `json:"creating,omitempty"`
 	// Creates counts the creates that have taken up an unfinished first apply.
 	Creates int `json:"creates,omitempty"`
+	// Digest identifies the configuration of the last apply.
+	Digest string `json:"digest,omitempty"`
 	// Revision counts the changes within an apply.
 	Revision int `json:"revision,omitempty"`
 	// Runs counts, within the serial, the actions that have ended under each run name.
@@ -89,6 +91,8 @@ type Instance struct {
 	Progress *Progress `json:"progress,omitempty"`
 	// Undo lists transitions whose scripts must run before anything else.
 	Undo []string `json:"undo,omitempty"`
+	// Attempted holds, for an entry of Undo, the failed attempt that it cleans up after.
+	Attempted map[string]Token `json:"attempted,omitempty"`
 	// Drift maps each place whose check failed to a digest of that check.
 	Drift map[string]string `json:"drift,omitempty"`
 	// Unreachable is set on a member of a group whose checks could not be run.
@@ -210,7 +214,7 @@ func (r *Record) fill() {
 	r.compiled, r.typeKeys, r.blobKeys = map[string]*concerto.Type{}, map[*concerto.Type]string{}, map[string]string{}
 }
 
-func orEmpty[M ~map[string]V, V StoredType | Machine | Value | *Instance | string | int](m M) M {
+func orEmpty[M ~map[string]V, V StoredType | Machine | Value | Token | *Instance | string | int](m M) M {
 	if m == nil {
 		return M{}
 	}
@@ -235,6 +239,7 @@ func (in *Instance) Clone() *Instance {
 	c := *in
 	c.Params, c.Uses, c.Outputs = maps.Clone(in.Params), maps.Clone(in.Uses), maps.Clone(in.Outputs)
 	c.Triggers, c.Durations, c.Drift = maps.Clone(in.Triggers), maps.Clone(in.Durations), maps.Clone(in.Drift)
+	c.Attempted = maps.Clone(in.Attempted)
 	if in.Progress != nil {
 		progress := *in.Progress
 		progress.Tokens = append([]Token(nil), progress.Tokens...)

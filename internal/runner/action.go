@@ -15,8 +15,20 @@ import (
 
 // Action puts together what a host needs to run a transition's script, but for the run id.
 func Action(r *record.Record, instance string, in *record.Instance, transition string, inputs ledger.Inputs, secrets map[string]string) host.Action {
+	return assemble(r, instance, in, transition, r.TypeOf(in).Def.Transitions[transition], inputs, secrets)
+}
+
+// Check puts together what a host needs to run the check of a place.
+func Check(r *record.Record, instance string, in *record.Instance, place string, secrets map[string]string) host.Action {
+	t := r.TypeOf(in)
+	check := t.Def.Checks[place]
+	resting, _ := t.Resting([]string{place})
+	script := concerto.TransitionDef{Run: check.Run, Timeout: check.Timeout, Sudo: check.Sudo}
+	return assemble(r, instance, in, "", script, ledger.InEffect(in, t, resting.Spots[0]), secrets)
+}
+
+func assemble(r *record.Record, instance string, in *record.Instance, transition string, tr concerto.TransitionDef, inputs ledger.Inputs, secrets map[string]string) host.Action {
 	def := r.TypeOf(in).Def
-	tr := def.Transitions[transition]
 	machine := r.Machines[in.Host]
 	a := host.Action{
 		Space: machine.Space, Script: tr.Run, Timeout: tr.Timeout, Reboots: tr.Reboots, Sudo: machine.Sudo,

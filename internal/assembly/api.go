@@ -99,6 +99,8 @@ type Removal struct {
 	Record string
 	// BeforeCreate is set when Terraform deletes only to replace a tainted object.
 	BeforeCreate bool
+	// Successor is then the name that the create will have, or empty if that is not known yet.
+	Successor string
 }
 
 // Diagnostic is an error or a warning for the user.

@@ -27,6 +27,8 @@ type operation struct {
 	create, destroy bool
 	// approved lists what the user agreed to have torn down; nil puts no bound.
 	approved []string
+	// unvouched is the path of the journal that a create resumes, if no state led to it.
+	unvouched string
 
 	fleet *fleet
 	// lost holds the machines whose instances are dropped if they are to be removed.
@@ -60,7 +62,7 @@ func (s *Service) apply(ctx context.Context, change Change) (state *State, diagn
 	defer unlock()
 	op := &operation{Service: s, target: change.Target, digest: digestOf(change.Target), create: change.Record == ""}
 	if op.create {
-		op.prior, diagnostics = s.takeUp(op.target, op.digest)
+		op.prior, op.unvouched, diagnostics = s.takeUp(op.target, op.digest)
 	} else {
 		var superseded bool
 		if op.prior, _, superseded, diagnostics = s.recall(change.Record); superseded {
@@ -74,32 +76,37 @@ func (s *Service) apply(ctx context.Context, change Change) (state *State, diagn
 		return nil, diagnostics, false
 	}
 	state, diagnostics = op.run(ctx)
-	if state == nil && op.create && len(op.prior.Instances) > 0 {
+	reports := func(summary string) bool {
+		return slices.ContainsFunc(diagnostics, func(d Diagnostic) bool { return d.Summary == summary })
+	}
+	if state == nil && op.create && len(op.prior.Instances) > 0 && !reports(staleJournal) {
 		// Terraform has let go of the first attempt, and must not lose sight of it.
 		op.prior.Revision++
 		state = stateOf(op.prior, op.prior.Encode())
 		state.LastRun = &LastRun{}
 	}
-	return state, diagnostics, state == nil && slices.ContainsFunc(diagnostics, func(d Diagnostic) bool { return d.Summary == nameTaken })
+	return state, diagnostics, state == nil && reports(nameTaken)
 }
 
 // takeUp returns the record that a create starts from.
-func (s *Service) takeUp(target *concerto.Target, digest string) (*record.Record, Diagnostics) {
-	prior, err := s.unfinishedCreate(target, digest)
+func (s *Service) takeUp(target *concerto.Target, digest string) (prior *record.Record, unvouched string, diagnostics Diagnostics) {
+	found, err := s.unfinishedCreate(target, digest)
 	if err != nil {
-		return nil, failure("The assembly's journal cannot be read", sentence(err))
+		return nil, "", failure("The assembly's journal cannot be read", sentence(err))
 	}
-	if prior == nil {
+	if found == nil {
 		prior = record.New()
 		prior.Generation = strings.ToLower(rand.Text())
 		s.forgetDestroyed(target.Name)
+	} else if prior = found.Record; !found.HandedOver {
+		unvouched = s.dir.journal(prior.Generation)
 	}
 	prior.Creating = true
 	prior.Creates++
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.written[prior.Generation] = true
-	return prior, nil
+	return prior, unvouched, nil
 }
 
 // Destroy tears an assembly down. After errors, the State is to be stored if there is one.
@@ -122,7 +129,7 @@ func (s *Service) Destroy(ctx context.Context, removal Removal) (*State, Diagnos
 		return nil, nil
 	case removal.BeforeCreate && prior.Creating:
 		// The create may never come, so the record goes to the disk and not to memory.
-		head := journal.Head{Workspace: workspace(), Name: prior.Name, HandedOver: true}
+		head := journal.Head{Workspace: workspace(), Name: removal.Successor, HandedOver: true}
 		if err := journal.Write(s.dir.journal(prior.Generation), head, prior); err != nil {
 			return nil, journalFailure(err)
 		}
@@ -149,7 +156,7 @@ func (op *operation) makePlan() (*planner.Plan, Diagnostics) {
 	if problems != nil {
 		return nil, explainProblems(problems, nil)
 	}
-	diagnostics := slices.Concat(checkProtection(plan), op.checkKeys(plan))
+	diagnostics := slices.Concat(checkProtection(plan), op.checkKeys(plan, op.target))
 	extra := slices.DeleteFunc(plan.TornDown(), func(name string) bool { _, ok := slices.BinarySearch(op.approved, name); return ok })
 	if op.approved != nil && len(extra) > 0 {
 		diagnostics = append(diagnostics, failure("The plan is out of date",
@@ -166,6 +173,7 @@ func (op *operation) run(ctx context.Context) (*State, Diagnostics) {
 	}
 	knows := knowledgeOf(op.prior)
 	op.fleet = op.newFleet(plan.Start, knows, op.digest)
+	op.fleet.unvouched = op.unvouched
 	// The machines outlive a Ctrl-C by the moment that it takes to update their markers.
 	defer op.fleet.pool.Close()
 	surveys, endSurveys := context.WithCancel(ctx)
@@ -184,7 +192,7 @@ func (op *operation) run(ctx context.Context) (*State, Diagnostics) {
 	for key := range busyMachines(plan) {
 		op.fleet.approach(surveys, key, 0, true)
 	}
-	plan.Start.Serial, plan.Start.Open = knows.serial, true
+	plan.Start.Serial, plan.Start.Open, plan.Start.Digest = knows.serial, true, op.digest
 	state, more := op.execute(surveys, plan)
 	return state, append(diagnostics, more...)
 }

@@ -56,6 +56,8 @@ type fleet struct {
 	owner    string
 	ours     marker
 	knows    knowledge
+	// unvouched is as in operation.
+	unvouched string
 	// limited is set when a lock or a cap applies to some action.
 	limited bool
 	sites   map[string]*site
@@ -85,7 +87,10 @@ type refusal struct {
 	foreign bool
 }
 
-const nameTaken = "The name is taken on a host"
+const (
+	nameTaken    = "The name is taken on a host"
+	staleJournal = "The journal tells of an apply that a host does not know"
+)
 
 func (r *refusal) Error() string { return r.detail }
 
@@ -133,7 +138,13 @@ func (f *fleet) approach(ctx context.Context, key string, patience time.Duration
 			st.err = f.connect(ctx, st, patience, persist, tried)
 		}
 		if st.reached = st.err == nil; st.reached {
-			st.err = f.survey(ctx, st)
+			// A host can answer keepalives while its shell hangs, as on a dead NFS home.
+			limit := max(cmp.Or(f.machines[key].ConnectTimeout, time.Minute), hangPatience)
+			limited, cancel := context.WithTimeout(ctx, limit)
+			defer cancel()
+			if st.err = f.survey(limited, st); errors.Is(st.err, context.DeadlineExceeded) {
+				st.err = fmt.Errorf("it accepted the log-in, but did not read the assembly's marker within %s", limit)
+			}
 		}
 	}()
 }
@@ -189,6 +200,11 @@ func (f *fleet) survey(ctx context.Context, st *site) error {
 	}
 	st.space = cmp.Or(entry.Space, f.ours.Generation)
 	found := st.found
+	if f.unvouched != "" && found.Generation == "" && entry.Marked != "" && !entry.Adopted && st.key == name && name != concerto.Local {
+		return &refusal{summary: staleJournal, detail: fmt.Sprintf(
+			"The work directory holds an unfinished first apply, but host %s no longer has its marker: it was wiped, or the assembly was destroyed from elsewhere. "+
+				"To start from nothing, delete %s and apply again.", name, f.unvouched)}
+	}
 	foreign := found.Generation != f.ours.Generation || found.Creates > f.ours.Creates && found.State == owned
 	if found.Generation == "" || foreign && found.State == released {
 		return nil

@@ -31,7 +31,7 @@ func (s *Service) Plan(stored string, target *concerto.Target) (Preview, Diagnos
 	if problems != nil {
 		return Preview{}, explainProblems(problems, planner.Uncertainties(prior, target))
 	}
-	diagnostics := slices.Concat(checkProtection(plan), s.checkKeys(plan))
+	diagnostics := slices.Concat(checkProtection(plan), s.checkKeys(plan, target))
 	if diagnostics.Failed() {
 		return Preview{}, diagnostics
 	}
@@ -157,45 +157,6 @@ func untouched(plan *planner.Plan, c *planner.Change) bool {
 		plan.Start.Machines[c.Entry.Host].Marked == "" && slices.Equal(c.Entry.Places, []string{t.Def.Initial})
 }
 
-// checkKeys finds credentials and secrets that a plan needs and the provider block lacks.
-func (s *Service) checkKeys(plan *planner.Plan) Diagnostics {
-	if s.settings.Unknown {
-		return nil
-	}
-	var diagnostics Diagnostics
-	for _, key := range slices.Sorted(maps.Keys(busyMachines(plan))) {
-		for ; key != ""; key = plan.Start.Machines[key].Bastion {
-			if _, err := s.credentials(plan.Start.Machines[key]); err != nil {
-				diagnostics = append(diagnostics, failure("Unknown credentials", fmt.Sprintf("Host %s: %v.", planner.HostName(key), err), "hosts", planner.HostName(key), "credentials")...)
-			}
-		}
-	}
-	for _, c := range plan.Changes {
-		if name, old := s.missingSecret(plan.Start, c.Entry); name != "" && scripted(plan, c) {
-			detail := fmt.Sprintf("The parameter %s of %s names a key that is not among the provider's `secrets`.", name, c.Instance)
-			if old {
-				detail = fmt.Sprintf("The parameter %s of %s is in effect with a key that is no longer among the provider's `secrets`. Actions see the old secret until the new one is applied, so keep both keys for this apply.", name, c.Instance)
-			}
-			diagnostics = append(diagnostics, failure("Unknown secret", detail, "instances", c.Instance, "params", name)...)
-		}
-	}
-	return slices.CompactFunc(diagnostics, func(a, b Diagnostic) bool { return a.Detail == b.Detail })
-}
-
-// missingSecret names a parameter whose secret the provider block lacks; old is set if only the value in effect does.
-func (s *Service) missingSecret(r *record.Record, in *record.Instance) (param string, old bool) {
-	missing := func(v record.Value) bool {
-		_, known := s.settings.Secrets[r.Text(v)]
-		return v.Kind == concerto.Secret && !v.Unknown && !known
-	}
-	for _, name := range slices.Sorted(maps.Keys(in.Params)) {
-		if p := in.Params[name]; missing(p.Wanted()) || missing(p.Value) {
-			return name, !missing(p.Wanted())
-		}
-	}
-	return "", false
-}
-
 // scripted reports whether a change needs its host.
 func scripted(plan *planner.Plan, c *planner.Change) bool {
 	t := plan.Start.TypeOf(c.Entry)
@@ -217,13 +178,14 @@ func busyMachines(plan *planner.Plan) map[string][]*planner.Change {
 }
 
 func (s *Service) warnOfResuming(target *concerto.Target) Diagnostics {
-	prior, err := s.unfinishedCreate(target, digestOf(target))
+	found, err := s.unfinishedCreate(target, digestOf(target))
 	if err != nil {
 		return failure("The assembly's journal cannot be read", sentence(err))
 	}
-	if prior == nil {
+	if found == nil {
 		return nil
 	}
+	prior := found.Record
 	detail := "The work directory holds a first apply that did not finish. This apply goes on from there and runs no finished action again."
 	if plan, problems := planner.Make(prior, target, planner.Options{}); problems == nil {
 		estimate, _ := Estimate(plan, prior.History())

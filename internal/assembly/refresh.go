@@ -14,7 +14,6 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/runner"
@@ -23,6 +22,8 @@ import (
 const (
 	// checkPatience is how long a dead host can delay a plan.
 	checkPatience = 5 * time.Second
+	// hangPatience is how long a host that is connected may take over a small request.
+	hangPatience = 30 * time.Second
 	// checksAtOnce bounds the checks on one host, which must not time out for their own number.
 	checksAtOnce = 16
 )
@@ -61,6 +62,8 @@ type probe struct {
 	action          host.Action
 	result          host.Result
 	err             error
+	// halfHealed is set when an apply that the state does not know has begun to heal it.
+	halfHealed bool
 }
 
 var errUnknownRuns = errors.New("an apply that this state does not know has run actions there")
@@ -145,17 +148,11 @@ func (s *Service) probes(r *record.Record) map[string][]*probe {
 			if !checked || in.Progress != nil || len(in.Undo) > 0 {
 				continue
 			}
-			resting, _ := t.Resting([]string{place})
-			p := &probe{instance: name, place: place, entry: in, check: check}
-			p.action = runner.Action(r, name, in, "", ledger.InEffect(in, t, resting.Spots[0]), s.settings.Secrets)
-			p.action.Script, p.action.Timeout = check.Run, check.Timeout
-			if check.Sudo != nil {
-				p.action.Sudo = *check.Sudo
-			}
-			for param, value := range in.Params {
-				if _, known := s.settings.Secrets[r.Text(value.Value)]; value.Value.Kind == concerto.Secret && !known {
-					p.err = fmt.Errorf("the provider block lacks the secret of its parameter %s", param)
-				}
+			p := &probe{instance: name, place: place, entry: in, check: check, action: runner.Check(r, name, in, place, s.settings.Secrets)}
+			if param, _ := s.missingSecret(r, in); param != "" {
+				p.err = fmt.Errorf("the provider block lacks the secret of its parameter %s", param)
+			} else if port := s.missingReadSecret(r, in); port != "" {
+				p.err = fmt.Errorf("the provider block lacks a secret that it has read through its port %s", port)
 			}
 			byMachine[in.Host] = append(byMachine[in.Host], p)
 		}
@@ -176,14 +173,18 @@ func (s *Service) checkMachine(ctx context.Context, machines pool, r *record.Rec
 	if err := m.Probe(reach); err != nil {
 		return err
 	}
-	if err := checkOwnership(ctx, m, r, knows); err != nil {
+	healing, err := checkOwnership(ctx, m, r, knows)
+	if err != nil {
 		return err
 	}
 	var checks errgroup.Group
 	checks.SetLimit(checksAtOnce)
 	for _, p := range probes {
-		if p.err == nil {
+		if p.halfHealed = p.healedBy(r, healing); p.err == nil && !p.halfHealed {
 			checks.Go(func() error {
+				// The host enforces the timeout, unless the host itself hangs.
+				ctx, cancel := context.WithTimeout(ctx, p.check.Timeout+hangPatience)
+				defer cancel()
 				p.result, p.err = m.Check(ctx, p.action)
 				return nil
 			})
@@ -193,20 +194,42 @@ func (s *Service) checkMachine(ctx context.Context, machines pool, r *record.Rec
 }
 
 // checkOwnership makes sure that what a check sees is not the work of another apply.
-func checkOwnership(ctx context.Context, m machine, r *record.Record, knows knowledge) error {
+// One of the same configuration can only have been healing; its runs are returned.
+func checkOwnership(ctx context.Context, m machine, r *record.Record, knows knowledge) (healing []record.RunID, err error) {
+	ctx, cancel := context.WithTimeout(ctx, hangPatience)
+	defer cancel()
 	text, err := m.Marker(ctx, r.Name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	found, err := parseMarker(text)
 	if err != nil || found.Generation != r.Generation {
-		return err
+		return nil, err
 	}
 	runs, err := m.Runs(ctx, found.Space)
-	if _, unknown := knows.sort(found, runs); len(unknown) > 0 {
-		return errUnknownRuns
+	_, unknown := knows.sort(found, runs)
+	if len(unknown) > 0 && (r.Open || found.Serial != knows.serial || found.Digest != r.Digest) {
+		return nil, errUnknownRuns
 	}
-	return err
+	return unknown, err
+}
+
+// healedBy reports whether some runs include the start of this instance's healing.
+// The drift is then taken to last, so that the same plan comes out and collects them.
+func (p *probe) healedBy(r *record.Record, runs []record.RunID) bool {
+	ran := func(transition string, undo bool) bool {
+		return len(runs) > 0 && slices.Contains(runs, record.RunID{Serial: runs[0].Serial, Name: r.NextRun(p.instance, transition, undo).Name, Count: 1})
+	}
+	t := r.TypeOf(p.entry)
+	if t.Def.Transitions[p.check.Undo].Run != "" {
+		return ran(p.check.Undo, true)
+	}
+	for name, tr := range t.Def.Transitions {
+		if tr.From == p.check.Fallback && ran(name, false) {
+			return true
+		}
+	}
+	return false
 }
 
 // verdict tells a service that is down from a check that could not look.
@@ -215,6 +238,8 @@ func (p *probe) verdict() (healthy bool, doubt string) {
 	switch outcome := p.result.Outcome; {
 	case p.err != nil:
 		return false, "could not be run: " + p.err.Error()
+	case p.halfHealed:
+		return false, ""
 	case outcome == host.Succeeded || outcome == host.BadOutput:
 		return true, ""
 	case outcome == host.Failed && (p.result.ExitCode == cannotExecute || p.result.ExitCode == notFound):
@@ -240,6 +265,9 @@ func (p *probe) record(healthy bool) bool {
 }
 
 func (p *probe) describe() string {
+	if p.halfHealed {
+		return fmt.Sprintf("  %s was being healed by an apply whose result was never saved", p.instance)
+	}
 	text := fmt.Sprintf("  %s is no longer at %s (%s)", p.instance, p.place, runner.Summary(p.result))
 	if tail := lastLines(p.result.Log); len(tail) > 0 {
 		text += ": " + tail[len(tail)-1]

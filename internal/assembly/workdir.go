@@ -141,7 +141,7 @@ func (s *Service) journals(name string) ([]*journal.Journal, error) {
 			continue
 		}
 		head, err := journal.ReadHead(path)
-		if err == nil && (head.Workspace != workspace() || head.Name != name && !head.HandedOver) {
+		if err == nil && (head.Workspace != workspace() || head.Name != name && head.Name != "") {
 			continue
 		}
 		j, err := journal.Read(path)
@@ -155,20 +155,29 @@ func (s *Service) journals(name string) ([]*journal.Journal, error) {
 
 // unfinishedCreate finds the first apply that a create is to resume: one that
 // failed, was killed, or ended without Terraform ever having saved it.
-func (s *Service) unfinishedCreate(target *concerto.Target, digest string) (*record.Record, error) {
+func (s *Service) unfinishedCreate(target *concerto.Target, digest string) (*journal.Journal, error) {
 	journals, err := s.journals(target.Name)
-	var best *record.Record
+	var best *journal.Journal
 	for _, j := range journals {
 		s.mu.Lock()
 		ours := s.written[j.Record.Generation]
 		s.mu.Unlock()
 		named, placed := j.Name == target.Name, sharesMachine(j.Record, target)
-		resumable := j.HandedOver && (named || placed) || !ours && named && placed && (j.Record.Creating || j.Digest == digest && len(j.Record.Instances) > 0)
+		resumable := j.HandedOver && (named || placed && sharesInstance(j.Record, target)) || !ours && named && placed && (j.Record.Creating || j.Digest == digest && len(j.Record.Instances) > 0)
 		if resumable && (best == nil || j.HandedOver && named) {
-			best = j.Record
+			best = j
 		}
 	}
 	return best, err
+}
+
+func sharesInstance(r *record.Record, target *concerto.Target) bool {
+	for name, in := range r.Instances {
+		if target.Instances[name].Type == r.TypeOf(in).Name {
+			return true
+		}
+	}
+	return false
 }
 
 func sharesMachine(r *record.Record, target *concerto.Target) bool {

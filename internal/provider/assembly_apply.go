@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -24,7 +23,7 @@ func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov6.ApplyRe
 	var result outcome
 	var err error
 	if planned == nil {
-		result, err = s.destroy(ctx, prior, assembly.Removal{Record: record, BeforeCreate: bytes.Equal(req.PlannedPrivate, intentCreate)})
+		result, err = s.destroy(ctx, prior, removalOf(record, req.PlannedPrivate))
 	} else {
 		result, err = s.apply(ctx, prior, planned, record)
 	}

@@ -3,6 +3,7 @@ package provider
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -16,12 +17,27 @@ import (
 )
 
 // Private state tells Delete why it is called. Every plan and apply overwrites it.
-var (
-	// intentCreate marks a plan that saw neither state nor private state: a
-	// first create, or the replacement of a tainted object.
-	intentCreate = []byte(`{"intent":"create"}`)
-	intentOther  = []byte(`{"intent":"other"}`)
-)
+var intentOther = []byte(`{"intent":"other"}`)
+
+// intent is the private state. Its Intent is "create" after a plan that saw neither
+// state nor private state: a first create, or the replacement of a tainted object.
+type intent struct {
+	Intent string `json:"intent"`
+	// Name tells that create from those of other assemblies in the same apply.
+	Name string `json:"name"`
+}
+
+func intentCreate(name string) []byte {
+	text, _ := json.Marshal(intent{"create", name}) //nolint:errchkjson // plain data
+	return text
+}
+
+func removalOf(record string, private []byte) assembly.Removal {
+	var planned intent
+	// Without readable private state, it is an ordinary destroy.
+	_ = json.Unmarshal(private, &planned)
+	return assembly.Removal{Record: record, BeforeCreate: planned.Intent == "create", Successor: planned.Name}
+}
 
 func (s *server) ValidateResourceConfig(_ context.Context, req *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
 	configured, err := splitObject(req.Config)
@@ -54,7 +70,7 @@ func (s *server) PlanResourceChange(_ context.Context, req *tfprotov6.PlanResour
 	}
 	if prior == nil {
 		if len(req.PriorPrivate) == 0 {
-			resp.PlannedPrivate = intentCreate
+			resp.PlannedPrivate = intentCreate(target.Name)
 		} else if refusal := refuseReplacement(target); refusal != nil {
 			// Only the second plan call of -replace has private state and no prior state.
 			resp.Diagnostics = convertDiagnostics(refusal)

@@ -82,11 +82,14 @@ func TestUpdateWithServer(t *testing.T) {
 		suspend, update, restart.after = append(suspend, ss, sp), append(update, du, dr), append(restart.after, sp.name())
 	}
 	plays := [][]step{suspend, update, {restart}}
-	w := work{slices.Concat(plays...), spread(c.To, len(c.To))}
-	name := fmt.Sprintf("UpdateWithServer, n = %d; the limit is %.1f s", n, w.limit())
-	ours := contend(t, "concerto", *repeat, func(t *testing.T) time.Duration { return w.concerto(t, cli(), c) })
-	row(name, seconds(ours), "", "the limit + 0.6 s", ours.Seconds() <= w.limit()+0.6)
-	versus("UpdateWithServer", ours, "Ansible", peer(t, "ansible", func(t *testing.T) time.Duration { return w.ansible(t, plays) }), 0)
+	w := work{steps: slices.Concat(plays...)}
+	var ours time.Duration
+	for _, hosts := range []int{1, len(c.To)} {
+		w.hostOf = spread(c.To, hosts)
+		ours = contend(t, "concerto", *repeat, func(t *testing.T) time.Duration { return w.concerto(t, cli(), c) })
+		row(fmt.Sprintf("UpdateWithServer, n = %d, hosts = %d; the limit is %.1f s", n, hosts, w.limit()), seconds(ours), "", "the limit + 0.6 s", ours.Seconds() <= w.limit()+0.6)
+	}
+	versus(fmt.Sprintf("UpdateWithServer, hosts = %d", len(c.To)), ours, "Ansible", peer(t, "ansible", func(t *testing.T) time.Duration { return w.ansible(t, plays) }), 0)
 }
 
 func TestFleet(t *testing.T) {

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -51,7 +52,7 @@ func (p *panel) fit(label []string) []string {
 	if len(label) > maxLabelLines {
 		label = append(label[:maxLabelLines-1:maxLabelLines-1], fmt.Sprintf("and %d more", len(label)-maxLabelLines+1))
 	}
-	// An underscore takes four bytes in Mermaid, and a line break five.
+	// An underscore may take four bytes in Mermaid, and a line break five.
 	text := strings.Join(label, "     ")
 	p.bytes += len(text) + 3*strings.Count(text, "_")
 	return label
@@ -175,10 +176,10 @@ func (f *Interface) color(behavior string) string {
 	return palette[i%len(palette)]
 }
 
-func joinLines(lines []string, escape *strings.Replacer, separator string) string {
+func joinLines(lines []string, escape func(string) string, separator string) string {
 	escaped := make([]string, len(lines))
 	for i, line := range lines {
-		escaped[i] = escape.Replace(line)
+		escaped[i] = escape(line)
 	}
 	return `"` + strings.Join(escaped, separator) + `"`
 }
@@ -186,8 +187,14 @@ func joinLines(lines []string, escape *strings.Replacer, separator string) strin
 // Names reach a drawing only in quoted labels, never as identifiers.
 var (
 	dotEscapes     = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
-	mermaidEscapes = strings.NewReplacer(`"`, "#34;", "#", "#35;", "&", "#38;", "*", "#42;", "<", "#60;", ">", "#62;", "_", "#95;", "`", "#96;")
+	mermaidEscapes = strings.NewReplacer(`"`, "#34;", "#", "#35;", "&", "#38;", "*", "#42;", "<", "#60;", ">", "#62;", `\`, "#92;", "`", "#96;")
+	// Markdown's emphasis cannot begin within a word.
+	emphasis = regexp.MustCompile(`\b_+`)
 )
+
+func escapeMermaid(text string) string {
+	return emphasis.ReplaceAllStringFunc(mermaidEscapes.Replace(text), func(run string) string { return strings.Repeat("#95;", len(run)) })
+}
 
 // DOT draws the net and the stable states for Graphviz.
 func (f *Interface) DOT() string {
@@ -201,10 +208,10 @@ func (f *Interface) DOT() string {
 			if n.initial {
 				attributes += ", penwidth=3"
 			}
-			fmt.Fprintf(&b, "    %s [label=%s, %s]\n", n.id, joinLines(n.label, dotEscapes, `\n`), attributes)
+			fmt.Fprintf(&b, "    %s [label=%s, %s]\n", n.id, joinLines(n.label, dotEscapes.Replace, `\n`), attributes)
 		}
 		for _, e := range p.edges {
-			fmt.Fprintf(&b, "    %s -> %s [label=%s, color=%q, fontcolor=%[4]q]\n", e.from, e.to, joinLines(e.label, dotEscapes, `\n`), f.color(e.behavior))
+			fmt.Fprintf(&b, "    %s -> %s [label=%s, color=%q, fontcolor=%[4]q]\n", e.from, e.to, joinLines(e.label, dotEscapes.Replace, `\n`), f.color(e.behavior))
 		}
 		b.WriteString("  }\n")
 	}
@@ -220,13 +227,13 @@ func (f *Interface) Mermaid() string {
 	for i, p := range []*panel{f.net(), f.machine()} {
 		fmt.Fprintf(&b, "  subgraph panel%d[%q]\n    direction TB\n", i, p.title)
 		for _, n := range p.nodes {
-			fmt.Fprintf(&b, "    %s%s%s%s\n", n.id, shapes[n.shape][0], joinLines(n.label, mermaidEscapes, "<br/>"), shapes[n.shape][1])
+			fmt.Fprintf(&b, "    %s%s%s%s\n", n.id, shapes[n.shape][0], joinLines(n.label, escapeMermaid, "<br/>"), shapes[n.shape][1])
 			if n.initial {
 				fmt.Fprintf(&b, "    style %s stroke-width:4px\n", n.id)
 			}
 		}
 		for _, e := range p.edges {
-			fmt.Fprintf(&b, "    %s -->|%s| %s\n", e.from, joinLines(e.label, mermaidEscapes, "<br/>"), e.to)
+			fmt.Fprintf(&b, "    %s -->|%s| %s\n", e.from, joinLines(e.label, escapeMermaid, "<br/>"), e.to)
 			byColor[f.color(e.behavior)] = append(byColor[f.color(e.behavior)], fmt.Sprint(edges))
 			edges++
 		}

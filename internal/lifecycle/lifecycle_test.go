@@ -201,3 +201,12 @@ func TestGraphvizRendersTheDrawingWithNamesAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestMermaidLabelsAreEscaped(t *testing.T) {
+	drawing := explore(t, oddNames()).Mermaid() + explore(t, thesisDb()).Mermaid()
+	for _, label := range []string{`("#95;#95;b__")`, `|"#60;b#62;#38;amp;#35;1; (a#34;b#92;N)"|`, `("sw1<br/>uses backup_in")`} {
+		if !strings.Contains(drawing, label) {
+			t.Errorf("%s is not in\n%s", label, drawing)
+		}
+	}
+}

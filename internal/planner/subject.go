@@ -124,9 +124,6 @@ func (o *offer) point(kind concerto.PointKind, turn int) concerto.Point {
 
 // usage is a use port with its providers before and after the change.
 type usage struct {
-	// wasConnected is set if the record has the port, even with no provider.
-	wasConnected bool
-
 	user *subject
 	port int
 	// linked are connected at the start; relied are those that the user has read.
@@ -134,6 +131,8 @@ type usage struct {
 	// members are connected at the end, or until the user is deleted.
 	members   []*offer
 	connected bool
+	// wasConnected is set if the record has the port, even with no provider.
+	wasConnected bool
 	// roles says, for each of these, which of the lists hold it.
 	roles map[*offer]role
 

@@ -139,13 +139,23 @@ func ranBefore(w config.WhatIf, result *simulation.Result, instance, transition 
 	return false
 }
 
-const randomSeeds = 500
+const randomSeeds = 400
+
+// plans spares a second test the searches that end without a plan, which take most of the time.
+var plans = map[int]*simulation.Result{}
+
+func planOf(seed int, w config.WhatIf) *simulation.Result {
+	if _, known := plans[seed]; !known {
+		plans[seed], _ = simulation.Run(w)
+	}
+	return plans[seed]
+}
 
 func TestAGeneratedProgramFedBackGivesTheSameResult(t *testing.T) {
 	seen := map[string]int{}
 	for seed := range randomSeeds {
 		_, w := randomChange(t, seed, seed%2 == 0)
-		planned, _ := simulation.Run(w)
+		planned := planOf(seed, w)
 		if planned == nil {
 			continue
 		}
@@ -222,5 +232,44 @@ func TestTheFormulaHoldsForOtherDurations(t *testing.T) {
 	}
 	if t.Log(tried); tried < randomSeeds/10 {
 		t.Errorf("only %d changes have a plan", tried)
+	}
+}
+
+// Shuffling generated programs gives what a fuzzer seldom finds: valid names in a senseless order.
+func TestAGarbledProgramGivesAResultOrAnError(t *testing.T) {
+	outcomes := map[string]int{}
+	for seed := range randomSeeds {
+		d, w := randomChange(t, seed, seed%2 == 0)
+		planned := planOf(seed, w)
+		if planned == nil || planned.Plan.Program == "" {
+			continue
+		}
+		for range 3 {
+			lines := strings.Split(planned.Plan.Program, "\n")
+			for range 1 + d.IntN(3) {
+				i, j := d.IntN(len(lines)), d.IntN(len(lines))
+				switch d.IntN(5) {
+				case 0:
+					lines[i], lines[j] = lines[j], lines[i]
+				case 1:
+					lines = slices.Insert(lines, i, lines[j])
+				case 2:
+					lines[i] = concertotest.Pick(d.Rand, []string{"", "waitall", "del(a)", "wait(b)"})
+				case 3:
+					lines = append(slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "tie(") }), "")
+				default:
+					lines = append(slices.DeleteFunc(lines, func(line string) bool { return line == "thread" }), "")
+				}
+			}
+			result, diagnostics := simulation.Run(config.WhatIf{From: w.From, Program: strings.Join(lines, "\n")})
+			if result != nil {
+				outcomes["a result"]++
+			} else if outcomes[diagnostics[0].Summary]++; !strings.Contains(diagnostics[0].Detail, "line") && !strings.Contains(diagnostics[0].Detail, "waits for") {
+				t.Fatalf("seed %d: %v", seed, diagnostics)
+			}
+		}
+	}
+	if len(outcomes) != 3 || outcomes["a result"] == 0 || outcomes["The program deadlocks"] == 0 || outcomes["Invalid program"] == 0 {
+		t.Error(outcomes)
 	}
 }

@@ -85,7 +85,9 @@ func ReadHead(path string) (Head, error) {
 	}
 	defer file.Close()
 	var head Head
-	if lines := bufio.NewScanner(file); lines.Scan() && lines.Scan() {
+	lines := bufio.NewScanner(file)
+	lines.Scan() // the format
+	if lines.Scan() {
 		if text, ok := payload(lines.Bytes()); ok && json.Unmarshal(text, &head) == nil {
 			return head, nil
 		}

@@ -23,6 +23,8 @@ type part struct {
 	providers map[string]concerto.PortRef
 	behaviors []string
 	took      map[string]time.Duration
+	// entered remembers when each place is reached.
+	entered map[string]time.Duration
 }
 
 // randomAssembly returns untied instances, each connected to earlier ones, that deploy and then run more behaviors.
@@ -39,7 +41,7 @@ func randomAssembly(t *testing.T, r *rand.Rand, more int, features concertotest.
 		if more == 0 {
 			keepPortsUp(def)
 		}
-		p := &part{name: fmt.Sprint("n", i), net: concertotest.NewNet(def), providers: map[string]concerto.PortRef{}, behaviors: []string{"deploy"}, took: map[string]time.Duration{}}
+		p := &part{name: fmt.Sprint("n", i), net: concertotest.NewNet(def), providers: map[string]concerto.PortRef{}, behaviors: []string{"deploy"}, took: map[string]time.Duration{}, entered: map[string]time.Duration{}}
 		typ, err := concerto.Compile(p.name, def)
 		if err != nil {
 			t.Fatal(err)
@@ -159,12 +161,16 @@ func (g graph) provided(p *part, token concertotest.Token) (at time.Duration) {
 }
 
 func (g graph) entered(p *part, place string) time.Duration {
+	if at, known := p.entered[place]; known {
+		return at
+	}
 	at := g.provided(p, concertotest.Token{Place: place})
 	for name, tr := range p.net.Transitions {
 		if tr.Behavior == "deploy" && tr.To[0] == place {
 			at = max(at, g.ended(p, name))
 		}
 	}
+	p.entered[place] = at
 	return at
 }
 

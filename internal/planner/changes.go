@@ -155,7 +155,7 @@ func (p *planning) warnAboutWays() {
 	}
 	p.warnings = nil
 	for _, kind := range slices.Sorted(maps.Keys(found)) {
-		lines := found[kind]
+		lines := slices.Compact(found[kind])
 		if most := 8; len(lines) > most {
 			lines = append(lines[:most:most], fmt.Sprintf("And %d more like these.", len(lines)-most))
 		}

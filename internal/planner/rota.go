@@ -94,6 +94,10 @@ func (u *usage) makeRota() rota {
 			r.drained++
 		}
 	}
+	if len(out)+len(returning) == 0 {
+		// Members that only stop are let go by the one renewal that takes up the change.
+		r.inView = 0
+	}
 	closing := len(r.slots) > r.out
 	switch {
 	case steady || len(u.members) == 0:

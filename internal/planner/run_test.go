@@ -196,7 +196,7 @@ func (r *run) take(user concerto.Member, view []concerto.Member) {
 		if r.active(m) && !slices.Contains(r.holds[user], m) {
 			delete(r.stranded, [2]concerto.Member{user, m})
 		}
-		if !r.active(m) && !r.passive(user) && !slices.Contains(r.holds[user], m) {
+		if !r.active(m) && !r.passive(user) && !slices.Contains(r.holds[user], m) && !r.stranded[[2]concerto.Member{user, m}] {
 			r.fault("%s is given %s, which is down", r.portName(user), r.portName(m))
 		}
 	}

@@ -61,7 +61,8 @@ func (u *usage) writeTies(d *draft) {
 	default:
 		// The pivot is the first turn with the final providers. Those that go down and come back can be met again only by entering.
 		pivot := min(1, len(t.turns))
-		if u.leaving || u.passive() || slices.ContainsFunc(u.members, u.interrupts) {
+		returns := func(o *offer) bool { return u.interrupts(o) && (o.upAtEnd() || !u.canDrain()) }
+		if u.leaving || u.passive() || slices.ContainsFunc(u.members, returns) {
 			pivot = t.firstEntry()
 		}
 		u.tieFirstTurns(d, pivot)

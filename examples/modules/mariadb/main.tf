@@ -60,6 +60,8 @@ locals {
       start = {
         from = "enlisted", to = "member", behavior = "cluster", undo = "stop"
         run  = local.script.start, sudo = var.sudo, estimate = "5s", timeout = var.start_timeout
+        # A join fails if the node that it copies from leaves meanwhile.
+        retries = 1, retry_delay = "1s"
       }
       grant  = merge(local.grant, { from = "member", to = "member" })
       stop   = merge(local.stop, { from = "member", to = "enlisted" })

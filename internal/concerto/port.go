@@ -22,6 +22,8 @@ type port struct {
 	connected      bool
 	maxUnavailable int
 	ties           []boundTie
+	// heldUntil gives, by provider, the last turn that a tie holds it for. The first dcon fills it.
+	heldUntil map[*port]int
 	// down counts providers that are not active.
 	down int
 	// needing is set while the port is active and no tie speaks for it.
@@ -39,6 +41,8 @@ type link struct {
 	user, provider *port
 	// leaving is set when the program disconnects the link.
 	leaving bool
+	// atUser and atProvider are its positions in the two ports' links, so that a disconnection searches neither.
+	atUser, atProvider int
 }
 
 type boundTie struct {
@@ -325,6 +329,7 @@ func (e *Engine) endTurns(p *port, last int) {
 
 func (e *Engine) connect(l *link) {
 	user := l.user
+	l.atUser, l.atProvider = len(user.links), len(l.provider.links)
 	user.links = append(user.links, l)
 	l.provider.links = append(l.provider.links, l)
 	if l.provider.tokens == 0 {
@@ -335,8 +340,12 @@ func (e *Engine) connect(l *link) {
 
 func (e *Engine) disconnect(l *link) {
 	user := l.user
-	user.links = slices.DeleteFunc(user.links, func(o *link) bool { return o == l })
-	l.provider.links = slices.DeleteFunc(l.provider.links, func(o *link) bool { return o == l })
+	last := user.links[len(user.links)-1]
+	user.links[l.atUser], last.atUser = last, l.atUser
+	user.links = user.links[:len(user.links)-1]
+	last = l.provider.links[len(l.provider.links)-1]
+	l.provider.links[l.atProvider], last.atProvider = last, l.atProvider
+	l.provider.links = l.provider.links[:len(l.provider.links)-1]
 	if l.provider.tokens == 0 {
 		user.down--
 	}

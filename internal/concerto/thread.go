@@ -1,6 +1,9 @@
 package concerto
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 type thread struct {
 	code  []boundInstruction
@@ -77,9 +80,18 @@ func (l *link) inUse() bool {
 	if len(user.ties) == 0 {
 		return user.tokens > 0
 	}
-	return slices.ContainsFunc(user.ties, func(tie boundTie) bool {
-		return tie.provider == l.provider && !tie.Loose && (tie.Last == Forever || tie.Last > user.ended)
-	})
+	if user.heldUntil == nil {
+		user.heldUntil = map[*port]int{}
+		for _, tie := range user.ties {
+			if !tie.Loose && tie.Last == Forever {
+				user.heldUntil[tie.provider] = math.MaxInt
+			} else if !tie.Loose {
+				user.heldUntil[tie.provider] = max(user.heldUntil[tie.provider], tie.Last)
+			}
+		}
+	}
+	last, held := user.heldUntil[l.provider]
+	return held && last > user.ended
 }
 
 func (e *Engine) await(t *thread, n *node) bool {

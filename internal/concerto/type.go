@@ -240,12 +240,6 @@ func indexOf(names []string) map[string]int {
 	return index
 }
 
-// PlaceIndex finds a place by name.
-func (t *Type) PlaceIndex(name string) (int, bool) {
-	i, ok := t.placeIndex[name]
-	return i, ok
-}
-
 // TransitionIndex finds a transition by name.
 func (t *Type) TransitionIndex(name string) (int, bool) {
 	i, ok := t.transitionIndex[name]

@@ -125,8 +125,11 @@ func (s *Service) Destroy(ctx context.Context, removal Removal) (*State, Diagnos
 	switch {
 	case diagnostics.Failed():
 		return nil, diagnostics
-	case superseded:
+	case superseded && (removal.BeforeCreate || s.created(prior.Generation)):
 		return nil, nil
+	case superseded:
+		return nil, Diagnostics{warning("Nothing was torn down", fmt.Sprintf(
+			"A later create has taken assembly %q over from this failed first apply. If no state holds that create, its services still run: apply, which resumes it, and then destroy.", prior.Name))}
 	case removal.BeforeCreate && prior.Creating:
 		// The create may never come, so the record goes to the disk and not to memory.
 		head := journal.Head{Workspace: workspace(), Name: removal.Successor, HandedOver: true}

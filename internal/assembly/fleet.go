@@ -234,6 +234,9 @@ func (f *fleet) refuseForeign(hostName string, found marker) error {
 	if found.State == creating {
 		detail += "Its first apply was cut off, and was for a different configuration: apply that configuration again to resume it. Otherwise give"
 	} else {
+		if f.service.dir.unacknowledged(found.Generation) {
+			detail += "It was created from this directory: if Terraform was killed before it had saved that, apply the same configuration again, which resumes it. "
+		}
 		detail += "Destroy that one first (so it cannot be replaced under create_before_destroy), give"
 	}
 	return &refusal{summary: nameTaken, foreign: true, detail: detail + " this one another `name`, or adopt what runs there with `assume`."}
@@ -271,7 +274,10 @@ func (f *fleet) mark(ctx context.Context, st *site) error {
 	// Actions of an apply that was lost may still run, under locks that this one knows nothing of.
 	var ids []string
 	for _, id := range st.unknown {
-		if ids = append(ids, id.String()); !st.overruled && !f.limited {
+		if !f.knows.undos[id] {
+			ids = append(ids, id.String())
+		}
+		if !st.overruled && !f.limited {
 			continue
 		}
 		if _, err := st.machine.Collect(ctx, host.Action{Space: st.space, ID: id.String()}); err != nil {

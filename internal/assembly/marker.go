@@ -85,17 +85,22 @@ type knowledge struct {
 	spent    map[string]int
 	inFlight map[string]bool
 	stamps   map[string]bool
+	// undos holds the ids of the queued undos, which may have started already.
+	undos map[record.RunID]bool
 }
 
 func knowledgeOf(r *record.Record) knowledge {
-	k := knowledge{serial: r.Serial, spent: maps.Clone(r.Runs), inFlight: map[string]bool{}, stamps: map[string]bool{}}
+	k := knowledge{serial: r.Serial, spent: maps.Clone(r.Runs), inFlight: map[string]bool{}, stamps: map[string]bool{}, undos: map[record.RunID]bool{}}
 	if !r.Open {
 		k.serial++
 	}
 	for _, m := range r.Machines {
 		k.stamps[m.Stamp] = true
 	}
-	for _, in := range r.Instances {
+	for name, in := range r.Instances {
+		for _, undo := range in.Undo {
+			k.undos[r.NextRun(name, undo, true)] = true
+		}
 		if in.Progress != nil {
 			for _, token := range in.Progress.Tokens {
 				k.inFlight[token.Run] = true

@@ -135,7 +135,9 @@ func (op *operation) explainFailure(r *record.Record, f runner.Failure) Diagnost
 			next = "runs its undo, " + undo + ", and then " + strings.TrimPrefix(next, "runs ")
 		}
 	}
-	switch {
+	switch in := r.Instances[f.Instance]; {
+	case op.destroy && in != nil && in.Progress != nil && in.Progress.Goal != nil:
+		b.WriteString("\nAn earlier apply started it. The next destroy gives it up and tears down.")
 	case op.destroy:
 		b.WriteString("\nThe next destroy goes on from here and runs " + f.Transition + " again. A destroy uses the scripts last applied: to use a mended one, apply it with the instances removed.")
 	case op.create:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -57,8 +58,10 @@ func (op *operation) preflight(ctx context.Context, plan *planner.Plan) Diagnost
 		decisive[key] = true
 	}
 	// The rest only have their marker moved, set or released, if they answer.
+	// An apply that was cut off may have left one that the record does not know.
 	for key, m := range plan.Start.Machines {
-		if m.Adopted || m.Marked != "" && (m.Marked != f.name || !wanted[key]) {
+		resumed := strings.HasPrefix(m.Stamp, marker{Serial: f.ours.Serial}.stamp())
+		if m.Adopted || resumed || m.Marked != "" && (m.Marked != f.name || !wanted[key]) {
 			f.approach(ctx, key, 0, false)
 		}
 	}

@@ -229,3 +229,45 @@ func TestAJournalOfHostsThatWereWipedIsNotResumed(t *testing.T) {
 	}
 	s.expect("")
 }
+
+func TestAnUndoThatWasLeftRunningIsCollectedAfterAnEdit(t *testing.T) {
+	s := newStage(t)
+	shop := func(port string) *concerto.Target {
+		return services(t, "shop", `"db": {"type": "db", "params": {"port": `+port+`}}`)
+	}
+	stored := s.deploy(shop("1"))
+	s.failing["db.start"] = true
+	stored = s.mustFail(stored, shop("2"), "db.start failed")
+	s.expect("db.stop db.start")
+	clear(s.failing)
+	s.mustConverge(s.crashAt("db.stop", journalKept, stored, shop("2")), stored, shop("1"))
+	s.expect("db.stop db.start")
+}
+
+func TestADestroyThatALaterCreateHasOutdatedSaysSo(t *testing.T) {
+	s := newStage(t)
+	target := services(t, "shop", `"db": {"type": "db"}`)
+	s.failing["db.start"] = true
+	tainted := s.mustFail("", target, "db.start failed")
+	clear(s.failing)
+	s.deploy(target)
+	if _, diagnostics := s.start(s.dir, -1).Destroy(t.Context(), Removal{Record: tainted}); len(diagnostics) != 1 || diagnostics.Failed() {
+		t.Errorf("want one warning, got %+v", diagnostics)
+	}
+	s.expect("")
+}
+
+func TestAMarkerThatAKilledApplyLeftDoesNotDisownKnownRuns(t *testing.T) {
+	s := newStage(t)
+	const db = `"db": {"type": "db"}`
+	stored := s.deploy(services(t, "shop", db))
+	s.failing["db.migrate"] = true
+	stored = s.mustFail(stored, services(t, "shop", `"db": {"type": "db", "triggers": {"migrate": 1}}`), "db.migrate failed")
+	// An apply of some other configuration is killed right after it has written the marker.
+	left, _ := parseMarker(s.markers["a/shop"])
+	left.Digest = "other"
+	s.markers["a/shop"] = left.String()
+	stored = s.mustConverge(s.dir, stored, services(t, "shop", db))
+	s.mustConverge(s.dir, stored, services(t, "shop", ""))
+	s.expect("db.migrate db.stop db.remove")
+}

@@ -208,6 +208,7 @@ func checkOwnership(ctx context.Context, m machine, r *record.Record, knows know
 	}
 	runs, err := m.Runs(ctx, found.Space)
 	_, unknown := knows.sort(found, runs)
+	unknown = slices.DeleteFunc(unknown, func(id record.RunID) bool { return knows.undos[id] })
 	if len(unknown) > 0 && (r.Open || found.Serial != knows.serial || found.Digest != r.Digest) {
 		return nil, errUnknownRuns
 	}

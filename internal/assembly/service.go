@@ -85,6 +85,12 @@ func (s *Service) channel(from map[string]chan struct{}, name string, room int) 
 	return from[name]
 }
 
+func (s *Service) created(generation string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.written[generation]
+}
+
 func failure(summary, detail string, path ...string) Diagnostics {
 	return Diagnostics{{Summary: summary, Detail: detail, Path: path}}
 }

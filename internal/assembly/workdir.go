@@ -32,6 +32,13 @@ func (d workDir) local() string {
 
 func (d workDir) journal(generation string) string { return d.path("journal", generation+".log") }
 
+// unacknowledged reports whether a generation has a journal here, and was never seen in a state.
+func (d workDir) unacknowledged(generation string) bool {
+	_, missing := os.Stat(d.journal(generation))
+	_, unseen := os.Stat(d.journal(generation) + ".seen")
+	return missing == nil && unseen != nil
+}
+
 func (d workDir) create() error {
 	return errors.Join(
 		os.MkdirAll(d.path("journal"), 0o700), os.MkdirAll(d.path("locks"), 0o700),
@@ -159,9 +166,7 @@ func (s *Service) unfinishedCreate(target *concerto.Target, digest string) (*jou
 	journals, err := s.journals(target.Name)
 	var best *journal.Journal
 	for _, j := range journals {
-		s.mu.Lock()
-		ours := s.written[j.Record.Generation]
-		s.mu.Unlock()
+		ours := s.created(j.Record.Generation)
 		named, placed := j.Name == target.Name, sharesMachine(j.Record, target)
 		resumable := j.HandedOver && (named || placed && sharesInstance(j.Record, target)) || !ours && named && placed && (j.Record.Creating || j.Digest == digest && len(j.Record.Instances) > 0)
 		if resumable && (best == nil || j.HandedOver && named) {

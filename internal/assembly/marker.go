@@ -38,7 +38,7 @@ const (
 )
 
 func (m marker) String() string {
-	text, _ := json.Marshal(m) //nolint:errchkjson // plain data
+	text, _ := json.Marshal(m) // plain data cannot fail
 	return string(text)
 }
 

@@ -87,7 +87,7 @@ func (x *Execution) findPeriods() {
 func (x *Execution) describe(port int, stays []stay) Period {
 	t := x.From.Type
 	period := Period{Port: port}
-	index := int32(len(x.Periods)) //nolint:gosec // bounded by the limits on ports and transitions
+	index := int32(len(x.Periods))
 	for _, s := range stays {
 		period.Continued = period.Continued || s.from == 0
 		period.Open = period.Open || s.until == never

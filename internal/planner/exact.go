@@ -274,7 +274,7 @@ func (at *stance) take(i int, step concerto.PortStep) {
 	at.taken |= 1 << i
 	at.tokens = slices.Clone(at.tokens)
 	for _, c := range step.Changes {
-		at.tokens[c.Port] += int16(c.Tokens) //nolint:gosec // bounded by the limit on transitions
+		at.tokens[c.Port] += int16(c.Tokens)
 	}
 }
 

@@ -158,7 +158,7 @@ func (s *subject) stoppedOutside(port int) bool {
 // restsIn reports whether a transition ends on a place of a port, and its behavior stays in that port.
 func restsIn(t *concerto.Type, transition, port int) bool {
 	tr := &t.Transitions[transition]
-	place := concerto.Spot(tr.Dests[0]) //nolint:gosec // bounded by the limit on transitions
+	place := concerto.Spot(tr.Dests[0])
 	return t.InGroup(port, place) && t.StateOf(place).Run(tr.Behavior).To.Active[port]
 }
 

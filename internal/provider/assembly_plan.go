@@ -28,7 +28,7 @@ type intent struct {
 }
 
 func intentCreate(name string) []byte {
-	text, _ := json.Marshal(intent{"create", name}) //nolint:errchkjson // plain data
+	text, _ := json.Marshal(intent{"create", name}) // plain data cannot fail
 	return text
 }
 

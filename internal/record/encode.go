@@ -27,7 +27,7 @@ func (r *Record) Encode() string {
 	text := base64.NewEncoder(base64.StdEncoding, &out)
 	packed, _ := gzip.NewWriterLevel(text, gzip.BestSpeed)
 	// Plain data into memory cannot fail.
-	_ = json.NewEncoder(packed).Encode(r.trimmed()) //nolint:errchkjson // see above
+	_ = json.NewEncoder(packed).Encode(r.trimmed())
 	_ = packed.Close()
 	_ = text.Close()
 	return out.String()
@@ -36,7 +36,7 @@ func (r *Record) Encode() string {
 // SameContent reports whether two records would be stored alike, but for their counters.
 func (r *Record) SameContent(o *Record) bool {
 	content := func(r *Record) []byte {
-		text, _ := json.Marshal(Record{Name: r.Name, MaxParallel: r.MaxParallel, Machines: r.Machines, Instances: r.Instances}) //nolint:errchkjson // plain data
+		text, _ := json.Marshal(Record{Name: r.Name, MaxParallel: r.MaxParallel, Machines: r.Machines, Instances: r.Instances}) // plain data cannot fail
 		return text
 	}
 	return bytes.Equal(content(r), content(o))

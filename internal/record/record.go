@@ -265,7 +265,7 @@ func (r *Record) KeepType(t *concerto.Type) string {
 // DefinitionDigest is equal for types that differ at most in name.
 func (r *Record) DefinitionDigest(t *concerto.Type) string {
 	if _, known := r.typeKeys[t]; !known {
-		text, _ := json.Marshal(t.Def) //nolint:errchkjson // plain data
+		text, _ := json.Marshal(t.Def) // plain data cannot fail
 		r.typeKeys[t] = Digest(string(text))
 	}
 	return r.typeKeys[t]

@@ -82,8 +82,8 @@ func TestGuessesPreferOwnThenPooledThenDeclaredDurations(t *testing.T) {
 	_, r := sample(t)
 	measured, sibling := r.Instances["db"], r.Instances["db"].Clone()
 	measured.Durations, sibling.Durations, r.Instances["db2"] = nil, nil, sibling
-	for _, seconds := range []time.Duration{100, 1, 2, 3, 4, 50} {
-		measured.Measure("start", seconds*time.Second)
+	for _, seconds := range []int{100, 1, 2, 3, 4, 50} {
+		measured.Measure("start", time.Duration(seconds)*time.Second)
 	}
 	sibling.Estimates = map[string]time.Duration{"start": time.Hour, "stop": time.Minute}
 	typ, history := r.TypeOf(measured), r.History()

@@ -99,7 +99,7 @@ type Failure struct {
 type run struct {
 	Config
 	Result
-	ctx     context.Context //nolint:containedctx // a run lives within one call
+	ctx     context.Context
 	record  *record.Record
 	outages *perf.Outages
 
@@ -196,9 +196,10 @@ func (r *run) advance() {
 			} else if port != "" {
 				r.Report.PortUp(port)
 			}
-			if event.Kind == concerto.Started {
+			switch event.Kind {
+			case concerto.Started:
 				started = append(started, &job{Task: r.Ledger.Task(event), after: r.last})
-			} else if event.Kind == concerto.Diverged {
+			case concerto.Diverged:
 				r.Diverged = append(r.Diverged, concerto.BaseName(r.Ledger.Engine.Name(event.Node)))
 			}
 		}

@@ -44,11 +44,11 @@ func (b *bench) Append(journal.Entry) error {
 	return nil
 }
 
-// setUp plans instances of the type "t", whose scripts start in a scratch directory.
-func setUp(t *testing.T, transitions, instances string) (*bench, Config) {
+// setUp plans one instance of a type, whose scripts start in a scratch directory.
+func setUp(t *testing.T, transitions string) (*bench, Config) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	value, err := config.FromJSON([]byte(`{"name": "n", "types": {"t": {"initial": "a", "transitions": {` + transitions + `}}}, "instances": {` + instances + `}}`))
+	value, err := config.FromJSON([]byte(`{"name": "n", "types": {"t": {"initial": "a", "transitions": {` + transitions + `}}}, "instances": {"x": {"type": "t", "host": "local", "behaviors": ["go"]}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,12 +80,10 @@ func setUp(t *testing.T, transitions, instances string) (*bench, Config) {
 	return b, Config{Ledger: books, Open: open, Journal: b, Report: log, Secrets: map[string]string{"k": "hunter2"}}
 }
 
-const one = `"x": {"type": "t", "host": "local", "behaviors": ["go"]}`
-
 func TestRetriesRunTheUndoBetweenAttempts(t *testing.T) {
 	b, c := setUp(t, `
 		"go": {"from": "a", "to": "b", "retries": 2, "retry_delay": 0, "undo": "back", "run": "echo >>n; [ $(wc -l <n) -ge 3 ]"},
-		"back": {"from": "b", "to": "a", "run": "exit 1"}`, one)
+		"back": {"from": "b", "to": "a", "run": "exit 1"}`)
 	result := Run(t.Context(), c)
 	if want := strings.Fields("x.go x.back x.go x.back x.go"); !result.Finished || !slices.Equal(b.ran, want) {
 		t.Errorf("finished %v after %v, want %v", result.Finished, b.ran, want)
@@ -99,7 +97,7 @@ func TestAFailureStopsOnlyItsOwnBranch(t *testing.T) {
 	b, c := setUp(t, `
 		"bad": {"from": "a", "to": "c", "behavior": "go", "retries": 1, "retry_delay": 0, "locks": ["l"], "run": "exit 7"},
 		"good": {"from": "a", "to": "c", "behavior": "go", "locks": ["l"], "run": "true"},
-		"last": {"from": "c", "to": "d", "behavior": "go", "run": "true"}`, one)
+		"last": {"from": "c", "to": "d", "behavior": "go", "run": "true"}`)
 	result := Run(t.Context(), c)
 	if want := strings.Fields("x.bad x.bad x.good"); result.Finished || !slices.Equal(b.ran, want) {
 		t.Errorf("finished %v after %v, want %v", result.Finished, b.ran, want)
@@ -126,7 +124,7 @@ func TestResultsAreJudged(t *testing.T) {
 		if want == "timed out" {
 			timeout = "0.2"
 		}
-		_, c := setUp(t, `"go": {"from": "a", "to": ["b", "c"], "outputs": ["o"], "timeout": `+timeout+`, "run": "{ `+script+`; } >>$CONCERTO_OUTPUT"}`, one)
+		_, c := setUp(t, `"go": {"from": "a", "to": ["b", "c"], "outputs": ["o"], "timeout": `+timeout+`, "run": "{ `+script+`; } >>$CONCERTO_OUTPUT"}`)
 		result := Run(t.Context(), c)
 		outputs := c.Ledger.Record.Instances["x"].Outputs
 		if want == "" && (!result.Finished || !maps.Equal(outputs, map[string]string{"o": "1"})) {
@@ -143,7 +141,7 @@ func TestASwitchGoesOnOnlyIfItEndsAsPlanned(t *testing.T) {
 		_, c := setUp(t, `
 			"pick": {"from": "a", "to": ["b", "c", "e"], "behavior": "go", "run": "echo next=`+arm+` >>$CONCERTO_OUTPUT"},
 			"fromb": {"from": "b", "to": "d", "behavior": "go", "run": "exit 1"},
-			"fromc": {"from": "c", "to": "d", "behavior": "go", "run": "true"}`, one)
+			"fromc": {"from": "c", "to": "d", "behavior": "go", "run": "true"}`)
 		result := Run(t.Context(), c)
 		want := map[bool]string{true: "d", false: "e"}[finishes]
 		if places := c.Ledger.Record.Instances["x"].Places; result.Finished != finishes || len(result.Diverged) == 0 != finishes || !slices.Equal(places, []string{want}) {
@@ -155,7 +153,7 @@ func TestASwitchGoesOnOnlyIfItEndsAsPlanned(t *testing.T) {
 const twoSteps = `"first": {"from": "a", "to": "b", "behavior": "go", "run": "true"}, "second": {"from": "b", "to": "c", "behavior": "go", "run": "touch began; sleep 30"}`
 
 func TestNothingStartsThatTheJournalDoesNotHold(t *testing.T) {
-	b, c := setUp(t, twoSteps, one)
+	b, c := setUp(t, twoSteps)
 	b.room = 2
 	result := Run(t.Context(), c)
 	progress := c.Ledger.Record.Instances["x"].Progress
@@ -168,7 +166,7 @@ func TestNothingStartsThatTheJournalDoesNotHold(t *testing.T) {
 }
 
 func TestCancelEndsRunningActions(t *testing.T) {
-	b, c := setUp(t, twoSteps, one)
+	b, c := setUp(t, twoSteps)
 	cancel := make(chan struct{})
 	c.Cancel = cancel
 	go func() {

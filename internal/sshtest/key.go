@@ -74,7 +74,7 @@ func authorized(key ssh.PublicKey) string {
 // certificates beside them, and returns the value for SSH_AUTH_SOCK.
 func StartAgent(t testing.TB, keyFiles ...string) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "agent") // a socket's path must be short
+	dir, err := os.MkdirTemp("", "agent") //nolint:usetesting // a socket's path must be short
 	must(t, err)
 	socket := filepath.Join(dir, "socket")
 	agent := exec.Command(tool(t, "ssh-agent"), "-D", "-a", socket)

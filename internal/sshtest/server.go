@@ -62,7 +62,7 @@ type Server struct {
 func Start(t testing.TB, options Options) *Server {
 	t.Helper()
 	// Unlike t.TempDir, this is short and an unprivileged account can enter it.
-	dir, err := os.MkdirTemp("", "sshtest")
+	dir, err := os.MkdirTemp("", "sshtest") //nolint:usetesting // sockets lie under it, and their paths must be short
 	must(t, err)
 	account, err := user.Current()
 	must(t, err)

@@ -60,10 +60,14 @@ type cycle struct {
 
 func (c cycle) total() time.Duration { return c.create + c.empty + c.plan + c.update }
 
-func (s shape) cycle(t *testing.T, n, instances, plans int) cycle {
-	w := tftest.New(t, cli())
+func (s shape) configure(w *tftest.Workspace, n int) {
 	w.Configure(fmt.Sprintf(locals+"resource \"concerto_assembly\" \"bench\" {\nname = \"bench\"\ntypes = %s\ninstances = %s\n}\n", n, service, s.types, s.instances))
 	w.Init()
+}
+
+func (s shape) cycle(t *testing.T, n, instances, plans int) cycle {
+	w := tftest.New(t, cli())
+	s.configure(w, n)
 	expectAll := func() {
 		state := w.State()
 		for name, status := range state.Status {
@@ -104,6 +108,16 @@ func medianOf(t *testing.T, what string, runs int, run func()) time.Duration {
 		times[i] = timed(t, what, run)
 	}
 	return median(times)
+}
+
+// TestFloor is what every apply costs: the CLI starts the provider four times.
+func TestFloor(t *testing.T) {
+	took := contend(t, "concerto", *repeat, func(t *testing.T) time.Duration {
+		w := tftest.New(t, cli())
+		independent.configure(w, 1)
+		return timed(t, "apply", func() { w.Apply().Says("1 added") })
+	})
+	row("one instance without scripts", seconds(took), "", "", true)
 }
 
 func TestInstances(t *testing.T) {

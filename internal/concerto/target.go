@@ -85,6 +85,9 @@ type Value struct {
 	// Text is the value, a file's content, an upload's SHA-256 in lower-case
 	// hex, or a secret's key.
 	Text string
+	// Written is what actions get in place of Text, where a collection holds
+	// strings that the canonical form makes numbers or bools.
+	Written string
 	// Path is where an upload is read from. It is no part of the value.
 	Path    string
 	Unknown bool

@@ -55,6 +55,8 @@ func TestSpellingsOfOneConfigurationAreEqual(t *testing.T) {
 func TestCollectionsBecomeJSON(t *testing.T) {
 	target := accepted(t, `instances/db.1/params/version={"z":[80,"<é>"],"a":["1.10","007","-0",0.5,true,{}]}`)
 	expect(t, "JSON", target.Instances["db.1"].Params["version"].Text, `{"a":["1.10","007","-0",0.5,true,{}],"z":[80,"<é>"]}`)
+	quoted := accepted(t, `instances/db.1/params/version=["16",17,"true"]`).Instances["db.1"].Params["version"]
+	expect(t, "canonical and written", []string{quoted.Text, quoted.Written}, []string{`[16,17,true]`, `["16",17,"true"]`})
 }
 
 func TestUploads(t *testing.T) {

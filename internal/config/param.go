@@ -55,6 +55,11 @@ func readParam(n Node, kind concerto.Kind) concerto.Value {
 			n.Errorf(`A variable cannot hold a NUL byte. Use kind = "file" or "upload".`)
 		}
 	}
+	if collection := n.value.Kind == List || n.value.Kind == Map; collection && v.Text != "" && (kind == concerto.Text || kind == concerto.File) {
+		if written := n.value.text(false); written != v.Text {
+			v.Written = written
+		}
+	}
 	return v
 }
 
@@ -74,7 +79,7 @@ func readCanonical(n Node, limit int, advice string) string {
 		n.Errorf("The value is nested %d deep; the limit is %d.", depth, MaxNesting)
 		return ""
 	}
-	text := n.value.canonical()
+	text := n.value.text(true)
 	if len(text) > limit {
 		n.Errorf("The value has %d bytes; the limit is %d.%s", len(text), limit, advice)
 	}

@@ -143,27 +143,27 @@ func fromDocument(document any) Value {
 // literal matches exactly the texts that HCL makes of numbers and bools.
 var literal = regexp.MustCompile(`^(true|false|0|-?[1-9]\d*|-?(0|[1-9]\d*)\.\d*[1-9])$`)
 
-// canonical is a scalar's text, or a collection's JSON.
-func (v Value) canonical() string {
+// text is a scalar's text, or a collection's JSON. The canonical JSON is the same however HCL typed the collection.
+func (v Value) text(canonical bool) string {
 	if v.scalar() {
 		return v.Text
 	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v.document()) // A document holds only what JSON can express.
+	_ = encoder.Encode(v.document(canonical)) // A document holds only what JSON can express.
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// document undoes what HCL does to a mixed collection: it adds nulls, and
-// turns numbers and bools into strings.
-func (v Value) document() any {
+// document drops the nulls that HCL adds to a mixed collection. The canonical
+// one also undoes its turning of numbers and bools into strings.
+func (v Value) document(canonical bool) any {
 	switch {
 	case v.Kind == List:
 		items := []any{}
 		for _, item := range v.Items {
 			if item.Kind != Null {
-				items = append(items, item.document())
+				items = append(items, item.document(canonical))
 			}
 		}
 		return items
@@ -171,11 +171,11 @@ func (v Value) document() any {
 		entries := map[string]any{}
 		for i, item := range v.Items {
 			if item.Kind != Null {
-				entries[v.Keys[i]] = item.document()
+				entries[v.Keys[i]] = item.document(canonical)
 			}
 		}
 		return entries
-	case literal.MatchString(v.Text):
+	case (canonical || v.Kind != String) && literal.MatchString(v.Text):
 		return json.RawMessage(v.Text)
 	}
 	return v.Text

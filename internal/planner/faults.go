@@ -80,7 +80,7 @@ func (p *planning) reasonToAbandon(s *subject) string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
 		param, def := e.Params[name], s.typ.Def.Params[name]
-		if len(def.AppliedBy) > 0 && !param.Fresh && !param.Pending() && param.Value != p.start.Keep(s.want.Params[name]) {
+		if len(def.AppliedBy) > 0 && !param.Fresh && !param.Pending() && param.Value != p.start.KeepFor(param, s.want.Params[name]) {
 			return "its parameter " + name + " has changed"
 		}
 	}

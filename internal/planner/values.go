@@ -23,8 +23,8 @@ func (p *planning) takeValues(s *subject, first bool) {
 		e.Params = make(map[string]record.Param, len(s.want.Params))
 	}
 	for name, configured := range s.want.Params {
-		value := p.start.Keep(configured)
 		param, known := e.Params[name]
+		value := p.start.KeepFor(param, configured)
 		needsAction := len(s.typ.Def.Params[name].AppliedBy) > 0
 		switch {
 		case first || !needsAction:

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -129,6 +130,8 @@ type Value struct {
 	Text string        `json:"text,omitempty"`
 	// Blob replaces Text when that is long.
 	Blob string `json:"blob,omitempty"`
+	// Canonical is a digest of the canonical form, where that is not the text.
+	Canonical string `json:"canonical,omitempty"`
 	// Masked marks a provider's sensitive output.
 	Masked bool `json:"masked,omitempty"`
 	// Unknown occurs only in a plan's working copy.
@@ -308,6 +311,11 @@ func (r *Record) Keep(v concerto.Value) Value {
 	if v.Unknown {
 		return Value{Kind: v.Kind, Unknown: true}
 	}
+	if v.Written != "" {
+		kept := r.Keep(concerto.Value{Kind: v.Kind, Text: v.Written})
+		kept.Canonical = Digest(v.Text)
+		return kept
+	}
 	if len(v.Text) <= longText {
 		return Value{Kind: v.Kind, Text: v.Text}
 	}
@@ -317,6 +325,18 @@ func (r *Record) Keep(v concerto.Value) Value {
 		r.blobKeys[v.Text], r.Blobs[key] = key, v.Text
 	}
 	return Value{Kind: v.Kind, Blob: key}
+}
+
+// KeepFor is Keep, but returns a value that the parameter has if the new one only spells it differently.
+func (r *Record) KeepFor(p Param, v concerto.Value) Value {
+	kept := r.Keep(v)
+	for _, old := range []Value{p.Value, p.Wanted()} {
+		respelt := old.Kind == kept.Kind && !kept.Unknown && old.Canonical+kept.Canonical != ""
+		if respelt && cmp.Or(old.Canonical, Digest(r.Text(old))) == Digest(v.Text) {
+			return old
+		}
+	}
+	return kept
 }
 
 // Text is a stored value's content.

@@ -97,3 +97,16 @@ func TestGuessesPreferOwnThenPooledThenDeclaredDurations(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestARespeltCollectionIsNoNewValue(t *testing.T) {
+	r := New()
+	quoted, bare := concerto.Value{Text: `[16]`, Written: `["16"]`}, concerto.Value{Text: `[16]`}
+	for _, pair := range [][2]concerto.Value{{quoted, bare}, {bare, quoted}} {
+		if p := (Param{Value: r.Keep(pair[0])}); r.KeepFor(p, pair[1]) != p.Value {
+			t.Errorf("%+v is new beside %+v", pair[1], pair[0])
+		}
+	}
+	if next := r.KeepFor(Param{Value: r.Keep(quoted)}, concerto.Value{Text: `[17]`, Written: `["17"]`}); r.Text(next) != `["17"]` {
+		t.Errorf("actions would get %s", r.Text(next))
+	}
+}

@@ -244,7 +244,7 @@ func (op *operation) stopEarly(diagnostics Diagnostics) (*State, Diagnostics) {
 
 func (op *operation) execute(ctx context.Context, plan *planner.Plan) (*State, Diagnostics) {
 	r := plan.Start
-	_, schedule := Estimate(plan, op.prior.History())
+	schedule := newGuesser(plan, op.prior.History()).simulate(plan, likely)
 	plan.World.Machines = sharedMachines(r)
 	books, err := ledger.Open(plan)
 	if err != nil {

@@ -82,9 +82,6 @@ type Node struct {
 	path   *step
 }
 
-// Value returns the node's value.
-func (n Node) Value() Value { return n.value }
-
 // Absent reports whether the value is null or was left out.
 func (n Node) Absent() bool { return n.value.Kind == Null }
 

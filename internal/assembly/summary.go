@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
 )
 
@@ -16,12 +17,12 @@ const (
 	programLines = 200
 )
 
-// list joins names for a sentence, and cuts a long list short.
+// list is phrase.List, but never ends in "and 1 more".
 func list(names []string, most int) string {
-	if len(names) > most+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	if len(names) == most+1 {
+		most++
 	}
-	return strings.Join(names, ", ")
+	return phrase.List(names, most)
 }
 
 func count(n int, noun string) string {

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // Limits that keep memory small and sums within an int64.
@@ -117,8 +118,5 @@ func (m *model) names(items []int) string {
 		}
 	}
 	slices.Sort(names)
-	if len(names) > 10 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:10], ", "), len(names)-10)
-	}
-	return strings.Join(names, ", ")
+	return phrase.List(names, 10)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 func (p *planning) changes() []*Change {
@@ -156,9 +157,7 @@ func (p *planning) warnAboutWays() {
 	p.warnings = nil
 	for _, kind := range slices.Sorted(maps.Keys(found)) {
 		lines := slices.Compact(found[kind])
-		if most := 8; len(lines) > most {
-			lines = append(lines[:most:most], fmt.Sprintf("And %d more like these.", len(lines)-most))
-		}
+		lines = phrase.Lines(lines, 8)
 		p.warn(kind, strings.Join(lines, "\n"))
 	}
 }

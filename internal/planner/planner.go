@@ -3,11 +3,11 @@
 package planner
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/record"
 )
 
@@ -219,10 +219,4 @@ func (p *planning) refuse(summary, detail string, path ...string) {
 }
 
 // list joins names for a sentence, and cuts a long list short.
-func list(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func list(names []string) string { return phrase.List(names, 8) }

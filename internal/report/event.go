@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // Span is the time that one action is planned to take.
@@ -137,13 +139,7 @@ func count(n int, noun string) string {
 }
 
 // some lists the first few names and counts the rest.
-func some(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
+func some(names []string) string { return phrase.List(names, 3) }
 
 func shorten(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {

@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/perf"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // explainDeadlock says who waits for what, and then where the instances rest that are waited for in vain.
@@ -56,10 +57,4 @@ func ruleLine(rule concerto.Rule, program *concerto.Program) string {
 	}
 }
 
-func cut(lines []string) []string {
-	const most = 12
-	if len(lines) <= most {
-		return lines
-	}
-	return append(lines[:most], fmt.Sprintf("And %d more like these.", len(lines)-most))
-}
+func cut(lines []string) []string { return phrase.Lines(lines, 12) }

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/nets"
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/nets"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 func encode[T any](t *testing.T, value T) string {

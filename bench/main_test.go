@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 var (

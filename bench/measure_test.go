@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 // timed returns how long some processes take, and logs their CPU time, which leaves out the SSH servers'.

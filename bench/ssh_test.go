@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/nets"
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/nets"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 func TestOpenStack(t *testing.T) {

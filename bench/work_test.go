@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/nets"
-	"terraform-provider-concerto/internal/sshtest"
+	"terraform-provider-concerto/internal/testkit/nets"
+	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
 // step is one action, named "instance.transition".

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 // TestArchiveRunsTheQuickStart needs the files of `make dist`.

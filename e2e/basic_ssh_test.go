@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/nets"
-	"terraform-provider-concerto/internal/sshtest"
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/nets"
+	"terraform-provider-concerto/internal/testkit/sshtest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 func basicHost(server *sshtest.Server) string {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 // basicTypes logs each action to the file `log`, with what it sees of its provider.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 // storyTypes is the shop of the reference. Each action adds a line to `log`, with the values that it saw.

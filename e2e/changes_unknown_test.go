@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 // later makes local.later an object whose every attribute is unknown in the next plan.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/nets"
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/nets"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 func exampleFiles(t *testing.T, names ...string) string {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 func TestEstimatesAreLearned(t *testing.T) {

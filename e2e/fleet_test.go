@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/sshtest"
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/sshtest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 // fleetStory has db on host `a` and a local web. db's actions log which machine they ran on.

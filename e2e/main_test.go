@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 func TestMain(m *testing.M) { os.Exit(tftest.Main(m)) }

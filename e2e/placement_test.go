@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 type placementResult struct {

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"terraform-provider-concerto/internal/sshtest"
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/sshtest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 func synthesisExample(w *tftest.Workspace, path string) string {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/record"
-	"terraform-provider-concerto/internal/sshtest"
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/testkit/sshtest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 // valuesIn reads every regular file under a directory.

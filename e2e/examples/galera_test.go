@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 type galeraMachine struct {

@@ -21,8 +21,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"terraform-provider-concerto/internal/sshtest"
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/sshtest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 const password = `p4ss 'word" \$x`

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/tftest"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 type shopMachine struct {

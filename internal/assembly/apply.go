@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/journal"
-	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/journal"
+	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // operation is one create, update or destroy.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/journal"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/journal"
 )
 
 // instantHost ends each action at once, which leaves the provider's own cost.

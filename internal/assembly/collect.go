@@ -8,10 +8,10 @@ import (
 	"sync"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // flight is an action that an earlier apply left running.

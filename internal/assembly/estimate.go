@@ -6,8 +6,8 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // guesser answers for the instances of one plan.

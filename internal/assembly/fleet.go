@@ -14,8 +14,8 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 func (s *Service) credentials(m record.Machine) (host.Credentials, error) {

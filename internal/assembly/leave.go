@@ -7,8 +7,8 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // marker lies on each host and says which assembly owns its name there, and which apply came last.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // wish is a configuration of a database and its user.

@@ -11,9 +11,9 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/journal"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/journal"
 )
 
 // Service does the work for all assemblies under one provider block.

@@ -14,8 +14,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/journal"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/journal"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // workDir holds journals, locks, reports and the files of the host `local`.

@@ -17,8 +17,8 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/journal"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/journal"
 )
 
 // world stands in for machines, so that a test can crash an apply at an exact

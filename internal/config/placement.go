@@ -5,7 +5,7 @@ import (
 	"math/big"
 	"slices"
 
-	"terraform-provider-concerto/internal/placement"
+	"terraform-provider-concerto/internal/design/placement"
 )
 
 // CostScale is how many of a placement.Problem's units of cost make 1.

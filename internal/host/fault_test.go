@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/sshtest"
+	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
 func TestActionRunsOnceAcrossBrokenLinks(t *testing.T) {

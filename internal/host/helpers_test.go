@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/sshtest"
+	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
 // TestMain keeps the user's keys, agent and known_hosts out of the tests.

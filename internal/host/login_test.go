@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/sshtest"
+	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
 func TestLogIn(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/sshtest"
+	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
 func TestEveryKindOfHostBehavesAlike(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
-	"terraform-provider-concerto/internal/nets"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/testkit/nets"
 )
 
 func transition(behavior, from, to string) concerto.TransitionDef {

@@ -7,7 +7,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // The brute force walks every state of up to three instances, token by token,

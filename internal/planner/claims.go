@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // claimName fills a claim's parameters in. An unknown value gives a name that nobody else has.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Deployed returns the record that a target would leave if it had been applied.

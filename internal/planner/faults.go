@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // resolveFaults decides where an instance starts: where it rests, where drift

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Retired marks the key of a machine that no host of the configuration stands for any more.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/nets"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/testkit/nets"
 )
 
 func planCase(t *testing.T, c nets.Case) (behaviors map[string][]string, seconds float64) {

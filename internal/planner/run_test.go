@@ -8,9 +8,9 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
-	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // run is an apply without hosts. It keeps its own account of where the tokens

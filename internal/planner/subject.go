@@ -2,7 +2,7 @@ package planner
 
 import (
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // subject is one instance as the planner sees it. A replaced instance is two

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 func triggerDigest(v concerto.Value) string {

@@ -11,7 +11,7 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
-	"terraform-provider-concerto/internal/lifecycle"
+	"terraform-provider-concerto/internal/design/lifecycle"
 )
 
 var componentTypeDataSource = dataSource{

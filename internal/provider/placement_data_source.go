@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform-provider-concerto/internal/config"
-	"terraform-provider-concerto/internal/placement"
+	"terraform-provider-concerto/internal/design/placement"
 )
 
 var placementDataSource = dataSource{

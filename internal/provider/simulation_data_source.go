@@ -10,7 +10,7 @@ import (
 
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
-	"terraform-provider-concerto/internal/simulation"
+	"terraform-provider-concerto/internal/design/simulation"
 )
 
 var simulationDataSource = dataSource{

@@ -9,7 +9,7 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
-	"terraform-provider-concerto/internal/synthesis"
+	"terraform-provider-concerto/internal/design/synthesis"
 )
 
 var synthesisDataSource = dataSource{

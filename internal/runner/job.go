@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // job is a task through its attempts.

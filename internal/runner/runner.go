@@ -8,11 +8,11 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/journal"
-	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/perf"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/store/journal"
+	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Machine runs actions. It is a host.Machine outside tests.

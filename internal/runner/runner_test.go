@@ -11,11 +11,11 @@ import (
 
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/journal"
-	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/store/journal"
+	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // bench runs real scripts on the local machine, and notes what it was asked to run.

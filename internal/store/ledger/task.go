@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Task is an action that the engine has started, through all its attempts.

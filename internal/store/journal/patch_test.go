@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // follow appends an entry after each of some changes to an instance, and expects to read the instance back.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // testdata/format1.log is the journal of a real apply in the middle of db.upgrade. It must never change.

@@ -11,8 +11,8 @@ import (
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
 	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Result is what concerto_simulation returns.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // patchAbove is how many measurements, tokens and endings an instance has before it is written as a patch.

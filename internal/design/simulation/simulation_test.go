@@ -16,8 +16,8 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
-	"terraform-provider-concerto/internal/nets"
-	"terraform-provider-concerto/internal/simulation"
+	"terraform-provider-concerto/internal/design/simulation"
+	"terraform-provider-concerto/internal/testkit/nets"
 )
 
 func read(t testing.TB, arguments string) config.WhatIf {

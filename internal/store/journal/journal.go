@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Format is the version of the journal that this release writes.

@@ -9,7 +9,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // The marks of a port in a sketch, and where each has it active.

@@ -6,7 +6,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/record"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // planningLimit bounds the instances planned in all; each call of the planner counts as callCost

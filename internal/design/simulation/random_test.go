@@ -14,7 +14,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
 	"terraform-provider-concerto/internal/config"
-	"terraform-provider-concerto/internal/simulation"
+	"terraform-provider-concerto/internal/design/simulation"
 )
 
 // dice draws changes. With contention, actions compete for locks and caps.

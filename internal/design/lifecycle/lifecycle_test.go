@@ -12,7 +12,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
-	"terraform-provider-concerto/internal/lifecycle"
+	"terraform-provider-concerto/internal/design/lifecycle"
 )
 
 // define reads lines of "behavior transition from to..." and "use|provide port during...". The first place is initial.

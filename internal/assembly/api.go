@@ -102,24 +102,3 @@ type Removal struct {
 	// Successor is then the name that the create will have, or empty if that is not known yet.
 	Successor string
 }
-
-// Diagnostic is an error or a warning for the user.
-type Diagnostic struct {
-	Warning         bool
-	Summary, Detail string
-	// Path leads from the resource to the cause, such as ["instances", "db"]. It may be empty.
-	Path []string
-}
-
-// Diagnostics is a list of errors and warnings.
-type Diagnostics []Diagnostic
-
-// Failed reports whether there is an error among them.
-func (d Diagnostics) Failed() bool {
-	for _, one := range d {
-		if !one.Warning {
-			return true
-		}
-	}
-	return false
-}

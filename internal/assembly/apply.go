@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/runner"
@@ -46,7 +47,7 @@ const destroyPatience = 2 * time.Second
 
 // Apply creates or updates an assembly. The State is to be stored even after
 // errors; it is nil only if nothing has happened.
-func (s *Service) Apply(ctx context.Context, change Change) (*State, Diagnostics) {
+func (s *Service) Apply(ctx context.Context, change Change) (*State, diag.List) {
 	state, diagnostics, taken := s.apply(ctx, change)
 	if taken && change.Record == "" && wait(ctx, s.channel(s.destroyed, change.Target.Name, 0), time.After(destroyPatience)) {
 		state, diagnostics, _ = s.apply(ctx, change)
@@ -54,7 +55,7 @@ func (s *Service) Apply(ctx context.Context, change Change) (*State, Diagnostics
 	return state, diagnostics
 }
 
-func (s *Service) apply(ctx context.Context, change Change) (state *State, diagnostics Diagnostics, taken bool) {
+func (s *Service) apply(ctx context.Context, change Change) (state *State, diagnostics diag.List, taken bool) {
 	unlock, diagnostics := s.lock(ctx, change.Target.Name)
 	if diagnostics.Failed() {
 		return nil, diagnostics, false
@@ -66,7 +67,7 @@ func (s *Service) apply(ctx context.Context, change Change) (state *State, diagn
 	} else {
 		var superseded bool
 		if op.prior, _, superseded, diagnostics = s.recall(change.Record); superseded {
-			diagnostics = failure("The state is out of date", fmt.Sprintf("A later create has taken assembly %q over. Nothing was run. Use the state that it wrote.", op.target.Name))
+			diagnostics = diag.Fail("The state is out of date", fmt.Sprintf("A later create has taken assembly %q over. Nothing was run. Use the state that it wrote.", op.target.Name))
 		}
 		if change.Approved != nil {
 			op.approved = append([]string{}, change.Approved.TornDown...)
@@ -77,7 +78,7 @@ func (s *Service) apply(ctx context.Context, change Change) (state *State, diagn
 	}
 	state, diagnostics = op.run(ctx)
 	reports := func(summary string) bool {
-		return slices.ContainsFunc(diagnostics, func(d Diagnostic) bool { return d.Summary == summary })
+		return slices.ContainsFunc(diagnostics, func(d diag.Diagnostic) bool { return d.Summary == summary })
 	}
 	if state == nil && op.create && len(op.prior.Instances) > 0 && !reports(staleJournal) {
 		// Terraform has let go of the first attempt, and must not lose sight of it.
@@ -89,10 +90,10 @@ func (s *Service) apply(ctx context.Context, change Change) (state *State, diagn
 }
 
 // takeUp returns the record that a create starts from.
-func (s *Service) takeUp(target *concerto.Target, digest string) (prior *record.Record, unvouched string, diagnostics Diagnostics) {
+func (s *Service) takeUp(target *concerto.Target, digest string) (prior *record.Record, unvouched string, diagnostics diag.List) {
 	found, err := s.unfinishedCreate(target, digest)
 	if err != nil {
-		return nil, "", failure("The assembly's journal cannot be read", sentence(err))
+		return nil, "", diag.Fail("The assembly's journal cannot be read", diag.Sentence(err))
 	}
 	if found == nil {
 		prior = record.New()
@@ -110,10 +111,10 @@ func (s *Service) takeUp(target *concerto.Target, digest string) (prior *record.
 }
 
 // Destroy tears an assembly down. After errors, the State is to be stored if there is one.
-func (s *Service) Destroy(ctx context.Context, removal Removal) (*State, Diagnostics) {
+func (s *Service) Destroy(ctx context.Context, removal Removal) (*State, diag.List) {
 	stored, err := record.Decode(removal.Record)
 	if err != nil {
-		return nil, failure("The assembly's record cannot be read", sentence(err))
+		return nil, diag.Fail("The assembly's record cannot be read", diag.Sentence(err))
 	}
 	unlock, diagnostics := s.lock(ctx, stored.Name)
 	if diagnostics.Failed() {
@@ -128,7 +129,7 @@ func (s *Service) Destroy(ctx context.Context, removal Removal) (*State, Diagnos
 	case superseded && (removal.BeforeCreate || s.created(prior.Generation)):
 		return nil, nil
 	case superseded:
-		return nil, Diagnostics{warning("Nothing was torn down", fmt.Sprintf(
+		return nil, diag.List{warning("Nothing was torn down", fmt.Sprintf(
 			"A later create has taken assembly %q over from this failed first apply. If no state holds that create, its services still run: apply, which resumes it, and then destroy.", prior.Name))}
 	case removal.BeforeCreate && prior.Creating:
 		// The create may never come, so the record goes to the disk and not to memory.
@@ -150,11 +151,11 @@ func (s *Service) announceDestroy(name string) {
 	}
 }
 
-func journalFailure(err error) Diagnostics {
-	return failure("The journal cannot be written", fmt.Sprintf("%v. No action is started that the journal does not hold. Free some space, or set `work_dir`, and apply again.", err))
+func journalFailure(err error) diag.List {
+	return diag.Fail("The journal cannot be written", fmt.Sprintf("%v. No action is started that the journal does not hold. Free some space, or set `work_dir`, and apply again.", err))
 }
 
-func (op *operation) makePlan() (*planner.Plan, Diagnostics) {
+func (op *operation) makePlan() (*planner.Plan, diag.List) {
 	plan, problems := planner.Make(op.prior, op.target, planner.Options{Lost: op.lost})
 	if problems != nil {
 		return nil, explainProblems(problems, nil)
@@ -162,13 +163,13 @@ func (op *operation) makePlan() (*planner.Plan, Diagnostics) {
 	diagnostics := slices.Concat(checkProtection(plan), op.checkKeys(plan, op.target))
 	extra := slices.DeleteFunc(plan.TornDown(), func(name string) bool { _, ok := slices.BinarySearch(op.approved, name); return ok })
 	if op.approved != nil && len(extra) > 0 {
-		diagnostics = append(diagnostics, failure("The plan is out of date",
+		diagnostics = append(diagnostics, diag.Fail("The plan is out of date",
 			"What has run since it was made means that this apply would also tear down "+list(extra, 12)+". Nothing new was run. Plan again.")...)
 	}
 	return plan, diagnostics
 }
 
-func (op *operation) run(ctx context.Context) (*State, Diagnostics) {
+func (op *operation) run(ctx context.Context) (*State, diag.List) {
 	op.began, op.lost = time.Now(), map[string]bool{}
 	plan, diagnostics := op.makePlan()
 	if diagnostics.Failed() {
@@ -204,7 +205,7 @@ func (op *operation) head() journal.Head {
 	return journal.Head{Workspace: workspace(), Name: op.target.Name, Digest: op.digest}
 }
 
-func (op *operation) beginReport(planned report.Schedule, onCancel func()) (*report.Run, Diagnostics) {
+func (op *operation) beginReport(planned report.Schedule, onCancel func()) (*report.Run, diag.List) {
 	kind := "update"
 	if op.create {
 		kind = "create"
@@ -216,7 +217,7 @@ func (op *operation) beginReport(planned report.Schedule, onCancel func()) (*rep
 		Terminal: op.settings.Progress, Logger: op.settings.Logger, OnCancel: onCancel,
 	})
 	if err != nil {
-		return nil, failure("The work directory cannot be written", fmt.Sprintf("%v. Nothing new was run. Free some space, or set `work_dir`.", err))
+		return nil, diag.Fail("The work directory cannot be written", fmt.Sprintf("%v. Nothing new was run. Free some space, or set `work_dir`.", err))
 	}
 	for _, c := range op.collected {
 		label := report.Action{Instance: c.instance, Transition: c.transition, Host: planner.HostName(c.key), Attempt: 1, Scripted: true}
@@ -232,7 +233,7 @@ func (op *operation) beginReport(planned report.Schedule, onCancel func()) (*rep
 }
 
 // stopEarly ends an apply that has started nothing, but may have collected results.
-func (op *operation) stopEarly(diagnostics Diagnostics) (*State, Diagnostics) {
+func (op *operation) stopEarly(diagnostics diag.List) (*State, diag.List) {
 	if len(op.collected) == 0 {
 		return nil, diagnostics
 	}
@@ -242,13 +243,13 @@ func (op *operation) stopEarly(diagnostics Diagnostics) (*State, Diagnostics) {
 	return op.conclude(op.prior, log, runner.Result{}, diagnostics)
 }
 
-func (op *operation) execute(ctx context.Context, plan *planner.Plan) (*State, Diagnostics) {
+func (op *operation) execute(ctx context.Context, plan *planner.Plan) (*State, diag.List) {
 	r := plan.Start
 	schedule := newGuesser(plan, op.prior.History()).simulate(plan, likely)
 	plan.World.Machines = sharedMachines(r)
 	books, err := ledger.Open(plan)
 	if err != nil {
-		return nil, failure("The program cannot be loaded", sentence(err))
+		return nil, diag.Fail("The program cannot be loaded", diag.Sentence(err))
 	}
 	cancelled := make(chan struct{})
 	log, diagnostics := op.beginReport(Chart(schedule), sync.OnceFunc(func() { close(cancelled) }))
@@ -271,7 +272,7 @@ func (op *operation) execute(ctx context.Context, plan *planner.Plan) (*State, D
 		Journal: op.watchJournal(writer), Report: log, Secrets: op.settings.Secrets, Cancel: cancelled,
 	})
 	if err := writer.Close(); result.JournalErr == nil && err != nil {
-		diagnostics = append(diagnostics, warning("The journal may not have reached the disk", sentence(err)))
+		diagnostics = append(diagnostics, warning("The journal may not have reached the disk", diag.Sentence(err)))
 	}
 	if result.Finished {
 		books.Close()
@@ -283,7 +284,7 @@ func (op *operation) execute(ctx context.Context, plan *planner.Plan) (*State, D
 }
 
 // conclude writes the last journal, tidies the hosts and the report, and makes the state.
-func (op *operation) conclude(r *record.Record, log *report.Run, result runner.Result, diagnostics Diagnostics) (*State, Diagnostics) {
+func (op *operation) conclude(r *record.Record, log *report.Run, result runner.Result, diagnostics diag.List) (*State, diag.List) {
 	r.Revision++
 	head := op.head()
 	head.Returned, head.Destroyed = true, op.destroy && result.Finished
@@ -297,12 +298,12 @@ func (op *operation) conclude(r *record.Record, log *report.Run, result runner.R
 		return state, diagnostics
 	}
 	outcome := report.Result{OK: !diagnostics.Failed(), CriticalPath: result.CriticalPath}
-	if at := slices.IndexFunc(diagnostics, func(d Diagnostic) bool { return !d.Warning }); at >= 0 {
+	if at := slices.IndexFunc(diagnostics, func(d diag.Diagnostic) bool { return d.Kind != diag.Warning }); at >= 0 {
 		outcome.Message = diagnostics[at].Summary
 	}
 	var err error
 	if state.LastRun.Report, err = log.End(outcome); err != nil {
-		diagnostics = append(diagnostics, warning("The report could not be written", sentence(err)))
+		diagnostics = append(diagnostics, warning("The report could not be written", diag.Sentence(err)))
 	}
 	return state, diagnostics
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/runner"
@@ -27,7 +28,7 @@ type flight struct {
 // collect waits for the actions that the prior record shows as running and
 // writes their results into it. The plan that is run is made from the outcome,
 // so that nothing is decided on a guess. A failure that nobody has seen yet stops the apply.
-func (op *operation) collect(ctx context.Context, plan *planner.Plan) (collected bool, diagnostics Diagnostics) {
+func (op *operation) collect(ctx context.Context, plan *planner.Plan) (collected bool, diagnostics diag.List) {
 	forgotten := map[string]bool{}
 	for _, c := range plan.Changes {
 		forgotten[c.Instance] = forgotten[c.Instance] || c.Removed && op.lost[c.Entry.Host]
@@ -72,15 +73,15 @@ func (op *operation) inFlight(fl *flight) host.Action {
 	return action
 }
 
-func (op *operation) land(ctx context.Context, fl *flight) Diagnostics {
+func (op *operation) land(ctx context.Context, fl *flight) diag.List {
 	t := op.prior.TypeOf(fl.entry)
 	index, _ := t.TransitionIndex(fl.token.Transition)
 	tr := &t.Transitions[index]
 	switch {
 	case fl.err != nil && ctx.Err() != nil:
-		return failure("The apply was interrupted", fmt.Sprintf("It was waiting for %s.%s, which an earlier apply started. The next apply collects it.", fl.instance, tr.Name))
+		return diag.Fail("The apply was interrupted", fmt.Sprintf("It was waiting for %s.%s, which an earlier apply started. The next apply collects it.", fl.instance, tr.Name))
 	case fl.err != nil:
-		return failure("A running action cannot be collected", fmt.Sprintf(
+		return diag.Fail("A running action cannot be collected", fmt.Sprintf(
 			"An earlier apply left %s.%s running on host %s, and its result must be known first: %v.\n\nNothing new was run. If the machine is gone for good, remove the instance with `forget_unreachable` set.",
 			fl.instance, tr.Name, planner.HostName(fl.key), fl.err))
 	case fl.result.Outcome == host.NotStarted:

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -178,7 +179,7 @@ func crashOnce(t *testing.T, operation string, f fate, fuse int, want map[string
 		stored = w.mustConverge(dir, "", shop(t, "1"))
 		clear(judge.ran)
 	}
-	perform := func(p *process) (string, Diagnostics) {
+	perform := func(p *process) (string, diag.List) {
 		if operation != "destroy" {
 			return p.converge(stored, shop(t, "2"))
 		}

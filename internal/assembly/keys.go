@@ -6,20 +6,21 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
 
 // checkKeys finds credentials and secrets that a plan needs and the provider block lacks.
-func (s *Service) checkKeys(plan *planner.Plan, target *concerto.Target) Diagnostics {
+func (s *Service) checkKeys(plan *planner.Plan, target *concerto.Target) diag.List {
 	if s.settings.Unknown {
 		return nil
 	}
-	var diagnostics Diagnostics
+	var diagnostics diag.List
 	for _, key := range slices.Sorted(maps.Keys(busyMachines(plan))) {
 		for ; key != ""; key = plan.Start.Machines[key].Bastion {
 			if _, err := s.credentials(plan.Start.Machines[key]); err != nil {
-				diagnostics = append(diagnostics, failure("Unknown credentials", fmt.Sprintf("Host %s: %v.", planner.HostName(key), err), "hosts", planner.HostName(key), "credentials")...)
+				diagnostics = append(diagnostics, diag.Fail("Unknown credentials", fmt.Sprintf("Host %s: %v.", planner.HostName(key), err), "hosts", planner.HostName(key), "credentials")...)
 			}
 		}
 	}
@@ -29,13 +30,13 @@ func (s *Service) checkKeys(plan *planner.Plan, target *concerto.Target) Diagnos
 			if old {
 				detail = fmt.Sprintf("The parameter %s of %s is in effect with a key that is no longer among the provider's `secrets`. Actions see the old secret until the new one is applied, so keep both keys for this apply.", name, c.Instance)
 			}
-			diagnostics = append(diagnostics, failure("Unknown secret", detail, "instances", c.Instance, "params", name)...)
+			diagnostics = append(diagnostics, diag.Fail("Unknown secret", detail, "instances", c.Instance, "params", name)...)
 		}
 	}
 	if diagnostics == nil {
 		diagnostics = s.checkSharedSecrets(plan, target)
 	}
-	return slices.CompactFunc(diagnostics, func(a, b Diagnostic) bool { return a.Detail == b.Detail })
+	return slices.CompactFunc(diagnostics, func(a, b diag.Diagnostic) bool { return a.Detail == b.Detail })
 }
 
 // missingSecret names a parameter whose secret the provider block lacks; old is set if only the value in effect does.
@@ -57,13 +58,13 @@ func (s *Service) lacks(v concerto.Value) bool {
 }
 
 // checkSharedSecrets covers the secrets that actions get as port data, from providers that may run nothing themselves.
-func (s *Service) checkSharedSecrets(plan *planner.Plan, target *concerto.Target) Diagnostics {
+func (s *Service) checkSharedSecrets(plan *planner.Plan, target *concerto.Target) diag.List {
 	for _, c := range plan.Changes {
 		if !scripted(plan, c) {
 			continue
 		}
 		if port := s.missingReadSecret(plan.Start, c.Entry); port != "" {
-			return failure("Unknown secret", fmt.Sprintf(
+			return diag.Fail("Unknown secret", fmt.Sprintf(
 				"Through its port %s, %s has read a secret whose key is no longer among the provider's `secrets`. Its actions see that secret until it has taken up another, so keep the key for this apply.",
 				port, c.Instance), "instances", c.Instance)
 		}
@@ -73,7 +74,7 @@ func (s *Service) checkSharedSecrets(plan *planner.Plan, target *concerto.Target
 				provider := target.Instances[member.Instance]
 				for _, name := range target.Types[provider.Type].Def.Provides[member.Port].Data {
 					if s.lacks(provider.Params[name]) {
-						return failure("Unknown secret", fmt.Sprintf("The parameter %s of %s, which %s reads, names a key that is not among the provider's `secrets`.",
+						return diag.Fail("Unknown secret", fmt.Sprintf("The parameter %s of %s, which %s reads, names a key that is not among the provider's `secrets`.",
 							name, member.Instance, c.Instance), "instances", member.Instance, "params", name)
 					}
 				}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
@@ -23,7 +24,7 @@ const (
 )
 
 // explain says why a run did not finish, and what the next apply will do.
-func (op *operation) explain(plan *planner.Plan, engine *concerto.Engine, result runner.Result) Diagnostics {
+func (op *operation) explain(plan *planner.Plan, engine *concerto.Engine, result runner.Result) diag.List {
 	diagnostics := op.explainFailures(plan.Start, result.Failures)
 	if result.Finished {
 		return diagnostics
@@ -35,20 +36,20 @@ func (op *operation) explain(plan *planner.Plan, engine *concerto.Engine, result
 		diagnostics = append(diagnostics, op.explainUnreachable(key, result.Unreachable[key], busyMachines(plan)[key])...)
 	}
 	if len(result.Diverged) > 0 {
-		diagnostics = append(diagnostics, failure("A switch took an arm that the plan did not foresee",
+		diagnostics = append(diagnostics, diag.Fail("A switch took an arm that the plan did not foresee",
 			"A switch led "+list(result.Diverged, 8)+" somewhere else than planned. Everything that did not depend on that has run. Plan again to go on from there.")...)
 	}
 	slices.Sort(result.Running)
 	switch {
 	case result.Interrupted && len(result.Running) > 0:
-		diagnostics = append(diagnostics, failure("The apply was interrupted",
+		diagnostics = append(diagnostics, diag.Fail("The apply was interrupted",
 			"Nothing new was started. These go on running on their hosts: "+list(result.Running, 12)+". The next apply collects them and continues.")...)
 	case result.Interrupted:
-		diagnostics = append(diagnostics, failure("The apply was interrupted", "No action is running. The next apply continues from here.")...)
+		diagnostics = append(diagnostics, diag.Fail("The apply was interrupted", "No action is running. The next apply continues from here.")...)
 	case result.Cancelled:
-		diagnostics = append(diagnostics, failure("The apply was cancelled", "The running actions were ended and nothing new was started. The next apply continues from here.")...)
+		diagnostics = append(diagnostics, diag.Fail("The apply was cancelled", "The running actions were ended and nothing new was started. The next apply continues from here.")...)
 	case !diagnostics.Failed():
-		diagnostics = failure("The program cannot go on", "After a switch took another arm than planned, "+list(waits(engine), 6)+". Plan again to go on from there.")
+		diagnostics = diag.Fail("The program cannot go on", "After a switch took another arm than planned, "+list(waits(engine), 6)+". Plan again to go on from there.")
 	default:
 		if held := waits(engine); len(held) > 0 {
 			diagnostics = append(diagnostics, warning("Instances were held up by the failure", "Independent work has finished. Still to do: "+list(held, 6)+"."))
@@ -68,10 +69,10 @@ func waits(engine *concerto.Engine) []string {
 	return lines
 }
 
-func (op *operation) explainUnreachable(key string, err error, changes []*planner.Change) Diagnostics {
+func (op *operation) explainUnreachable(key string, err error, changes []*planner.Change) diag.List {
 	var refused *refusal
 	if errors.As(err, &refused) {
-		return failure(refused.summary, refused.detail+" Nothing was run there.")
+		return diag.Fail(refused.summary, refused.detail+" Nothing was run there.")
 	}
 	var names, removed []string
 	for _, c := range changes {
@@ -87,14 +88,14 @@ func (op *operation) explainUnreachable(key string, err error, changes []*planne
 		detail += " If the machine is gone for good, set `forget_unreachable` in the provider block, or CONCERTO_FORGET_UNREACHABLE=1, to drop " + list(removed, 8) +
 			" without a teardown. If Terraform destroyed the machine first, give its resource `create_before_destroy`, so that it outlives what runs on it."
 	}
-	return failure("A host cannot be used", detail)
+	return diag.Fail("A host cannot be used", detail)
 }
 
-func (op *operation) explainFailures(r *record.Record, failures []runner.Failure) Diagnostics {
+func (op *operation) explainFailures(r *record.Record, failures []runner.Failure) diag.List {
 	slices.SortStableFunc(failures, func(a, b runner.Failure) int {
 		return cmp.Or(cmp.Compare(a.Instance, b.Instance), cmp.Compare(a.Transition, b.Transition))
 	})
-	var diagnostics Diagnostics
+	var diagnostics diag.List
 	var rest []string
 	for _, f := range failures {
 		if len(diagnostics) < shownFailures || !f.Undo && !diagnostics.Failed() {
@@ -109,10 +110,10 @@ func (op *operation) explainFailures(r *record.Record, failures []runner.Failure
 	return diagnostics
 }
 
-func (op *operation) explainFailure(r *record.Record, f runner.Failure) Diagnostic {
+func (op *operation) explainFailure(r *record.Record, f runner.Failure) diag.Diagnostic {
 	name := f.Instance + "." + f.Transition
 	if f.Err != nil {
-		return Diagnostic{Summary: "The result of " + name + " is not known", Detail: fmt.Sprintf(
+		return diag.Diagnostic{Summary: "The result of " + name + " is not known", Detail: fmt.Sprintf(
 			"Host %s: %v.\n\nThe action may still be running. The next apply collects its result and does not run it again.", f.Host, f.Err)}
 	}
 	var b strings.Builder
@@ -145,7 +146,7 @@ func (op *operation) explainFailure(r *record.Record, f runner.Failure) Diagnost
 	default:
 		b.WriteString("\nThe next apply " + next + "; no finished action runs again. Reverting the edit rolls back instead.")
 	}
-	return Diagnostic{Summary: fmt.Sprintf("Action %s failed on host %s", name, f.Host), Detail: b.String()}
+	return diag.Diagnostic{Summary: fmt.Sprintf("Action %s failed on host %s", name, f.Host), Detail: b.String()}
 }
 
 func lastLines(log []byte) []string {

@@ -7,18 +7,19 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
 
 // Plan previews a create, if stored is empty, or an update. The Preview depends
 // on the arguments alone; what the work directory knows goes into warnings.
-func (s *Service) Plan(stored string, target *concerto.Target) (Preview, Diagnostics) {
+func (s *Service) Plan(stored string, target *concerto.Target) (Preview, diag.List) {
 	prior := record.New()
 	if stored != "" {
 		var err error
 		if prior, err = record.Decode(stored); err != nil {
-			return Preview{}, failure("The assembly's record cannot be read", sentence(err))
+			return Preview{}, diag.Fail("The assembly's record cannot be read", diag.Sentence(err))
 		}
 		if !prior.Creating {
 			s.acknowledge(prior)
@@ -53,9 +54,7 @@ func (s *Service) Plan(stored string, target *concerto.Target) (Preview, Diagnos
 	if summary != "" {
 		diagnostics = append(diagnostics, warning(title, summary))
 	}
-	for _, w := range plan.Warnings {
-		diagnostics = append(diagnostics, warning(w.Summary, w.Detail))
-	}
+	diagnostics = append(diagnostics, plan.Warnings...)
 	diagnostics = append(diagnostics, warnOfMissedMoves(plan, target)...)
 	if stored == "" {
 		diagnostics = append(diagnostics, s.warnOfResuming(target)...)
@@ -65,7 +64,7 @@ func (s *Service) Plan(stored string, target *concerto.Target) (Preview, Diagnos
 
 // warnOfMissedMoves catches a typo in `moved_from`. Where nothing is removed,
 // a name that matches nothing is ordinary: it stays in a module after the move.
-func warnOfMissedMoves(plan *planner.Plan, target *concerto.Target) Diagnostics {
+func warnOfMissedMoves(plan *planner.Plan, target *concerto.Target) diag.List {
 	var added, removed []string
 	for _, c := range plan.Changes {
 		if c.Added && c.Name == c.Instance && target.Instances[c.Instance].MovedFrom != "" {
@@ -77,7 +76,7 @@ func warnOfMissedMoves(plan *planner.Plan, target *concerto.Target) Diagnostics 
 	if added == nil || removed == nil {
 		return nil
 	}
-	return Diagnostics{warning("A `moved_from` matches no instance", fmt.Sprintf(
+	return diag.List{warning("A `moved_from` matches no instance", fmt.Sprintf(
 		"These are deployed anew, since the record has no instance of their former name: %s. If they were meant to take over from %s, which this plan tears down, mend the name.",
 		list(added, 6), list(removed, 6)))}
 }
@@ -90,10 +89,9 @@ func unknownBecause(instances []string) string {
 }
 
 // explainProblems makes errors of the planner's problems, unless an unknown value may be their only cause.
-func explainProblems(problems planner.Problems, uncertain []string) Diagnostics {
-	var diagnostics Diagnostics
-	for _, p := range problems {
-		d := Diagnostic{Summary: p.Summary, Detail: p.Detail, Path: p.Path}
+func explainProblems(problems diag.List, uncertain []string) diag.List {
+	var diagnostics diag.List
+	for _, d := range problems {
 		if len(uncertain) > 0 {
 			d.Detail += "\n\nValues of " + list(uncertain, 6) + " are not known yet, and were taken to change. If they will not, apply what they come from first, with -target."
 		}
@@ -103,7 +101,7 @@ func explainProblems(problems planner.Problems, uncertain []string) Diagnostics 
 }
 
 // planShapeless judges a target in which not even every instance's shape is known.
-func planShapeless(prior *record.Record, target *concerto.Target) Diagnostics {
+func planShapeless(prior *record.Record, target *concerto.Target) diag.List {
 	kept := map[string]bool{}
 	for name, in := range target.Instances {
 		kept[name], kept[in.MovedFrom] = true, true
@@ -122,7 +120,7 @@ func planShapeless(prior *record.Record, target *concerto.Target) Diagnostics {
 		what = "Something that shapes " + list(target.Unknown.Instances, 6) + ", such as a type, host, behavior or connection, is not known until apply"
 	}
 	if len(protected) > 0 {
-		return failure("A protected instance may be torn down", fmt.Sprintf(
+		return diag.Fail("A protected instance may be torn down", fmt.Sprintf(
 			"%s. In the worst case that tears down %s, which `protect` forbids. Apply what the unknown values come from first, with -target.",
 			what, list(protected, 6)), "instances", protected[0])
 	}
@@ -130,11 +128,11 @@ func planShapeless(prior *record.Record, target *concerto.Target) Diagnostics {
 	if len(atRisk) > 0 {
 		detail += " In the worst case these are torn down, and their users restarted: " + list(atRisk, 12) + "."
 	}
-	return Diagnostics{warning("The assembly's plan is not known yet", detail)}
+	return diag.List{warning("The assembly's plan is not known yet", detail)}
 }
 
-func checkProtection(plan *planner.Plan) Diagnostics {
-	var diagnostics Diagnostics
+func checkProtection(plan *planner.Plan) diag.List {
+	var diagnostics diag.List
 	for _, c := range plan.Changes {
 		if !c.TornDown || !c.Entry.Protect || untouched(plan, c) {
 			continue
@@ -143,7 +141,7 @@ func checkProtection(plan *planner.Plan) Diagnostics {
 		if slices.Contains(plan.Uncertain, c.Instance) {
 			detail += " That is the worst case of a value that is not known yet."
 		}
-		diagnostics = append(diagnostics, failure("A protected instance would be torn down",
+		diagnostics = append(diagnostics, diag.Fail("A protected instance would be torn down",
 			detail+" If that is meant, first apply `protect = false` with the instance still in the configuration.", "instances", c.Instance)...)
 	}
 	return diagnostics
@@ -177,10 +175,10 @@ func busyMachines(plan *planner.Plan) map[string][]*planner.Change {
 	return busy
 }
 
-func (s *Service) warnOfResuming(target *concerto.Target) Diagnostics {
+func (s *Service) warnOfResuming(target *concerto.Target) diag.List {
 	found, err := s.unfinishedCreate(target, digestOf(target))
 	if err != nil {
-		return failure("The assembly's journal cannot be read", sentence(err))
+		return diag.Fail("The assembly's journal cannot be read", diag.Sentence(err))
 	}
 	if found == nil {
 		return nil
@@ -191,7 +189,7 @@ func (s *Service) warnOfResuming(target *concerto.Target) Diagnostics {
 		estimate, _ := Estimate(plan, prior.History())
 		detail += " What is left:\n\n" + cmp.Or(summarise(plan, estimate), "  nothing")
 	}
-	return Diagnostics{warning("An unfinished first apply is resumed", detail)}
+	return diag.List{warning("An unfinished first apply is resumed", detail)}
 }
 
 func emptyTarget(r *record.Record) *concerto.Target {
@@ -205,7 +203,7 @@ func emptyTarget(r *record.Record) *concerto.Target {
 }
 
 // PlanDestroy refuses to destroy protected instances, and sums up the rest.
-func (s *Service) PlanDestroy(stored string) Diagnostics {
+func (s *Service) PlanDestroy(stored string) diag.List {
 	prior, _, superseded, diagnostics := s.recall(stored)
 	if diagnostics.Failed() || superseded {
 		return diagnostics
@@ -218,9 +216,6 @@ func (s *Service) PlanDestroy(stored string) Diagnostics {
 		return diagnostics
 	}
 	estimate, _ := Estimate(plan, prior.History())
-	diagnostics = Diagnostics{warning(fmt.Sprintf("Assembly %s: destroyed in about %s", prior.Name, duration(estimate.EstimatedSeconds)), summarise(plan, estimate))}
-	for _, w := range plan.Warnings {
-		diagnostics = append(diagnostics, warning(w.Summary, w.Detail))
-	}
-	return diagnostics
+	diagnostics = diag.List{warning(fmt.Sprintf("Assembly %s: destroyed in about %s", prior.Name, duration(estimate.EstimatedSeconds)), summarise(plan, estimate))}
+	return append(diagnostics, plan.Warnings...)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
 )
@@ -25,7 +26,7 @@ const (
 
 // preflight reaches for every machine that the plan needs, and waits for those
 // whose answer decides what may run. A host that is still booting delays only its own actions.
-func (op *operation) preflight(ctx context.Context, plan *planner.Plan) Diagnostics {
+func (op *operation) preflight(ctx context.Context, plan *planner.Plan) diag.List {
 	f, busy := op.fleet, busyMachines(plan)
 	wanted := map[string]bool{}
 	for _, in := range op.target.Instances {
@@ -112,15 +113,15 @@ func readdressed(plan *planner.Plan) map[string]string {
 	return moves
 }
 
-func (op *operation) checkMoves(moves map[string]string) Diagnostics {
-	var diagnostics Diagnostics
+func (op *operation) checkMoves(moves map[string]string) diag.List {
+	var diagnostics diag.List
 	for _, key := range slices.Sorted(maps.Keys(moves)) {
 		st, old := op.fleet.sites[key], op.fleet.machines[moves[key]]
 		if !st.reached {
 			// Tearing the old machine down is no use, and may be fatal, while the new one cannot be seen.
-			diagnostics = append(diagnostics, failure("A host cannot be reached", fmt.Sprintf("Host %s: %v. Nothing was run.", key, st.err), "hosts", key)...)
+			diagnostics = append(diagnostics, diag.Fail("A host cannot be reached", fmt.Sprintf("Host %s: %v. Nothing was run.", key, st.err), "hosts", key)...)
 		} else if keys := st.machine.HostKeys(); st.found.Generation == op.fleet.ours.Generation && (old.PinnedKey == "" || slices.Index(keys, old.PinnedKey) == 0) {
-			diagnostics = append(diagnostics, failure("A new address leads to the old machine", fmt.Sprintf(
+			diagnostics = append(diagnostics, diag.Fail("A new address leads to the old machine", fmt.Sprintf(
 				"Host %s has a new address and no `id` to go by, so the plan was to tear its instances down and deploy them anew. But %s is the machine that they run on. "+
 					"Nothing was run. Give the host an `id` under its present name, and the new address will only change data.", key, address(op.fleet.machines[key])), "hosts", key)...)
 		}
@@ -141,16 +142,16 @@ func (op *operation) firstNamed(plan *planner.Plan) []string {
 	return keys
 }
 
-func (op *operation) checkFirstNames(keys []string) Diagnostics {
-	var diagnostics Diagnostics
+func (op *operation) checkFirstNames(keys []string) diag.List {
+	var diagnostics diag.List
 	for _, key := range keys {
 		switch st := op.fleet.sites[key]; {
 		case errors.Is(st.err, host.ErrHostKey), st.err == nil && st.found.Generation == "":
-			diagnostics = append(diagnostics, failure("A first id came with another machine", fmt.Sprintf(
+			diagnostics = append(diagnostics, diag.Fail("A first id came with another machine", fmt.Sprintf(
 				"Host %s has an `id` for the first time, so the plan took it for the same machine. But %s is not the one that its instances run on. "+
 					"Nothing was run. Apply without the `id`, which deploys them there, and add it afterwards.", key, address(op.fleet.machines[key])), "hosts", key)...)
 		case !st.reached:
-			diagnostics = append(diagnostics, failure("A host cannot be reached", fmt.Sprintf("Host %s: %v. Nothing was run.", key, st.err), "hosts", key)...)
+			diagnostics = append(diagnostics, diag.Fail("A host cannot be reached", fmt.Sprintf("Host %s: %v. Nothing was run.", key, st.err), "hosts", key)...)
 		}
 	}
 	return diagnostics
@@ -160,8 +161,8 @@ func (op *operation) checkFirstNames(keys []string) Diagnostics {
 var errUnmarked = errors.New("what answers at its address lacks the assembly's marker, so it is another machine")
 
 // judgeSurveys turns objections into errors, and notes the machines that count as lost.
-func (op *operation) judgeSurveys(busy map[string][]*planner.Change, wanted map[string]bool) Diagnostics {
-	var diagnostics Diagnostics
+func (op *operation) judgeSurveys(busy map[string][]*planner.Change, wanted map[string]bool) diag.List {
+	var diagnostics diag.List
 	for _, st := range op.fleet.sorted() {
 		if !closed(st.surveyed) {
 			continue
@@ -190,7 +191,7 @@ func (op *operation) judgeSurveys(busy map[string][]*planner.Change, wanted map[
 		case errors.As(st.err, &refused) && refused.foreign && !wanted[st.key]:
 			forget("Another assembly has taken a host over", fmt.Sprintf("Host %s now belongs to another assembly named %q.", name, op.fleet.name))
 		case refused != nil:
-			diagnostics = append(diagnostics, failure(refused.summary, refused.detail+" Nothing was run.")...)
+			diagnostics = append(diagnostics, diag.Fail(refused.summary, refused.detail+" Nothing was run.")...)
 		case silent && op.mayBeGone(st.key, changes):
 			forget("A replaced machine no longer answers", fmt.Sprintf("The former machine of host %s: %v.", name, st.err))
 		case !st.reached && op.settings.ForgetUnreachable:

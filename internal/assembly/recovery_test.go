@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 )
 
@@ -174,7 +175,7 @@ func TestACheckSeesTheEmptyDataOfAnEmptyGroup(t *testing.T) {
 func TestAProvidersMissingSecretIsNeverPassedAsEmpty(t *testing.T) {
 	s := newStage(t)
 	const db, web = `"db": {"type": "db"}`, `, "web": {"type": "web", "connections": {"db": "db.sql"}}`
-	withoutSecrets := func(stored, instances string) Diagnostics {
+	withoutSecrets := func(stored, instances string) diag.List {
 		p := s.start(s.dir, -1)
 		p.settings.Secrets = nil
 		_, diagnostics := p.converge(stored, services(t, "shop", instances))

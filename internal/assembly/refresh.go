@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/runner"
@@ -29,7 +30,7 @@ const (
 )
 
 // Refresh merges the journal into a record and runs the checks. After errors the State is nil.
-func (s *Service) Refresh(ctx context.Context, stored string) (*State, Diagnostics) {
+func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List) {
 	r, changed, superseded, diagnostics := s.recall(stored)
 	if diagnostics.Failed() {
 		return nil, diagnostics
@@ -46,7 +47,7 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, Diagnosti
 		changed, diagnostics = changed || observed, append(diagnostics, more...)
 	}
 	if ctx.Err() != nil {
-		return nil, failure("The refresh was interrupted", "Nothing was changed.")
+		return nil, diag.Fail("The refresh was interrupted", "Nothing was changed.")
 	}
 	if changed {
 		stored = r.Encode()
@@ -68,16 +69,16 @@ type probe struct {
 
 var errUnknownRuns = errors.New("an apply that this state does not know has run actions there")
 
-func (s *Service) runChecks(ctx context.Context, r *record.Record) (changed bool, diagnostics Diagnostics) {
+func (s *Service) runChecks(ctx context.Context, r *record.Record) (changed bool, diagnostics diag.List) {
 	byMachine := s.probes(r)
 	if len(byMachine) == 0 {
 		return false, nil
 	}
 	if s.settings.Unknown {
-		return false, Diagnostics{warning("Checks were not run", "Part of the provider block is not known yet.")}
+		return false, diag.List{warning("Checks were not run", "Part of the provider block is not known yet.")}
 	}
 	if err := s.dir.create(); err != nil {
-		return false, Diagnostics{warning("Checks were not run", sentence(err))}
+		return false, diag.List{warning("Checks were not run", diag.Sentence(err))}
 	}
 	machines := s.pool()
 	defer machines.Close()
@@ -117,13 +118,13 @@ func (s *Service) runChecks(ctx context.Context, r *record.Record) (changed bool
 		someOf("Some checks gave no answer", "This is not taken as drift.", undecided))
 }
 
-func someOf(summary, intro string, lines []string) Diagnostics {
+func someOf(summary, intro string, lines []string) diag.List {
 	if most := 10; len(lines) > most {
 		lines = append(lines[:most:most], fmt.Sprintf("And %d more.", len(lines)-most))
 	} else if len(lines) == 0 {
 		return nil
 	}
-	return Diagnostics{warning(summary, intro+"\n\n"+strings.Join(lines, "\n"))}
+	return diag.List{warning(summary, intro+"\n\n"+strings.Join(lines, "\n"))}
 }
 
 func groupMembers(r *record.Record) map[string]bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
@@ -91,10 +92,4 @@ func (s *Service) created(generation string) bool {
 	return s.written[generation]
 }
 
-func failure(summary, detail string, path ...string) Diagnostics {
-	return Diagnostics{{Summary: summary, Detail: detail, Path: path}}
-}
-
-func warning(summary, detail string) Diagnostic {
-	return Diagnostic{Warning: true, Summary: summary, Detail: detail}
-}
+func warning(summary, detail string) diag.Diagnostic { return diag.Warn(summary, detail)[0] }

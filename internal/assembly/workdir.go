@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/journal"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -56,9 +57,9 @@ func workspace() string {
 const lockPatience = 3 * time.Second
 
 // lock keeps other operations on an assembly out until unlock is called.
-func (s *Service) lock(ctx context.Context, name string) (unlock func(), diagnostics Diagnostics) {
+func (s *Service) lock(ctx context.Context, name string) (unlock func(), diagnostics diag.List) {
 	if err := s.dir.create(); err != nil {
-		return nil, failure("The work directory cannot be written", fmt.Sprintf("%v. Nothing was run. Free some space, or set `work_dir` in the provider block.", err))
+		return nil, diag.Fail("The work directory cannot be written", fmt.Sprintf("%v. Nothing was run. Free some space, or set `work_dir` in the provider block.", err))
 	}
 	turn := s.channel(s.turns, name, 1)
 	select {
@@ -72,9 +73,9 @@ func (s *Service) lock(ctx context.Context, name string) (unlock func(), diagnos
 	if locked, err := file.TryLockContext(wait, 50*time.Millisecond); !locked {
 		<-turn
 		if !errors.Is(err, wait.Err()) {
-			return nil, failure("The work directory cannot be locked", fmt.Sprintf("%v. Nothing was run.", err))
+			return nil, diag.Fail("The work directory cannot be locked", fmt.Sprintf("%v. Nothing was run.", err))
 		}
-		return nil, failure("Another apply of this assembly is running",
+		return nil, diag.Fail("Another apply of this assembly is running",
 			fmt.Sprintf("Assembly %q is locked by another process in this directory. Nothing was run. Wait for it to end.", name))
 	}
 	return func() {
@@ -83,23 +84,23 @@ func (s *Service) lock(ctx context.Context, name string) (unlock func(), diagnos
 	}, nil
 }
 
-func interrupted(name string) Diagnostics {
-	return failure("The apply was interrupted", fmt.Sprintf("No action of assembly %q was started.", name))
+func interrupted(name string) diag.List {
+	return diag.Fail("The apply was interrupted", fmt.Sprintf("No action of assembly %q was started.", name))
 }
 
 // recall opens a record from the state, with what its journal knows beyond it.
 // superseded is set when a later create has taken the assembly over and told Terraform so.
-func (s *Service) recall(stored string) (r *record.Record, merged, superseded bool, diagnostics Diagnostics) {
+func (s *Service) recall(stored string) (r *record.Record, merged, superseded bool, diagnostics diag.List) {
 	r, err := record.Decode(stored)
 	if err != nil {
-		return nil, false, false, failure("The assembly's record cannot be read", sentence(err))
+		return nil, false, false, diag.Fail("The assembly's record cannot be read", diag.Sentence(err))
 	}
 	j, err := journal.Read(s.dir.journal(r.Generation))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return r, false, false, nil
 	case err != nil:
-		return nil, false, false, failure("The assembly's journal cannot be read", sentence(err))
+		return nil, false, false, diag.Fail("The assembly's journal cannot be read", diag.Sentence(err))
 	case j.Record.Creates > r.Creates && j.Returned:
 		return r, false, true, nil
 	}
@@ -116,13 +117,13 @@ func (s *Service) recall(stored string) (r *record.Record, merged, superseded bo
 
 // offerToCreate journals a failed first apply that ran elsewhere. Under
 // create_before_destroy the next create comes first, and is shown no state.
-func (s *Service) offerToCreate(r *record.Record) Diagnostics {
+func (s *Service) offerToCreate(r *record.Record) diag.List {
 	path := s.dir.journal(r.Generation)
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
 	if err := errors.Join(s.dir.create(), journal.Write(path, journal.Head{Workspace: workspace(), Name: r.Name}, r)); err != nil {
-		return Diagnostics{warning("The work directory cannot be written", sentence(err))}
+		return diag.List{warning("The work directory cannot be written", diag.Sentence(err))}
 	}
 	return nil
 }
@@ -131,11 +132,6 @@ func (s *Service) offerToCreate(r *record.Record) Diagnostics {
 func (s *Service) acknowledge(r *record.Record) {
 	// Where there is no journal there is no directory, and nothing to mistake.
 	_ = os.WriteFile(s.dir.journal(r.Generation)+".seen", nil, 0o600)
-}
-
-func sentence(err error) string {
-	text := err.Error()
-	return strings.ToUpper(text[:1]) + text[1:] + "."
 }
 
 // journals reads those of this workspace. Unreadable ones are reported only if they may be this assembly's.

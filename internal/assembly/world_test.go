@@ -16,6 +16,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
@@ -229,7 +230,7 @@ func targetOf(t testing.TB, text string) *concerto.Target {
 }
 
 // converge does what `terraform apply` does, and returns the state that it would save.
-func (p *process) converge(stored string, target *concerto.Target) (string, Diagnostics) {
+func (p *process) converge(stored string, target *concerto.Target) (string, diag.List) {
 	if stored != "" {
 		state, diagnostics := p.Refresh(p.ctx, stored)
 		if state == nil {

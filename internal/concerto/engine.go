@@ -57,8 +57,8 @@ const (
 	Disconnected
 	BehaviorBegan
 	BehaviorEnded
-	// TurnBegan is a use port's entry, or its renewal.
-	TurnBegan
+	// EpochBegan is a use port's entry, or its renewal.
+	EpochBegan
 	PortUp
 	PortDown
 	Moved
@@ -74,14 +74,14 @@ type Event struct {
 	Action     Action
 	Transition int
 	Undo       bool
-	// Renewal marks a TurnBegan that does not enter the port, AtPlace one that starts no action.
+	// Renewal marks a EpochBegan that does not enter the port, AtPlace one that starts no action.
 	Renewal, AtPlace bool
 	Port             int
 	// Count is the turn, or the behavior's position among those pushed, from 1.
 	Count int
 	// Provider is the other end of a connection.
 	Provider PortRef
-	// View is that of a TurnBegan AtPlace, and State where a behavior ended: both may be over by the time the event is read.
+	// View is that of a EpochBegan AtPlace, and State where a behavior ended: both may be over by the time the event is read.
 	View  []Member
 	State *State
 	// From and To are the spots that a Moved event empties and fills.
@@ -178,7 +178,7 @@ func (e *Engine) View(id NodeID, index int) []Member {
 	var view []Member
 	if p.covered() && !p.node.typ.Def.Uses[p.name()].Passive {
 		for _, tie := range p.ties {
-			if tie.spans(p.begun) && tie.provider.begun >= tie.Turn {
+			if tie.spans(p.begun) && tie.provider.begun >= tie.Epoch {
 				view = append(view, Member{tie.provider.node.id, tie.provider.index})
 			}
 		}

@@ -76,7 +76,7 @@ func (t Tie) String() string {
 	if t.Loose {
 		name = "loose"
 	}
-	return call(name, t.User.Instance, t.User.Port, turns, t.Provider.Instance, t.Provider.Port, strconv.Itoa(t.Turn))
+	return call(name, t.User.Instance, t.User.Port, turns, t.Provider.Instance, t.Provider.Port, strconv.Itoa(t.Epoch))
 }
 
 func (p Point) String() string {

@@ -276,11 +276,11 @@ func (l *loader) loadTie(index int, tie *Tie) {
 		return
 	}
 	user.ties = append(user.ties, boundTie{tie, provider})
-	if tie.First > 0 && tie.Turn > 0 {
-		provider.node.require(pointKey{Up, provider.index, tie.Turn}, user.node.gate(pointKey{Enter, user.index, tie.First}), Rule{TieEntry, index})
+	if tie.First > 0 && tie.Epoch > 0 {
+		provider.node.require(pointKey{Up, provider.index, tie.Epoch}, user.node.gate(pointKey{Enter, user.index, tie.First}), Rule{TieEntry, index})
 	}
 	if !tie.Loose && (tie.Last == Forever || tie.Last > user.ended) {
-		user.node.require(pointKey{over, user.index, tie.Last}, provider.node.gate(pointKey{Leave, provider.index, tie.Turn}), Rule{TieHold, index})
+		user.node.require(pointKey{over, user.index, tie.Last}, provider.node.gate(pointKey{Leave, provider.index, tie.Epoch}), Rule{TieHold, index})
 	}
 }
 

@@ -207,7 +207,7 @@ func (e *Engine) endBehavior(n *node) {
 	for i := range r.Periods {
 		p := &n.ports[r.Periods[i].Port]
 		if last := i+1 == len(r.Periods) || r.Periods[i+1].Port != p.index; last {
-			p.base += r.Periods[i].Turn
+			p.base += r.Periods[i].Epoch
 		}
 		// The next behavior decides anew whether the port refuses.
 		e.wake(&p.waiters)
@@ -220,7 +220,7 @@ func (e *Engine) endBehavior(n *node) {
 // no loss of data that the plan did not show.
 func equivalent(actual, planned *State, queue []job) bool {
 	samePeriod := func(a, b Period) bool {
-		return a.Port == b.Port && a.Turn == b.Turn && a.Continued == b.Continued && a.Open == b.Open
+		return a.Port == b.Port && a.Epoch == b.Epoch && a.Continued == b.Continued && a.Open == b.Open
 	}
 	for _, j := range queue {
 		if actual == planned || j.behavior == "" {

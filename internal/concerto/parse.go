@@ -122,7 +122,7 @@ func (p *parser) statement(s phrase) {
 	case "thread":
 		p.threadEnded = true
 	case "tie", "loose":
-		tie := Tie{User: p.port(a[0], a[1]), Provider: p.port(a[3], a[4]), Turn: p.count(p.text(a[5])), Loose: keyword == "loose", Line: p.line}
+		tie := Tie{User: p.port(a[0], a[1]), Provider: p.port(a[3], a[4]), Epoch: p.count(p.text(a[5])), Loose: keyword == "loose", Line: p.line}
 		if tie.First, tie.Last = p.turns(a[2]); !p.failed {
 			program.Ties = append(program.Ties, tie)
 		}

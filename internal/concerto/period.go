@@ -20,8 +20,8 @@ type Period struct {
 	// Takes lists the transitions that renew the port. Only a Continued period
 	// gets a new turn from them; a new period has one already.
 	Takes []int
-	// Turn counts the turns that the execution has begun, up to and with this period.
-	Turn int
+	// Epoch counts the turns that the execution has begun, up to and with this period.
+	Epoch int
 
 	stays int32
 }
@@ -78,7 +78,7 @@ func (x *Execution) findPeriods() {
 			if !period.Continued || period.Renews() {
 				turn++
 			}
-			period.Turn = turn
+			period.Epoch = turn
 			x.Periods = append(x.Periods, period)
 		}
 	}

@@ -72,7 +72,7 @@ func (p *port) turnAt(spot Spot, position int) (turn int, renewal bool) {
 	if !period.beginsWith(p.node.typ.spots[spot]) {
 		return 0, false
 	}
-	if turn = p.base + period.Turn; turn <= p.begun {
+	if turn = p.base + period.Epoch; turn <= p.begun {
 		return 0, false
 	}
 	return turn, period.Continued
@@ -95,8 +95,8 @@ func (e *Engine) mayEnter(s *step, spot Spot) bool {
 		// Parallel branches each pass the gate, so that each depends on it.
 		if at := n.run.periodAt[spot]; at != nil && n.run.Periods[at[i]].beginsWith(n.typ.spots[spot]) {
 			period := &n.run.Periods[at[i]]
-			g := n.gates[pointKey{Enter, index, p.base + period.Turn}]
-			if (period.Continued || !p.canSpareFailed(g, p.base+period.Turn)) && !e.pass(s, g) {
+			g := n.gates[pointKey{Enter, index, p.base + period.Epoch}]
+			if (period.Continued || !p.canSpareFailed(g, p.base+period.Epoch)) && !e.pass(s, g) {
 				return false
 			}
 		}
@@ -127,7 +127,7 @@ func (p *port) canSpareFailed(g *gate, turn int) bool {
 	}
 	up := 0
 	for _, tie := range p.ties {
-		if tie.spans(turn) && tie.provider.begun >= tie.Turn {
+		if tie.spans(turn) && tie.provider.begun >= tie.Epoch {
 			if tie.provider.node.failed && tie.provider.tokens > 0 && g.awaits(tie.provider.node) {
 				return false
 			}
@@ -231,7 +231,7 @@ func (e *Engine) addToken(p *port, spot Spot, position int, cause Cause) {
 		}
 	case Use:
 		if turn > 0 || p.tokens == 1 && !p.covered() {
-			event := Event{Kind: TurnBegan, Node: p.node.id, Port: p.index, Count: p.begun, Renewal: renewal}
+			event := Event{Kind: EpochBegan, Node: p.node.id, Port: p.index, Count: p.begun, Renewal: renewal}
 			if event.AtPlace = p.node.typ.spots[spot].Phase == OnPlace; event.AtPlace {
 				event.View = e.View(p.node.id, p.index)
 			}

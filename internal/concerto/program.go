@@ -84,7 +84,7 @@ type Tie struct {
 	User        PortRef
 	First, Last int
 	Provider    PortRef
-	Turn        int
+	Epoch       int
 	// Loose lets the provider end its turn before the user has ended its own.
 	Loose bool
 	Line  int

@@ -169,7 +169,7 @@ func (e *Engine) leaveBehind(n *node, spot Spot, cause Cause) {
 		}
 		p.cause = e.later(p.cause, cause)
 		if r.stays[index]--; r.stays[index] == 0 {
-			e.endTurns(p, p.base+period.Turn)
+			e.endTurns(p, p.base+period.Epoch)
 		}
 	}
 }

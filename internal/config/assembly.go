@@ -4,11 +4,12 @@ import (
 	"maps"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // Assembly reads the arguments of a concerto_assembly, given as one object.
 // With a nil hash, uploads that need hashing are unknown. The target is nil if there are problems.
-func Assembly(arguments Value, hash Hasher) (*concerto.Target, Problems) {
+func Assembly(arguments Value, hash Hasher) (*concerto.Target, diag.List) {
 	var r Reader
 	root := func(name string) Node { return r.Root(name, arguments.Get(name)) }
 	required := func(name string) Node {

@@ -116,7 +116,7 @@ func variants(v, replacement Value, yield func(Value)) {
 func TestAnyPartMayBeUnknown(t *testing.T) {
 	variants(parse(t, shop), Value{Kind: Unknown}, func(v Value) {
 		if _, problems := Assembly(v, nil); problems != nil {
-			t.Error(problems.Err())
+			t.Error(problems)
 		}
 	})
 }
@@ -146,7 +146,7 @@ func BenchmarkAssembly(b *testing.B) {
 			v = with(v, []string{"instances"}, instances)
 			for b.Loop() {
 				if _, problems := Assembly(v, nil); problems != nil {
-					b.Fatal(problems.Err())
+					b.Fatal(problems)
 				}
 			}
 		})

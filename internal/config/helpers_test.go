@@ -78,7 +78,7 @@ func accepted(t testing.TB, edits string) *concerto.Target {
 	t.Helper()
 	target, problems := Assembly(edited(t, edits), HashFiles())
 	if problems != nil {
-		t.Fatalf("%s:\n%v", edits, problems.Err())
+		t.Fatalf("%s:\n%v", edits, problems)
 	}
 	return target
 }

@@ -98,7 +98,7 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		`instances/db.1/params/port=` + strings.Repeat("[", 33) + strings.Repeat("]", 33): `the limit is 32`,
 	} {
 		_, problems := Assembly(edited(t, edits), HashFiles())
-		got := fmt.Sprint(problems.Err())
+		got := fmt.Sprint(problems)
 		if len(problems) != 1 || !strings.Contains(got, want) || strings.Contains(got, "VALUE") || strings.Contains(got, "SCRIPT") {
 			t.Errorf("%.100s:\n got %s\nwant %s", edits, got, want)
 		}
@@ -109,7 +109,7 @@ func TestMistakesAreReportedTogether(t *testing.T) {
 	_, problems := Assembly(edited(t, `types/db/transitions/stop/rn=1 & types/db/transitions/stop/behavior="deploy" & `+
 		`hosts/a/prot=1 & instances/db.1/params/prot=1 & instances/web/connections/db="db.1.sq"`), nil)
 	if len(problems) != 5 {
-		t.Errorf("want five problems, got:\n%v", problems.Err())
+		t.Errorf("want five problems, got:\n%v", problems)
 	}
 }
 
@@ -125,7 +125,7 @@ func TestLargeInputGivesFewProblems(t *testing.T) {
 	wrong := parse(t, `{"type": "web", "host": "local", "behaviors": [], "connections": {"db": "nobody.sql"}}`)
 	for count, want := range map[int]string{1000: "800 more mistakes", MaxInstances + 1: "50001 instances; the limit is 50000"} {
 		_, problems := Assembly(with(parse(t, shop), []string{"instances"}, manyInstances(count, wrong)), nil)
-		if last := problems[len(problems)-1]; len(problems) > MaxProblems+1 || !strings.Contains(last.Message, want) {
+		if last := problems[len(problems)-1]; len(problems) > MaxProblems+1 || !strings.Contains(last.Detail, want) {
 			t.Errorf("%d instances: %d problems, ending in %v", count, len(problems), last)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/design/placement"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // CostScale is how many of a placement.Problem's units of cost make 1.
@@ -31,7 +32,7 @@ type placementReader struct {
 }
 
 // Placement reads the arguments of a concerto_placement. Costs come out in millionths.
-func Placement(arguments Value) (placement.Problem, Problems) {
+func Placement(arguments Value) (placement.Problem, diag.List) {
 	var r Reader
 	var problem placement.Problem
 	hosts, instances := r.Root("hosts", arguments.Get("hosts")), r.Root("instances", arguments.Get("instances"))

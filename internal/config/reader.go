@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -9,33 +8,14 @@ import (
 	"strconv"
 	"strings"
 
+	"terraform-provider-concerto/internal/diag"
+
 	"github.com/agext/levenshtein"
 )
 
-// Problem is one mistake in a configuration.
-type Problem struct {
-	// Path reads as in HCL: types.db.provides.sql.during[0].
-	Path    string
-	Message string
-}
-
-func (p Problem) Error() string { return p.Path + ": " + p.Message }
-
-// Problems lists mistakes in the order in which they were found.
-type Problems []Problem
-
-// Err joins the problems into one error, or is nil.
-func (p Problems) Err() error {
-	errs := make([]error, len(p))
-	for i, problem := range p {
-		errs[i] = problem
-	}
-	return errors.Join(errs...)
-}
-
 // Reader collects the mistakes found through its nodes. The zero Reader is ready.
 type Reader struct {
-	problems Problems
+	problems diag.List
 	// mistakes also counts those beyond MaxProblems.
 	mistakes int
 	// unknowns counts the unknown values that a read had to skip.
@@ -48,9 +28,9 @@ func (r *Reader) Root(name string, v Value) Node {
 }
 
 // Problems returns the mistakes found so far.
-func (r *Reader) Problems() Problems {
+func (r *Reader) Problems() diag.List {
 	if hidden := r.mistakes - len(r.problems); hidden > 0 {
-		return append(slices.Clip(r.problems), Problem{"configuration", fmt.Sprintf("%d more mistakes are not shown.", hidden)})
+		return append(slices.Clip(r.problems), diag.Mistake(diag.Path{"configuration"}, fmt.Sprintf("%d more mistakes are not shown.", hidden)))
 	}
 	return r.problems
 }
@@ -62,17 +42,19 @@ type step struct {
 	index  int // -1 for a key
 }
 
-func (s *step) String() string {
+func (s *step) path() diag.Path {
 	switch {
 	case s.parent == nil:
-		return s.key
+		return diag.Path{s.key}
 	case s.index >= 0:
-		return fmt.Sprintf("%s[%d]", s.parent, s.index)
+		return append(s.parent.path(), fmt.Sprintf("[%d]", s.index))
 	case validName(s.key, false):
-		return s.parent.String() + "." + s.key
+		return append(s.parent.path(), s.key)
 	}
-	return fmt.Sprintf("%s[%s]", s.parent, quote(s.key))
+	return append(s.parent.path(), "["+quote(s.key)+"]")
 }
+
+func (s *step) String() string { return s.path().String() }
 
 // Node is a value and where it stands. Reading a null, unknown or wrong value
 // gives a zero result; only a wrong one is a mistake.
@@ -92,7 +74,7 @@ func (n Node) Known() bool { return n.value.Known() }
 func (n Node) Errorf(format string, args ...any) {
 	r := n.reader
 	if r.mistakes++; r.mistakes <= MaxProblems {
-		r.problems = append(r.problems, Problem{n.path.String(), fmt.Sprintf(format, args...)})
+		r.problems = append(r.problems, diag.Mistake(n.path.path(), fmt.Sprintf(format, args...)))
 	}
 }
 

@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // ComponentType reads the arguments of a concerto_component_type. The type is
 // nil if there are problems or its net is unknown.
-func ComponentType(arguments Value) (*concerto.Type, Problems) {
+func ComponentType(arguments Value) (*concerto.Type, diag.List) {
 	var r Reader
 	definition := r.Root("definition", arguments.Get("definition"))
 	if definition.Absent() {
@@ -27,7 +28,7 @@ type WhatIf struct {
 
 // Simulation reads the arguments of a concerto_simulation, but does not parse
 // the program. With a nil hash, uploads are compared by path alone.
-func Simulation(arguments Value, hash Hasher) (WhatIf, Problems) {
+func Simulation(arguments Value, hash Hasher) (WhatIf, diag.List) {
 	var r Reader
 	root := func(name string) Node { return r.Root(name, arguments.Get(name)) }
 	types, to, program := root("types"), root("to"), root("program")
@@ -86,7 +87,7 @@ func (w WhatIf) compareUploads(hash Hasher) {
 }
 
 // ProgramProblems words the mistakes in a program as those in a configuration are.
-func ProgramProblems(mistakes []*concerto.ProgramError) Problems {
+func ProgramProblems(mistakes []*concerto.ProgramError) diag.List {
 	var r Reader
 	for i, mistake := range mistakes {
 		hint := ""

@@ -2,6 +2,7 @@ package config
 
 import (
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 )
 
 var candidateKeys = []string{"behaviors", "host", "params"}
@@ -15,7 +16,7 @@ type Design struct {
 
 // Synthesis reads the arguments of a concerto_synthesis, given as one object.
 // The design is fit for use if there are no problems and no unknown arguments.
-func Synthesis(arguments Value) (Design, Problems) {
+func Synthesis(arguments Value) (Design, diag.List) {
 	var r Reader
 	root := func(name string) Node { return r.Root(name, arguments.Get(name)) }
 	for _, name := range []string{"types", "instances"} {

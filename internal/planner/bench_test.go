@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 	"terraform-provider-concerto/internal/testkit/nets"
@@ -201,7 +202,7 @@ func BenchmarkNoWay(b *testing.B) {
 				}
 				prior, _ := planner.Deployed(target("1"))
 				measure(b, func() *concerto.Target { return target("2") }, func(target *concerto.Target) {
-					if _, problems := planner.Make(prior, target, planner.Options{}); problems == nil || problems[0].Verdict != planner.Impossible {
+					if _, problems := planner.Make(prior, target, planner.Options{}); problems == nil || problems[0].Kind != diag.Impossible {
 						b.Fatal(problems)
 					}
 				})

@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/record"
 )
 
 // Deployed returns the record that a target would leave if it had been applied.
 // It plans nothing, so the target need not be reachable; outputs are empty.
-func Deployed(target *concerto.Target) (*record.Record, Problems) {
+func Deployed(target *concerto.Target) (*record.Record, diag.List) {
 	p := newPlanning(record.New(), target, Options{}, false)
 	if p.reconcile(); p.problems == nil {
 		p.checkGoal()

@@ -59,7 +59,7 @@ func (d duty) metBy(x *concerto.Execution) bool {
 	case enter, neverEnter, ratherNotEnter:
 		return slices.ContainsFunc(x.PeriodsOf(d.port), func(p concerto.Period) bool { return !p.Continued })
 	default:
-		return slices.ContainsFunc(x.PeriodsOf(d.port), func(p concerto.Period) bool { return p.Turn > 0 })
+		return slices.ContainsFunc(x.PeriodsOf(d.port), func(p concerto.Period) bool { return p.Epoch > 0 })
 	}
 }
 

@@ -359,7 +359,7 @@ func (x *exactSearch) guard(now *scene, i int, step concerto.PortStep) (to stanc
 			if theirs.tokens[o.port] == 0 || !x.present(now, o.provider) || o.provider.forgotten {
 				return to, nil, false
 			}
-			mine := turnsBefore(to, c.Port) + to.running.Periods[c.Period].Turn
+			mine := turnsBefore(to, c.Port) + to.running.Periods[c.Period].Epoch
 			entries = append(entries, entry{pl.uses[c.Port], o, mine, x.turnOf(theirs, o)})
 		case concerto.Claim:
 		}
@@ -375,7 +375,7 @@ func turnsBefore(at stance, port int) int {
 	}
 	for _, step := range steps {
 		if periods := step.PeriodsOf(port); len(periods) > 0 {
-			count += periods[len(periods)-1].Turn
+			count += periods[len(periods)-1].Epoch
 		}
 	}
 	return count
@@ -387,7 +387,7 @@ func (x *exactSearch) turnOf(at stance, o *offer) int {
 		for j, step := range x.portSteps(at.running) {
 			for _, c := range step.Changes {
 				if c.Port == o.port && at.taken&(1<<j) != 0 {
-					within = max(within, at.running.Periods[c.Period].Turn)
+					within = max(within, at.running.Periods[c.Period].Epoch)
 				}
 			}
 		}

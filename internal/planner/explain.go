@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 )
 
 const longestChain = 12
@@ -16,10 +17,10 @@ func (p *planning) noWay(certain bool, s *subject, lines []string, advice string
 		skipped := fmt.Sprintf("... %d more ...", len(lines)-longestChain)
 		lines = slices.Concat(lines[:longestChain/2], []string{skipped}, lines[len(lines)-longestChain/2:])
 	}
-	problem := Problem{Summary: "No program can make this change", Path: []string{"instances", s.instance}}
+	problem := diag.Diagnostic{Kind: diag.Impossible, Summary: "No program can make this change", Path: []string{"instances", s.instance}}
 	intro := "The change is impossible as written:"
 	if !certain {
-		problem.Verdict, problem.Summary = GaveUp, "The planner gave up on this change"
+		problem.Kind, problem.Summary = diag.GaveUp, "The planner gave up on this change"
 		intro = "A program may exist, but the search ended without one. Making the change in smaller steps can help. The last obstacle:"
 	}
 	problem.Detail = intro + "\n\n  " + strings.Join(lines, "\n  ") + "\n\n" + advice

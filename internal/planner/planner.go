@@ -4,9 +4,9 @@ package planner
 
 import (
 	"slices"
-	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -19,7 +19,7 @@ type Plan struct {
 	Program *concerto.Program
 	// Changes has an entry for each instance with a thread or an action in flight, in name order.
 	Changes  []*Change
-	Warnings []Warning
+	Warnings diag.List
 	// Uncertain lists the instances for which an unknown value was taken at its worst.
 	Uncertain []string
 	// Renamed lists the instances that take another's entry by `moved_from`; Assumed those whose `assume` is taken.
@@ -87,46 +87,15 @@ type Step struct {
 	drains int
 }
 
-// Warning is something that the user should know before approving.
-type Warning struct{ Summary, Detail string }
-
 // Options holds what only an apply can find out.
 type Options struct {
 	// Lost lists machines, by their key in Plan.Start, whose instances are forgotten if they are to be removed.
 	Lost map[string]bool
 }
 
-// Verdict says how sure a Problem is.
-type Verdict int
-
-// Planning is PSPACE-complete, so a search can end without an answer.
-const (
-	Impossible Verdict = iota
-	GaveUp
-)
-
-// Problem is a reason why there is no plan.
-type Problem struct {
-	Verdict         Verdict
-	Summary, Detail string
-	// Path leads to the place in the configuration, such as ["instances", "db"].
-	Path []string
-}
-
-// Problems is all the reasons that were found at once.
-type Problems []Problem
-
-func (p Problems) Error() string {
-	lines := make([]string, len(p))
-	for i, one := range p {
-		lines[i] = one.Summary + ": " + one.Detail
-	}
-	return strings.Join(lines, "\n")
-}
-
 // Make plans the way from prior, which it leaves as it is, to target. A target
 // without instances is a destroy. Actions that prior shows as running are taken to succeed.
-func Make(prior *record.Record, target *concerto.Target, options Options) (*Plan, Problems) {
+func Make(prior *record.Record, target *concerto.Target, options Options) (*Plan, diag.List) {
 	p := newPlanning(prior, target, options, false)
 	plan, problems := p.plan()
 	if problems != nil && p.resumes {
@@ -168,8 +137,8 @@ type planning struct {
 	overtakes map[[2]holding]bool
 	// engineOrder maps the engine's node numbers to subjects.
 	engineOrder []*subject
-	warnings    []Warning
-	problems    Problems
+	warnings    diag.List
+	problems    diag.List
 }
 
 func newPlanning(prior *record.Record, target *concerto.Target, options Options, abandonAll bool) *planning {
@@ -181,7 +150,7 @@ func newPlanning(prior *record.Record, target *concerto.Target, options Options,
 	}
 }
 
-func (p *planning) plan() (*Plan, Problems) {
+func (p *planning) plan() (*Plan, diag.List) {
 	for _, stage := range []func(){p.reconcile, p.checkGoal} {
 		if stage(); p.problems != nil {
 			return nil, p.problems
@@ -211,11 +180,11 @@ func (p *planning) uncertainNames() []string {
 }
 
 func (p *planning) warn(summary, detail string) {
-	p.warnings = append(p.warnings, Warning{summary, detail})
+	p.warnings = append(p.warnings, diag.Warn(summary, detail)...)
 }
 
 func (p *planning) refuse(summary, detail string, path ...string) {
-	p.problems = append(p.problems, Problem{Summary: summary, Detail: detail, Path: path})
+	p.problems = append(p.problems, diag.Of(diag.Impossible, summary, detail, path...)...)
 }
 
 // list joins names for a sentence, and cuts a long list short.

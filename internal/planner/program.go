@@ -47,7 +47,7 @@ func (d *draft) order(o concerto.Order, origin orderOrigin) {
 
 func (d *draft) tie(u *usage, first, last int, o *offer, turn int, loose bool) {
 	user := concerto.PortRef{Instance: u.user.name, Port: u.name()}
-	d.Ties = append(d.Ties, concerto.Tie{User: user, First: first, Last: last, Provider: o.ref(), Turn: turn, Loose: loose || first == 0 && u.waived[o]})
+	d.Ties = append(d.Ties, concerto.Tie{User: user, First: first, Last: last, Provider: o.ref(), Epoch: turn, Loose: loose || first == 0 && u.waived[o]})
 	d.ties = append(d.ties, tieOrigin{u, o})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -183,7 +184,7 @@ func describeCase(prior *record.Record, target *concerto.Target) string {
 
 // history edits an assembly again and again, applying what can be planned, and
 // destroys it in the end. judge sees each answer of the planner.
-func (e *editor) history(t *testing.T, failures bool, judge func(*record.Record, *concerto.Target, *planner.Plan, planner.Problems)) (programs int) {
+func (e *editor) history(t *testing.T, failures bool, judge func(*record.Record, *concerto.Target, *planner.Plan, diag.List)) (programs int) {
 	t.Helper()
 	const edits = 10
 	prior, applied := record.New(), &concerto.Target{Types: e.types}
@@ -198,7 +199,7 @@ func (e *editor) history(t *testing.T, failures bool, judge func(*record.Record,
 			continue
 		}
 		plan, problems := planner.Make(prior, target, planner.Options{})
-		if problems != nil && (len(target.Instances) == 0 || strings.Contains(problems.Error(), "bug in the provider")) {
+		if problems != nil && (len(target.Instances) == 0 || problems.Has(diag.Bug)) {
 			t.Fatalf("%v\n%s", problems, describeCase(prior, target))
 		}
 		if judge(prior, target, plan, problems); problems != nil {
@@ -254,8 +255,8 @@ func TestRandomEditsKeepTheGuardsAndEndAtTheTarget(t *testing.T) {
 			programs, gaveUp, impossible := 0, 0, 0
 			cutShort = 0
 			eachSeed(t, func(t *testing.T, seed int) {
-				programs += newEditor(t, seed, true, seed%3 == 0).history(t, failures, func(prior *record.Record, target *concerto.Target, _ *planner.Plan, problems planner.Problems) {
-					if problems != nil && problems[0].Verdict == planner.GaveUp {
+				programs += newEditor(t, seed, true, seed%3 == 0).history(t, failures, func(prior *record.Record, target *concerto.Target, _ *planner.Plan, problems diag.List) {
+					if problems != nil && problems[0].Kind == diag.GaveUp {
 						if gaveUp++; *showGaveUp && !hasCycle(prior, target) {
 							t.Logf("%v\n%s", problems, describeCase(prior, target))
 						}
@@ -277,13 +278,13 @@ func TestThePlannerSolvesWhatBruteForceSolves(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var solvable, solved, refused, proved int
 			eachSeed(t, func(t *testing.T, seed int) {
-				newEditor(t, seed, false, cycles).history(t, false, func(prior *record.Record, target *concerto.Target, plan *planner.Plan, problems planner.Problems) {
+				newEditor(t, seed, false, cycles).history(t, false, func(prior *record.Record, target *concerto.Target, plan *planner.Plan, problems diag.List) {
 					if cycles && !hasCycle(prior, target) {
 						return
 					}
 					if !bruteForce(prior, target) {
 						if problems != nil {
-							if refused++; problems[0].Verdict == planner.Impossible {
+							if refused++; problems[0].Kind == diag.Impossible {
 								proved++
 							}
 						} else if !cutsCorners(plan) {
@@ -297,7 +298,7 @@ func TestThePlannerSolvesWhatBruteForceSolves(t *testing.T) {
 						solved++
 					case problems == nil:
 						t.Logf("solvable in full, but\n%s%s", describeChanges(plan), describeCase(prior, target))
-					case !cycles || problems[0].Verdict == planner.Impossible:
+					case !cycles || problems[0].Kind == diag.Impossible:
 						t.Errorf("solvable, but %v\n%s", problems, describeCase(prior, target))
 					default:
 						t.Logf("solvable, but %v\n%s", problems, describeCase(prior, target))
@@ -314,7 +315,7 @@ func TestThePlannerSolvesWhatBruteForceSolves(t *testing.T) {
 
 // cutsCorners reports whether a plan uses the allowances for removal, which the brute force does not have.
 func cutsCorners(plan *planner.Plan) bool {
-	return slices.ContainsFunc(plan.Warnings, func(w planner.Warning) bool {
+	return slices.ContainsFunc(plan.Warnings, func(w diag.Diagnostic) bool {
 		return strings.Contains(w.Summary, "without a full teardown") || strings.Contains(w.Summary, "need each other")
 	})
 }

@@ -73,7 +73,7 @@ func tieEarlierIfFresh(b concerto.Block, d *draft) bool {
 		return false
 	}
 	tie, origin := d.Ties[b.Rule.Index], d.ties[b.Rule.Index]
-	return (tie.Last != origin.usage.lastTurn() || !origin.usage.outdatedBy(origin.member, tie.Turn-1)) && tieEarlier(b, d)
+	return (tie.Last != origin.usage.lastTurn() || !origin.usage.outdatedBy(origin.member, tie.Epoch-1)) && tieEarlier(b, d)
 }
 
 // tieEarlier lets a use that ends again happen in its provider's previous turn.
@@ -82,15 +82,15 @@ func tieEarlier(b concerto.Block, d *draft) bool {
 		return false
 	}
 	tie, u, o := d.Ties[b.Rule.Index], d.ties[b.Rule.Index].usage, d.ties[b.Rule.Index].member
-	if tie.Last == concerto.Forever || u.drains() || u.user.pinned != nil || tie.Turn == 1 && !o.upAtStart() {
+	if tie.Last == concerto.Forever || u.drains() || u.user.pinned != nil || tie.Epoch == 1 && !o.upAtStart() {
 		return false
 	}
 	if u.turnOf == nil {
 		u.turnOf = map[tieKey]int{}
 	}
 	for turn := 1; turn <= tie.First; turn++ {
-		if chosen, ok := u.turnOf[tieKey{o, turn}]; !ok || chosen >= tie.Turn {
-			u.turnOf[tieKey{o, turn}] = tie.Turn - 1
+		if chosen, ok := u.turnOf[tieKey{o, turn}]; !ok || chosen >= tie.Epoch {
+			u.turnOf[tieKey{o, turn}] = tie.Epoch - 1
 		}
 	}
 	return true

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
@@ -128,7 +129,7 @@ func (r *run) up(ref concerto.PortRef) bool {
 }
 
 func (r *run) warned(summary, about string) bool {
-	return slices.ContainsFunc(r.plan.Warnings, func(w planner.Warning) bool {
+	return slices.ContainsFunc(r.plan.Warnings, func(w diag.Diagnostic) bool {
 		return strings.Contains(w.Summary, summary) && (strings.Contains(w.Detail, about) || strings.Contains(w.Detail, "more like these"))
 	})
 }
@@ -155,7 +156,7 @@ func (r *run) advance() []*action {
 			r.ports[event.Node] = nil
 		case concerto.Moved:
 			r.move(event.Node, r.tokens[event.Node].Move(concertotest.Named(t, event.From), concertotest.Named(t, event.To)))
-		case concerto.TurnBegan:
+		case concerto.EpochBegan:
 			if event.AtPlace {
 				r.take(concerto.Member{Node: event.Node, Port: event.Port}, event.View)
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // solve finds ways, writes them down and checks the program. After a deadlock it
@@ -30,7 +31,7 @@ func (p *planning) solve(world *concerto.World) *draft {
 		d := p.write()
 		engine, err := concerto.Verify(world, &d.Program)
 		if err != nil {
-			p.problems = Problems{{Verdict: GaveUp, Summary: "The planner wrote a faulty program", Detail: "This is a bug in the provider; nothing was changed. " + err.Error()}}
+			p.problems = diag.List{{Kind: diag.Bug, Summary: "The planner wrote a faulty program", Detail: "This is a bug in the provider; nothing was changed. " + err.Error()}}
 			return nil
 		}
 		if engine.Finished() {

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // ApplyResourceChange gets a context that the plugin server cancels on Ctrl-C.
@@ -65,7 +66,7 @@ func (s *server) apply(ctx context.Context, prior, planned object, record string
 	}
 	target, problems := config.Assembly(arguments, plannedHashes(promised.Get("upload_sha256")))
 	if problems != nil {
-		return outcome{prior, convertProblems(problems)}, nil
+		return outcome{prior, convertDiagnostics(problems)}, nil
 	}
 	state, diagnostics := s.service.Load().Apply(ctx, assembly.Change{Record: record, Target: target, Approved: approvedPlan(promised.Get("plan"))})
 	if state == nil && prior == nil {
@@ -102,7 +103,7 @@ func plannedHashes(hashes config.Value) config.Hasher {
 }
 
 // keepPromises puts planned values back where a successful apply ended on others.
-func keepPromises(promised config.Value, results attributes) assembly.Diagnostics {
+func keepPromises(promised config.Value, results attributes) diag.List {
 	differs := false
 	for _, name := range []string{"status", "sensitive_outputs"} {
 		settled := settle(promised.Get(name), results[name])
@@ -113,8 +114,8 @@ func keepPromises(promised config.Value, results attributes) assembly.Diagnostic
 	if !differs {
 		return nil
 	}
-	return assembly.Diagnostics{{
-		Warning: true,
+	return diag.List{{
+		Kind:    diag.Warning,
 		Summary: "The status differs from the plan",
 		Detail: "The apply succeeded, but ended with other places or outputs than planned, as can happen when it continues an earlier run. " +
 			"Terraform accepts only the planned values now; the next plan or refresh shows the real ones.",

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // Private state tells Delete why it is called. Every plan and apply overwrites it.
@@ -46,7 +47,7 @@ func (s *server) ValidateResourceConfig(_ context.Context, req *tfprotov6.Valida
 	}
 	arguments, err := configured.decode(argumentNames...)
 	_, problems := config.Assembly(arguments, nil)
-	return &tfprotov6.ValidateResourceConfigResponse{Diagnostics: convertProblems(problems)}, err
+	return &tfprotov6.ValidateResourceConfigResponse{Diagnostics: convertDiagnostics(problems)}, err
 }
 
 func (s *server) PlanResourceChange(_ context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
@@ -65,7 +66,7 @@ func (s *server) PlanResourceChange(_ context.Context, req *tfprotov6.PlanResour
 	}
 	target, problems := config.Assembly(arguments, config.HashFiles())
 	if problems != nil {
-		resp.Diagnostics = convertProblems(problems)
+		resp.Diagnostics = convertDiagnostics(problems)
 		return resp, nil
 	}
 	if prior == nil {
@@ -127,7 +128,7 @@ func sameArguments(prior, configured object, arguments config.Value) bool {
 }
 
 // refuseReplacement stops at plan time what Delete would refuse at apply.
-func refuseReplacement(target *concerto.Target) assembly.Diagnostics {
+func refuseReplacement(target *concerto.Target) diag.List {
 	var protected []string
 	for name, instance := range target.Instances {
 		if instance.Protect {
@@ -142,7 +143,7 @@ func refuseReplacement(target *concerto.Target) assembly.Diagnostics {
 	if len(protected) > shown {
 		protected = append(protected[:shown], "...")
 	}
-	return assembly.Diagnostics{{
+	return diag.List{{
 		Summary: "Replacing the assembly would tear down protected instances",
 		Detail:  "These instances have protect = true: " + strings.Join(protected, ", ") + ". To replace them, apply protect = false first.",
 	}}

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/vmihailenco/msgpack/v5"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 )
 
 func (s *server) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRequest) (*tfprotov6.ReadResourceResponse, error) {
@@ -36,7 +36,7 @@ func (s *server) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRe
 }
 
 func (s *server) ImportResourceState(context.Context, *tfprotov6.ImportResourceStateRequest) (*tfprotov6.ImportResourceStateResponse, error) {
-	return &tfprotov6.ImportResourceStateResponse{Diagnostics: convertDiagnostics(assembly.Diagnostics{{
+	return &tfprotov6.ImportResourceStateResponse{Diagnostics: convertDiagnostics(diag.List{{
 		Summary: "An assembly cannot be imported",
 		Detail: "To adopt services that already run, give each of their instances\n\n" +
 			"  assume = { places = [\"running\"] }\n\nwith the places that it is on, and apply. That records them and runs nothing.",
@@ -46,7 +46,7 @@ func (s *server) ImportResourceState(context.Context, *tfprotov6.ImportResourceS
 // UpgradeResourceState turns the stored JSON into the wire format, before every refresh.
 func (s *server) UpgradeResourceState(_ context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
 	if req.Version != 0 {
-		return &tfprotov6.UpgradeResourceStateResponse{Diagnostics: convertDiagnostics(assembly.Diagnostics{{
+		return &tfprotov6.UpgradeResourceStateResponse{Diagnostics: convertDiagnostics(diag.List{{
 			Summary: "The state was written by a newer provider",
 			Detail:  fmt.Sprintf("It has schema version %d, and this provider reads version 0. Upgrade the provider.", req.Version),
 		}})}, nil

@@ -8,10 +8,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/design/lifecycle"
+	"terraform-provider-concerto/internal/diag"
 )
 
 var componentTypeDataSource = dataSource{
@@ -42,7 +42,7 @@ var componentTypeDataSource = dataSource{
 	},
 	validate: func(arguments config.Value) []*tfprotov6.Diagnostic {
 		_, problems := config.ComponentType(arguments)
-		return convertProblems(problems)
+		return convertDiagnostics(problems)
 	},
 	read: readComponentType,
 }
@@ -50,15 +50,15 @@ var componentTypeDataSource = dataSource{
 func readComponentType(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic) {
 	t, problems := config.ComponentType(arguments)
 	if problems != nil {
-		return config.Value{}, convertProblems(problems)
+		return config.Value{}, convertDiagnostics(problems)
 	}
 	found, err := lifecycle.Explore(t)
 	if err != nil {
 		return config.Value{}, dataSourceError("Invalid definition", err)
 	}
-	var warnings assembly.Diagnostics
+	var warnings diag.List
 	if !found.Complete {
-		warnings = append(warnings, assembly.Diagnostic{Warning: true, Summary: "The type's interface is too large to list", Detail: fmt.Sprintf(
+		warnings = append(warnings, diag.Diagnostic{Kind: diag.Warning, Summary: "The type's interface is too large to list", Detail: fmt.Sprintf(
 			"The results stop at %d stable states and %d executions, those nearest to the initial place. An assembly can still use the type.",
 			len(found.States), len(found.Executions))})
 	}

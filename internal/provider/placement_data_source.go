@@ -41,7 +41,7 @@ var placementDataSource = dataSource{
 	},
 	validate: func(arguments config.Value) []*tfprotov6.Diagnostic {
 		_, problems := config.Placement(arguments)
-		return convertProblems(problems)
+		return convertDiagnostics(problems)
 	},
 	read: readPlacement,
 }
@@ -49,7 +49,7 @@ var placementDataSource = dataSource{
 func readPlacement(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic) {
 	problem, problems := config.Placement(arguments)
 	if problems != nil {
-		return config.Value{}, convertProblems(problems)
+		return config.Value{}, convertDiagnostics(problems)
 	}
 	s, err := placement.Solve(problem)
 	if err != nil {

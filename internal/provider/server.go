@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform-provider-concerto/internal/assembly"
-	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // server answers the calls on concerto_assembly itself, because the framework's
@@ -25,26 +25,20 @@ func NewServer(version string) tfprotov6.ProviderServer {
 
 // convertDiagnostics puts paths in the text. Given an attribute path, Terraform
 // would print the attribute's whole expression, with its scripts and values.
-func convertDiagnostics(diagnostics assembly.Diagnostics) []*tfprotov6.Diagnostic {
+func convertDiagnostics(diagnostics diag.List) []*tfprotov6.Diagnostic {
 	var converted []*tfprotov6.Diagnostic
 	for _, d := range diagnostics {
 		one := &tfprotov6.Diagnostic{Severity: tfprotov6.DiagnosticSeverityError, Summary: d.Summary, Detail: d.Detail}
-		if d.Warning {
+		if d.Kind == diag.Warning {
 			one.Severity = tfprotov6.DiagnosticSeverityWarning
 		}
-		if len(d.Path) > 0 {
-			one.Detail = strings.TrimSpace(one.Detail + "\n\nSee " + strings.Join(d.Path, ".") + ".")
+		if d.Kind == diag.Invalid {
+			// Terraform does not wrap an indented line, so names stay whole for those who search a log.
+			one.Detail = "  " + d.Detail
+		} else if len(d.Path) > 0 {
+			one.Detail = strings.TrimSpace(d.Detail + "\n\nSee " + d.Path.String() + ".")
 		}
 		converted = append(converted, one)
 	}
 	return converted
-}
-
-func convertProblems(problems config.Problems) []*tfprotov6.Diagnostic {
-	var diagnostics assembly.Diagnostics
-	for _, p := range problems {
-		// Terraform does not wrap an indented line, so names stay whole for those who search a log.
-		diagnostics = append(diagnostics, assembly.Diagnostic{Summary: "Invalid " + p.Path, Detail: "  " + p.Message})
-	}
-	return convertDiagnostics(diagnostics)
 }

@@ -13,23 +13,24 @@ import (
 
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 )
 
 var credentialKeys = []string{"private_key", "passphrase", "certificate", "password", "sudo_password"}
 
 func (s *server) ValidateProviderConfig(_ context.Context, req *tfprotov6.ValidateProviderConfigRequest) (*tfprotov6.ValidateProviderConfigResponse, error) {
 	_, problems, err := readSettings(req.Config)
-	return &tfprotov6.ValidateProviderConfigResponse{PreparedConfig: req.Config, Diagnostics: convertProblems(problems)}, err
+	return &tfprotov6.ValidateProviderConfigResponse{PreparedConfig: req.Config, Diagnostics: convertDiagnostics(problems)}, err
 }
 
 func (s *server) ConfigureProvider(_ context.Context, req *tfprotov6.ConfigureProviderRequest) (*tfprotov6.ConfigureProviderResponse, error) {
 	settings, problems, err := readSettings(req.Config)
 	settings.Logger = newLogger()
 	s.service.Store(assembly.New(settings))
-	return &tfprotov6.ConfigureProviderResponse{Diagnostics: convertProblems(problems)}, err
+	return &tfprotov6.ConfigureProviderResponse{Diagnostics: convertDiagnostics(problems)}, err
 }
 
-func readSettings(wire *tfprotov6.DynamicValue) (assembly.Settings, config.Problems, error) {
+func readSettings(wire *tfprotov6.DynamicValue) (assembly.Settings, diag.List, error) {
 	o, err := splitObject(wire)
 	if err != nil {
 		return assembly.Settings{}, nil, err

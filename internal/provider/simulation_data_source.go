@@ -49,7 +49,7 @@ var simulationDataSource = dataSource{
 	},
 	validate: func(arguments config.Value) []*tfprotov6.Diagnostic {
 		_, problems := config.Simulation(arguments, nil)
-		return convertProblems(problems)
+		return convertDiagnostics(problems)
 	},
 	read: readSimulation,
 }
@@ -57,7 +57,7 @@ var simulationDataSource = dataSource{
 func readSimulation(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic) {
 	whatIf, problems := config.Simulation(arguments, config.HashFiles())
 	if problems != nil {
-		return config.Value{}, convertProblems(problems)
+		return config.Value{}, convertDiagnostics(problems)
 	}
 	result, diagnostics := simulation.Run(whatIf)
 	if result == nil {

@@ -6,7 +6,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/design/synthesis"
@@ -42,7 +41,7 @@ var synthesisDataSource = dataSource{
 	},
 	validate: func(arguments config.Value) []*tfprotov6.Diagnostic {
 		_, problems := config.Synthesis(arguments)
-		return convertProblems(problems)
+		return convertDiagnostics(problems)
 	},
 	read: readSynthesis,
 }
@@ -50,15 +49,11 @@ var synthesisDataSource = dataSource{
 func readSynthesis(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic) {
 	partial, problems := config.Synthesis(arguments)
 	if problems != nil {
-		return config.Value{}, convertProblems(problems)
+		return config.Value{}, convertDiagnostics(problems)
 	}
 	design, refusals := synthesis.Complete(synthesis.Request(partial))
 	if refusals != nil {
-		var diagnostics assembly.Diagnostics
-		for _, r := range refusals {
-			diagnostics = append(diagnostics, assembly.Diagnostic{Summary: r.Summary, Detail: r.Detail, Path: r.Path})
-		}
-		return config.Value{}, convertDiagnostics(diagnostics)
+		return config.Value{}, convertDiagnostics(refusals)
 	}
 	connections := attributes{}
 	for name, found := range design.Connections {

@@ -129,7 +129,7 @@ func BenchmarkStoredStateToTarget(b *testing.B) {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
 				if _, problems := config.Assembly(must(must(splitObject(upgraded(b, stored))).decode(argumentNames...)), nil); problems != nil {
-					b.Fatal(problems.Err())
+					b.Fatal(problems)
 				}
 			}
 		})

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -39,7 +39,7 @@ type reading struct {
 // cutNote ends the plan.program of an assembly when that is too long.
 var cutNote = regexp.MustCompile(`(?m)^# \d+ more lines; an apply writes the whole program`)
 
-func handWritten(text string, from *concerto.Target, still *planner.Plan) (*planner.Plan, assembly.Diagnostics) {
+func handWritten(text string, from *concerto.Target, still *planner.Plan) (*planner.Plan, diag.List) {
 	r := newReading(from, still)
 	program, err := concerto.Parse(text)
 	r.note(err)
@@ -50,11 +50,7 @@ func handWritten(text string, from *concerto.Target, still *planner.Plan) (*plan
 	_, err = concerto.NewEngine(r.world, program)
 	r.note(err)
 	if r.mistakes != nil {
-		var all assembly.Diagnostics
-		for _, p := range config.ProgramProblems(r.firstMistakes(text)) {
-			all = append(all, assembly.Diagnostic{Summary: "Invalid " + p.Path, Detail: indent([]string{p.Message})})
-		}
-		return nil, all
+		return nil, config.ProgramProblems(r.firstMistakes(text))
 	}
 	return &planner.Plan{Start: still.Start, World: r.world, Program: program, Changes: r.changes()}, nil
 }

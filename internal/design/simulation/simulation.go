@@ -9,6 +9,7 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
@@ -23,7 +24,7 @@ type Result struct {
 }
 
 // Run simulates. The result is nil if the diagnostics hold an error.
-func Run(w config.WhatIf) (*Result, assembly.Diagnostics) {
+func Run(w config.WhatIf) (*Result, diag.List) {
 	prior, problems := planner.Deployed(w.From)
 	if problems != nil {
 		return nil, refusals(problems, "from")
@@ -38,7 +39,7 @@ func Run(w config.WhatIf) (*Result, assembly.Diagnostics) {
 		return nil, refusals(problems, argument)
 	}
 	if w.To == nil {
-		var mistakes assembly.Diagnostics
+		var mistakes diag.List
 		if plan, mistakes = handWritten(w.Program, w.From, plan); mistakes != nil {
 			return nil, mistakes
 		}
@@ -47,22 +48,19 @@ func Run(w config.WhatIf) (*Result, assembly.Diagnostics) {
 }
 
 // refusals points the planner's paths, which begin with "instances", to an argument.
-func refusals(problems planner.Problems, argument string) assembly.Diagnostics {
-	var all assembly.Diagnostics
-	for _, p := range problems {
-		path := p.Path
-		if len(path) == 0 || path[0] == "instances" {
-			path = append([]string{argument}, path[min(1, len(path)):]...)
+func refusals(problems diag.List, argument string) diag.List {
+	for i, p := range problems {
+		if len(p.Path) == 0 || p.Path[0] == "instances" {
+			problems[i].Path = append(diag.Path{argument}, p.Path[min(1, len(p.Path)):]...)
 		}
-		all = append(all, assembly.Diagnostic{Summary: p.Summary, Detail: p.Detail, Path: path})
 	}
-	return all
+	return problems
 }
 
-func measure(plan *planner.Plan, history *record.History) (*Result, assembly.Diagnostics) {
+func measure(plan *planner.Plan, history *record.History) (*Result, diag.List) {
 	estimate, schedule := assembly.Estimate(plan, history)
 	if !schedule.Engine.Finished() {
-		return nil, assembly.Diagnostics{{Summary: "The program deadlocks", Detail: indent(explainDeadlock(schedule, plan.Program))}}
+		return nil, diag.List{{Summary: "The program deadlocks", Detail: indent(explainDeadlock(schedule, plan.Program))}}
 	}
 	entries := make(map[string]*record.Instance, len(plan.Changes))
 	for _, c := range plan.Changes {
@@ -72,13 +70,9 @@ func measure(plan *planner.Plan, history *record.History) (*Result, assembly.Dia
 		return history.Guess(entries[name], t, tr).Likely
 	})
 	if err != nil {
-		return nil, assembly.Diagnostics{{Summary: "The program cannot be compared with other models", Detail: err.Error()}}
+		return nil, diag.List{{Summary: "The program cannot be compared with other models", Detail: err.Error()}}
 	}
-	var warnings assembly.Diagnostics
-	for _, w := range plan.Warnings {
-		warnings = append(warnings, assembly.Diagnostic{Warning: true, Summary: w.Summary, Detail: w.Detail})
-	}
-	return &Result{Plan: estimate, Formula: schedule.Formula(), GanttSVG: report.GanttSVG(assembly.Chart(schedule)), Comparison: comparison}, warnings
+	return &Result{Plan: estimate, Formula: schedule.Formula(), GanttSVG: report.GanttSVG(assembly.Chart(schedule)), Comparison: comparison}, plan.Warnings
 }
 
 // indent keeps Terraform from wrapping the lines.

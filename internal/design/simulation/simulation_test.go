@@ -246,17 +246,17 @@ estimate(db, statt, 5s)
 add(web, web)
 thread
 pushB(db2, deploy)
-# 12 more lines; an apply writes the whole program to the work directory`)), `  line 1: the assembly has no instance "wev". Did you mean "web"?
-  line 2: there is no instruction "puhsB". Did you mean "pushB"?
-  line 3: db has no behavior "stopp". Did you mean "stop"?
-  line 4: the assembly has no type "wbe". Did you mean "web"?
-  line 6: expected "," or ")", found "d".
-  line 8: the assembly has no host "lokal". Did you mean "local"?
-  line 9: db2 has no provide port "slq". Did you mean "sql"?
-  line 10: db has no transition "statt". Did you mean "start"?
-  line 11: web is already in the assembly.
-  line 13: another thread changes db2; keep its add, pushB, undo and del in one.
-  line 14: the program was cut here; the whole text is in the work directory.`)
+# 12 more lines; an apply writes the whole program to the work directory`)), `line 1: the assembly has no instance "wev". Did you mean "web"?
+line 2: there is no instruction "puhsB". Did you mean "pushB"?
+line 3: db has no behavior "stopp". Did you mean "stop"?
+line 4: the assembly has no type "wbe". Did you mean "web"?
+line 6: expected "," or ")", found "d".
+line 8: the assembly has no host "lokal". Did you mean "local"?
+line 9: db2 has no provide port "slq". Did you mean "sql"?
+line 10: db has no transition "statt". Did you mean "start"?
+line 11: web is already in the assembly.
+line 13: another thread changes db2; keep its add, pushB, undo and del in one.
+line 14: the program was cut here; the whole text is in the work directory.`)
 }
 
 func TestADeadlockIsExplained(t *testing.T) {

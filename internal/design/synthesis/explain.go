@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // Limits on the length of messages.
@@ -27,16 +27,16 @@ func (n *need) path() []string {
 	return []string{"candidates", n.user.instance.Type}
 }
 
-func gaveUp(detail string) planner.Problems {
-	return planner.Problems{{
-		Verdict: planner.GaveUp, Summary: "The synthesis gave up",
+func gaveUp(detail string) diag.List {
+	return diag.List{{
+		Kind: diag.GaveUp, Summary: "The synthesis gave up",
 		Detail: "The search reached its limit of steps; a design may exist. Writing more connections, or fewer candidates, shortens it. " + detail,
 	}}
 }
 
 // explainUnprovided reports, once for each port name, the given instances that nothing can serve.
-func (u *universe) explainUnprovided() planner.Problems {
-	var problems planner.Problems
+func (u *universe) explainUnprovided() diag.List {
+	var problems diag.List
 	reported := map[string]bool{}
 	for _, user := range u.given {
 		for _, n := range user.needs {
@@ -48,8 +48,8 @@ func (u *universe) explainUnprovided() planner.Problems {
 			if cut := len(lines) - longestChain; cut > 1 {
 				lines = slices.Concat(lines[:longestChain/2], []string{fmt.Sprintf("... %d more ...", cut)}, lines[longestChain/2+cut:])
 			}
-			problems = append(problems, planner.Problem{
-				Summary: "Nothing can provide the port " + n.port(), Path: n.path(),
+			problems = append(problems, diag.Diagnostic{
+				Kind: diag.Impossible, Summary: "Nothing can provide the port " + n.port(), Path: n.path(),
 				Detail: indented(lines) + "\n\nAdd an instance or a candidate that provides what is missing. " +
 					"To use a port of another name, write the connection; `[]` runs without a provider.",
 			})
@@ -105,7 +105,7 @@ func (u *universe) chain(lines []string, n *need, depth int, within map[*market]
 	return lines
 }
 
-func explainTie(n *need, equals []*node) planner.Problem {
+func explainTie(n *need, equals []*node) diag.Diagnostic {
 	refs := make([]string, len(equals))
 	for i, p := range equals {
 		refs[i] = p.name + "." + n.port()
@@ -115,14 +115,14 @@ func explainTie(n *need, equals []*node) planner.Problem {
 	if !n.user.given {
 		advice = fmt.Sprintf("%s would be added. Put it in `instances` yourself, with type %s, and write the one that you mean in its `connections`.", n.user.name, n.user.instance.Type)
 	}
-	return planner.Problem{
-		Summary: "Several instances could serve " + n.String(), Path: n.path(),
+	return diag.Diagnostic{
+		Kind: diag.Impossible, Summary: "Several instances could serve " + n.String(), Path: n.path(),
 		Detail: "These providers are equally good:\n\n" + indented(refs) + "\n\n" + advice,
 	}
 }
 
 // explainStuck reports a part without a cover. Only conflicts, or the limit, can leave one so.
-func (j *judge) explainStuck(c *cover) planner.Problems {
+func (j *judge) explainStuck(c *cover) diag.List {
 	root := c.part.roots[0]
 	if c.cutShort || c.part.conflicts == nil {
 		return gaveUp("It was looking for what " + root.String() + " needs.")
@@ -137,11 +137,11 @@ func (j *judge) explainStuck(c *cover) planner.Problems {
 		}
 	}
 	detail := "The first that was tried:\n\n" + indented(slices.Sorted(maps.Keys(made))) + "\n\n" + first.refusal.Detail
-	if slices.ContainsFunc(c.part.conflicts, func(c *conflict) bool { return c.refusal.Verdict == planner.GaveUp }) {
+	if slices.ContainsFunc(c.part.conflicts, func(c *conflict) bool { return c.refusal.Kind == diag.GaveUp }) {
 		return gaveUp("The planner confirmed no way to serve " + root.String() + ". " + detail)
 	}
-	return planner.Problems{{
-		Summary: "No completion of the design can be deployed", Path: root.path(),
+	return diag.List{{
+		Kind: diag.Impossible, Summary: "No completion of the design can be deployed", Path: root.path(),
 		Detail: "The planner refuses every way to provide what " + root.String() + " needs. " + detail,
 	}}
 }

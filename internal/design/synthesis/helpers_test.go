@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -88,7 +89,7 @@ func wires(d *Design) []string {
 }
 
 // deploy plans a design as an assembly would, with each instance on a host of its own.
-func deploy(r Request, d *Design) planner.Problems {
+func deploy(r Request, d *Design) diag.List {
 	target := &concerto.Target{Types: r.Types, Hosts: map[string]concerto.Host{}, Instances: maps.Clone(r.Instances)}
 	for name, typ := range d.Added {
 		target.Instances[name] = r.Candidates[typ]

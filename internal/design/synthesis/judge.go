@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -26,7 +27,7 @@ type choice struct {
 // conflict is a set of choices that the planner refuses, whatever else is chosen.
 type conflict struct {
 	choices []choice
-	refusal planner.Problem
+	refusal diag.Diagnostic
 }
 
 // suspects reports whether serving the need by a provider is part of some conflict.
@@ -44,7 +45,7 @@ type judge struct {
 
 // plan deploys nodes from nothing. A port whose provider is nil, or is not among
 // them, runs without one, which can only make the deployment easier.
-func (j *judge) plan(nodes []*node, providers map[*need]*node) planner.Problems {
+func (j *judge) plan(nodes []*node, providers map[*need]*node) diag.List {
 	j.effort -= callCost + len(nodes)
 	target := &concerto.Target{Types: map[string]*concerto.Type{}, Hosts: map[string]concerto.Host{}, Instances: make(map[string]concerto.Instance, len(nodes))}
 	for _, n := range nodes {
@@ -82,7 +83,7 @@ func (j *judge) plan(nodes []*node, providers map[*need]*node) planner.Problems 
 }
 
 // learn turns the refusals of a draft into conflicts. It returns problems if another draft cannot help.
-func (j *judge) learn(d *draft, refusals planner.Problems) planner.Problems {
+func (j *judge) learn(d *draft, refusals diag.List) diag.List {
 	byName := make(map[string]*node, len(d.nodes))
 	for _, n := range d.nodes {
 		byName[n.name] = n
@@ -98,7 +99,7 @@ func (j *judge) learn(d *draft, refusals planner.Problems) planner.Problems {
 		}
 		c := j.isolate(d, d.nearestFirst(blamed, byName))
 		if len(c.choices) == 0 {
-			return planner.Problems{c.refusal}
+			return diag.List{c.refusal}
 		}
 		if !slices.ContainsFunc(j.conflicts[known:], func(o *conflict) bool { return slices.Equal(o.choices, c.choices) }) {
 			j.remember(c)
@@ -111,7 +112,7 @@ func (j *judge) learn(d *draft, refusals planner.Problems) planner.Problems {
 }
 
 func (j *judge) remember(c *conflict) {
-	j.conflicts, j.unsure = append(j.conflicts, c), j.unsure || c.refusal.Verdict == planner.GaveUp
+	j.conflicts, j.unsure = append(j.conflicts, c), j.unsure || c.refusal.Kind == diag.GaveUp
 	for _, made := range c.choices {
 		if made.need != nil {
 			made.need.conflicts = append(made.need.conflicts, c)
@@ -149,7 +150,7 @@ func (d *draft) nearestFirst(start *node, byName map[string]*node) []*node {
 // isolate finds choices of a refused draft that are refused on their own, and of which none can be spared.
 func (j *judge) isolate(d *draft, order []*node) *conflict {
 	var scope []*node
-	var refusals planner.Problems
+	var refusals diag.List
 	for size := 2; refusals == nil && len(scope) < len(order); size *= 2 {
 		scope = order[:min(size, len(order))]
 		refusals = j.plan(scope, d.providers)
@@ -178,7 +179,7 @@ func (j *judge) isolate(d *draft, order []*node) *conflict {
 }
 
 // planChoices plans the given instances of a scope with nothing but the choices.
-func (j *judge) planChoices(scope []*node, choices []choice) planner.Problems {
+func (j *judge) planChoices(scope []*node, choices []choice) diag.List {
 	nodes := slices.DeleteFunc(slices.Clone(scope), func(n *node) bool { return !n.given })
 	providers := map[*need]*node{}
 	for _, c := range choices {
@@ -192,8 +193,8 @@ func (j *judge) planChoices(scope []*node, choices []choice) planner.Problems {
 }
 
 // findTies looks for a port that another given instance could serve just as well.
-func (j *judge) findTies(d *draft) planner.Problems {
-	var problems planner.Problems
+func (j *judge) findTies(d *draft) diag.List {
+	var problems diag.List
 	reported := map[string]bool{}
 	for _, user := range d.nodes {
 		for _, n := range user.needs {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // randomSketches draws types whose names and ports start with prefix.
@@ -102,7 +102,7 @@ func TestAddsAsFewAsBruteForce(t *testing.T) {
 			outcomes["tie"]++
 		default:
 			outcomes[problems[0].Summary[:7]]++
-			if fewest <= mostAdded || problems[0].Verdict == planner.GaveUp {
+			if fewest <= mostAdded || problems[0].Kind == diag.GaveUp {
 				t.Errorf("seed %d: %v %v: %d suffice, but: %v", seed, given, candidates, fewest, problems)
 			}
 		}

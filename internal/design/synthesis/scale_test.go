@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // catalogs of 500 types, each for an application that needs p0. Fewest is 0 where it is not known.
@@ -82,7 +82,7 @@ func Benchmark500Types(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			var d *Design
 			for b.Loop() {
-				var problems planner.Problems
+				var problems diag.List
 				if d, problems = Complete(catalog(b, c.ports)); problems != nil {
 					b.Fatal(problems)
 				}

@@ -9,7 +9,7 @@ package synthesis
 
 import (
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/diag"
 )
 
 // Request is a partial design. An empty Host stands for a machine that is shared with no other instance.
@@ -31,7 +31,7 @@ type Design struct {
 }
 
 // Complete returns a design that the planner can deploy, or the reasons why it has none.
-func Complete(request Request) (*Design, planner.Problems) {
+func Complete(request Request) (*Design, diag.List) {
 	u := newUniverse(request)
 	if problems := u.explainUnprovided(); problems != nil {
 		return nil, problems

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/diag"
 )
 
 func TestDesigns(t *testing.T) {
@@ -173,7 +173,7 @@ func TestRefusals(t *testing.T) {
 				c.change(r)
 			}
 			d, problems := Complete(r)
-			if d != nil || len(problems) != 1 || problems[0].Verdict != planner.Impossible {
+			if d != nil || len(problems) != 1 || problems[0].Kind != diag.Impossible {
 				t.Fatalf("got %v and %+v", d, problems)
 			}
 			for _, want := range c.want {

@@ -95,7 +95,7 @@ func (l *Ledger) observe(a *account, event concerto.Event) {
 		a.begin(&a.change.Steps[event.Count-1], t)
 	case concerto.BehaviorEnded:
 		a.end(event)
-	case concerto.TurnBegan:
+	case concerto.EpochBegan:
 		if event.AtPlace {
 			a.entry.See(t.Ports[event.Port].Name, l.bindings(event.View))
 		} else if !event.Renewal {

@@ -220,7 +220,7 @@ func (op *operation) beginReport(planned report.Schedule, onCancel func()) (*rep
 		return nil, diag.Fail("The work directory cannot be written", fmt.Sprintf("%v. Nothing new was run. Free some space, or set `work_dir`.", err))
 	}
 	for _, c := range op.collected {
-		label := report.Action{Instance: c.instance, Transition: c.transition, Host: planner.HostName(c.key), Attempt: 1, Scripted: true}
+		label := report.Action{Instance: c.instance, Transition: c.transition, Host: record.HostName(c.key), Attempt: 1, Scripted: true}
 		log.Started(label)
 		path := log.Finished(label, report.Outcome{OK: runner.Summary(c.judged) == "", Summary: runner.Summary(c.judged), Log: c.judged.Log})
 		for i := range op.unseen {

@@ -83,7 +83,7 @@ func (op *operation) land(ctx context.Context, fl *flight) diag.List {
 	case fl.err != nil:
 		return diag.Fail("A running action cannot be collected", fmt.Sprintf(
 			"An earlier apply left %s.%s running on host %s, and its result must be known first: %v.\n\nNothing new was run. If the machine is gone for good, remove the instance with `forget_unreachable` set.",
-			fl.instance, tr.Name, planner.HostName(fl.key), fl.err))
+			fl.instance, tr.Name, record.HostName(fl.key), fl.err))
 	case fl.result.Outcome == host.NotStarted:
 		*fl.token = record.Token{Transition: tr.Name, State: record.Waiting}
 		return nil
@@ -104,7 +104,7 @@ func (op *operation) land(ctx context.Context, fl *flight) diag.List {
 		return nil
 	}
 	op.unseen = append(op.unseen, runner.Failure{
-		Instance: fl.instance, Transition: tr.Name, Host: planner.HostName(fl.key), Attempts: attempts,
+		Instance: fl.instance, Transition: tr.Name, Host: record.HostName(fl.key), Attempts: attempts,
 		Outcome: result.Outcome, Summary: runner.Summary(result), Log: result.Log,
 	})
 	return nil

@@ -74,7 +74,7 @@ func Seconds(d time.Duration) float64 {
 func Chart(s *perf.Schedule) report.Schedule {
 	chart := report.Schedule{Total: s.Total, CriticalPath: s.CriticalPath(), Spans: make([]report.Span, len(s.Spans))}
 	for i, span := range s.Spans {
-		chart.Spans[i] = report.Span{Instance: span.Instance, Transition: span.Transition.Name, Host: planner.HostName(span.Host), Start: span.Start, End: span.End}
+		chart.Spans[i] = report.Span{Instance: span.Instance, Transition: span.Transition.Name, Host: record.HostName(span.Host), Start: span.Start, End: span.End}
 	}
 	for _, o := range s.Outages {
 		chart.Outages = append(chart.Outages, report.Outage(o))

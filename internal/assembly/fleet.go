@@ -13,7 +13,6 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -178,7 +177,7 @@ func address(m record.Machine) string {
 }
 
 func (f *fleet) survey(ctx context.Context, st *site) error {
-	entry, name := f.machines[st.key], planner.HostName(st.key)
+	entry, name := f.machines[st.key], record.HostName(st.key)
 	if err := st.machine.Lock(ctx, f.name, f.owner); errors.Is(err, host.ErrBusy) {
 		return &refusal{summary: "Another apply of this assembly is running", detail: fmt.Sprintf("Host %s is locked by another apply of assembly %q. Wait for it to end.", name, f.name)}
 	} else if err != nil {

@@ -20,7 +20,7 @@ func (s *Service) checkKeys(plan *planner.Plan, target *concerto.Target) diag.Li
 	for _, key := range slices.Sorted(maps.Keys(busyMachines(plan))) {
 		for ; key != ""; key = plan.Start.Machines[key].Bastion {
 			if _, err := s.credentials(plan.Start.Machines[key]); err != nil {
-				diagnostics = append(diagnostics, diag.Fail("Unknown credentials", fmt.Sprintf("Host %s: %v.", planner.HostName(key), err), "hosts", planner.HostName(key), "credentials")...)
+				diagnostics = append(diagnostics, diag.Fail("Unknown credentials", fmt.Sprintf("Host %s: %v.", record.HostName(key), err), "hosts", record.HostName(key), "credentials")...)
 			}
 		}
 	}

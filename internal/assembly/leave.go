@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -45,7 +44,7 @@ func (f *fleet) settle(r *record.Record, finished bool) {
 	for key, m := range r.Machines {
 		switch {
 		case used[key]:
-		case planner.HostName(key) != key:
+		case record.HostName(key) != key:
 			delete(r.Machines, key)
 		case key == concerto.Local:
 			r.Machines[key] = record.Machine{}
@@ -67,7 +66,7 @@ func (f *fleet) leave(r *record.Record, result runner.Result, destroyed bool) {
 	tidy := func(work func(ctx context.Context, st *site) error) {
 		each(context.Background(), patience, ready, func(ctx context.Context, st *site) {
 			if err := work(ctx, st); err != nil {
-				f.service.settings.Logger.Warn("could not tidy a host", "host", planner.HostName(st.key), "error", err)
+				f.service.settings.Logger.Warn("could not tidy a host", "host", record.HostName(st.key), "error", err)
 			}
 		})
 	}

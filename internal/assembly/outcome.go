@@ -80,7 +80,7 @@ func (op *operation) explainUnreachable(key string, err error, changes []*planne
 			removed = append(removed, c.Instance)
 		}
 	}
-	detail := fmt.Sprintf("Host %s: %v.\n\nNo action of %s was started. The next apply tries again.", planner.HostName(key), err, list(slices.Compact(names), 8))
+	detail := fmt.Sprintf("Host %s: %v.\n\nNo action of %s was started. The next apply tries again.", record.HostName(key), err, list(slices.Compact(names), 8))
 	if spared := op.spared(key, names); len(spared) > 0 {
 		detail += " Left untouched, so as not to go down in vain: " + list(spared, 8) + "."
 	}

@@ -195,7 +195,7 @@ func (s *Service) warnOfResuming(target *concerto.Target) diag.List {
 func emptyTarget(r *record.Record) *concerto.Target {
 	target := &concerto.Target{Name: r.Name, MaxParallel: r.MaxParallel, Hosts: map[string]concerto.Host{}}
 	for key, m := range r.Machines {
-		if key != concerto.Local && planner.HostName(key) == key {
+		if key != concerto.Local && record.HostName(key) == key {
 			target.Hosts[key] = m.Host
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 const (
@@ -93,7 +94,7 @@ func wait(ctx context.Context, done chan struct{}, timeout <-chan time.Time) boo
 // mayBeGone reports whether a machine was replaced: its host stands for another
 // now, or has left the configuration while its instances go on elsewhere.
 func (op *operation) mayBeGone(key string, changes []*planner.Change) bool {
-	name := planner.HostName(key)
+	name := record.HostName(key)
 	if _, renewed := op.target.Hosts[name]; name == key || renewed {
 		return name != key
 	}
@@ -105,7 +106,7 @@ func readdressed(plan *planner.Plan) map[string]string {
 	moves := map[string]string{}
 	for _, c := range plan.Changes {
 		old, now := plan.Start.Machines[c.Entry.Host], plan.Start.Machines[c.Successor]
-		retired := planner.HostName(c.Entry.Host) != c.Entry.Host
+		retired := record.HostName(c.Entry.Host) != c.Entry.Host
 		if c.Successor != "" && c.Successor != concerto.Local && retired && old.Marked != "" && now.Marked == "" && (old.ID == "" || now.ID == "") {
 			moves[c.Successor] = c.Entry.Host
 		}
@@ -167,7 +168,7 @@ func (op *operation) judgeSurveys(busy map[string][]*planner.Change, wanted map[
 		if !closed(st.surveyed) {
 			continue
 		}
-		name, changes := planner.HostName(st.key), busy[st.key]
+		name, changes := record.HostName(st.key), busy[st.key]
 		if st.err == nil && st.found.Generation == "" && op.fleet.machines[st.key].Marked != "" && op.mayBeGone(st.key, changes) {
 			st.err, st.reached = errUnmarked, false
 		}

@@ -15,7 +15,6 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -94,7 +93,7 @@ func (s *Service) runChecks(ctx context.Context, r *record.Record) (changed bool
 	grouped := groupMembers(r)
 	for i, key := range keys {
 		if hostErrs[i] != nil {
-			undecided = append(undecided, fmt.Sprintf("Host %s: %v.", planner.HostName(key), hostErrs[i]))
+			undecided = append(undecided, fmt.Sprintf("Host %s: %v.", record.HostName(key), hostErrs[i]))
 		}
 		for _, p := range byMachine[key] {
 			// Only a group's cap depends on this, and a state should not change for less.

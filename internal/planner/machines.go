@@ -1,30 +1,13 @@
 package planner
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
 )
-
-// Retired marks the key of a machine that no host of the configuration stands for any more.
-const Retired = "~"
-
-// HostName is what the configuration calls, or called, a machine.
-func HostName(key string) string {
-	name, _, _ := strings.Cut(key, Retired)
-	return name
-}
-
-const sshPort = 22
-
-func sameAddress(a, b concerto.Host) bool {
-	return !b.AddressUnknown && strings.EqualFold(a.Address, b.Address) && cmp.Or(a.Port, sshPort) == cmp.Or(b.Port, sshPort)
-}
 
 // sameMachine reports whether a host of the target is a recorded machine. With
 // an unknown identity it says no, and that it is not sure.
@@ -32,39 +15,35 @@ func (p *planning) sameMachine(oldKey, newKey string) (same, sure bool) {
 	if oldKey == concerto.Local || newKey == concerto.Local {
 		return oldKey == newKey, true
 	}
-	old, host := p.prior.Machines[oldKey].Host, p.target.Hosts[newKey]
-	switch {
-	case old.ID != "" && host.IDUnknown:
-		return false, false
-	case old.ID != "" && host.ID != "":
-		return old.ID == host.ID, true
-	case old.ID == "" && host.IDUnknown && oldKey == newKey:
-		// It may turn out to be no id at all, which leaves the address to go by.
-		return sameAddress(old, host), sameAddress(old, host)
-	case old.ID == "" && host.ID != "" && oldKey == newKey:
-		return true, true
-	default:
-		return sameAddress(old, host), !host.AddressUnknown
+	likeness := p.prior.Machines[oldKey].SameMachine(p.target.Hosts[newKey], oldKey == newKey)
+	if likeness == concerto.Same && p.standApart(oldKey, newKey) {
+		return false, true
 	}
+	return likeness == concerto.Same, likeness != concerto.MaybeSame
+}
+
+// standApart reports whether a recorded host is still listed, as another machine than the host newKey.
+// Their addresses may be equal all the same, behind different bastions.
+func (p *planning) standApart(oldKey, newKey string) bool {
+	kept, listed := p.target.Hosts[oldKey]
+	return listed && p.machines[oldKey] != p.machines[newKey] && kept.Bastion != p.target.Hosts[newKey].Bastion &&
+		p.prior.Machines[oldKey].SameMachine(kept, true) == concerto.Same
 }
 
 // reconcileMachines gives each host its entry, with what is known of the machine behind it.
 func (p *planning) reconcileMachines() {
-	p.start.Machines = map[string]record.Machine{}
-	byID, byAddress := map[string]string{}, map[string]string{}
-	address := func(h concerto.Host) string {
-		return fmt.Sprint(strings.ToLower(h.Address), " ", cmp.Or(h.Port, sshPort))
-	}
+	p.start.Machines, p.machines = map[string]record.Machine{}, concerto.Machines(p.target.Hosts)
+	byID, byAddress := map[string]string{}, map[concerto.Endpoint]string{}
 	for _, key := range slices.Sorted(maps.Keys(p.prior.Machines)) {
 		if m := p.prior.Machines[key]; key != concerto.Local {
-			byID[m.ID], byAddress[address(m.Host)] = key, key
+			byID[m.ID], byAddress[m.Endpoint()] = key, key
 		}
 	}
 	delete(byID, "")
 	continued := map[string]bool{concerto.Local: true}
 	p.start.Machines[concerto.Local] = p.prior.Machines[concerto.Local]
 	for key, host := range p.target.Hosts {
-		neighbour, knownAddress := byAddress[address(host)]
+		neighbour, knownAddress := byAddress[host.Endpoint()]
 		machine := record.Machine{Rebuilt: knownAddress && host.ID != ""}
 		for _, candidate := range []string{key, byID[host.ID], neighbour} {
 			if old, known := p.prior.Machines[candidate]; known {
@@ -107,8 +86,8 @@ func (p *planning) keyInStart(oldKey string) string {
 		}
 	}
 	key := oldKey
-	for n := 1; !strings.Contains(key, Retired) || p.taken(key, oldKey); n++ {
-		key = fmt.Sprint(HostName(oldKey), Retired, n)
+	for n := 1; !record.IsRetired(key) || p.taken(key, oldKey); n++ {
+		key = fmt.Sprint(record.HostName(oldKey), record.Retired, n)
 	}
 	machine := p.prior.Machines[oldKey]
 	p.retired[oldKey], p.start.Machines[key] = key, machine

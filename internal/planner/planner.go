@@ -126,6 +126,8 @@ type planning struct {
 	subjects []*subject
 	// current finds an instance of the target; former one of the record, by its new name.
 	current, former map[string]*subject
+	// machines says which hosts of the target are one machine.
+	machines map[string]string
 	// retired and inFlightAt map a machine's key in prior to its key in start.
 	retired    map[string]string
 	inFlightAt map[string]string

@@ -304,7 +304,7 @@ func (r *run) finish() *record.Record {
 	if r.Flush(); r.Engine.Finished() {
 		r.Close()
 		// An apply releases the machines that it has retired.
-		maps.DeleteFunc(r.Record.Machines, func(key string, _ record.Machine) bool { return planner.HostName(key) != key })
+		maps.DeleteFunc(r.Record.Machines, func(key string, _ record.Machine) bool { return record.HostName(key) != key })
 	}
 	return r.Record
 }

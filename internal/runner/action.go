@@ -8,7 +8,6 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -35,7 +34,7 @@ func assemble(r *record.Record, instance string, in *record.Instance, transition
 		SensitiveOutputs: def.SensitiveOutputs, Files: map[string]string{}, Uploads: map[string]host.Upload{},
 		Env: map[string]string{
 			"CONCERTO_ASSEMBLY": r.Name, "CONCERTO_INSTANCE": instance, "CONCERTO_TRANSITION": transition,
-			"CONCERTO_HOST": planner.HostName(in.Host), "CONCERTO_ADDRESS": r.Address(in),
+			"CONCERTO_HOST": record.HostName(in.Host), "CONCERTO_ADDRESS": r.Address(in),
 		},
 	}
 	if tr.Sudo != nil {

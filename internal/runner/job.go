@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
@@ -44,7 +43,7 @@ func (j *job) path() []string {
 }
 
 func (j *job) label(transition string, undo bool) report.Action {
-	return report.Action{Instance: j.Instance, Transition: transition, Host: planner.HostName(j.Entry.Host), Attempt: max(j.attempts, 1), Undo: undo, Scripted: true}
+	return report.Action{Instance: j.Instance, Transition: transition, Host: record.HostName(j.Entry.Host), Attempt: max(j.attempts, 1), Undo: undo, Scripted: true}
 }
 
 func (r *run) start(j *job) {
@@ -204,7 +203,7 @@ func (r *run) undo(j *job, transition string, then func()) {
 
 func (r *run) fail(j *job, transition string, undo bool, result host.Result, logPath string) {
 	r.Failures = append(r.Failures, Failure{
-		Instance: j.Instance, Transition: transition, Host: planner.HostName(j.Entry.Host), Attempts: j.attempts, Undo: undo,
+		Instance: j.Instance, Transition: transition, Host: record.HostName(j.Entry.Host), Attempts: j.attempts, Undo: undo,
 		Outcome: result.Outcome, Summary: Summary(result), Log: result.Log, LogPath: logPath,
 	})
 }

@@ -53,21 +53,6 @@ type StoredType struct {
 	Definition concerto.Definition `json:"definition"`
 }
 
-// Machine is a host as it was last reached. The entry for `local` has no Host.
-type Machine struct {
-	concerto.Host
-	PinnedKey string `json:"pinned_key,omitempty"`
-	// Rebuilt is set for a new id at a known address, until its key is pinned.
-	Rebuilt bool `json:"rebuilt,omitempty"`
-	// Marked is the name under which the assembly's marker lies there, or empty.
-	Marked string `json:"marked,omitempty"`
-	// Space holds the receipts there; Stamp names the apply that last wrote the marker.
-	Space string `json:"space,omitempty"`
-	Stamp string `json:"stamp,omitempty"`
-	// Adopted is set by `assume`: the next contact may overrule what other applies left there.
-	Adopted bool `json:"adopted,omitempty"`
-}
-
 // Instance is where one component is and what it has taken in.
 type Instance struct {
 	Type string `json:"type"`

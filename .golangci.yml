@@ -7,8 +7,10 @@ linters:
   default: none
   enable:
     - copyloopvar
+    - depguard
     - durationcheck
     - errcheck
+    - forbidigo
     - forcetypeassert
     - godot
     - govet
@@ -22,9 +24,145 @@ linters:
     - unparam
     - unused
     - usetesting
+  settings:
+    depguard:
+      # The first rule keeps the core pure. The others hold the layers that the code tour describes.
+      rules:
+        pure:
+          list-mode: strict
+          files:
+            - "**/internal/{concerto,planner,perf,preview,diag,phrase,queue}/*.go"
+            - "**/internal/store/{record,ledger}/*.go"
+            - "**/internal/design/*/*.go"
+            - "!$test"
+          allow:
+            [bytes$, cmp$, compress/gzip$, container/, crypto/sha256$, encoding/, errors$, fmt$, io$, iter$, maps$, math$, math/big$,
+             math/bits$, math/rand/v2$, net/netip$, regexp$, slices$, sort$, strconv$, strings$, time$, unicode,
+             terraform-provider-concerto/internal/]
+        leaves:
+          list-mode: lax
+          files: ["**/internal/{concerto,diag,phrase,queue,host}/*.go", "!$test"]
+          deny: &project [{pkg: terraform-provider-concerto/internal/, desc: it would point against the layers}]
+        record-and-timing:
+          list-mode: lax
+          files: ["**/internal/{perf,store/record}/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/queue
+        planner:
+          list-mode: lax
+          files: ["**/internal/planner/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/diag
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/queue
+            - terraform-provider-concerto/internal/store/record
+        on-a-plan:
+          list-mode: lax
+          files: ["**/internal/{preview,store/ledger}/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/diag
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/perf
+            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/store/record
+        design:
+          list-mode: lax
+          files: ["**/internal/design/*/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/diag
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/queue
+            - terraform-provider-concerto/internal/config
+            - terraform-provider-concerto/internal/perf
+            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/preview
+            - terraform-provider-concerto/internal/report
+            - terraform-provider-concerto/internal/store/record
+        files:
+          list-mode: lax
+          files: ["**/internal/{report,cli,store/journal,store/workdir}/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/diag
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/perf
+            - terraform-provider-concerto/internal/report
+            - terraform-provider-concerto/internal/store/journal
+            - terraform-provider-concerto/internal/store/record
+        runner:
+          list-mode: lax
+          files: ["**/internal/runner/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/diag
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/host
+            - terraform-provider-concerto/internal/perf
+            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/report
+            - terraform-provider-concerto/internal/store/journal
+            - terraform-provider-concerto/internal/store/ledger
+            - terraform-provider-concerto/internal/store/record
+        fleet:
+          list-mode: lax
+          files: ["**/internal/fleet/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/diag
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/host
+            - terraform-provider-concerto/internal/perf
+            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/runner
+            - terraform-provider-concerto/internal/store/record
+        config:
+          list-mode: lax
+          files: ["**/internal/config/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/diag
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/design/placement
+        flow:
+          list-mode: lax
+          files: ["**/internal/{assembly,health}/*.go", "!$test"]
+          deny:
+            - pkg: terraform-provider-concerto/internal/cli
+            - pkg: terraform-provider-concerto/internal/config
+            - pkg: terraform-provider-concerto/internal/design
+            - pkg: terraform-provider-concerto/internal/provider
+        terraform-stays-at-the-edge:
+          list-mode: lax
+          files: ["**/internal/**", "!**/internal/provider/*.go"]
+          deny: [{pkg: github.com/hashicorp/terraform-plugin, desc: only the provider speaks Terraform's protocol}]
+        test-kit:
+          list-mode: lax
+          files: ["!$test", "!**/internal/testkit/**"]
+          deny: [{pkg: terraform-provider-concerto/internal/testkit, desc: it is for tests}]
+    forbidigo:
+      # The package time is pure but for these.
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)$
+          msg: the core reads no clock
   exclusions:
     presets: [std-error-handling]
     rules:
+      - path-except: internal/(concerto|planner|perf|preview|store/record|store/ledger|design/[a-z]+)/[^/]+$
+        linters: [forbidigo]
+      - path: _test\.go
+        linters: [forbidigo]
       # These tests are about misspelt names.
       - path: internal/config/mistakes_test\.go
         linters: [misspell]

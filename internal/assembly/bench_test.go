@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
@@ -13,7 +14,7 @@ import (
 
 // instantHost ends each action at once, which leaves the provider's own cost.
 type instantHost struct {
-	machine
+	fleet.Machine
 	turn chan struct{}
 }
 
@@ -23,11 +24,13 @@ func (h instantHost) Run(context.Context, host.Action) (host.Result, error) {
 }
 
 type instantPool struct {
-	pool
+	fleet.Pool
 	turn chan struct{}
 }
 
-func (p instantPool) machine(t host.Target) machine { return instantHost{p.pool.machine(t), p.turn} }
+func (p instantPool) Machine(t host.Target) fleet.Machine {
+	return instantHost{p.Pool.Machine(t), p.turn}
+}
 
 // oneByOne lets one action end for each journal entry, as when no two end together.
 type oneByOne struct {
@@ -101,7 +104,7 @@ func BenchmarkApply(b *testing.B) {
 
 func createAndUpdate(b *testing.B, shape string, n int) {
 	s, turn, stored := New(Settings{WorkDir: b.TempDir()}), make(chan struct{}, 1), ""
-	s.newPool = func(settings host.Settings) pool { return instantPool{hostPool{host.NewPool(settings)}, turn} }
+	s.newPool = func(settings host.Settings) fleet.Pool { return instantPool{fleet.SSHPool(settings), turn} }
 	s.watchJournal = func(w *journal.Writer) runner.Journal { return oneByOne{w, turn} }
 	for _, version := range []string{"1", "2"} {
 		state, diagnostics := s.Apply(b.Context(), Change{Record: stored, Target: targetOf(b, shapeOf(shape, n, version))})

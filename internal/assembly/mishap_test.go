@@ -10,15 +10,15 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// wish is a configuration of a database and its user.
-type wish struct {
+// edition is a configuration of a database and its user.
+type edition struct {
 	dbPort, webPort, migration int
 	// renamings counts how often the database got another name.
 	renamings int
 	noWeb     bool
 }
 
-func (w wish) instances() string {
+func (w edition) instances() string {
 	text := fmt.Sprintf(`"db_%d": {"type": "db", "moved_from": "db_%d", "params": {"port": %d}, "triggers": {"migrate": %d}}`, w.renamings, w.renamings-1, w.dbPort, w.migration)
 	if w.noWeb {
 		return text
@@ -78,7 +78,7 @@ func (m *mishaps) act(a host.Action, ended bool) host.Result {
 }
 
 // apply reports whether it succeeded. It is killed after fuse boundaries, or with interrupt only cancelled.
-func (m *mishaps) apply(w wish, fuse int, interrupt bool) bool {
+func (m *mishaps) apply(w edition, fuse int, interrupt bool) bool {
 	m.mu.Lock()
 	m.story = append(m.story, fmt.Sprintf("apply %+v, fuse %d, interrupt %v", w, fuse, interrupt))
 	m.mu.Unlock()
@@ -114,7 +114,7 @@ func TestRandomMishapsLeaveAWayOnAndTheHostsAsRecorded(t *testing.T) {
 }
 
 func (m *mishaps) live(dice *rand.Rand) {
-	var w wish
+	var w edition
 	for range 6 {
 		switch dice.IntN(6) {
 		case 0:

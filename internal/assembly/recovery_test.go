@@ -1,6 +1,7 @@
 package assembly
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/host"
 )
 
@@ -265,7 +267,10 @@ func TestAMarkerThatAKilledApplyLeftDoesNotDisownKnownRuns(t *testing.T) {
 	s.failing["db.migrate"] = true
 	stored = s.mustFail(stored, services(t, "shop", `"db": {"type": "db", "triggers": {"migrate": 1}}`), "db.migrate failed")
 	// An apply of some other configuration is killed right after it has written the marker.
-	left, _ := parseMarker(s.markers["a/shop"])
+	var left fleet.Marker
+	if err := json.Unmarshal([]byte(s.markers["a/shop"]), &left); err != nil {
+		t.Fatal(err)
+	}
 	left.Digest = "other"
 	s.markers["a/shop"] = left.String()
 	stored = s.mustConverge(s.dir, stored, services(t, "shop", db))

@@ -1,61 +1,71 @@
+// Package assembly refreshes, plans, applies and destroys one assembly, by
+// putting the other packages to work. It knows nothing of Terraform's types.
+// apply.go tells an apply in a page.
 package assembly
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
+	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/store/workdir"
 )
+
+// Settings is the provider block.
+type Settings struct {
+	Credentials map[string]host.Credentials
+	Secrets     map[string]string
+	// Unknown is set during a plan in which part of the block is not known yet.
+	Unknown           bool
+	KnownHostsFile    string
+	SSHConfigFile     string
+	StrictHostKeys    bool
+	ForgetUnreachable bool
+	SkipChecks        bool
+	WorkDir           string
+	// Progress turns on live lines on the terminal.
+	Progress bool
+	Logger   hclog.Logger
+}
+
+// State is what Terraform stores of an assembly, beside its arguments.
+type State struct {
+	ID     string
+	Record string
+	Status map[string]preview.Status
+	// LastRun is nil after a refresh, which leaves it as it was.
+	LastRun *LastRun
+}
+
+// LastRun sums up an apply.
+type LastRun struct {
+	Seconds float64
+	Actions int
+	Report  string
+}
+
+func stateOf(r *record.Record, encoded string) *State {
+	return &State{ID: r.Generation, Record: encoded, Status: preview.StatusOf(r)}
+}
 
 // Service does the work for all assemblies under one provider block.
 type Service struct {
 	settings Settings
-	dir      workDir
-	// newPool and watchJournal are replaced by the test that crashes applies.
-	newPool      func(host.Settings) pool
+	dir      workdir.Dir
+	names    *names
+	// newPool and watchJournal are replaced by the tests that crash applies.
+	newPool      func(host.Settings) fleet.Pool
 	watchJournal func(*journal.Writer) runner.Journal
-
-	mu sync.Mutex
-	// turns lets the operations of one process on one name run one after another.
-	turns map[string]chan struct{}
-	// destroyed has a channel for each name, which is closed when a destroy of it begins.
-	destroyed map[string]chan struct{}
-	// written holds the generations that this process has created.
-	written map[string]bool
 }
-
-type pool interface {
-	machine(host.Target) machine
-	Close()
-}
-
-// machine is what an assembly needs of a host.Machine.
-type machine interface {
-	runner.Machine
-	Connect(ctx context.Context) error
-	Probe(ctx context.Context) error
-	HostKeys() []string
-	Lock(ctx context.Context, assembly, owner string) error
-	Marker(ctx context.Context, assembly string) (string, error)
-	SetMarker(ctx context.Context, assembly, content string) error
-	Runs(ctx context.Context, space string) ([]string, error)
-	Prune(ctx context.Context, space string, ids []string) error
-	Clear(ctx context.Context, space string) error
-	Collect(ctx context.Context, action host.Action) (host.Result, error)
-	Check(ctx context.Context, action host.Action) (host.Result, error)
-}
-
-type hostPool struct{ *host.Pool }
-
-func (p hostPool) machine(t host.Target) machine { return p.Machine(t) }
 
 // New touches nothing until it is used.
 func New(settings Settings) *Service {
@@ -63,33 +73,43 @@ func New(settings Settings) *Service {
 		settings.Logger = hclog.NewNullLogger()
 	}
 	return &Service{
-		settings: settings, dir: workDir(cmp.Or(settings.WorkDir, ".concerto")),
-		newPool:      func(s host.Settings) pool { return hostPool{host.NewPool(s)} },
-		watchJournal: func(w *journal.Writer) runner.Journal { return w },
-		turns:        map[string]chan struct{}{}, destroyed: map[string]chan struct{}{}, written: map[string]bool{},
+		settings: settings, dir: workdir.Dir(cmp.Or(settings.WorkDir, ".concerto")), names: newNames(),
+		newPool: fleet.SSHPool, watchJournal: func(w *journal.Writer) runner.Journal { return w },
 	}
 }
 
-func (s *Service) pool() pool {
-	return s.newPool(host.Settings{
-		KnownHostsFile: s.settings.KnownHostsFile, SSHConfigFile: s.settings.SSHConfigFile, StrictHostKeys: s.settings.StrictHostKeys,
-		LocalDir: s.dir.local(), Secrets: slices.Collect(maps.Values(s.settings.Secrets)), Logger: s.settings.Logger,
-	})
-}
-
-func (s *Service) channel(from map[string]chan struct{}, name string, room int) chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if from[name] == nil {
-		from[name] = make(chan struct{}, room)
+func (s *Service) keys() preview.Keys {
+	return preview.Keys{
+		Credentials: slices.Sorted(maps.Keys(s.settings.Credentials)),
+		Secrets:     slices.Sorted(maps.Keys(s.settings.Secrets)),
+		Unknown:     s.settings.Unknown,
 	}
-	return from[name]
 }
 
-func (s *Service) created(generation string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.written[generation]
+func (s *Service) access() fleet.Access {
+	block := s.settings
+	return fleet.Access{
+		Credentials: block.Credentials, CheckCredentials: s.keys().CheckCredentials, NewPool: s.newPool,
+		Settings: host.Settings{
+			KnownHostsFile: block.KnownHostsFile, SSHConfigFile: block.SSHConfigFile, StrictHostKeys: block.StrictHostKeys,
+			LocalDir: s.dir.Local(), Secrets: slices.Collect(maps.Values(block.Secrets)), Logger: block.Logger,
+		},
+	}
 }
 
-func warning(summary, detail string) diag.Diagnostic { return diag.Warn(summary, detail)[0] }
+func decode(stored string) (*record.Record, diag.List) {
+	r, err := record.Decode(stored)
+	if err != nil {
+		return nil, diag.Fail("The assembly's record cannot be read", diag.Sentence(err))
+	}
+	return r, nil
+}
+
+// recall opens a record from the state, with what its journal knows beyond it.
+func (s *Service) recall(stored string) (workdir.Recalled, diag.List) {
+	r, diagnostics := decode(stored)
+	if r == nil {
+		return workdir.Recalled{}, diagnostics
+	}
+	return s.dir.Recall(r)
+}

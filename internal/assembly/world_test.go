@@ -17,6 +17,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
@@ -64,7 +65,7 @@ type process struct {
 func (w *world) start(dir string, fuse int) *process {
 	p := &process{Service: New(Settings{WorkDir: dir, Secrets: map[string]string{"k": "hunter2"}}), world: w, dir: dir, fuse: fuse}
 	p.ctx, p.stop = context.WithCancel(w.t.Context())
-	p.newPool = func(host.Settings) pool { return p }
+	p.newPool = func(host.Settings) fleet.Pool { return p }
 	p.watchJournal = func(writer *journal.Writer) runner.Journal { return crashingJournal{p, writer} }
 	return p
 }
@@ -109,7 +110,9 @@ func (j crashingJournal) Append(entry journal.Entry) error {
 
 func (p *process) Close() {}
 
-func (p *process) machine(t host.Target) machine { return fakeMachine{p, t.Address} }
+func (p *process) Machine(t host.Target) fleet.Machine {
+	return fakeMachine{p, concerto.Host{Address: t.Address}.Endpoint().Address}
+}
 
 type fakeMachine struct {
 	*process

@@ -21,3 +21,19 @@ func Lines(lines []string, most int) []string {
 	}
 	return lines
 }
+
+// Names is List, but never ends in "and 1 more", which is no shorter than the name.
+func Names(names []string, most int) string {
+	if len(names) == most+1 {
+		most++
+	}
+	return List(names, most)
+}
+
+// Count puts a number before a noun whose plural ends in s.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

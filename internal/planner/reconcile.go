@@ -96,7 +96,7 @@ func (p *planning) reconcileInstance(name string) {
 		p.keep(old, &want)
 		return
 	}
-	if !sameMachine && p.standApart(entry.Host, want.Host) && p.prior.Machines[entry.Host].SameMachine(p.target.Hosts[want.Host], false) == concerto.Same {
+	if !sameMachine && p.standApart(entry.Host, want.Host) && p.target.Hosts[entry.Host].SameMachine(p.target.Hosts[want.Host], false) == concerto.Same {
 		p.refuse("Two hosts may be one machine", fmt.Sprintf(
 			"%s moves from host %s to host %s, which have one address behind different bastions. Give both an `id`: "+
 				"the same one if they are one machine, so that nothing runs, or else different ones.",

@@ -303,6 +303,7 @@ func (r *run) fail(a *action) {
 func (r *run) finish() *record.Record {
 	if r.Flush(); r.Engine.Finished() {
 		r.Close()
+		r.Record.Finish()
 		// An apply releases the machines that it has retired.
 		maps.DeleteFunc(r.Record.Machines, func(key string, _ record.Machine) bool { return record.HostName(key) != key })
 	}

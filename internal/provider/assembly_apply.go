@@ -5,72 +5,55 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
-
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 )
 
-// ApplyResourceChange gets a context that the plugin server cancels on Ctrl-C.
-func (s *server) ApplyResourceChange(ctx context.Context, req *tfprotov6.ApplyResourceChangeRequest) (*tfprotov6.ApplyResourceChangeResponse, error) {
-	prior, priorErr := splitObject(req.PriorState)
-	planned, plannedErr := splitObject(req.PlannedState)
-	before, decodeErr := prior.decode("record")
-	if err := errors.Join(priorErr, plannedErr, decodeErr); err != nil {
-		return nil, err
-	}
-	record := before.Get("record").Text
-	var result outcome
-	var err error
-	if planned == nil {
-		result, err = s.destroy(ctx, prior, removalOf(record, req.PlannedPrivate))
-	} else {
-		result, err = s.apply(ctx, prior, planned, record)
-	}
+func applyAssembly(ctx context.Context, call resourceCall) (a answer, err error) {
+	before, err := call.prior.decode("record")
 	if err != nil {
-		return nil, err
+		return answer{}, err
 	}
-	state, err := result.state.join()
-	return &tfprotov6.ApplyResourceChangeResponse{NewState: state, Private: intentOther, Diagnostics: result.diagnostics}, err
+	if record := before.Get("record").Text; call.planned == nil {
+		a, err = destroyAssembly(ctx, call, record)
+	} else {
+		a, err = changeAssembly(ctx, call, record)
+	}
+	a.private = intentOther
+	return a, err
 }
 
-// outcome is the state to store, which is nil if there is no object.
-type outcome struct {
-	state       object
-	diagnostics []*tfprotov6.Diagnostic
-}
-
-func (s *server) destroy(ctx context.Context, prior object, removal assembly.Removal) (outcome, error) {
-	state, diagnostics := s.service.Load().Destroy(ctx, removal)
-	result := outcome{diagnostics: convertDiagnostics(diagnostics)}
+func destroyAssembly(ctx context.Context, call resourceCall, record string) (answer, error) {
+	state, diagnostics := call.service.Destroy(ctx, removalOf(record, call.private))
 	if !diagnostics.Failed() {
-		return result, nil
+		return answer{diagnostics: diagnostics}, nil
 	}
-	result.state = prior
-	if state == nil {
-		return result, nil
+	var err error
+	if state != nil {
+		err = call.prior.set(config.MapValue(stateAttributes(state)))
 	}
-	return result, prior.set(config.MapValue(stateAttributes(state)))
+	return answer{state: call.prior, diagnostics: diagnostics}, err
 }
 
-func (s *server) apply(ctx context.Context, prior, planned object, record string) (outcome, error) {
+func changeAssembly(ctx context.Context, call resourceCall, record string) (answer, error) {
+	prior, planned := call.prior, call.planned
 	arguments, argumentsErr := planned.decode(argumentNames...)
 	promised, resultsErr := planned.decode(resultNames...)
 	if err := errors.Join(argumentsErr, resultsErr); err != nil {
-		return outcome{}, err
+		return answer{}, err
 	}
 	if promised.Get("record").Kind != config.Unknown {
 		// The plan was empty; only Terraform's own marks on the values have changed.
-		return outcome{state: planned}, nil
+		return answer{state: planned}, nil
 	}
 	target, problems := config.Assembly(arguments, plannedHashes(promised.Get("upload_sha256")))
 	if problems != nil {
-		return outcome{prior, convertDiagnostics(problems)}, nil
+		return answer{state: prior, diagnostics: problems}, nil
 	}
-	state, diagnostics := s.service.Load().Apply(ctx, assembly.Change{Record: record, Target: target, Approved: approvedPlan(promised.Get("plan"))})
+	state, diagnostics := call.service.Apply(ctx, assembly.Change{Record: record, Target: target, Approved: approvedPlan(promised.Get("plan"))})
 	if state == nil && prior == nil {
-		return outcome{nil, convertDiagnostics(diagnostics)}, nil
+		return answer{diagnostics: diagnostics}, nil
 	}
 
 	// The arguments are the planned ones even after a failure: the prior ones
@@ -88,7 +71,7 @@ func (s *server) apply(ctx context.Context, prior, planned object, record string
 			diagnostics = append(diagnostics, keepPromises(promised, results)...)
 		}
 	}
-	return outcome{planned, convertDiagnostics(diagnostics)}, planned.set(config.MapValue(results))
+	return answer{state: planned, diagnostics: diagnostics}, planned.set(config.MapValue(results))
 }
 
 // plannedHashes pins each upload to the hash in the plan, which is verified while copying.

@@ -9,12 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
-
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/preview"
 )
 
 // Private state tells Delete why it is called. Every plan and apply overwrites it.
@@ -40,59 +39,44 @@ func removalOf(record string, private []byte) assembly.Removal {
 	return assembly.Removal{Record: record, BeforeCreate: planned.Intent == "create", Successor: planned.Name}
 }
 
-func (s *server) ValidateResourceConfig(_ context.Context, req *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
-	configured, err := splitObject(req.Config)
-	if err != nil {
-		return nil, err
-	}
-	arguments, err := configured.decode(argumentNames...)
-	_, problems := config.Assembly(arguments, nil)
-	return &tfprotov6.ValidateResourceConfigResponse{Diagnostics: convertDiagnostics(problems)}, err
-}
-
-func (s *server) PlanResourceChange(_ context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
-	prior, priorErr := splitObject(req.PriorState)
-	configured, configErr := splitObject(req.Config)
-	before, decodeErr := prior.decode("record", "upload_sha256")
-	arguments, argumentsErr := configured.decode(argumentNames...)
-	if err := errors.Join(priorErr, configErr, decodeErr, argumentsErr); err != nil {
-		return nil, err
+func planAssembly(_ context.Context, call resourceCall) (answer, error) {
+	before, decodeErr := call.prior.decode("record", "upload_sha256")
+	arguments, argumentsErr := call.configured.decode(argumentNames...)
+	if err := errors.Join(decodeErr, argumentsErr); err != nil {
+		return answer{}, err
 	}
 	record := before.Get("record").Text
-	resp := &tfprotov6.PlanResourceChangeResponse{PlannedState: req.ProposedNewState, PlannedPrivate: intentOther}
-	if configured == nil {
-		resp.Diagnostics = convertDiagnostics(s.service.Load().PlanDestroy(record))
-		return resp, nil
+	if call.configured == nil {
+		return answer{private: intentOther, diagnostics: call.service.PlanDestroy(record)}, nil
 	}
-	target, problems := config.Assembly(arguments, config.HashFiles())
-	if problems != nil {
-		resp.Diagnostics = convertDiagnostics(problems)
-		return resp, nil
+	target, mistakes := config.Assembly(arguments, config.HashFiles())
+	if mistakes != nil {
+		return answer{diagnostics: mistakes}, nil
 	}
-	if prior == nil {
-		if len(req.PriorPrivate) == 0 {
-			resp.PlannedPrivate = intentCreate(target.Name)
+	a := answer{private: intentOther}
+	if call.prior == nil {
+		if len(call.private) == 0 {
+			a.private = intentCreate(target.Name)
 		} else if refusal := refuseReplacement(target); refusal != nil {
 			// Only the second plan call of -replace has private state and no prior state.
-			resp.Diagnostics = convertDiagnostics(refusal)
-			return resp, nil
+			return answer{diagnostics: refusal}, nil
 		}
 	}
-	preview, diagnostics := s.service.Load().Plan(record, target)
-	if resp.Diagnostics = convertDiagnostics(diagnostics); diagnostics.Failed() {
-		return resp, nil
+	var expected preview.Preview
+	if expected, a.diagnostics = call.service.Plan(record, target); a.diagnostics.Failed() {
+		return a, nil
 	}
 	hashes := uploadHashes(target)
-	if prior != nil && preview.Idle && hashes.Equal(before.Get("upload_sha256")) && sameArguments(prior, configured, arguments) {
-		resp.PlannedState = req.PriorState
-		return resp, nil
+	if call.prior != nil && expected.Idle && hashes.Equal(before.Get("upload_sha256")) && sameArguments(call.prior, call.configured, arguments) {
+		a.state = call.prior
+		return a, nil
 	}
 	var err error
-	resp.PlannedState, err = plannedChange(prior, configured, preview, hashes)
-	return resp, err
+	a.state, err = plannedChange(call.prior, call.configured, expected, hashes)
+	return a, err
 }
 
-func plannedChange(prior, configured object, preview assembly.Preview, hashes config.Value) (*tfprotov6.DynamicValue, error) {
+func plannedChange(prior, configured object, expected preview.Preview, hashes config.Value) (object, error) {
 	planned := maps.Clone(configured)
 	for _, name := range resultNames {
 		planned[name] = unknownOnWire
@@ -100,14 +84,11 @@ func plannedChange(prior, configured object, preview assembly.Preview, hashes co
 	if prior != nil {
 		planned["id"] = prior["id"]
 	}
-	results := attributes{"plan": planValue(preview.Plan), "upload_sha256": hashes}
-	if preview.Status != nil {
-		maps.Copy(results, statusAttributes(preview.Status))
+	results := attributes{"plan": planValue(expected.Plan), "upload_sha256": hashes}
+	if expected.Status != nil {
+		maps.Copy(results, statusAttributes(expected.Status))
 	}
-	if err := planned.set(config.MapValue(results)); err != nil {
-		return nil, err
-	}
-	return planned.join()
+	return planned, planned.set(config.MapValue(results))
 }
 
 // sameArguments compares as Terraform does. The bytes may differ for equal

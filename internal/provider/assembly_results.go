@@ -6,6 +6,7 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/preview"
 )
 
 type attributes = map[string]config.Value
@@ -14,7 +15,7 @@ var unknownValue = config.Value{Kind: config.Unknown}
 
 func stringsValue(texts []string) config.Value { return config.ListOf(texts, config.StringValue) }
 
-func planValue(p *assembly.Plan) config.Value {
+func planValue(p *preview.Plan) config.Value {
 	if p == nil {
 		return unknownValue
 	}
@@ -31,7 +32,7 @@ func planValue(p *assembly.Plan) config.Value {
 }
 
 // approvedPlan is the inverse of planValue.
-func approvedPlan(v config.Value) *assembly.Plan {
+func approvedPlan(v config.Value) *preview.Plan {
 	if v.Kind != config.Map {
 		return nil
 	}
@@ -45,7 +46,7 @@ func approvedPlan(v config.Value) *assembly.Plan {
 		}
 		return all
 	}
-	return &assembly.Plan{
+	return &preview.Plan{
 		EstimatedSeconds: number(v.Get("estimated_seconds")),
 		MinSeconds:       number(v.Get("min_seconds")),
 		MaxSeconds:       number(v.Get("max_seconds")),
@@ -65,7 +66,7 @@ func entriesOf[T any](v config.Value, convert func(config.Value) T) map[string]T
 	return entries
 }
 
-func outputsValue(o assembly.Outputs) config.Value {
+func outputsValue(o preview.Outputs) config.Value {
 	if o.NamesUnknown {
 		return unknownValue
 	}
@@ -80,14 +81,14 @@ func outputsValue(o assembly.Outputs) config.Value {
 }
 
 // statusAttributes makes `status` and `sensitive_outputs`.
-func statusAttributes(status map[string]assembly.Status) attributes {
+func statusAttributes(status map[string]preview.Status) attributes {
 	return attributes{
-		"status": config.MapOf(status, func(s assembly.Status) config.Value {
+		"status": config.MapOf(status, func(s preview.Status) config.Value {
 			return config.MapValue(attributes{
 				"places": stringsValue(s.Places), "condition": config.StringValue(s.Condition), "outputs": outputsValue(s.Outputs),
 			})
 		}),
-		"sensitive_outputs": config.MapOf(status, func(s assembly.Status) config.Value { return outputsValue(s.SensitiveOutputs) }),
+		"sensitive_outputs": config.MapOf(status, func(s preview.Status) config.Value { return outputsValue(s.SensitiveOutputs) }),
 	}
 }
 

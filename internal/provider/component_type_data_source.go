@@ -6,7 +6,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
@@ -40,17 +39,17 @@ var componentTypeDataSource = dataSource{
 			"mermaid":  schema.StringAttribute{Computed: true, MarkdownDescription: "The same drawing as a Mermaid flowchart."},
 		},
 	},
-	validate: func(arguments config.Value) []*tfprotov6.Diagnostic {
+	validate: func(arguments config.Value) diag.List {
 		_, problems := config.ComponentType(arguments)
-		return convertDiagnostics(problems)
+		return problems
 	},
-	read: readComponentType,
+	read: pure(readComponentType),
 }
 
-func readComponentType(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic) {
+func readComponentType(arguments config.Value) (config.Value, diag.List) {
 	t, problems := config.ComponentType(arguments)
 	if problems != nil {
-		return config.Value{}, convertDiagnostics(problems)
+		return config.Value{}, problems
 	}
 	found, err := lifecycle.Explore(t)
 	if err != nil {
@@ -74,7 +73,7 @@ func readComponentType(arguments config.Value) (config.Value, []*tfprotov6.Diagn
 		"complete": config.BoolValue(found.Complete),
 		"dot":      config.StringValue(found.DOT()),
 		"mermaid":  config.StringValue(found.Mermaid()),
-	}), convertDiagnostics(warnings)
+	}), warnings
 }
 
 func indexValue(i int) config.Value { return config.NumberValue(float64(i)) }

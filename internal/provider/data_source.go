@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -10,35 +9,31 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
+	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 )
 
-// dataSources is every data source of the provider.
-var dataSources = []dataSource{
-	componentTypeDataSource,
-	simulationDataSource,
-	placementDataSource,
-	synthesisDataSource,
-}
-
-// dataSource is a pure function of its arguments. The framework serves its
-// schema; server answers its calls, as it does the assembly's.
+// dataSource is what one data source does with Terraform's calls.
 type dataSource struct {
+	// DataSource stays nil. The framework asks only for the name and the schema, and server answers the rest.
+	datasource.DataSource
 	name   string
 	schema schema.Schema
 	// validate may meet unknown values.
-	validate func(arguments config.Value) []*tfprotov6.Diagnostic
+	validate func(arguments config.Value) diag.List
 	// read returns a map of the computed attributes.
-	read func(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic)
+	read func(ctx context.Context, service *assembly.Service, arguments config.Value) (config.Value, diag.List)
 }
 
-func frameworkDataSources() []func() datasource.DataSource {
-	var all []func() datasource.DataSource
-	for _, d := range dataSources {
-		all = append(all, func() datasource.DataSource { return d })
+// pure makes the read of a data source that reaches no host.
+func pure(compute func(config.Value) (config.Value, diag.List)) func(context.Context, *assembly.Service, config.Value) (config.Value, diag.List) {
+	return func(_ context.Context, _ *assembly.Service, arguments config.Value) (config.Value, diag.List) {
+		return compute(arguments)
 	}
-	return all
 }
+
+func (d dataSource) typeName() string { return d.name }
 
 func (d dataSource) Metadata(_ context.Context, _ datasource.MetadataRequest, resp *datasource.MetadataResponse) {
 	resp.TypeName = d.name
@@ -48,26 +43,22 @@ func (d dataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *
 	resp.Schema = d.schema
 }
 
-func (d dataSource) Read(_ context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
-	resp.Diagnostics.AddError("Internal error", "The framework was asked to read "+d.name+".")
-}
-
 func openDataSource(name string, configuration *tfprotov6.DynamicValue) (dataSource, object, config.Value, error) {
-	at := slices.IndexFunc(dataSources, func(d dataSource) bool { return d.name == name })
-	if at < 0 {
-		return dataSource{}, nil, config.Value{}, fmt.Errorf("there is no data source %q", name)
+	d, err := lookUp[dataSource](name)
+	if err != nil {
+		return dataSource{}, nil, config.Value{}, err
 	}
 	configured, err := splitObject(configuration)
 	if err != nil {
 		return dataSource{}, nil, config.Value{}, err
 	}
 	arguments, err := configured.decode(slices.Collect(maps.Keys(configured))...)
-	return dataSources[at], configured, arguments, err
+	return d, configured, arguments, err
 }
 
-// dataSourceError indents the cause, so that Terraform does not wrap it.
-func dataSourceError(summary string, err error) []*tfprotov6.Diagnostic {
-	return []*tfprotov6.Diagnostic{{Severity: tfprotov6.DiagnosticSeverityError, Summary: summary, Detail: "  " + err.Error()}}
+// dataSourceError reports arguments that have no answer.
+func dataSourceError(summary string, err error) diag.List {
+	return diag.Of(diag.Invalid, summary, err.Error())
 }
 
 func (*server) ValidateDataResourceConfig(_ context.Context, req *tfprotov6.ValidateDataResourceConfigRequest) (*tfprotov6.ValidateDataResourceConfigResponse, error) {
@@ -75,15 +66,15 @@ func (*server) ValidateDataResourceConfig(_ context.Context, req *tfprotov6.Vali
 	if err != nil {
 		return nil, err
 	}
-	return &tfprotov6.ValidateDataResourceConfigResponse{Diagnostics: d.validate(arguments)}, nil
+	return &tfprotov6.ValidateDataResourceConfigResponse{Diagnostics: convertDiagnostics(d.validate(arguments))}, nil
 }
 
-func (*server) ReadDataSource(_ context.Context, req *tfprotov6.ReadDataSourceRequest) (*tfprotov6.ReadDataSourceResponse, error) {
+func (s *server) ReadDataSource(ctx context.Context, req *tfprotov6.ReadDataSourceRequest) (*tfprotov6.ReadDataSourceResponse, error) {
 	d, state, arguments, err := openDataSource(req.TypeName, req.Config)
 	if err != nil {
 		return nil, err
 	}
-	results, diagnostics := d.read(arguments)
+	results, diagnostics := d.read(ctx, s.service.Load(), arguments)
 	if err := state.set(results); err != nil {
 		return nil, err
 	}
@@ -95,5 +86,5 @@ func (*server) ReadDataSource(_ context.Context, req *tfprotov6.ReadDataSourceRe
 		}
 	}
 	joined, err := state.join()
-	return &tfprotov6.ReadDataSourceResponse{State: joined, Diagnostics: diagnostics}, err
+	return &tfprotov6.ReadDataSourceResponse{State: joined, Diagnostics: convertDiagnostics(diagnostics)}, err
 }

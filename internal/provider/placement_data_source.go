@@ -3,10 +3,10 @@ package provider
 import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/design/placement"
+	"terraform-provider-concerto/internal/diag"
 )
 
 var placementDataSource = dataSource{
@@ -39,17 +39,17 @@ var placementDataSource = dataSource{
 			},
 		},
 	},
-	validate: func(arguments config.Value) []*tfprotov6.Diagnostic {
+	validate: func(arguments config.Value) diag.List {
 		_, problems := config.Placement(arguments)
-		return convertDiagnostics(problems)
+		return problems
 	},
-	read: readPlacement,
+	read: pure(readPlacement),
 }
 
-func readPlacement(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic) {
+func readPlacement(arguments config.Value) (config.Value, diag.List) {
 	problem, problems := config.Placement(arguments)
 	if problems != nil {
-		return config.Value{}, convertDiagnostics(problems)
+		return config.Value{}, problems
 	}
 	s, err := placement.Solve(problem)
 	if err != nil {

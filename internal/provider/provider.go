@@ -14,7 +14,7 @@ import (
 // Address is the source that configurations name.
 const Address = "terraform.local/concerto/concerto"
 
-// concertoProvider gives the framework the schemas and the data sources.
+// concertoProvider gives the framework the schemas.
 type concertoProvider struct{ version string }
 
 func (p concertoProvider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
@@ -66,14 +66,25 @@ func (concertoProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp
 	}
 }
 
-// Configure has nothing to do: data sources need no settings, and server reads them for the assembly.
+// Configure has nothing to do, since server reads the provider block itself.
 func (concertoProvider) Configure(context.Context, provider.ConfigureRequest, *provider.ConfigureResponse) {
 }
 
 func (concertoProvider) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{func() resource.Resource { return assemblyResource{} }}
+	return constructors[resource.Resource]()
 }
 
 func (concertoProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return frameworkDataSources()
+	return constructors[datasource.DataSource]()
+}
+
+// constructors picks one sort of type from the table, in the form that the framework takes.
+func constructors[T any]() []func() T {
+	var all []func() T
+	for _, entry := range typeTable {
+		if found, ok := entry.(T); ok {
+			all = append(all, func() T { return found })
+		}
+	}
+	return all
 }

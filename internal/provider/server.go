@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 
@@ -11,8 +12,31 @@ import (
 	"terraform-provider-concerto/internal/diag"
 )
 
-// server answers the calls on concerto_assembly itself, because the framework's
-// cost grows with the square of the number of values. The rest goes to the framework.
+// typeTable is every resource and data source. A new one is a file that defines it, and a line here.
+var typeTable = []tableEntry{
+	assemblyResource,
+	componentTypeDataSource,
+	simulationDataSource,
+	placementDataSource,
+	synthesisDataSource,
+}
+
+// tableEntry is a resourceType or a dataSource.
+type tableEntry interface{ typeName() string }
+
+// lookUp finds the type that one of Terraform's calls is about.
+func lookUp[T tableEntry](name string) (T, error) {
+	for _, entry := range typeTable {
+		if found, ok := entry.(T); ok && found.typeName() == name {
+			return found, nil
+		}
+	}
+	var none T
+	return none, fmt.Errorf("the provider has no such type as %q", name)
+}
+
+// server answers the calls that carry values itself, because the framework
+// costs about eight times as much for each value. The framework serves the schemas.
 type server struct {
 	tfprotov6.ProviderServer
 	service atomic.Pointer[assembly.Service]

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/host"
 )
 
 var credentialKeys = []string{"private_key", "passphrase", "certificate", "password", "sudo_password"}
@@ -39,7 +40,7 @@ func readSettings(wire *tfprotov6.DynamicValue) (assembly.Settings, diag.List, e
 	var r config.Reader
 	argument := func(name string) config.Node { return r.Root(name, block.Get(name)) }
 	settings := assembly.Settings{
-		Credentials:       map[string]assembly.Credentials{},
+		Credentials:       map[string]host.Credentials{},
 		Secrets:           map[string]string{},
 		Unknown:           !block.Known(),
 		KnownHostsFile:    argument("known_hosts_file").TextOr(""),
@@ -52,7 +53,7 @@ func readSettings(wire *tfprotov6.DynamicValue) (assembly.Settings, diag.List, e
 	}
 	for name, n := range argument("credentials").Entries() {
 		if n.Object(credentialKeys...) {
-			settings.Credentials[name] = assembly.Credentials{
+			settings.Credentials[name] = host.Credentials{
 				PrivateKey:   n.Get("private_key").TextOr(""),
 				Passphrase:   n.Get("passphrase").TextOr(""),
 				Certificate:  n.Get("certificate").TextOr(""),

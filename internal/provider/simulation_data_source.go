@@ -6,11 +6,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/design/simulation"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/preview"
 )
 
 var simulationDataSource = dataSource{
@@ -47,21 +47,21 @@ var simulationDataSource = dataSource{
 			},
 		},
 	},
-	validate: func(arguments config.Value) []*tfprotov6.Diagnostic {
+	validate: func(arguments config.Value) diag.List {
 		_, problems := config.Simulation(arguments, nil)
-		return convertDiagnostics(problems)
+		return problems
 	},
-	read: readSimulation,
+	read: pure(readSimulation),
 }
 
-func readSimulation(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic) {
+func readSimulation(arguments config.Value) (config.Value, diag.List) {
 	whatIf, problems := config.Simulation(arguments, config.HashFiles())
 	if problems != nil {
-		return config.Value{}, convertDiagnostics(problems)
+		return config.Value{}, problems
 	}
 	result, diagnostics := simulation.Run(whatIf)
 	if result == nil {
-		return config.Value{}, convertDiagnostics(diagnostics)
+		return config.Value{}, diagnostics
 	}
 	return config.MapValue(attributes{
 		"plan":      planValue(result.Plan),
@@ -72,12 +72,12 @@ func readSimulation(arguments config.Value) (config.Value, []*tfprotov6.Diagnost
 			"per_component": secondsValue(result.Comparison.PerComponent),
 			"aeolus":        secondsValue(result.Comparison.Aeolus),
 		}),
-	}), convertDiagnostics(diagnostics)
+	}), diagnostics
 }
 
 func secondsValue(d *time.Duration) config.Value {
 	if d == nil {
 		return config.Value{}
 	}
-	return config.NumberValue(assembly.Seconds(*d))
+	return config.NumberValue(preview.Seconds(*d))
 }

@@ -4,11 +4,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/design/synthesis"
+	"terraform-provider-concerto/internal/diag"
 )
 
 var synthesisDataSource = dataSource{
@@ -39,21 +39,21 @@ var synthesisDataSource = dataSource{
 			},
 		},
 	},
-	validate: func(arguments config.Value) []*tfprotov6.Diagnostic {
+	validate: func(arguments config.Value) diag.List {
 		_, problems := config.Synthesis(arguments)
-		return convertDiagnostics(problems)
+		return problems
 	},
-	read: readSynthesis,
+	read: pure(readSynthesis),
 }
 
-func readSynthesis(arguments config.Value) (config.Value, []*tfprotov6.Diagnostic) {
+func readSynthesis(arguments config.Value) (config.Value, diag.List) {
 	partial, problems := config.Synthesis(arguments)
 	if problems != nil {
-		return config.Value{}, convertDiagnostics(problems)
+		return config.Value{}, problems
 	}
 	design, refusals := synthesis.Complete(synthesis.Request(partial))
 	if refusals != nil {
-		return config.Value{}, convertDiagnostics(refusals)
+		return config.Value{}, refusals
 	}
 	connections := attributes{}
 	for name, found := range design.Connections {

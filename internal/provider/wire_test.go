@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/preview"
 )
 
 func must[T any](v T, err error) T {
@@ -24,12 +24,12 @@ func must[T any](v T, err error) T {
 
 func jsonValue(text string) config.Value { return must(config.FromJSON([]byte(text))) }
 
-func assemblySchema(tb testing.TB) *tfprotov6.Schema {
+func servedSchema(tb testing.TB) *tfprotov6.Schema {
 	return must(NewServer("test").GetProviderSchema(tb.Context(), &tfprotov6.GetProviderSchemaRequest{})).ResourceSchemas["concerto_assembly"]
 }
 
 func upgraded(tb testing.TB, stored string) *tfprotov6.DynamicValue {
-	request := &tfprotov6.UpgradeResourceStateRequest{RawState: &tfprotov6.RawState{JSON: []byte(stored)}}
+	request := &tfprotov6.UpgradeResourceStateRequest{TypeName: "concerto_assembly", RawState: &tfprotov6.RawState{JSON: []byte(stored)}}
 	return must(new(server).UpgradeResourceState(tb.Context(), request)).UpgradedState
 }
 
@@ -44,7 +44,7 @@ const storedAssembly = `{
 }`
 
 func TestTheWireFormatAgreesWithThePluginLibrary(t *testing.T) {
-	typ := assemblySchema(t).ValueType()
+	typ := servedSchema(t).ValueType()
 	want := must(tfprotov6.RawState{JSON: []byte(storedAssembly)}.Unmarshal(typ))
 	if got := must(upgraded(t, storedAssembly).Unmarshal(typ)); !got.Equal(want) {
 		t.Errorf("upgraded to\n%v\nwant\n%v", got, want)
@@ -55,19 +55,19 @@ func TestTheWireFormatAgreesWithThePluginLibrary(t *testing.T) {
 	}
 }
 
-var samplePlan = &assembly.Plan{
+var samplePlan = &preview.Plan{
 	EstimatedSeconds: 14.886, MinSeconds: 1, MaxSeconds: 20, Behaviors: map[string][]string{"db": {"stop", "deploy"}},
 	CriticalPath: []string{"db.stop"}, DowntimeSeconds: map[string]float64{"db.sql": 0.1}, Program: "text",
 }
 
 func TestAPlannedChangeFitsTheSchema(t *testing.T) {
 	prior := must(splitObject(upgraded(t, storedAssembly)))
-	status := map[string]assembly.Status{"db": {Outputs: assembly.Outputs{Known: map[string]string{"a": "1"}, Unknown: []string{"b"}}}}
-	wire := must(plannedChange(prior, prior, assembly.Preview{Plan: samplePlan, Status: status}, config.MapValue(nil)))
+	status := map[string]preview.Status{"db": {Outputs: preview.Outputs{Known: map[string]string{"a": "1"}, Unknown: []string{"b"}}}}
+	wire := must(must(plannedChange(prior, prior, preview.Preview{Plan: samplePlan, Status: status}, config.MapValue(nil))).join())
 
 	var planned, plan map[string]tftypes.Value
 	var seconds big.Float
-	if must(wire.Unmarshal(assemblySchema(t).ValueType())).As(&planned) != nil || planned["plan"].As(&plan) != nil || plan["estimated_seconds"].As(&seconds) != nil {
+	if must(wire.Unmarshal(servedSchema(t).ValueType())).As(&planned) != nil || planned["plan"].As(&plan) != nil || plan["estimated_seconds"].As(&seconds) != nil {
 		t.Fatal("the plan has another shape")
 	}
 	if planned["record"].IsKnown() || !planned["id"].IsKnown() || planned["status"].IsFullyKnown() || seconds.Text('f', -1) != "14.886" {
@@ -80,7 +80,7 @@ func TestAPlannedChangeFitsTheSchema(t *testing.T) {
 
 func TestASuccessfulApplyKeepsKnownPlannedValues(t *testing.T) {
 	outputs := func(known map[string]string, unknown ...string) attributes {
-		return statusAttributes(map[string]assembly.Status{"db": {Outputs: assembly.Outputs{Known: known, Unknown: unknown}}})
+		return statusAttributes(map[string]preview.Status{"db": {Outputs: preview.Outputs{Known: known, Unknown: unknown}}})
 	}
 	promised := config.MapValue(outputs(map[string]string{"a": "1"}, "b"))
 	for a, warnings := range map[string]int{"1": 0, "other": 1} {
@@ -88,6 +88,15 @@ func TestASuccessfulApplyKeepsKnownPlannedValues(t *testing.T) {
 		diagnostics := keepPromises(promised, results)
 		if got := results["status"].Get("db").Get("outputs"); len(diagnostics) != warnings || !got.Equal(jsonValue(`{"a":"1","b":"2"}`)) {
 			t.Errorf("a = %s: outputs %v, diagnostics %v", a, got, diagnostics)
+		}
+	}
+}
+
+func TestACallAboutAnotherTypeNeverReachesTheAssembly(t *testing.T) {
+	for _, name := range []string{"concerto_scaler", "concerto_simulation"} {
+		request := &tfprotov6.ApplyResourceChangeRequest{TypeName: name, PriorState: upgraded(t, storedAssembly)}
+		if _, err := new(server).ApplyResourceChange(t.Context(), request); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

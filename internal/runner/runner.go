@@ -18,6 +18,8 @@ import (
 // Machine runs actions. It is a host.Machine outside tests.
 type Machine interface {
 	Run(ctx context.Context, action host.Action) (host.Result, error)
+	Collect(ctx context.Context, action host.Action) (host.Result, error)
+	Check(ctx context.Context, action host.Action) (host.Result, error)
 	Cancel(ctx context.Context, space, id string) error
 }
 

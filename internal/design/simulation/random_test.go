@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/design/simulation"
+	"terraform-provider-concerto/internal/preview"
 )
 
 // dice draws changes. With contention, actions compete for locks and caps.
@@ -166,7 +166,7 @@ func TestAGeneratedProgramFedBackGivesTheSameResult(t *testing.T) {
 			}
 			return
 		}
-		if got := evaluate(t, planned.Formula, declared(w, planned)); assembly.Seconds(got) != planned.Plan.EstimatedSeconds {
+		if got := evaluate(t, planned.Formula, declared(w, planned)); preview.Seconds(got) != planned.Plan.EstimatedSeconds {
 			t.Fatalf("seed %d: %s gives %v, not %v s", seed, planned.Formula, got, planned.Plan.EstimatedSeconds)
 		}
 		if c := planned.Comparison; c.Aeolus == nil || c.PerComponent == nil || max(*c.Aeolus, *c.PerComponent) > c.Sequential {
@@ -226,7 +226,7 @@ func TestTheFormulaHoldsForOtherDurations(t *testing.T) {
 			t.Fatalf("seed %d: %v", seed, diagnostics)
 		}
 		got := evaluate(t, planned.Formula, func(instance, transition string) time.Duration { return drawn[[2]string{instance, transition}] })
-		if assembly.Seconds(got) != other.Plan.EstimatedSeconds {
+		if preview.Seconds(got) != other.Plan.EstimatedSeconds {
 			t.Errorf("seed %d: %v, not %v s\n%s\n%s", seed, got, other.Plan.EstimatedSeconds, planned.Formula, other.Formula)
 		}
 	}

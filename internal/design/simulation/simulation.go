@@ -6,19 +6,19 @@ import (
 	"strings"
 	"time"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/record"
 )
 
 // Result is what concerto_simulation returns.
 type Result struct {
-	Plan              *assembly.Plan
+	Plan              *preview.Plan
 	Formula, GanttSVG string
 	Comparison        perf.Comparison
 }
@@ -58,7 +58,7 @@ func refusals(problems diag.List, argument string) diag.List {
 }
 
 func measure(plan *planner.Plan, history *record.History) (*Result, diag.List) {
-	estimate, schedule := assembly.Estimate(plan, history)
+	estimate, schedule := preview.Estimate(plan, history)
 	if !schedule.Engine.Finished() {
 		return nil, diag.List{{Summary: "The program deadlocks", Detail: indent(explainDeadlock(schedule, plan.Program))}}
 	}
@@ -72,7 +72,7 @@ func measure(plan *planner.Plan, history *record.History) (*Result, diag.List) {
 	if err != nil {
 		return nil, diag.List{{Summary: "The program cannot be compared with other models", Detail: err.Error()}}
 	}
-	return &Result{Plan: estimate, Formula: schedule.Formula(), GanttSVG: report.GanttSVG(assembly.Chart(schedule)), Comparison: comparison}, plan.Warnings
+	return &Result{Plan: estimate, Formula: schedule.Formula(), GanttSVG: report.GanttSVG(report.Chart(schedule)), Comparison: comparison}, plan.Warnings
 }
 
 // indent keeps Terraform from wrapping the lines.

@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/design/simulation"
+	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/testkit/nets"
 )
 
@@ -54,7 +54,7 @@ func run(t testing.TB, w config.WhatIf) *simulation.Result {
 // seconds gives the estimate, then aeolus, per_component and sequential.
 func seconds(r *simulation.Result) [4]float64 {
 	c := r.Comparison
-	return [4]float64{r.Plan.EstimatedSeconds, assembly.Seconds(*c.Aeolus), assembly.Seconds(*c.PerComponent), assembly.Seconds(c.Sequential)}
+	return [4]float64{r.Plan.EstimatedSeconds, preview.Seconds(*c.Aeolus), preview.Seconds(*c.PerComponent), preview.Seconds(c.Sequential)}
 }
 
 func expect[T any](t *testing.T, got, want T) {

@@ -217,5 +217,4 @@ func (l *Ledger) Close() {
 		}
 	}
 	l.Flush()
-	l.Record.Open, l.Record.Creating, l.Record.Runs = false, false, map[string]int{}
 }

@@ -202,3 +202,6 @@ func (r *Record) Whereabouts(in *Instance) []string {
 	slices.Sort(places)
 	return slices.Compact(places)
 }
+
+// Finish notes that an apply has reached its target, so that the next one gets a new serial.
+func (r *Record) Finish() { r.Open, r.Creating, r.Runs = false, false, map[string]int{} }

@@ -11,48 +11,46 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
 
-const (
-	shownFailures = 10
-	shownLines    = 15
-	shownColumns  = 300
-)
+const shownFailures = 10
 
 // explain says why a run did not finish, and what the next apply will do.
-func (op *operation) explain(plan *planner.Plan, engine *concerto.Engine, result runner.Result) diag.List {
-	diagnostics := op.explainFailures(plan.Start, result.Failures)
+func (a *apply) explain(plan *planner.Plan, engine *concerto.Engine, needs map[string][]string, result runner.Result) diag.List {
+	diagnostics := a.explainFailures(result.Failures)
 	if result.Finished {
 		return diagnostics
 	}
 	if result.JournalErr != nil {
 		diagnostics = append(diagnostics, journalFailure(result.JournalErr)...)
 	}
+	busy := plan.BusyMachines()
 	for _, key := range slices.Sorted(maps.Keys(result.Unreachable)) {
-		diagnostics = append(diagnostics, op.explainUnreachable(key, result.Unreachable[key], busyMachines(plan)[key])...)
+		diagnostics = append(diagnostics, explainUnreachable(key, result.Unreachable[key], busy[key], needs)...)
 	}
 	if len(result.Diverged) > 0 {
 		diagnostics = append(diagnostics, diag.Fail("A switch took an arm that the plan did not foresee",
-			"A switch led "+list(result.Diverged, 8)+" somewhere else than planned. Everything that did not depend on that has run. Plan again to go on from there.")...)
+			"A switch led "+phrase.Names(result.Diverged, 8)+" somewhere else than planned. Everything that did not depend on that has run. Plan again to go on from there.")...)
 	}
 	slices.Sort(result.Running)
 	switch {
 	case result.Interrupted && len(result.Running) > 0:
 		diagnostics = append(diagnostics, diag.Fail("The apply was interrupted",
-			"Nothing new was started. These go on running on their hosts: "+list(result.Running, 12)+". The next apply collects them and continues.")...)
+			"Nothing new was started. These go on running on their hosts: "+phrase.Names(result.Running, 12)+". The next apply collects them and continues.")...)
 	case result.Interrupted:
 		diagnostics = append(diagnostics, diag.Fail("The apply was interrupted", "No action is running. The next apply continues from here.")...)
 	case result.Cancelled:
 		diagnostics = append(diagnostics, diag.Fail("The apply was cancelled", "The running actions were ended and nothing new was started. The next apply continues from here.")...)
 	case !diagnostics.Failed():
-		diagnostics = diag.Fail("The program cannot go on", "After a switch took another arm than planned, "+list(waits(engine), 6)+". Plan again to go on from there.")
+		diagnostics = diag.Fail("The program cannot go on", "After a switch took another arm than planned, "+phrase.Names(waits(engine), 6)+". Plan again to go on from there.")
 	default:
 		if held := waits(engine); len(held) > 0 {
-			diagnostics = append(diagnostics, warning("Instances were held up by the failure", "Independent work has finished. Still to do: "+list(held, 6)+"."))
+			diagnostics = append(diagnostics, diag.Warn("Instances were held up by the failure", "Independent work has finished. Still to do: "+phrase.Names(held, 6)+".")...)
 		}
 	}
 	return diagnostics
@@ -69,10 +67,11 @@ func waits(engine *concerto.Engine) []string {
 	return lines
 }
 
-func (op *operation) explainUnreachable(key string, err error, changes []*planner.Change) diag.List {
-	var refused *refusal
-	if errors.As(err, &refused) {
-		return diag.Fail(refused.summary, refused.detail+" Nothing was run there.")
+func explainUnreachable(key string, err error, changes []*planner.Change, needs map[string][]string) diag.List {
+	var objection diag.Diagnostic
+	if errors.As(err, &objection) {
+		objection.Detail += " Nothing was run there."
+		return diag.List{objection}
 	}
 	var names, removed []string
 	for _, c := range changes {
@@ -80,18 +79,18 @@ func (op *operation) explainUnreachable(key string, err error, changes []*planne
 			removed = append(removed, c.Instance)
 		}
 	}
-	detail := fmt.Sprintf("Host %s: %v.\n\nNo action of %s was started. The next apply tries again.", record.HostName(key), err, list(slices.Compact(names), 8))
-	if spared := op.spared(key, names); len(spared) > 0 {
-		detail += " Left untouched, so as not to go down in vain: " + list(spared, 8) + "."
+	detail := fmt.Sprintf("Host %s: %v.\n\nNo action of %s was started. The next apply tries again.", record.HostName(key), err, phrase.Names(slices.Compact(names), 8))
+	if spared := spared(needs, key, names); len(spared) > 0 {
+		detail += " Left untouched, so as not to go down in vain: " + phrase.Names(spared, 8) + "."
 	}
 	if len(removed) > 0 {
-		detail += " If the machine is gone for good, set `forget_unreachable` in the provider block, or CONCERTO_FORGET_UNREACHABLE=1, to drop " + list(removed, 8) +
+		detail += " If the machine is gone for good, set `forget_unreachable` in the provider block, or CONCERTO_FORGET_UNREACHABLE=1, to drop " + phrase.Names(removed, 8) +
 			" without a teardown. If Terraform destroyed the machine first, give its resource `create_before_destroy`, so that it outlives what runs on it."
 	}
 	return diag.Fail("A host cannot be used", detail)
 }
 
-func (op *operation) explainFailures(r *record.Record, failures []runner.Failure) diag.List {
+func (a *apply) explainFailures(failures []runner.Failure) diag.List {
 	slices.SortStableFunc(failures, func(a, b runner.Failure) int {
 		return cmp.Or(cmp.Compare(a.Instance, b.Instance), cmp.Compare(a.Transition, b.Transition))
 	})
@@ -99,18 +98,19 @@ func (op *operation) explainFailures(r *record.Record, failures []runner.Failure
 	var rest []string
 	for _, f := range failures {
 		if len(diagnostics) < shownFailures || !f.Undo && !diagnostics.Failed() {
-			diagnostics = append(diagnostics, op.explainFailure(r, f))
+			diagnostics = append(diagnostics, a.explainFailure(f))
 		} else {
 			rest = append(rest, f.Instance+"."+f.Transition)
 		}
 	}
 	if len(rest) > 0 {
-		diagnostics = append(diagnostics, warning(count(len(rest), "more action")+" failed", list(rest, 20)+". The report in the work directory has every log."))
+		diagnostics = append(diagnostics, diag.Warn(phrase.Count(len(rest), "more action")+" failed", phrase.Names(rest, 20)+". The report in the work directory has every log.")...)
 	}
 	return diagnostics
 }
 
-func (op *operation) explainFailure(r *record.Record, f runner.Failure) diag.Diagnostic {
+func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
+	r := a.record
 	name := f.Instance + "." + f.Transition
 	if f.Err != nil {
 		return diag.Diagnostic{Summary: "The result of " + name + " is not known", Detail: fmt.Sprintf(
@@ -124,11 +124,11 @@ func (op *operation) explainFailure(r *record.Record, f runner.Failure) diag.Dia
 	if f.LogPath != "" {
 		fmt.Fprintf(&b, "  log:        %s\n", f.LogPath)
 	}
-	if tail := lastLines(f.Log); len(tail) > 0 {
+	if tail := report.LastLines(f.Log); len(tail) > 0 {
 		fmt.Fprintf(&b, "\nLast output:\n  %s\n", strings.Join(tail, "\n  "))
 	}
 	if f.Undo {
-		return warning("The undo "+name+" failed", "The apply went on without it.\n\n"+b.String())
+		return diag.Warn("The undo "+name+" failed", "The apply went on without it.\n\n"+b.String())[0]
 	}
 	next := "runs " + f.Transition + " again, with the script as it is then"
 	if in := r.Instances[f.Instance]; in != nil && f.Outcome != host.Refused {
@@ -137,11 +137,11 @@ func (op *operation) explainFailure(r *record.Record, f runner.Failure) diag.Dia
 		}
 	}
 	switch in := r.Instances[f.Instance]; {
-	case op.destroy && in != nil && in.Progress != nil && in.Progress.Goal != nil:
+	case a.operation == destroying && in != nil && in.Progress != nil && in.Progress.Goal != nil:
 		b.WriteString("\nAn earlier apply started it. The next destroy gives it up and tears down.")
-	case op.destroy:
+	case a.operation == destroying:
 		b.WriteString("\nThe next destroy goes on from here and runs " + f.Transition + " again. A destroy uses the scripts last applied: to use a mended one, apply it with the instances removed.")
-	case op.create:
+	case a.operation == creating:
 		b.WriteString("\nThe next apply " + next + ". Terraform will show a replacement, but nothing is torn down and no finished action runs again.")
 	default:
 		b.WriteString("\nThe next apply " + next + "; no finished action runs again. Reverting the edit rolls back instead.")
@@ -149,17 +149,9 @@ func (op *operation) explainFailure(r *record.Record, f runner.Failure) diag.Dia
 	return diag.Diagnostic{Summary: fmt.Sprintf("Action %s failed on host %s", name, f.Host), Detail: b.String()}
 }
 
-func lastLines(log []byte) []string {
-	text := strings.TrimRight(report.PlainLog(log), "\n")
-	if text == "" {
-		return nil
-	}
-	lines := strings.Split(text, "\n")
-	lines = lines[max(0, len(lines)-shownLines):]
-	for i, line := range lines {
-		if runes := []rune(line); len(runes) > shownColumns {
-			lines[i] = string(runes[:shownColumns]) + " ..."
-		}
-	}
-	return lines
+// spared lists the instances of other machines that waited for this one in vain.
+func spared(needs map[string][]string, key string, residents []string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(needs)), func(name string) bool {
+		return !slices.Contains(needs[name], key) || slices.Contains(residents, name)
+	})
 }

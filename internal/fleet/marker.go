@@ -1,20 +1,16 @@
-package assembly
+package fleet
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 
-	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// marker lies on each host and says which assembly owns its name there, and which apply came last.
-type marker struct {
+// Marker lies on each host and says which assembly owns its name there, and which apply came last.
+type Marker struct {
 	Format     int    `json:"format"`
 	Generation string `json:"generation"`
 	Creates    int    `json:"creates"`
@@ -37,15 +33,23 @@ const (
 	released markerState = "released"
 )
 
-func (m marker) String() string {
+func (m Marker) String() string {
 	text, _ := json.Marshal(m) // plain data cannot fail
 	return string(text)
 }
 
-func (m marker) stamp() string { return fmt.Sprint(m.Serial, ":", m.Digest) }
+func (m Marker) stamp() string { return fmt.Sprint(m.Serial, ":", m.Digest) }
 
-func parseMarker(text string) (marker, error) {
-	var m marker
+func readMarker(ctx context.Context, machine Machine, name string) (Marker, error) {
+	text, err := machine.Marker(ctx, name)
+	if err != nil {
+		return Marker{}, err
+	}
+	return parseMarker(text)
+}
+
+func parseMarker(text string) (Marker, error) {
+	var m Marker
 	if text == "" {
 		return m, nil
 	}
@@ -53,29 +57,10 @@ func parseMarker(text string) (marker, error) {
 		return m, fmt.Errorf("the assembly's marker is damaged: %w", err)
 	}
 	if m.Format > markerFormat {
-		return m, fmt.Errorf("the assembly's marker has format version %d, and this release of the provider reads up to version %d: upgrade the provider", m.Format, markerFormat)
+		return m, fmt.Errorf("the assembly's marker has format version %d, "+
+			"and this release of the provider reads up to version %d: upgrade the provider", m.Format, markerFormat)
 	}
 	return m, nil
-}
-
-// digestOf identifies what a target asks of its instances. Scripts and settings
-// are left out: mending them must not stand in the way of resuming.
-func digestOf(target *concerto.Target) string {
-	sum := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(target.Instances)) {
-		in := target.Instances[name]
-		h := target.Hosts[in.Host]
-		_, _ = fmt.Fprintf(sum, "%q %q %q %q\n", name, in.Type, in.Behaviors, cmp.Or(h.ID, fmt.Sprint(h.Address, h.Port)))
-		for _, values := range []map[string]concerto.Value{in.Params, in.Triggers} {
-			for _, key := range slices.Sorted(maps.Keys(values)) {
-				_, _ = fmt.Fprintf(sum, "%s %d %s\n", key, len(values[key].Text), values[key].Text)
-			}
-		}
-		for _, port := range slices.Sorted(maps.Keys(in.Connections)) {
-			_, _ = fmt.Fprintln(sum, port, in.Connections[port].Members)
-		}
-	}
-	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
 // knowledge is what a record can tell of the runs on its hosts.
@@ -90,7 +75,10 @@ type knowledge struct {
 }
 
 func knowledgeOf(r *record.Record) knowledge {
-	k := knowledge{serial: r.Serial, spent: maps.Clone(r.Runs), inFlight: map[string]bool{}, stamps: map[string]bool{}, undos: map[record.RunID]bool{}}
+	k := knowledge{
+		serial: r.Serial, spent: maps.Clone(r.Runs),
+		inFlight: map[string]bool{}, stamps: map[string]bool{}, undos: map[record.RunID]bool{},
+	}
 	if !r.Open {
 		k.serial++
 	}
@@ -111,12 +99,16 @@ func knowledgeOf(r *record.Record) knowledge {
 }
 
 // sort splits a host's runs into those that the record has long had, and those that it knows nothing of.
-func (k knowledge) sort(m marker, runs []string) (old []string, unknown []record.RunID) {
+func (k knowledge) sort(m Marker, runs []string) (old []string, unknown []record.RunID) {
 	for _, text := range runs {
 		id, ok := record.ParseRunID(text)
+		unspent := id.Serial == k.serial && id.Count > k.spent[id.Name]
+		// The marker tells of an apply that the record never saw, unless that one only left the host.
+		ofUnknownApply := id.Serial != k.serial && id.Serial == m.Serial && !k.stamps[m.stamp()] &&
+			(m.State != released || id.Serial > k.serial)
 		switch {
 		case !ok || k.inFlight[text]:
-		case id.Serial == k.serial && id.Count > k.spent[id.Name], id.Serial != k.serial && id.Serial == m.Serial && !k.stamps[m.stamp()] && (m.State != released || id.Serial > k.serial):
+		case unspent || ofUnknownApply:
 			unknown = append(unknown, id)
 		case id.Serial < k.serial:
 			old = append(old, text)

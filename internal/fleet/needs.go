@@ -1,4 +1,4 @@
-package assembly
+package fleet
 
 import (
 	"maps"
@@ -10,10 +10,10 @@ import (
 	"terraform-provider-concerto/internal/planner"
 )
 
-// findNeeds lists, by instance, the machines in doubt that it must hear from before
+// Needs lists, by instance, the machines in doubt that it must hear from before
 // it starts. Otherwise a user would stop for a provider that cannot be changed,
 // or an instance leave its machine for one that cannot be reached, and stay down.
-func (op *operation) findNeeds(plan *planner.Plan, schedule *perf.Schedule) map[string][]string {
+func (f *Fleet) Needs(plan *planner.Plan, target *concerto.Target, schedule *perf.Schedule) map[string][]string {
 	goesDown := map[string]bool{}
 	for _, o := range schedule.Outages {
 		goesDown[o.Port[:strings.LastIndex(o.Port, ".")]] = true
@@ -23,7 +23,7 @@ func (op *operation) findNeeds(plan *planner.Plan, schedule *perf.Schedule) map[
 		if c.Added || c.Removed {
 			continue
 		}
-		for _, connection := range op.target.Instances[c.Instance].Connections {
+		for _, connection := range target.Instances[c.Instance].Connections {
 			// The user of a group that only rolls stays up.
 			if !connection.Group || c.Follows != "" {
 				for _, member := range connection.Members {
@@ -32,9 +32,9 @@ func (op *operation) findNeeds(plan *planner.Plan, schedule *perf.Schedule) map[
 			}
 		}
 	}
-	needs, busy := map[string][]string{}, busyMachines(plan)
+	needs, busy := map[string][]string{}, plan.BusyMachines()
 	for _, key := range slices.Sorted(maps.Keys(busy)) {
-		if st := op.fleet.sites[key]; closed(st.surveyed) && st.err == nil {
+		if st := f.sites[key]; closed(st.surveyed) && st.err == nil {
 			continue
 		}
 		var todo []string
@@ -53,11 +53,4 @@ func (op *operation) findNeeds(plan *planner.Plan, schedule *perf.Schedule) map[
 		}
 	}
 	return needs
-}
-
-// spared lists the instances of other machines that waited for this one in vain.
-func (op *operation) spared(key string, residents []string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(op.needs)), func(name string) bool {
-		return !slices.Contains(op.needs[name], key) || slices.Contains(residents, name)
-	})
 }

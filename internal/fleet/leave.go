@@ -1,4 +1,4 @@
-package assembly
+package fleet
 
 import (
 	"context"
@@ -16,22 +16,14 @@ const (
 	interruptPatience = 400 * time.Millisecond
 )
 
-// awaitClaims waits for the machines that had no action to wait for them.
-func (f *fleet) awaitClaims(ctx context.Context) {
+// AwaitClaims waits for the machines that had no action to wait for them.
+func (f *Fleet) AwaitClaims(ctx context.Context) {
 	each(ctx, probePatience, f.sorted(), func(ctx context.Context, st *site) { wait(ctx, st.claimed, nil) })
 }
 
-func inhabited(r *record.Record) map[string]bool {
-	keys := map[string]bool{}
-	for _, in := range r.Instances {
-		keys[in.Host] = true
-	}
-	return keys
-}
-
-// settle writes what was learned of the machines into the record. After a
+// Record writes what was learned of the machines into the record. After a
 // finished apply, it drops those that have no instance any more.
-func (f *fleet) settle(r *record.Record, finished bool) {
+func (f *Fleet) Record(r *record.Record, finished bool) {
 	for _, st := range f.sites {
 		if st.ready() {
 			f.learned(st).Enter(r, st.key)
@@ -40,11 +32,11 @@ func (f *fleet) settle(r *record.Record, finished bool) {
 	if !finished {
 		return
 	}
-	used := inhabited(r)
+	used := r.Inhabited()
 	for key, m := range r.Machines {
 		switch {
 		case used[key]:
-		case record.HostName(key) != key:
+		case record.IsRetired(key):
 			delete(r.Machines, key)
 		case key == concerto.Local:
 			r.Machines[key] = record.Machine{}
@@ -55,9 +47,9 @@ func (f *fleet) settle(r *record.Record, finished bool) {
 	}
 }
 
-// leave brings the markers up to date and removes receipts that no apply can
+// Leave brings the markers up to date and removes receipts that no apply can
 // need again. None of it is essential, so it is bounded and its errors are only logged.
-func (f *fleet) leave(r *record.Record, result runner.Result, destroyed bool) {
+func (f *Fleet) Leave(r *record.Record, result runner.Result, destroyed bool) {
 	ready := slices.DeleteFunc(f.sorted(), func(st *site) bool { return !st.ready() })
 	patience := tidyPatience
 	if result.Interrupted {
@@ -66,7 +58,7 @@ func (f *fleet) leave(r *record.Record, result runner.Result, destroyed bool) {
 	tidy := func(work func(ctx context.Context, st *site) error) {
 		each(context.Background(), patience, ready, func(ctx context.Context, st *site) {
 			if err := work(ctx, st); err != nil {
-				f.service.settings.Logger.Warn("could not tidy a host", "host", record.HostName(st.key), "error", err)
+				f.config.Settings.Logger.Warn("could not tidy a host", "host", record.HostName(st.key), "error", err)
 			}
 		})
 	}
@@ -79,7 +71,7 @@ func (f *fleet) leave(r *record.Record, result runner.Result, destroyed bool) {
 		})
 		return
 	}
-	used := inhabited(r)
+	used := r.Inhabited()
 	vacates := result.Finished && slices.ContainsFunc(ready, func(st *site) bool { return !used[st.key] })
 	// Two hosts may share a home directory, so those that stay are marked last.
 	if vacates {

@@ -1,4 +1,4 @@
-package assembly
+package preview
 
 import (
 	"maps"
@@ -9,8 +9,25 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-func stateOf(r *record.Record, encoded string) *State {
-	state := &State{ID: r.Generation, Record: encoded, Status: make(map[string]Status, len(r.Instances))}
+// Status is where one instance is, or will be.
+type Status struct {
+	Places []string
+	// Condition is "ok", "drifted", "failed" or "unfinished".
+	Condition                 string
+	Outputs, SensitiveOutputs Outputs
+}
+
+// Outputs holds the outputs of one instance. Only a Preview has unknown ones.
+type Outputs struct {
+	Known   map[string]string
+	Unknown []string
+	// NamesUnknown is set when not even the set of names is known.
+	NamesUnknown bool
+}
+
+// StatusOf says where a record has its instances.
+func StatusOf(r *record.Record) map[string]Status {
+	statuses := make(map[string]Status, len(r.Instances))
 	for name, in := range r.Instances {
 		status := Status{Places: r.Whereabouts(in), Condition: "ok"}
 		switch {
@@ -22,9 +39,9 @@ func stateOf(r *record.Record, encoded string) *State {
 			status.Condition = "drifted"
 		}
 		status.setOutputs(r.TypeOf(in), in.Outputs, nil, nil)
-		state.Status[name] = status
+		statuses[name] = status
 	}
-	return state
+	return statuses
 }
 
 // setOutputs splits outputs by sensitivity. Those in sure will be set anew; those in maybe may be.

@@ -1,4 +1,4 @@
-package assembly
+package preview
 
 import (
 	"cmp"
@@ -16,21 +16,6 @@ const (
 	summaryLines = 16
 	programLines = 200
 )
-
-// list is phrase.List, but never ends in "and 1 more".
-func list(names []string, most int) string {
-	if len(names) == most+1 {
-		most++
-	}
-	return phrase.List(names, most)
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 func duration(seconds float64) string {
 	d := time.Duration(seconds * float64(time.Second)).Round(time.Millisecond)
@@ -75,13 +60,13 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 		timing = append(timing, "critical path: "+strings.Join(path, " > "))
 	}
 	if down := downtimes(estimate.DowntimeSeconds); len(down) > 0 {
-		timing = append(timing, "downtime: "+list(down, 4))
+		timing = append(timing, "downtime: "+phrase.Names(down, 4))
 	}
 	if estimate.MinSeconds != estimate.MaxSeconds {
 		timing = append(timing, fmt.Sprintf("by past runs: %s to %s", duration(estimate.MinSeconds), duration(estimate.MaxSeconds)))
 	}
 	if estimate.Unestimated > 0 {
-		timing = append(timing, count(estimate.Unestimated, "action")+" with neither an estimate nor a measurement, counted as 0s")
+		timing = append(timing, phrase.Count(estimate.Unestimated, "action")+" with neither an estimate nor a measurement, counted as 0s")
 	}
 	section("Time:", timing)
 	return strings.TrimSpace(b.String())
@@ -98,10 +83,10 @@ func downtimes(seconds map[string]float64) []string {
 func restatedLines(plan *planner.Plan) []string {
 	var lines []string
 	if len(plan.Renamed) > 0 {
-		lines = append(lines, list(plan.Renamed, 8)+": renamed, by `moved_from`")
+		lines = append(lines, phrase.Names(plan.Renamed, 8)+": renamed, by `moved_from`")
 	}
 	if len(plan.Assumed) > 0 {
-		lines = append(lines, list(plan.Assumed, 8)+": taken to be where `assume` says, with all values in effect")
+		lines = append(lines, phrase.Names(plan.Assumed, 8)+": taken to be where `assume` says, with all values in effect")
 	}
 	return lines
 }
@@ -139,10 +124,10 @@ func changeLines(changes []*planner.Change) []string {
 	var lines []string
 	rest := len(changes)
 	for _, text := range texts[:min(len(texts), summaryLines)] {
-		lines, rest = append(lines, list(names[text], 4)+": "+text), rest-len(names[text])
+		lines, rest = append(lines, phrase.Names(names[text], 4)+": "+text), rest-len(names[text])
 	}
 	if rest > 0 {
-		lines = append(lines, "and "+count(rest, "more instance")+"; plan.behaviors and plan.torn_down list them all")
+		lines = append(lines, "and "+phrase.Count(rest, "more instance")+"; plan.behaviors and plan.torn_down list them all")
 	}
 	return lines
 }
@@ -151,7 +136,7 @@ func describe(c *planner.Change) string {
 	if len(c.Reasons) == 0 {
 		return describeSteps(c) + ", in place of the old one"
 	}
-	return describeSteps(c) + ", because " + list(c.Reasons, 2)
+	return describeSteps(c) + ", because " + phrase.Names(c.Reasons, 2)
 }
 
 func describeSteps(c *planner.Change) string {
@@ -176,5 +161,5 @@ func describeSteps(c *planner.Change) string {
 	if c.Forgotten || c.Removed && len(parts) == 0 {
 		return "dropped without an action"
 	}
-	return list(parts, 10)
+	return phrase.Names(parts, 10)
 }

@@ -5,46 +5,20 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/vmihailenco/msgpack/v5"
 
-	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 )
 
-func (s *server) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRequest) (*tfprotov6.ReadResourceResponse, error) {
-	current, err := splitObject(req.CurrentState)
+// UpgradeResourceState turns the stored JSON into the wire format, before every refresh.
+func (*server) UpgradeResourceState(_ context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
+	r, err := lookUp[resourceType](req.TypeName)
 	if err != nil {
 		return nil, err
 	}
-	resp := &tfprotov6.ReadResourceResponse{NewState: req.CurrentState, Private: req.Private}
-	before, err := current.decode("record")
-	if err != nil || current == nil {
-		return resp, err
-	}
-	state, diagnostics := s.service.Load().Refresh(ctx, before.Get("record").Text)
-	if resp.Diagnostics = convertDiagnostics(diagnostics); state == nil {
-		return resp, nil
-	}
-	if err := current.set(config.MapValue(stateAttributes(state))); err != nil {
-		return nil, err
-	}
-	resp.NewState, err = current.join()
-	return resp, err
-}
-
-func (s *server) ImportResourceState(context.Context, *tfprotov6.ImportResourceStateRequest) (*tfprotov6.ImportResourceStateResponse, error) {
-	return &tfprotov6.ImportResourceStateResponse{Diagnostics: convertDiagnostics(diag.List{{
-		Summary: "An assembly cannot be imported",
-		Detail: "To adopt services that already run, give each of their instances\n\n" +
-			"  assume = { places = [\"running\"] }\n\nwith the places that it is on, and apply. That records them and runs nothing.",
-	}})}, nil
-}
-
-// UpgradeResourceState turns the stored JSON into the wire format, before every refresh.
-func (s *server) UpgradeResourceState(_ context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
 	if req.Version != 0 {
 		return &tfprotov6.UpgradeResourceStateResponse{Diagnostics: convertDiagnostics(diag.List{{
 			Summary: "The state was written by a newer provider",
@@ -56,9 +30,9 @@ func (s *server) UpgradeResourceState(_ context.Context, req *tfprotov6.UpgradeR
 		return nil, fmt.Errorf("reading the state: %w", err)
 	}
 	upgraded := object{}
-	for _, name := range slices.Concat(argumentNames, resultNames) {
-		var err error
-		if upgraded[name], err = storedToWire(stored[name], slices.Contains(dynamicNames, name)); err != nil {
+	for name, attribute := range r.schema.Attributes {
+		_, dynamic := attribute.(schema.DynamicAttribute)
+		if upgraded[name], err = storedToWire(stored[name], dynamic); err != nil {
 			return nil, fmt.Errorf("reading %s from the state: %w", name, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package assembly
+package preview
 
 import (
 	"time"
@@ -6,7 +6,6 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -44,6 +43,11 @@ func (g *guesser) simulate(plan *planner.Plan, pick func(record.Guess) time.Dura
 
 func likely(g record.Guess) time.Duration { return g.Likely }
 
+// Schedule times a plan with each action's likely duration.
+func Schedule(plan *planner.Plan, history *record.History) *perf.Schedule {
+	return newGuesser(plan, history).simulate(plan, likely)
+}
+
 // Estimate times a plan on the virtual clock. Its Program is not cut.
 func Estimate(plan *planner.Plan, history *record.History) (*Plan, *perf.Schedule) {
 	g := newGuesser(plan, history)
@@ -68,16 +72,4 @@ func Estimate(plan *planner.Plan, history *record.History) (*Plan, *perf.Schedul
 // Seconds rounds a duration to the millisecond.
 func Seconds(d time.Duration) float64 {
 	return float64(d.Round(time.Millisecond).Milliseconds()) / 1000
-}
-
-// Chart is a schedule in the form that reports draw.
-func Chart(s *perf.Schedule) report.Schedule {
-	chart := report.Schedule{Total: s.Total, CriticalPath: s.CriticalPath(), Spans: make([]report.Span, len(s.Spans))}
-	for i, span := range s.Spans {
-		chart.Spans[i] = report.Span{Instance: span.Instance, Transition: span.Transition.Name, Host: record.HostName(span.Host), Start: span.Start, End: span.End}
-	}
-	for _, o := range s.Outages {
-		chart.Outages = append(chart.Outages, report.Outage(o))
-	}
-	return chart
 }

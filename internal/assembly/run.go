@@ -1,0 +1,128 @@
+package assembly
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/preview"
+	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/journal"
+	"terraform-provider-concerto/internal/store/ledger"
+)
+
+// plan makes a plan from the newest record, and refuses one that goes beyond what was approved.
+func (a *apply) plan(target *concerto.Target, gone map[string]bool) (*planner.Plan, diag.List) {
+	plan, diagnostics := preview.Approvable(a.record, target, a.keys(), planner.Options{Lost: gone})
+	if plan == nil || a.approved == nil {
+		return plan, diagnostics
+	}
+	extra := slices.DeleteFunc(plan.TornDown(), func(name string) bool {
+		_, approved := slices.BinarySearch(a.approved, name)
+		return approved
+	})
+	if len(extra) > 0 {
+		diagnostics = append(diagnostics, diag.Fail("The plan is out of date",
+			"What has run since it was made means that this apply would also tear down "+phrase.Names(extra, 12)+
+				". Nothing new was run. Plan again.")...)
+	}
+	return plan, diagnostics
+}
+
+// execute runs a plan. Its Start becomes the newest record as soon as the journal holds it.
+func (a *apply) execute(ctx context.Context, plan *planner.Plan, target *concerto.Target) diag.List {
+	a.fleet.Approach(ctx, plan)
+	r := plan.Start
+	r.Serial, r.Open, r.Digest = a.fleet.Serial(), true, a.fingerprint.Digest
+	schedule := preview.Schedule(plan, a.record.History())
+	// Plans go by a host's name, since its address may not be known yet.
+	plan.World.Machines = concerto.Machines(r.Hosts())
+	books, err := ledger.Open(plan)
+	if err != nil {
+		return diag.Of(diag.Bug, "The program cannot be loaded", diag.Sentence(err))
+	}
+	diagnostics := a.beginReport(report.Chart(schedule))
+	if diagnostics.Failed() {
+		return diagnostics
+	}
+	a.programs = append(a.programs, plan.Program.String())
+	a.log.SaveProgram(strings.Join(a.programs, "\n# A further run of the same apply:\n"))
+	// The journal comes before any marker, so that a killed create is found again.
+	writer, err := a.dir.StartJournal(a.head(), r)
+	if err != nil {
+		return journalFailure(err)
+	}
+	a.record = r
+	a.fleet.Claim(ctx)
+	needs := a.fleet.Needs(plan, target, schedule)
+	result := runner.Run(ctx, runner.Config{
+		Ledger: books, Open: a.fleet.Open, Needs: needs,
+		Journal: a.watchJournal(writer), Report: a.log, Secrets: a.settings.Secrets, Cancel: a.cancelled,
+	})
+	if err := writer.Close(); result.JournalErr == nil && err != nil {
+		diagnostics = diag.Warn("The journal may not have reached the disk", diag.Sentence(err))
+	}
+	if result.Finished {
+		books.Close()
+	}
+	if a.last != nil {
+		result.Actions += a.last.Actions
+		result.CriticalPath = slices.Concat(a.last.CriticalPath, result.CriticalPath)
+	}
+	a.last = &result
+	return append(diagnostics, a.explain(plan, books.Engine, needs, result)...)
+}
+
+func (a *apply) head() journal.Head {
+	return journal.Head{Name: a.target.Name, Digest: a.fingerprint.Digest}
+}
+
+func journalFailure(err error) diag.List {
+	return diag.Fail("The journal cannot be written", fmt.Sprintf(
+		"%v. No action is started that the journal does not hold. Free some space, or set `work_dir`, and apply again.", err))
+}
+
+// beginReport does nothing after the first call: all runs of an apply share one report.
+func (a *apply) beginReport(planned report.Schedule) diag.List {
+	if a.log != nil {
+		return nil
+	}
+	log, err := report.Begin(report.Options{
+		WorkDir: string(a.dir), Assembly: a.target.Name, Operation: string(a.operation), Planned: planned,
+		Terminal: a.settings.Progress, Logger: a.settings.Logger, OnCancel: sync.OnceFunc(func() { close(a.cancelled) }),
+	})
+	if err != nil {
+		return diag.Fail("The work directory cannot be written",
+			fmt.Sprintf("%v. Nothing new was run. Free some space, or set `work_dir`.", err))
+	}
+	a.log = log
+	a.collected.Report(log)
+	return nil
+}
+
+// endReport writes the report, if one has begun, and gives its path to lastRun, if there is one.
+func (a *apply) endReport(lastRun *LastRun, diagnostics diag.List) diag.List {
+	if a.log == nil {
+		return nil
+	}
+	failure, failed := diagnostics.FirstError()
+	outcome := report.Result{OK: !failed, Message: failure.Summary}
+	if a.last != nil {
+		outcome.CriticalPath = a.last.CriticalPath
+	}
+	path, err := a.log.End(outcome)
+	if err != nil {
+		return diag.Warn("The report could not be written", diag.Sentence(err))
+	}
+	if lastRun != nil {
+		lastRun.Report = path
+	}
+	return nil
+}

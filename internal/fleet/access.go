@@ -1,0 +1,67 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// Access says how machines are reached.
+type Access struct {
+	Settings    host.Settings
+	Credentials map[string]host.Credentials
+	// CheckCredentials refuses a name that is not among them.
+	CheckCredentials func(name string) error
+	// NewPool is SSHPool outside tests.
+	NewPool func(host.Settings) Pool
+}
+
+// Pool holds the connections of one operation.
+type Pool interface {
+	Machine(host.Target) Machine
+	Close()
+}
+
+// Machine is what a fleet needs of a host.Machine.
+type Machine interface {
+	runner.Machine
+	Connect(ctx context.Context) error
+	Probe(ctx context.Context) error
+	HostKeys() []string
+	Lock(ctx context.Context, assembly, owner string) error
+	Marker(ctx context.Context, assembly string) (string, error)
+	SetMarker(ctx context.Context, assembly, content string) error
+	Runs(ctx context.Context, space string) ([]string, error)
+	Prune(ctx context.Context, space string, ids []string) error
+	Clear(ctx context.Context, space string) error
+}
+
+type sshPool struct{ *host.Pool }
+
+func (p sshPool) Machine(t host.Target) Machine { return p.Pool.Machine(t) }
+
+// SSHPool reaches real machines.
+func SSHPool(settings host.Settings) Pool { return sshPool{host.NewPool(settings)} }
+
+// target says how to reach one of a record's machines, through its bastions.
+func (a Access) target(machines map[string]record.Machine, key string) (host.Target, error) {
+	if key == concerto.Local {
+		return host.Target{Local: true}, nil
+	}
+	m := machines[key]
+	target := host.Target{
+		Address: m.Address, Port: m.Port, User: m.User, HostKey: m.HostKey, PinnedKey: m.PinnedKey, Rebuilt: m.Rebuilt,
+		Credentials: a.Credentials[cmp.Or(m.Credentials, "default")], ConnectTimeout: m.ConnectTimeout,
+	}
+	err := a.CheckCredentials(m.Credentials)
+	if err == nil && m.Bastion != "" {
+		var bastion host.Target
+		bastion, err = a.target(machines, m.Bastion)
+		target.Bastion = &bastion
+	}
+	return target, err
+}

@@ -1,0 +1,261 @@
+// Package fleet is the machines of one assembly: the connections to them, their
+// locks and markers, and the question of who owns them.
+//
+// An apply takes each machine through three steps. It is surveyed, which takes
+// its lock and reads its marker and receipts, but changes nothing. Once no
+// machine has objected it is claimed, which writes the marker. At the end it is left.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+const (
+	// probePatience bounds one attempt to connect.
+	probePatience = 10 * time.Second
+	// HangPatience is how long a host that is connected may take over a small request.
+	HangPatience = 30 * time.Second
+)
+
+// Config describes the apply that a fleet serves.
+type Config struct {
+	Access
+	Fingerprint record.Fingerprint
+	// ForgetUnreachable lets an instance that is to be removed go without its host.
+	ForgetUnreachable bool
+	// ResumedJournal is the path of the journal that a create resumes, if no state led to it.
+	ResumedJournal string
+	// CreatedHere reports whether a generation was made in this work directory, and never seen in a state.
+	CreatedHere func(generation string) bool
+}
+
+// Fleet is the machines of one apply. All runs of an apply have the same hosts.
+type Fleet struct {
+	config Config
+	pool   Pool
+	// machines is the record's table as the apply found it.
+	machines map[string]record.Machine
+	name     string
+	// owner tells this apply's locks from those of others.
+	owner string
+	ours  Marker
+	knows knowledge
+	// limited is set when a lock or a cap applies to some action.
+	limited bool
+	sites   map[string]*site
+	// gone holds the machines whose instances are dropped if they are to be removed.
+	gone map[string]bool
+}
+
+// site is one machine in one apply. A field is read only after the channel above it is closed.
+type site struct {
+	key     string
+	machine Machine
+	// claiming is set once the claim has been asked for.
+	claiming bool
+
+	// tried is closed after the first attempt to connect has failed, or the survey is done.
+	tried chan struct{}
+
+	surveyed chan struct{}
+	reached  bool
+	err      error
+	found    Marker
+	space    string
+	// old holds the receipts that the record has long had, and unknown those that it knows nothing of.
+	old     []string
+	unknown []record.RunID
+	// overruled is set when the unknown runs are set aside, and not collected.
+	overruled bool
+
+	claimed  chan struct{}
+	claimErr error
+}
+
+// New connects to nothing yet. prior is the record as the apply found it, and start that of its first plan.
+func New(config Config, prior, start *record.Record) *Fleet {
+	knows := knowledgeOf(prior)
+	ours := Marker{
+		Format: markerFormat, Generation: start.Generation, Creates: start.Creates,
+		Serial: knows.serial, Digest: config.Fingerprint.Digest, State: owned,
+	}
+	if start.Creating {
+		ours.State = creating
+	}
+	return &Fleet{
+		config: config, pool: config.NewPool(config.Settings), machines: maps.Clone(start.Machines), name: start.Name,
+		owner: rand.Text(), ours: ours, knows: knows, limited: limited(start), sites: map[string]*site{}, gone: map[string]bool{},
+	}
+}
+
+// Serial is the serial of the apply's run ids.
+func (f *Fleet) Serial() int { return f.knows.serial }
+
+// Gone holds the keys of the machines whose instances are dropped if they are to be removed.
+func (f *Fleet) Gone() map[string]bool { return f.gone }
+
+// Close frees the locks and ends the connections.
+func (f *Fleet) Close() { f.pool.Close() }
+
+func limited(r *record.Record) bool {
+	for _, m := range r.Machines {
+		if m.MaxParallel > 0 {
+			return true
+		}
+	}
+	for _, t := range r.Types {
+		for _, tr := range t.Definition.Transitions {
+			if len(tr.Locks) > 0 {
+				return true
+			}
+		}
+	}
+	return r.MaxParallel > 0
+}
+
+// persistence says how hard a machine is tried after a first attempt has failed.
+type persistence uint8
+
+const (
+	once persistence = iota
+	// briefly is for removalPatience.
+	briefly
+	// fully is for the host's connect_timeout.
+	fully
+)
+
+// removalPatience is how long a host is retried on which no instance is added.
+const removalPatience = 15 * time.Second
+
+// approach starts to survey a machine, unless that has begun.
+func (f *Fleet) approach(ctx context.Context, key string, try persistence) {
+	if f.sites[key] != nil {
+		return
+	}
+	st := &site{key: key, tried: make(chan struct{}), surveyed: make(chan struct{}), claimed: make(chan struct{})}
+	f.sites[key] = st
+	target, err := f.config.target(f.machines, key)
+	st.machine, st.err = f.pool.Machine(target), err
+	go func() {
+		tried := sync.OnceFunc(func() { close(st.tried) })
+		defer tried()
+		defer close(st.surveyed)
+		if st.err == nil {
+			st.err = f.connect(ctx, st, try, tried)
+		}
+		if st.reached = st.err == nil; st.reached {
+			// A host can answer keepalives while its shell hangs, as on a dead NFS home.
+			limit := max(cmp.Or(f.machines[key].ConnectTimeout, time.Minute), HangPatience)
+			limited, cancel := context.WithTimeout(ctx, limit)
+			defer cancel()
+			if st.err = f.survey(limited, st); errors.Is(st.err, context.DeadlineExceeded) {
+				st.err = fmt.Errorf("it accepted the log-in, but did not read the assembly's marker within %s", limit)
+			}
+		}
+	}()
+}
+
+func (f *Fleet) connect(ctx context.Context, st *site, try persistence, tried func()) error {
+	m := f.machines[st.key]
+	first, cancel := context.WithTimeout(ctx, min(cmp.Or(m.ConnectTimeout, probePatience), probePatience))
+	defer cancel()
+	err := st.machine.Probe(first)
+	if err == nil || try == once || errors.Is(err, host.ErrHostKey) || errors.Is(err, host.ErrUnknownHostKey) {
+		return err
+	}
+	tried()
+	if try == fully {
+		return st.machine.Connect(ctx)
+	}
+	limited, cancel := context.WithTimeout(ctx, removalPatience)
+	defer cancel()
+	if again := st.machine.Connect(limited); again == nil || limited.Err() == nil {
+		return again
+	}
+	return err
+}
+
+// Approach starts to survey the machines on which a plan runs scripts.
+func (f *Fleet) Approach(ctx context.Context, plan *planner.Plan) {
+	for key := range plan.BusyMachines() {
+		f.approach(ctx, key, fully)
+	}
+}
+
+// Surveyed gives a machine on which actions are in flight, for collecting them. Preflight has waited for it.
+func (f *Fleet) Surveyed(key string) (machine runner.Machine, space string, err error) {
+	st := f.sites[key]
+	return st.machine, st.space, st.err
+}
+
+// Open waits until a machine is claimed. It is the runner's way to a machine.
+func (f *Fleet) Open(ctx context.Context, key string) (runner.Access, error) {
+	st := f.sites[key]
+	if !wait(ctx, st.claimed, nil) {
+		return runner.Access{}, ctx.Err()
+	}
+	if st.claimErr != nil {
+		return runner.Access{}, st.claimErr
+	}
+	return runner.Access{Machine: st.machine, Learned: f.learned(st)}, nil
+}
+
+// learned is what the record is to keep of a claimed machine. Its bastions only gain a pinned key.
+func (f *Fleet) learned(st *site) runner.Learned {
+	l := runner.Learned{Marked: f.name, Space: st.space, Stamp: f.ours.stamp(), Keys: map[string]string{}}
+	key := st.key
+	for _, seen := range st.machine.HostKeys() {
+		l.Keys[key], key = seen, f.machines[key].Bastion
+	}
+	return l
+}
+
+func (st *site) ready() bool { return closed(st.claimed) && st.claimErr == nil }
+
+func (f *Fleet) sorted() []*site {
+	return slices.SortedFunc(maps.Values(f.sites), func(a, b *site) int { return cmp.Compare(a.key, b.key) })
+}
+
+// each runs work on the given sites at once, and waits for it within a time limit.
+func each(ctx context.Context, limit time.Duration, sites []*site, work func(context.Context, *site)) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var all sync.WaitGroup
+	for _, st := range sites {
+		all.Go(func() { work(ctx, st) })
+	}
+	all.Wait()
+}
+
+// wait reports whether done was closed before the timeout, and before ctx ended.
+func wait(ctx context.Context, done chan struct{}, timeout <-chan time.Time) bool {
+	select {
+	case <-done:
+		return true
+	case <-timeout:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func closed(c chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,33 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/planner"
+)
+
+func checkProtection(plan *planner.Plan) diag.List {
+	var diagnostics diag.List
+	for _, c := range plan.Changes {
+		if !c.TornDown || !c.Entry.Protect || untouched(plan, c) {
+			continue
+		}
+		detail := fmt.Sprintf("%s has `protect` set, and this would tear it down: %s.", c.Instance, describe(c))
+		if slices.Contains(plan.Uncertain, c.Instance) {
+			detail += " That is the worst case of a value that is not known yet."
+		}
+		detail += " If that is meant, first apply `protect = false` with the instance still in the configuration."
+		diagnostics = append(diagnostics, diag.Fail("A protected instance would be torn down", detail, "instances", c.Instance)...)
+	}
+	return diagnostics
+}
+
+// untouched reports whether an instance is removed before any of its actions
+// ever started, as when its host's address had a typo.
+func untouched(plan *planner.Plan, c *planner.Change) bool {
+	t := plan.Start.TypeOf(c.Entry)
+	return c.Removed && plan.Start.Open && c.Entry.Assumed == "" && len(t.Transitions) > 0 &&
+		plan.Start.Machines[c.Entry.Host].Marked == "" && slices.Equal(c.Entry.Places, []string{t.Def.Initial})
+}

@@ -1,0 +1,101 @@
+package provider
+
+import (
+	"context"
+
+	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+var (
+	argumentNames, resultNames = attributeNames(assemblySchema, false), attributeNames(assemblySchema, true)
+
+	stringListType = types.ListType{ElemType: types.StringType}
+	stringMapType  = types.MapType{ElemType: types.StringType}
+
+	// planAttributeTypes describes the value that planValue makes.
+	planAttributeTypes = map[string]attr.Type{
+		"estimated_seconds": types.NumberType,
+		"min_seconds":       types.NumberType,
+		"max_seconds":       types.NumberType,
+		"behaviors":         types.MapType{ElemType: stringListType},
+		"critical_path":     stringListType,
+		"downtime_seconds":  types.MapType{ElemType: types.NumberType},
+		"torn_down":         stringListType,
+		"program":           types.StringType,
+	}
+)
+
+var assemblyResource = resourceType{
+	name: "concerto_assembly", schema: assemblySchema,
+	validate: func(arguments config.Value) diag.List {
+		_, mistakes := config.Assembly(arguments, nil)
+		return mistakes
+	},
+	plan: planAssembly, apply: applyAssembly, read: readAssembly,
+	notImportable: diag.Fail("An assembly cannot be imported",
+		"To adopt services that already run, give each of their instances\n\n"+
+			"  assume = { places = [\"running\"] }\n\nwith the places that it is on, and apply. That records them and runs nothing."),
+}
+
+func readAssembly(ctx context.Context, call resourceCall) (answer, error) {
+	before, err := call.prior.decode("record")
+	if err != nil {
+		return answer{}, err
+	}
+	state, diagnostics := call.service.Refresh(ctx, before.Get("record").Text)
+	if state != nil {
+		err = call.prior.set(config.MapValue(stateAttributes(state)))
+	}
+	return answer{call.prior, call.private, diagnostics}, err
+}
+
+var assemblySchema = schema.Schema{
+	MarkdownDescription: "A set of connected components, deployed, changed and removed in the order that their ports require.",
+	Attributes: map[string]schema.Attribute{
+		"name": schema.StringAttribute{
+			Required:            true,
+			MarkdownDescription: "Identifies the assembly in logs and on hosts. No two in one working directory, or on one host, may share it. Changing it runs nothing.",
+		},
+		"types":     schema.DynamicAttribute{Required: true, MarkdownDescription: "Component types by name."},
+		"instances": schema.DynamicAttribute{Required: true, MarkdownDescription: "Instances by name."},
+		"hosts":     schema.DynamicAttribute{Optional: true, MarkdownDescription: "SSH hosts by name."},
+		"max_parallel_actions": schema.Int64Attribute{
+			Optional:            true,
+			MarkdownDescription: "How many actions may run at once in the whole assembly. Default: no cap.",
+		},
+		"id": schema.StringAttribute{Computed: true, MarkdownDescription: "Identifies this assembly from its creation to its destruction."},
+		"record": schema.StringAttribute{
+			Computed: true, Sensitive: true,
+			MarkdownDescription: "What the provider needs to continue or tear down. Its format is private.",
+		},
+		"plan": schema.ObjectAttribute{
+			Computed: true, AttributeTypes: planAttributeTypes,
+			MarkdownDescription: "The change that is planned, or else the last one.",
+		},
+		"status": schema.MapAttribute{
+			Computed: true,
+			ElementType: types.ObjectType{AttrTypes: map[string]attr.Type{
+				"places": stringListType, "outputs": stringMapType, "condition": types.StringType,
+			}},
+			MarkdownDescription: "Where each instance is, and its outputs.",
+		},
+		"sensitive_outputs": schema.MapAttribute{
+			Computed: true, Sensitive: true, ElementType: stringMapType,
+			MarkdownDescription: "By instance, the outputs that its type lists in `sensitive_outputs`.",
+		},
+		"upload_sha256": schema.MapAttribute{
+			Computed: true, ElementType: types.StringType,
+			MarkdownDescription: "The hash of each upload, by `\"instance.param\"`. A saved plan applies only to files with these hashes.",
+		},
+		"last_run": schema.ObjectAttribute{
+			Computed:            true,
+			AttributeTypes:      map[string]attr.Type{"seconds": types.NumberType, "actions": types.NumberType, "report": types.StringType},
+			MarkdownDescription: "What the last apply did.",
+		},
+	},
+}

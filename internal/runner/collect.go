@@ -1,0 +1,167 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// Collector waits for the actions that an earlier apply left running.
+type Collector struct {
+	// Record gets their results.
+	Record *record.Record
+	// Reach gives a machine, by its key in Record, and the space of the receipts there.
+	Reach func(key string) (machine Machine, space string, err error)
+	// Dropped holds the instances whose machine is gone. Their actions count as cancelled.
+	Dropped map[string]bool
+	Secrets map[string]string
+}
+
+// Collection is what a Collector has found.
+type Collection struct {
+	// InFlight counts the actions that the record had as running.
+	InFlight int
+	// Ended holds those of them that had really started.
+	Ended []Collected
+}
+
+// Collected is an action of an earlier apply that has ended.
+type Collected struct {
+	label  report.Action
+	result host.Result
+	// failure is set if it failed for good. Nobody has seen that yet.
+	failure *Failure
+}
+
+// flight is an action that the record has as running.
+type flight struct {
+	instance string
+	entry    *record.Instance
+	token    *record.Token
+	result   host.Result
+	err      error
+}
+
+// Collect waits for all running actions, and writes their results into the record.
+func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics diag.List) {
+	flights := c.flights()
+	var all sync.WaitGroup
+	for _, fl := range flights {
+		machine, space, err := c.Reach(fl.entry.Host)
+		if c.Dropped[fl.instance] {
+			fl.result.Outcome = host.Cancelled
+		} else if fl.err = err; err == nil {
+			action := c.action(fl)
+			action.Space = space
+			all.Go(func() { fl.result, fl.err = machine.Collect(ctx, action) })
+		}
+	}
+	all.Wait()
+	found.InFlight = len(flights)
+	for _, fl := range flights {
+		switch {
+		case fl.err != nil:
+			diagnostics = append(diagnostics, fl.explain(ctx)...)
+		case fl.result.Outcome == host.NotStarted:
+			*fl.token = record.Token{Transition: fl.token.Transition, State: record.Waiting}
+		default:
+			found.Ended = append(found.Ended, c.land(fl))
+		}
+	}
+	return found, diagnostics
+}
+
+func (c Collector) flights() []*flight {
+	var flights []*flight
+	for _, name := range slices.Sorted(maps.Keys(c.Record.Instances)) {
+		in := c.Record.Instances[name]
+		if in.Progress == nil {
+			continue
+		}
+		for i := range in.Progress.Tokens {
+			if token := &in.Progress.Tokens[i]; token.State == record.Running {
+				flights = append(flights, &flight{instance: name, entry: in, token: token})
+			}
+		}
+	}
+	return flights
+}
+
+func (c Collector) action(fl *flight) host.Action {
+	t := c.Record.TypeOf(fl.entry)
+	index, _ := t.TransitionIndex(fl.token.Transition)
+	inputs := ledger.InEffect(fl.entry, t, t.OnSpot(index))
+	maps.Copy(inputs.Reads, fl.token.Reads)
+	action := Action(c.Record, fl.instance, fl.entry, fl.token.Transition, inputs, c.Secrets)
+	action.ID = fl.token.Run
+	return action
+}
+
+func (fl *flight) explain(ctx context.Context) diag.List {
+	name := fl.instance + "." + fl.token.Transition
+	if ctx.Err() != nil {
+		return diag.Fail("The apply was interrupted",
+			fmt.Sprintf("It was waiting for %s, which an earlier apply started. The next apply collects it.", name))
+	}
+	return diag.Fail("A running action cannot be collected", fmt.Sprintf(
+		"An earlier apply left %s running on host %s, and its result must be known first: %v.\n\n"+
+			"Nothing new was run. If the machine is gone for good, remove the instance with `forget_unreachable` set.",
+		name, record.HostName(fl.entry.Host), fl.err))
+}
+
+func (c Collector) land(fl *flight) Collected {
+	t := c.Record.TypeOf(fl.entry)
+	index, _ := t.TransitionIndex(fl.token.Transition)
+	tr := &t.Transitions[index]
+	if id, ok := record.ParseRunID(fl.token.Run); ok {
+		c.Record.Spend(id)
+	}
+	result := Judge(tr, fl.result, c.Secrets)
+	label := report.Action{Instance: fl.instance, Transition: tr.Name, Host: record.HostName(fl.entry.Host), Attempt: 1, Scripted: true}
+	ended := Collected{label: label, result: result}
+	if result.Outcome == host.Succeeded {
+		arm, outputs := Choice(tr, result)
+		fl.entry.Succeed(fl.token, tr.To[arm], outputs)
+		return ended
+	}
+	attempts := fl.token.Attempt
+	fl.token.State, fl.token.Run, fl.token.Attempt = record.Failed, "", 0
+	triedAgain := attempts <= tr.Retries && Retriable(result.Outcome)
+	if result.Outcome != host.Cancelled && result.Outcome != host.Refused && !triedAgain {
+		ended.failure = &Failure{
+			Instance: fl.instance, Transition: tr.Name, Host: label.Host, Attempts: attempts,
+			Outcome: result.Outcome, Summary: Summary(result), Log: result.Log,
+		}
+	}
+	return ended
+}
+
+// Failures lists the collected actions that failed for good.
+func (c Collection) Failures() []Failure {
+	var failures []Failure
+	for _, ended := range c.Ended {
+		if ended.failure != nil {
+			failures = append(failures, *ended.failure)
+		}
+	}
+	return failures
+}
+
+// Report enters the collected actions into a report, which begins only once the plan is known.
+func (c Collection) Report(log *report.Run) {
+	for _, ended := range c.Ended {
+		log.Started(ended.label)
+		outcome := report.Outcome{OK: ended.result.Outcome == host.Succeeded, Summary: Summary(ended.result), Log: ended.result.Log}
+		if path := log.Finished(ended.label, outcome); ended.failure != nil {
+			ended.failure.LogPath = path
+		}
+	}
+}

@@ -22,6 +22,7 @@ const (
 	Busy
 )
 
+// obstacle is why a step or a thread waits. The kind decides which other fields are set.
 type obstacle struct {
 	kind        Obstacle
 	gate        *gate
@@ -54,7 +55,8 @@ type Block struct {
 	On       NodeID
 	Obstacle Obstacle
 	Rule     Rule
-	// At says where the instance is, as in `before start`; For completes "waits for".
+	// At says what the instance wants to do, as in "to run start".
+	// For completes the words "waits for".
 	At, For string
 	// Line is that of a waiting instruction, or 0.
 	Line int
@@ -93,18 +95,20 @@ func (n *node) parkedSteps() []*step {
 	for s := range n.parked {
 		steps = append(steps, s)
 	}
-	slices.SortFunc(steps, func(a, b *step) int { return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.index, b.index)) })
+	slices.SortFunc(steps, func(a, b *step) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.index, b.index))
+	})
 	return steps
 }
 
 func (s *step) String() string {
 	t := s.node.typ
 	switch s.kind {
-	case splitStep:
+	case leaveStep:
 		return "to leave " + t.Places[s.index]
 	case enterStep:
 		return "to enter " + t.Places[s.index]
-	case startStep, undoStep:
+	case beginActionStep, undoStep:
 		return "to run " + t.Transitions[s.index].Name
 	default:
 		return "to begin " + s.node.queue[0].behavior
@@ -124,7 +128,7 @@ func (e *Engine) explain(blocks []Block, b Block, why obstacle) []Block {
 		return blocks
 	case InUse:
 		for _, l := range why.port.links {
-			if l.user.needing && l.user.cannotSpare() {
+			if l.user.needsProviders && l.user.cannotSpare() {
 				b.On, b.For = l.user.node.id, fmt.Sprintf("%s to let go of %s", l.user.ref(), why.port.ref())
 				blocks = append(blocks, b)
 			}
@@ -143,7 +147,8 @@ func (e *Engine) explain(blocks []Block, b Block, why obstacle) []Block {
 			b.For = fmt.Sprintf("the lock %q", why.name)
 		}
 	case Claimed:
-		b.On, b.For = why.other.node.id, fmt.Sprintf("%s to give up the claim %q", why.other.node.name, why.other.name())
+		b.On = why.other.node.id
+		b.For = fmt.Sprintf("%s to give up the claim %q", why.other.node.name, why.other.name())
 	case StillUsing:
 		b.For = fmt.Sprintf("%s to become inactive", why.port.ref())
 	case StillConnected:
@@ -159,7 +164,7 @@ func (c *condition) String() string {
 	switch c.signal.kind {
 	case Up:
 		return fmt.Sprintf("%s to come up", n.ports[c.signal.index].ref())
-	case over:
+	case epochEnded:
 		p := &n.ports[c.signal.index]
 		if p.kind == Claim {
 			return fmt.Sprintf("%s to give up the claim %q", n.name, p.name())
@@ -174,9 +179,9 @@ func (c *condition) String() string {
 	}
 }
 
-// Verify runs a program cautiously, with actions that take no time. If the
-// engine that it returns has Finished, a program whose uses are tied finishes
-// under every timing; otherwise its Blocks say what stands in the way.
+// Verify runs a program cautiously, with actions that take no time.
+// If the returned engine has Finished and all uses are tied, the program finishes under every timing.
+// If it has not, its Blocks say what stands in the way.
 func Verify(w *World, p *Program) (*Engine, error) {
 	e, err := NewEngine(w, p)
 	if err != nil {

@@ -4,8 +4,8 @@ package concerto
 // Causes form the dependency graph of the run, from which formulas are read.
 type Cause int
 
-// CauseNode is the later of First and Second or, if Action is not Join, the
-// end of that action when started at First.
+// CauseNode is the end of an action that started at First.
+// If Action is Join, it is instead the later of First and Second.
 type CauseNode struct {
 	First, Second Cause
 	Action        Action
@@ -22,6 +22,7 @@ func (e *Engine) cause(n CauseNode) Cause {
 	return Cause(len(e.causes) - 1)
 }
 
+// later returns the moment at which both a and b have happened.
 func (e *Engine) later(a, b Cause) Cause {
 	switch {
 	case a == 0 || a == b:

@@ -1,5 +1,3 @@
-// Package concerto is the model: component types, their executions, programs,
-// and the token engine that steps them. It does no I/O and reads no clock.
 package concerto
 
 import "time"
@@ -53,7 +51,7 @@ type ProvideDef struct {
 type UseDef struct {
 	During    []string `json:"during"`
 	AppliedBy []string `json:"applied_by,omitempty"`
-	// Passive is `applied_by = []`: new providers and data need no action.
+	// Passive stands for `applied_by = []`: new providers and new data need no action.
 	Passive bool `json:"passive,omitempty"`
 }
 

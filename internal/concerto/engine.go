@@ -9,30 +9,35 @@ import (
 // action by itself, and tells its caller which actions to run. Apply, estimate
 // and verification differ only in how they answer.
 type Engine struct {
+	// nodes is indexed by NodeID. It includes those that are not yet added or already deleted.
 	nodes   []*node
 	threads []*thread
 	// instructions counts those of all threads.
 	instructions int
-	// cautious makes every step that could be the last out of a provide group
-	// wait as if it were, so that one run vouches for all timings.
+	// cautious is set by Verify. A token that could be the last to leave a
+	// provide port then waits as if it were the last.
 	cautious bool
 
-	// Threads go first: the thesis's instructions take no time.
+	// Advance serves these three queues in this order. Threads go first because instructions take no time.
 	readyThreads fifo[*thread]
 	freed        fifo[*resource]
 	readySteps   fifo[*step]
-	events       []Event
+	// events holds what has happened since Advance last returned.
+	events []Event
 
-	resources   map[resourceKey]*resource
+	// resources and claims get an entry when it is first needed.
+	resources map[resourceKey]*resource
+	claims    map[resourceKey]*claim
+	// These four are copied from the World. serial is its OneActionPerInstance.
 	hostCaps    map[string]int
 	machines    map[string]string
 	maxParallel int
 	serial      bool
-	claims      map[resourceKey]*claim
 
+	// actions is indexed by Action, and causes by Cause. Both only grow.
 	actions []action
 	causes  []CauseNode
-	// busy counts the nodes with something queued; idleWaiters wait for it to be 0.
+	// busy counts the nodes whose queue is not empty. idleWaiters wait for it to be 0.
 	busy        int
 	idleWaiters []*thread
 }
@@ -42,6 +47,7 @@ type Action int
 
 type action struct {
 	step *step
+	// held is nil once the action has ended.
 	held []*resource
 }
 
@@ -62,7 +68,7 @@ const (
 	PortUp
 	PortDown
 	Moved
-	// Diverged says that a switch led the instance off its program; it does nothing more.
+	// Diverged says that a switch led the instance off its program. The instance does nothing more.
 	Diverged
 )
 
@@ -74,14 +80,16 @@ type Event struct {
 	Action     Action
 	Transition int
 	Undo       bool
-	// Renewal marks a EpochBegan that does not enter the port, AtPlace one that starts no action.
+	// Renewal is set if an epoch began while the port was already active.
+	// AtPlace is set if it began on a place, and so with no action.
 	Renewal, AtPlace bool
 	Port             int
-	// Count is the turn, or the behavior's position among those pushed, from 1.
+	// Count is the epoch, or the behavior's position among those pushed, from 1.
 	Count int
 	// Provider is the other end of a connection.
 	Provider PortRef
-	// View is that of a EpochBegan AtPlace, and State where a behavior ended: both may be over by the time the event is read.
+	// View is set for an EpochBegan that is AtPlace, and State for a BehaviorEnded.
+	// The event carries them because the engine may have moved on before it is read.
 	View  []Member
 	State *State
 	// From and To are the spots that a Moved event empties and fills.
@@ -122,8 +130,8 @@ func (e *Engine) Finish(id Action, arm int) {
 	e.endTransition(s.node, s.index, arm, cause)
 }
 
-// Fail reports that an action failed. Its token stays on the transition, so
-// its ports hold; its locks and its share of the caps are given back.
+// Fail reports that an action failed. Its token stays on the transition, so its
+// ports stay active. Its locks and its share of the caps are given back.
 func (e *Engine) Fail(id Action) {
 	e.release(id)
 	n := e.actions[id].step.node
@@ -132,7 +140,7 @@ func (e *Engine) Fail(id Action) {
 	for _, signal := range slices.SortedFunc(maps.Keys(n.signals), pointKey.compare) {
 		for _, c := range n.signals[signal] {
 			if !c.met {
-				c.gate.faulty = true
+				c.gate.sourceFailed = true
 				e.wake(&c.gate.waiters)
 			}
 		}
@@ -162,7 +170,7 @@ func (e *Engine) Present(id NodeID) bool { return e.nodes[id].present }
 // Spots lists, in order, where a node's tokens are.
 func (e *Engine) Spots(id NodeID) []Spot { return slices.Sorted(maps.Keys(e.nodes[id].tokens)) }
 
-// Active reports whether a node has a token in a port's group.
+// Active reports whether a node has a token in a port.
 func (e *Engine) Active(id NodeID, port int) bool { return e.nodes[id].ports[port].tokens > 0 }
 
 // Member is a provider as one user sees it.
@@ -171,12 +179,12 @@ type Member struct {
 	Port int
 }
 
-// View lists the providers that a use port relies on in its current turn. For
-// a port without ties or a passive one, these are its staying providers that are up.
+// View lists the providers that a use port relies on in its current epoch.
+// A port that is passive or has no ties relies on every provider that is up and will stay connected.
 func (e *Engine) View(id NodeID, index int) []Member {
 	p := &e.nodes[id].ports[index]
 	var view []Member
-	if p.covered() && !p.node.typ.Def.Uses[p.name()].Passive {
+	if p.governedByTies() && !p.node.typ.Def.Uses[p.name()].Passive {
 		for _, tie := range p.ties {
 			if tie.spans(p.begun) && tie.provider.begun >= tie.Epoch {
 				view = append(view, Member{tie.provider.node.id, tie.provider.index})
@@ -195,7 +203,7 @@ func (e *Engine) View(id NodeID, index int) []Member {
 // eventsAtStart is about what one instance reports until its first action.
 const eventsAtStart = 8
 
-// emit drops the events of a checking run, which nobody reads.
+// emit records an event. A cautious run drops them, since nobody reads them.
 func (e *Engine) emit(event Event) {
 	if e.cautious {
 		return

@@ -135,7 +135,7 @@ func TestTokenRules(t *testing.T) {
 		{name: "a self-loop keeps its port up", program: running + "pushB(d, backup)", want: "d.start | w.start | d.backup"},
 		{name: "a switch takes its first arm", program: "add(s, switch); pushB(s, up)", want: "s.look | s.fill | s.start"},
 		{name: "another arm to the same state goes on", program: "add(s, switch); pushB(s, up); pushB(s, down)", results: results{"s.look": "fast"}, want: "s.look | s.start | s.stop"},
-		{name: "an arm that moves a port's turn to another behavior diverges", program: "add(s, switch); pushB(s, up); pushB(s, mend)", results: results{"s.look": "odd"}, want: "s.look | s diverges | unfinished"},
+		{name: "an arm that moves a port's epoch to another behavior diverges", program: "add(s, switch); pushB(s, up); pushB(s, mend)", results: results{"s.look": "odd"}, want: "s.look | s diverges | unfinished"},
 		{name: "an arm to another state diverges", program: "add(s, switch); pushB(s, up); pushB(s, down)", results: results{"s.look": "odd"}, want: "s.look | s diverges | unfinished"},
 		{name: "a join does not wait for the arm not taken", program: "add(s, arms); pushB(s, up)", results: results{"s.look": "right"}, want: "s.look s.other | s.r | s.last"},
 

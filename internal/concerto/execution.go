@@ -10,7 +10,7 @@ import (
 type Execution struct {
 	From, To *State
 	Behavior string
-	// Fired lists the transitions that run, each after those that precede it.
+	// Fired lists the transitions that run, in an order in which they can.
 	Fired []int
 	// Possible also holds the transitions on the other arms of switches.
 	Possible []int
@@ -21,15 +21,18 @@ type Execution struct {
 	// Periods is sorted by port, then by time.
 	Periods []Period
 
-	// loop is set for a behavior of self-loops, where a place is left once and entered again.
-	loop bool
-	// slot numbers the places that a token can touch; inbound counts, by slot,
-	// the transition endings that can still bring a token there.
-	slot    map[int]int
-	places  []int
+	// selfLoops is set if every transition of the behavior leads back to its source.
+	// Such a behavior leaves each place only once.
+	selfLoops bool
+	// places lists the places that a token can reach. A slot is an index into it.
+	// slot maps a place to its slot.
+	slot   map[int]int
+	places []int
+	// inbound counts, by slot, the arms of transitions that can bring a token there.
 	inbound []int32
 	order   stepOrder
-	// periodAt gives, for each planned spot, an index into Periods for each of Type.PortsAt.
+	// periodAt says which periods a spot belongs to. Its values run parallel to Type.PortsAt and index Periods.
+	// A spot that only another arm of a switch reaches has no entry.
 	periodAt map[Spot][]int32
 }
 
@@ -45,7 +48,7 @@ func (s *State) Run(behavior string) *Execution {
 	if known := s.Type.executions[key]; known != nil {
 		return known
 	}
-	x := &Execution{From: s, Behavior: behavior, loop: s.Type.loops(behavior), slot: map[int]int{}}
+	x := &Execution{From: s, Behavior: behavior, selfLoops: s.Type.hasSelfLoops(behavior), slot: map[int]int{}}
 	x.findPossible()
 	x.findPlanned()
 	x.findPeriods()
@@ -69,7 +72,7 @@ func (s *State) Enabled() []string {
 	return s.enabled
 }
 
-func (t *Type) loops(behavior string) bool {
+func (t *Type) hasSelfLoops(behavior string) bool {
 	for source, transitions := range t.outgoing[behavior] {
 		return t.Transitions[transitions[0]].Dests[0] == source
 	}
@@ -78,23 +81,23 @@ func (t *Type) loops(behavior string) bool {
 
 // leaving lists the transitions that a token takes when it reaches a place.
 func (x *Execution) leaving(place int) []int {
-	if x.loop {
+	if x.selfLoops {
 		return nil
 	}
 	return x.From.Type.Outgoing(x.Behavior, place)
 }
 
-// leavingAtStart is leaving for a token that is there from the beginning.
-// Self-loops all split at once, so a resumed one has no place left to split.
+// leavingAtStart is like leaving, for a token that is on the place when the behavior begins.
+// Self-loops all leave their places at once, so a resumed behavior does not leave them again.
 func (x *Execution) leavingAtStart(place int) []int {
-	if x.loop && x.From.Stable() {
+	if x.selfLoops && x.From.Stable() {
 		return x.From.Type.Outgoing(x.Behavior, place)
 	}
 	return x.leaving(place)
 }
 
-// walk visits once each transition that a token can take, following the first
-// arms of each switch, and calls reach for every place on the way.
+// walk lists the transitions that a token can take, and calls reach for every place on the way.
+// It follows only the first arm of a switch unless allArms is set.
 func (x *Execution) walk(allArms bool, reach func(place int, inbound bool)) []int {
 	t := x.From.Type
 	var found []int
@@ -187,7 +190,7 @@ func (x *Execution) findPlanned() {
 			arrived[x.slot[token.Place]] = append(arrived[x.slot[token.Place]], spot)
 		case token.Phase != OnPlace:
 			ready = append(ready, spot)
-		case x.loop:
+		case x.selfLoops:
 			split(token.Place, x.leavingAtStart(token.Place))
 		default:
 			marked[x.slot[token.Place]] = true

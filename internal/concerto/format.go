@@ -6,11 +6,13 @@ import (
 	"strings"
 )
 
-var opNames = [...]string{Add: "add", Del: "del", Con: "con", Dcon: "dcon", PushB: "pushB", Wait: "wait", WaitAll: "waitall", Undo: "undo"}
+var opNames = [...]string{
+	Add: "add", Del: "del", Con: "con", Dcon: "dcon", PushB: "pushB", Wait: "wait", WaitAll: "waitall", Undo: "undo",
+}
 
 var pointNames = [...]string{
 	Up: "up", Released: "released", Done: "done", Cleared: "cleared", Gone: "gone",
-	Enter: "enter", Acquire: "acquire", Leave: "leave", Begin: "begin", Arrive: "arrive", over: "over",
+	Enter: "enter", Acquire: "acquire", Leave: "leave", Begin: "begin", Arrive: "arrive", epochEnded: "over",
 }
 
 // String writes the program one instruction a line, threads first.
@@ -65,18 +67,18 @@ func (in Instruction) String() string {
 }
 
 func (t Tie) String() string {
-	turns := strconv.Itoa(t.First)
+	epochs := strconv.Itoa(t.First)
 	switch {
 	case t.Last == Forever:
-		turns += ".."
+		epochs += ".."
 	case t.Last != t.First:
-		turns += fmt.Sprintf("..%d", t.Last)
+		epochs += fmt.Sprintf("..%d", t.Last)
 	}
 	name := "tie"
 	if t.Loose {
 		name = "loose"
 	}
-	return call(name, t.User.Instance, t.User.Port, turns, t.Provider.Instance, t.Provider.Port, strconv.Itoa(t.Epoch))
+	return call(name, t.User.Instance, t.User.Port, epochs, t.Provider.Instance, t.Provider.Port, strconv.Itoa(t.Epoch))
 }
 
 func (p Point) String() string {

@@ -15,21 +15,24 @@ func (k pointKey) compare(o pointKey) int {
 	return cmp.Or(cmp.Compare(k.kind, o.kind), cmp.Compare(k.index, o.index), cmp.Compare(k.count, o.count))
 }
 
-// gate holds steps back until all its conditions are met. It never shuts again,
-// which is why one run can vouch for every timing.
+// gate holds steps and threads back until all its conditions are met.
+// It never shuts again. Verify depends on that.
 type gate struct {
 	conditions []*condition
-	pending    int
-	cause      Cause
-	// faulty is set once the source of a condition has failed; the gate may then be passed while shut.
-	faulty  bool
+	// pending counts the conditions that are not met. The gate is open when it is 0.
+	pending int
+	cause   Cause
+	// sourceFailed is set once a node that the gate waits for has failed.
+	// The user of a group may then pass the shut gate: see canSpareFailed.
+	sourceFailed bool
+	// waiters and threads are woken when the gate opens.
 	waiters []*step
 	threads []*thread
-	// then lists the conditions that wait for this gate to open.
-	then []*condition
+	// onOpen lists the conditions of other gates that are met when this one opens.
+	onOpen []*condition
 }
 
-// condition is one tie's or order's share in a gate.
+// condition is one signal that a gate waits for. It comes from a tie or an order.
 type condition struct {
 	gate   *gate
 	met    bool
@@ -59,7 +62,7 @@ func (n *node) require(signal pointKey, g *gate, rule Rule) {
 	g.pending++
 	if signal.kind == Cleared {
 		begin := n.gate(pointKey{kind: Begin, count: signal.count})
-		begin.then = append(begin.then, c)
+		begin.onOpen = append(begin.onOpen, c)
 		return
 	}
 	if n.signals == nil {
@@ -83,8 +86,8 @@ func (e *Engine) meet(conditions []*condition, cause Cause) {
 		if g.pending--; g.pending == 0 {
 			e.wake(&g.waiters)
 			e.wakeThreads(&g.threads)
-			e.meet(g.then, g.cause)
-		} else if g.faulty {
+			e.meet(g.onOpen, g.cause)
+		} else if g.sourceFailed {
 			e.wake(&g.waiters)
 		}
 	}
@@ -103,6 +106,7 @@ func (e *Engine) pass(s *step, g *gate) bool {
 	return true
 }
 
+// park puts a step on a waiting list. Waking the list makes the step check all its guards again.
 func (e *Engine) park(s *step, list *[]*step, why obstacle) {
 	*list = append(*list, s)
 	s.node.blockedBy(s, why)

@@ -15,6 +15,21 @@ type ProgramError struct {
 	// Name is an unknown name, if that is the mistake, and Known the valid ones.
 	Name  string
 	Known []string
+	// NoInstance is set if Name should have been an instance.
+	NoInstance bool
+}
+
+// UnknownName reports that owner has nothing of that name. what is the kind of thing, such as "behavior".
+func UnknownName(line int, owner, what, name string, known []string) *ProgramError {
+	message := fmt.Sprintf("%s has no %s %q", owner, what, name)
+	return &ProgramError{Line: line, Message: message, Name: name, Known: known}
+}
+
+// UnknownInstance reports that the assembly has no instance of that name.
+func UnknownInstance(line int, name string, known []string) *ProgramError {
+	err := UnknownName(line, "the assembly", "instance", name, known)
+	err.NoInstance = true
+	return err
 }
 
 func (e *ProgramError) Error() string {
@@ -34,7 +49,9 @@ func NewEngine(w *World, p *Program) (*Engine, error) {
 	}
 	l := &loader{
 		Engine: e, world: w,
-		byName: make(map[string]*node, len(w.Nodes)+len(w.Newcomers)), links: make(map[[2]*port]*link, len(w.Nodes)), absent: map[*node]int{},
+		byName:   make(map[string]*node, len(w.Nodes)+len(w.Newcomers)),
+		links:    make(map[[2]*port]*link, len(w.Nodes)),
+		absentIn: map[*node]int{},
 	}
 	l.loadWorld()
 	l.loadThreads(p.Threads)
@@ -54,26 +71,28 @@ func NewEngine(w *World, p *Program) (*Engine, error) {
 			}
 		}
 	}
-	for _, begin := range l.relays {
+	for _, begin := range l.clearedGates {
 		if begin.pending == 0 {
-			e.meet(begin.then, 0)
+			e.meet(begin.onOpen, 0)
 		}
 	}
 	e.readyThreads.push(e.threads...)
 	return e, nil
 }
 
+// loader looks up a program's names, and builds the engine's nodes, threads and gates.
 type loader struct {
 	*Engine
 	world  *World
 	byName map[string]*node
-	links  map[[2]*port]*link
+	// links holds, by user and provider, the connections that exist at the instruction being bound.
+	links map[[2]*port]*link
 	// absent gives the thread in which a node is not yet added, or already deleted.
-	absent map[*node]int
-	// relays are the gates whose opening is a signal.
-	relays []*gate
-	line   int
-	errs   []error
+	absentIn map[*node]int
+	// clearedGates lists the Begin gates that some Cleared signal waits for.
+	clearedGates []*gate
+	line         int
+	errs         []error
 }
 
 func (l *loader) fail(message string) {
@@ -81,15 +100,18 @@ func (l *loader) fail(message string) {
 }
 
 func (l *loader) unknown(owner, what, name string, known []string) {
-	l.errs = append(l.errs, &ProgramError{Line: l.line, Message: fmt.Sprintf("%s has no %s %q", owner, what, name), Name: name, Known: known})
+	l.errs = append(l.errs, UnknownName(l.line, owner, what, name, known))
 }
 
 func (l *loader) newNode(name, host string, t *Type, spec Node) *node {
-	n := &node{id: NodeID(len(l.nodes)), name: name, host: host, typ: t, tokens: map[Spot]Cause{}, ports: make([]port, len(t.Ports))}
+	n := &node{
+		id: NodeID(len(l.nodes)), name: name, host: host, typ: t,
+		tokens: map[Spot]Cause{}, ports: make([]port, len(t.Ports)),
+	}
 	for i, def := range t.Ports {
-		n.ports[i] = port{node: n, index: i, kind: def.Kind, maxUnavailable: 1, next: def.Name}
+		n.ports[i] = port{node: n, index: i, kind: def.Kind, maxUnavailable: 1, nextName: def.Name}
 		if names, ok := spec.Claims[def.Name]; ok && def.Kind == Claim {
-			n.ports[i].next = names.Next
+			n.ports[i].nextName = names.Next
 		}
 		if limit, ok := spec.MaxUnavailable[def.Name]; ok {
 			n.ports[i].maxUnavailable = limit
@@ -158,7 +180,7 @@ func (l *loader) loadThreads(threads [][]Instruction) {
 				in.Host = Local
 			}
 			n := l.newNode(in.Instance, in.Host, typ, l.world.Newcomers[in.Instance])
-			t.code[i].node, l.absent[n] = n, id
+			t.code[i].node, l.absentIn[n] = n, id
 			if l.byName[in.Instance] == nil {
 				l.byName[in.Instance] = n
 			}
@@ -175,7 +197,7 @@ func (l *loader) loadThreads(threads [][]Instruction) {
 func (l *loader) node(name string) *node {
 	n := l.byName[name]
 	if n == nil {
-		l.unknown("the assembly", "instance", name, slices.Sorted(maps.Keys(l.byName)))
+		l.errs = append(l.errs, UnknownInstance(l.line, name, slices.Sorted(maps.Keys(l.byName))))
 	}
 	return n
 }
@@ -204,7 +226,7 @@ func (l *loader) transition(n *node, name string) (int, bool) {
 }
 
 func (l *loader) exists(thread int, n *node) bool {
-	if in, absent := l.absent[n]; absent && in == thread {
+	if in, absent := l.absentIn[n]; absent && in == thread {
 		l.fail(n.name + " is not in the assembly at this point")
 		return false
 	}
@@ -217,11 +239,11 @@ func (l *loader) bind(thread int, in *boundInstruction) {
 		return
 	case in.Op == Add:
 		former := l.byName[in.Instance]
-		if where, absent := l.absent[former]; former != in.node && (!absent || where != thread) {
+		if where, absent := l.absentIn[former]; former != in.node && (!absent || where != thread) {
 			l.fail(in.Instance + " is already in the assembly")
 		}
 		l.byName[in.Instance] = in.node
-		delete(l.absent, in.node)
+		delete(l.absentIn, in.node)
 		return
 	}
 	if in.node = l.node(in.Instance); in.node == nil || !l.exists(thread, in.node) {
@@ -229,7 +251,7 @@ func (l *loader) bind(thread int, in *boundInstruction) {
 	}
 	switch in.Op {
 	case Del:
-		l.absent[in.node] = thread
+		l.absentIn[in.node] = thread
 	case PushB:
 		if !in.node.typ.HasBehavior(in.Name) {
 			l.unknown(in.Instance, "behavior", in.Name, in.node.typ.Behaviors)
@@ -277,17 +299,20 @@ func (l *loader) loadTie(index int, tie *Tie) {
 	}
 	user.ties = append(user.ties, boundTie{tie, provider})
 	if tie.First > 0 && tie.Epoch > 0 {
-		provider.node.require(pointKey{Up, provider.index, tie.Epoch}, user.node.gate(pointKey{Enter, user.index, tie.First}), Rule{TieEntry, index})
+		entry := user.node.gate(pointKey{Enter, user.index, tie.First})
+		provider.node.require(pointKey{Up, provider.index, tie.Epoch}, entry, Rule{TieEntry, index})
 	}
 	if !tie.Loose && (tie.Last == Forever || tie.Last > user.ended) {
-		user.node.require(pointKey{over, user.index, tie.Last}, provider.node.gate(pointKey{Leave, provider.index, tie.Epoch}), Rule{TieHold, index})
+		exit := provider.node.gate(pointKey{Leave, provider.index, tie.Epoch})
+		user.node.require(pointKey{epochEnded, user.index, tie.Last}, exit, Rule{TieHold, index})
 	}
 }
 
 func (l *loader) loadOrder(index int, o Order) {
 	l.line = o.Line
 	if o.After.Kind >= Enter || o.Before.Kind < Enter {
-		l.fail("an order takes up, released, done, cleared or gone, then enter, acquire, leave, begin or arrive")
+		l.fail("an order takes a signal (up, released, done, cleared or gone) " +
+			"and then a gate (enter, acquire, leave, begin or arrive)")
 		return
 	}
 	source, signal := l.point(o.After)
@@ -297,7 +322,7 @@ func (l *loader) loadOrder(index int, o Order) {
 	}
 	source.require(signal, target.gate(key), Rule{Ordered, index})
 	if signal.kind == Cleared {
-		l.relays = append(l.relays, source.gate(pointKey{kind: Begin, count: signal.count}))
+		l.clearedGates = append(l.clearedGates, source.gate(pointKey{kind: Begin, count: signal.count}))
 	}
 }
 
@@ -314,12 +339,12 @@ func (l *loader) point(p Point) (*node, pointKey) {
 			}
 		}
 		return nil, key
-	case Enter, over:
+	case Enter, epochEnded:
 		kind = Use
 	case Acquire:
 		kind, key.kind = Claim, Enter
 	case Released:
-		kind, key.kind = Claim, over
+		kind, key.kind = Claim, epochEnded
 	case Up, Leave:
 	}
 	found := l.port(kind, PortRef{p.Instance, p.Name})

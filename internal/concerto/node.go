@@ -2,31 +2,40 @@ package concerto
 
 import "slices"
 
+// node is the state of one instance during a run.
 type node struct {
 	id         NodeID
 	name, host string
 	typ        *Type
-	present    bool
-	tokens     map[Spot]Cause
-	ports      []port
+	// present is set from the instance's add, or the start, until its del.
+	present bool
+	// tokens has an entry for each occupied spot: the moment at which the token arrived.
+	tokens map[Spot]Cause
+	// ports is indexed like Type.Ports. It never grows, so pointers into it stay valid.
+	ports []port
 	// cause is when the node last became free for its next job.
 	cause Cause
 
 	// queue holds the job under way, then those to come.
 	queue []job
-	// behaviors counts those that have begun; run is the one under way.
+	// behaviors counts the behaviors that have begun.
 	behaviors int
-	run       *run
-	failed    bool
+	// run is the behavior under way, or nil.
+	run *run
+	// failed is set once an action has failed. The node's current job then never ends.
+	failed bool
 
-	gates   map[pointKey]*gate
+	// gates holds back this node's steps. A point without an entry is open.
+	gates map[pointKey]*gate
+	// signals lists, by point, the conditions that are met when this node gets there.
 	signals map[pointKey][]*condition
 	// idleWaiters wait for the queue to empty.
 	idleWaiters []*thread
-	parked      map[*step]struct{}
+	// parked holds the steps that wait for something, so that Blocks can explain them.
+	parked map[*step]struct{}
 }
 
-// job is a behavior to run or, without one, a transition's script to run as an undo.
+// job is a behavior to run. If behavior is empty, it is an undo: the script of the transition numbered undo.
 type job struct {
 	behavior string
 	undo     int
@@ -36,18 +45,25 @@ type job struct {
 // run is the progress of one execution.
 type run struct {
 	*Execution
-	// inbound and arrived are indexed by the execution's slots.
+	// inbound counts, by slot, the arms that may still bring a token to the place.
+	// The place is neither entered nor left until that is 0.
 	inbound []int32
+	// arrived lists, by slot, the tokens that wait to enter the place.
 	arrived [][]Spot
-	// resolved is when each slot last lost an inbound ending.
+	// resolved is, by slot, when inbound last went down.
 	resolved []Cause
-	// stays and takes count down, by period, what is not yet left behind.
-	stays []int32
-	takes []int
-	// moving counts the steps and actions that are owed.
-	moving int
-	// deviated is set once a switch took another arm, lostTake if that skipped a renewal.
-	deviated, lostTake bool
+	// spotsLeft counts, by period, the spots that a token is on or may yet reach.
+	// At 0 the period's epoch ends.
+	spotsLeft []int32
+	// renewalsLeft counts, by period, the renewals that have not succeeded yet.
+	// At 0 the epoch before the renewal ends.
+	renewalsLeft []int
+	// unfinished counts the steps that are due and the actions that run. At 0 the behavior ends.
+	unfinished int
+	// deviated is set once a switch has taken an arm other than its first.
+	deviated bool
+	// skippedRenewal is set if that cut off a renewal that was planned.
+	skippedRenewal bool
 }
 
 func (e *Engine) enqueue(n *node, j job) {
@@ -60,7 +76,7 @@ func (e *Engine) enqueue(n *node, j job) {
 
 func (e *Engine) startJob(n *node) {
 	j := n.queue[0]
-	s := &step{node: n, kind: beginStep, cause: e.later(n.cause, j.cause)}
+	s := &step{node: n, kind: beginBehaviorStep, cause: e.later(n.cause, j.cause)}
 	if j.behavior == "" {
 		s.kind, s.index = undoStep, j.undo
 	}
@@ -97,10 +113,10 @@ func (e *Engine) beginBehavior(s *step) {
 	r := &run{
 		Execution: x, inbound: slices.Clone(x.inbound),
 		arrived: make([][]Spot, len(x.places)), resolved: make([]Cause, len(x.places)),
-		stays: make([]int32, len(x.Periods)), takes: make([]int, len(x.Periods)),
+		spotsLeft: make([]int32, len(x.Periods)), renewalsLeft: make([]int, len(x.Periods)),
 	}
 	for i := range x.Periods {
-		r.stays[i], r.takes[i] = x.Periods[i].stays, len(x.Periods[i].Takes)
+		r.spotsLeft[i], r.renewalsLeft[i] = x.Periods[i].spots, len(x.Periods[i].Takes)
 	}
 	n.run = r
 	e.emit(Event{Kind: BehaviorBegan, Node: n.id, Count: n.behaviors})
@@ -108,7 +124,7 @@ func (e *Engine) beginBehavior(s *step) {
 		n.tokens[spot] = s.cause
 		switch token := n.typ.spots[spot]; token.Phase {
 		case Before:
-			e.owe(n, startStep, token.Transition, s.cause)
+			e.scheduleStep(n, beginActionStep, token.Transition, s.cause)
 		case After:
 			r.arrived[x.slot[token.Place]] = append(r.arrived[x.slot[token.Place]], spot)
 		case OnPlace, On:
@@ -117,58 +133,59 @@ func (e *Engine) beginBehavior(s *step) {
 	for slot, place := range x.places {
 		_, marked := n.tokens[Spot(place)]
 		switch {
-		case x.loop && marked && len(x.leavingAtStart(place)) > 0:
-			e.owe(n, splitStep, place, s.cause)
+		case x.selfLoops && marked && len(x.leavingAtStart(place)) > 0:
+			e.scheduleStep(n, leaveStep, place, s.cause)
 		case r.inbound[slot] == 0:
 			e.resolve(n, slot)
 		}
 	}
-	e.endIfStill(n)
+	e.endIfDone(n)
 }
 
-// owe queues a step of the behavior under way.
-func (e *Engine) owe(n *node, kind stepKind, index int, cause Cause) {
-	n.run.moving++
+// scheduleStep queues a step of the behavior under way.
+func (e *Engine) scheduleStep(n *node, kind stepKind, index int, cause Cause) {
+	n.run.unfinished++
 	e.readySteps.push(&step{node: n, kind: kind, index: index, cause: cause})
 }
 
-func (e *Engine) endIfStill(n *node) {
-	if n.run.moving == 0 {
-		e.readySteps.push(&step{node: n, kind: endStep})
+func (e *Engine) endIfDone(n *node) {
+	if n.run.unfinished == 0 {
+		e.readySteps.push(&step{node: n, kind: endBehaviorStep})
 	}
 }
 
-// resolve goes on from a place that no further token can reach.
+// resolve lets tokens enter or leave a place, once no further token can reach it.
 func (e *Engine) resolve(n *node, slot int) {
 	r := n.run
 	place := r.places[slot]
 	cause, marked := n.tokens[Spot(place)]
 	switch {
 	case len(r.arrived[slot]) > 0:
-		e.owe(n, enterStep, place, r.resolved[slot])
+		e.scheduleStep(n, enterStep, place, r.resolved[slot])
 	case marked && len(r.leaving(place)) > 0:
-		e.owe(n, splitStep, place, e.later(cause, r.resolved[slot]))
+		e.scheduleStep(n, leaveStep, place, e.later(cause, r.resolved[slot]))
 	case !marked:
 		e.skipPlace(n, place, r.resolved[slot])
 	}
 }
 
-// skipPlace gives up a place that a switch has cut off, and what only it leads to.
+// skipPlace gives up a place that a switch has cut off, and everything that can only be reached through it.
 func (e *Engine) skipPlace(n *node, place int, cause Cause) {
 	e.leaveBehind(n, Spot(place), cause)
 	for _, i := range n.run.leaving(place) {
 		tr := &n.typ.Transitions[i]
 		if _, planned := n.run.order.latest[n.typ.OnSpot(i)]; planned && len(tr.Takes) > 0 {
-			n.run.lostTake = true
+			n.run.skippedRenewal = true
 		}
 		e.leaveBehind(n, n.typ.BeforeSpot(i), cause)
 		e.leaveBehind(n, n.typ.OnSpot(i), cause)
-		e.settleEndings(n, i, -1, cause)
+		e.resolveArms(n, i, -1, cause)
 	}
 }
 
-// settleEndings tells a transition's destinations which of them gets its token, if any.
-func (e *Engine) settleEndings(n *node, transition, chosen int, cause Cause) {
+// resolveArms tells each destination of a transition whether it gets the token.
+// chosen is -1 if the transition was skipped.
+func (e *Engine) resolveArms(n *node, transition, chosen int, cause Cause) {
 	r := n.run
 	for arm, place := range n.typ.Transitions[transition].Dests {
 		slot, spot := r.slot[place], n.typ.AfterSpot(transition, arm)
@@ -196,7 +213,7 @@ func (e *Engine) endBehavior(n *node) {
 	}
 	e.emit(Event{Kind: BehaviorEnded, Node: n.id, Count: n.behaviors, State: state})
 	if r.deviated {
-		if r.lostTake || !equivalent(state, r.To, n.queue[1:]) {
+		if r.skippedRenewal || !equivalent(state, r.To, n.queue[1:]) {
 			e.emit(Event{Kind: Diverged, Node: n.id, Count: n.behaviors})
 			return
 		}
@@ -207,7 +224,7 @@ func (e *Engine) endBehavior(n *node) {
 	for i := range r.Periods {
 		p := &n.ports[r.Periods[i].Port]
 		if last := i+1 == len(r.Periods) || r.Periods[i+1].Port != p.index; last {
-			p.base += r.Periods[i].Epoch
+			p.baseEpoch += r.Periods[i].Epoch
 		}
 		// The next behavior decides anew whether the port refuses.
 		e.wake(&p.waiters)
@@ -215,9 +232,9 @@ func (e *Engine) endBehavior(n *node) {
 	e.dequeue(n)
 }
 
-// equivalent reports whether the queued behaviors lead from the actual state to
-// where they would from the planned one, with the same turns on every port and
-// no loss of data that the plan did not show.
+// equivalent reports whether the program can go on from the actual state as if it were the planned one.
+// The queued behaviors must end in the same state and give every port the same epochs.
+// They must not lose data unless the plan did too.
 func equivalent(actual, planned *State, queue []job) bool {
 	samePeriod := func(a, b Period) bool {
 		return a.Port == b.Port && a.Epoch == b.Epoch && a.Continued == b.Continued && a.Open == b.Open

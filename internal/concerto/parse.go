@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// Parse reads what Program.String writes, and the same as people write it. The
-// error joins one ProgramError for each mistake; the program holds the other lines.
+// Parse reads a program, as Program.String writes it or as people do.
+// The error joins one ProgramError for each mistake. The program then holds the lines that had none.
 func Parse(text string) (*Program, error) {
 	p := &parser{program: &Program{}, threadEnded: true}
 	for line := range strings.Lines(lineEnds.Replace(strings.TrimPrefix(text, "\ufeff"))) {
@@ -42,7 +42,8 @@ func (p *parser) fail(format string, args ...any) {
 
 func (p *parser) unknown(what, name string, known []string) {
 	p.failed = true
-	p.errs = append(p.errs, &ProgramError{Line: p.line, Message: fmt.Sprintf("there is no %s %.100q", what, name), Name: name, Known: known})
+	message := fmt.Sprintf("there is no %s %.100q", what, name)
+	p.errs = append(p.errs, &ProgramError{Line: p.line, Message: message, Name: name, Known: known})
 }
 
 func (p *parser) readLine(line string) {
@@ -75,15 +76,16 @@ var forms = map[string][]string{
 	"waitall":  {""},
 	"undo":     {"instance, transition"},
 	"thread":   {""},
-	"tie":      {"user, use_port, turns, provider, provide_port, turn"},
-	"loose":    {"user, use_port, turns, provider, provide_port, turn"},
+	"tie":      {"user, use_port, epochs, provider, provide_port, epoch"},
+	"loose":    {"user, use_port, epochs, provider, provide_port, epoch"},
 	"order":    {"signal, gate"},
 	"estimate": {"instance, transition, duration"},
 }
 
 var pointForms = map[string][]string{
-	"up": {"instance, provide_port, turn"}, "leave": {"instance, provide_port, turn"}, "enter": {"instance, use_port, turn"},
-	"released": {"instance, claim, turn"}, "acquire": {"instance, claim, turn"},
+	"up": {"instance, provide_port, epoch"}, "leave": {"instance, provide_port, epoch"},
+	"enter":    {"instance, use_port, epoch"},
+	"released": {"instance, claim, epoch"}, "acquire": {"instance, claim, epoch"},
 	"done": {"instance, transition, position"}, "cleared": {"instance, position"}, "begin": {"instance, position"},
 	"gone": {"instance"}, "arrive": {"instance"},
 }
@@ -93,7 +95,8 @@ func (p *parser) match(what string, given phrase, table map[string][]string) (st
 	keyword := given.word
 	if table[keyword] == nil {
 		known := slices.Sorted(maps.Keys(table))
-		at := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, strings.ReplaceAll(given.word, "_", "")) })
+		bare := strings.ReplaceAll(given.word, "_", "")
+		at := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, bare) })
 		if at < 0 {
 			p.unknown(what, given.word, known)
 			return "", false
@@ -122,8 +125,11 @@ func (p *parser) statement(s phrase) {
 	case "thread":
 		p.threadEnded = true
 	case "tie", "loose":
-		tie := Tie{User: p.port(a[0], a[1]), Provider: p.port(a[3], a[4]), Epoch: p.count(p.text(a[5])), Loose: keyword == "loose", Line: p.line}
-		if tie.First, tie.Last = p.turns(a[2]); !p.failed {
+		tie := Tie{
+			User: p.port(a[0], a[1]), Provider: p.port(a[3], a[4]), Epoch: p.count(p.text(a[5])),
+			Loose: keyword == "loose", Line: p.line,
+		}
+		if tie.First, tie.Last = p.epochs(a[2]); !p.failed {
 			program.Ties = append(program.Ties, tie)
 		}
 	case "order":
@@ -131,7 +137,8 @@ func (p *parser) statement(s phrase) {
 			program.Orders = append(program.Orders, order)
 		}
 	case "estimate":
-		if estimate := (Estimate{Instance: p.name(a[0]), Transition: p.name(a[1]), Duration: p.duration(a[2]), Line: p.line}); !p.failed {
+		estimate := Estimate{Instance: p.name(a[0]), Transition: p.name(a[1]), Duration: p.duration(a[2]), Line: p.line}
+		if !p.failed {
 			program.Estimates = append(program.Estimates, estimate)
 		}
 	default:
@@ -223,8 +230,8 @@ func (p *parser) count(text string) int {
 	return int(n)
 }
 
-// turns reads 1, 1..3 or 1.. for no end.
-func (p *parser) turns(s phrase) (first, last int) {
+// epochs reads 1, 1..3 or 1.. for no end.
+func (p *parser) epochs(s phrase) (first, last int) {
 	from, to, isRange := strings.Cut(p.text(s), "..")
 	switch first = p.count(from); {
 	case !isRange:
@@ -233,7 +240,7 @@ func (p *parser) turns(s phrase) (first, last int) {
 		return first, Forever
 	}
 	if last = p.count(to); last < first && !p.failed {
-		p.fail("the turns %s run backwards", s.word)
+		p.fail("the epochs %s run backwards", s.word)
 	}
 	return first, last
 }
@@ -242,12 +249,14 @@ func (p *parser) turns(s phrase) (first, last int) {
 const longestEstimate = 365 * 24 * time.Hour
 
 func (p *parser) duration(s phrase) time.Duration {
-	if seconds, err := strconv.ParseFloat(p.text(s), 64); err == nil && seconds >= 0 && seconds <= longestEstimate.Seconds() {
+	seconds, err := strconv.ParseFloat(p.text(s), 64)
+	if err == nil && seconds >= 0 && seconds <= longestEstimate.Seconds() {
 		return time.Duration(math.Round(seconds * float64(time.Second)))
 	}
 	d, err := time.ParseDuration(s.word)
 	if err != nil || d < 0 || d > longestEstimate {
-		p.fail("expected a duration such as 90s or 1h30m, or a number of seconds, from zero to a year; found %.100q", s.word)
+		p.fail("expected a duration such as 90s or 1h30m, or a number of seconds, from zero to a year; found %.100q",
+			s.word)
 	}
 	return d
 }

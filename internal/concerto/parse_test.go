@@ -69,10 +69,10 @@ func TestParseReportsEveryMistakeWithItsLine(t *testing.T) {
 		{`del("db)`, "line 7: a quote is not closed"},
 		{`del("d b")`, `line 8: "d b" is not a valid name: use letters, digits, "_", "-" and "."`},
 		{"del(db(1))", `line 9: unexpected parentheses after "db"`},
-		{"tie(a, b, 3..2, c, d, 1)", "line 10: the turns 3..2 run backwards"},
+		{"tie(a, b, 3..2, c, d, 1)", "line 10: the epochs 3..2 run backwards"},
 		{"tie(a, b, 1, c, d, -1)", `line 11: expected a whole number from 0, found "-1"`},
 		{"order(gone(a), arive(b))", `line 12: there is no signal or gate "arive"`},
-		{"order(up(a, 1), arrive(b))", "line 13: write up(instance, provide_port, turn)"},
+		{"order(up(a, 1), arrive(b))", "line 13: write up(instance, provide_port, epoch)"},
 		{"estimate(a, b, NaN)", `line 14: expected a duration such as 90s or 1h30m, or a number of seconds, from zero to a year; found "NaN"`},
 		{"wait(a) wait(b)", `line 15: expected one instruction a line, found "w"`},
 	}

@@ -6,24 +6,23 @@ import (
 	"sort"
 )
 
-// Period is a stretch of an execution in which a port may be active. Two stays
-// in a group share a period unless one ends before the other begins under every
-// timing, so the number of periods does not depend on durations.
+// Period is a stretch of one execution in which a port may be active.
 //
-// Programs count a port's turns. Turn 0 is the period under way when the program
-// starts. Each later period is a new turn, and so is each behavior that renews
-// the port without leaving it.
+// Two stays of tokens in the port share a period, unless one ends before the
+// other begins under every timing. So the number of periods does not depend on durations.
 type Period struct {
 	Port int
-	// Continued is set when the port is active as the behavior begins, Open when it is at the end.
+	// Continued is set if the port is active when the behavior begins.
+	// Open is set if it is active when the behavior ends.
 	Continued, Open bool
-	// Takes lists the transitions that renew the port. Only a Continued period
-	// gets a new turn from them; a new period has one already.
+	// Takes lists the transitions that renew the port.
+	// They begin an epoch only in a Continued period, since any other period begins one anyway.
 	Takes []int
-	// Epoch counts the turns that the execution has begun, up to and with this period.
+	// Epoch counts the port's epochs that the execution has begun, including this period's.
 	Epoch int
 
-	stays int32
+	// spots counts the different spots in the period.
+	spots int32
 }
 
 // PeriodsOf returns the periods of one port, in order.
@@ -36,7 +35,7 @@ func (x *Execution) PeriodsOf(port int) []Period {
 	return x.Periods[from:to]
 }
 
-// Renews reports whether the period begins a turn without a new entry.
+// Renews reports whether the period begins an epoch without a new entry.
 func (p *Period) Renews() bool { return p.Continued && len(p.Takes) > 0 }
 
 // PrecedesLastPeriod reports whether a fired transition has ended, under every
@@ -69,22 +68,22 @@ func (x *Execution) findPeriods() {
 	if len(byPort) == 0 {
 		return
 	}
-	x.order.close()
+	x.order.findLater()
 	x.periodAt = map[Spot][]int32{}
 	for _, port := range slices.Sorted(maps.Keys(byPort)) {
-		turn := 0
-		for _, stays := range x.order.separate(byPort[port]) {
-			period := x.describe(port, stays)
+		epoch := 0
+		for _, stays := range x.order.splitIntoPeriods(byPort[port]) {
+			period := x.newPeriod(port, stays)
 			if !period.Continued || period.Renews() {
-				turn++
+				epoch++
 			}
-			period.Epoch = turn
+			period.Epoch = epoch
 			x.Periods = append(x.Periods, period)
 		}
 	}
 }
 
-func (x *Execution) describe(port int, stays []stay) Period {
+func (x *Execution) newPeriod(port int, stays []stay) Period {
 	t := x.From.Type
 	period := Period{Port: port}
 	index := int32(len(x.Periods))
@@ -95,7 +94,7 @@ func (x *Execution) describe(port int, stays []stay) Period {
 			continue
 		}
 		x.periodAt[s.spot] = append(x.periodAt[s.spot], index)
-		period.stays++
+		period.spots++
 		if token := t.spots[s.spot]; token.Phase == On && slices.Contains(t.Transitions[token.Transition].Takes, port) {
 			period.Takes = append(period.Takes, token.Transition)
 		}
@@ -103,9 +102,9 @@ func (x *Execution) describe(port int, stays []stay) Period {
 	return period
 }
 
-// separate cuts stays, which are in order of arrival, wherever all those before
-// the cut end strictly before all those after it begin.
-func (o *stepOrder) separate(stays []stay) [][]stay {
+// splitIntoPeriods takes stays in order of arrival. It cuts them wherever
+// all those before the cut end strictly before all those after it begin.
+func (o *stepOrder) splitIntoPeriods(stays []stay) [][]stay {
 	arrivals := newBitset(len(o.creates))
 	for _, s := range stays {
 		arrivals.set(s.from)

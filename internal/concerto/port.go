@@ -4,44 +4,59 @@ import "slices"
 
 // port is the state of one port or claim of one node.
 type port struct {
-	node   *node
-	index  int
-	kind   PortKind
+	node  *node
+	index int
+	kind  PortKind
+	// tokens counts the node's tokens in the port. The port is active while it is above 0.
 	tokens int
-	// base is the turn at the start of the behavior under way. Turns up to
-	// begun have begun, and those up to ended have ended.
-	base, begun, ended int
+	// baseEpoch is the port's epoch when the current behavior began. Period.Epoch counts from it.
+	baseEpoch int
+	// begun is the last epoch that has begun, and ended the last that has ended. Neither ever goes down.
+	// ended starts at -1 if the port is active at the start. Provide ports do not keep it up to date.
+	begun, ended int
 	// cause is the port's last change.
 	cause Cause
+	// links lists the port's connections, in no particular order.
 	links []*link
 	// waiters and threadWaiters are woken by any change that could let them through.
 	waiters       []*step
 	threadWaiters []*thread
 
-	// A use port's side.
-	connected      bool
+	// The fields below are for use ports.
+
+	// connected can be set without any link: the port then runs without a provider.
+	connected bool
+	// maxUnavailable is how many members of the port's group may be down at once.
 	maxUnavailable int
 	ties           []boundTie
-	// heldUntil gives, by provider, the last turn that a tie holds it for. The first dcon fills it.
+	// heldUntil gives, by provider, the last epoch of this port that a tie keeps it up for.
+	// It is nil until a dcon needs it.
 	heldUntil map[*port]int
-	// down counts providers that are not active.
-	down int
-	// needing is set while the port is active and no tie speaks for it.
-	needing bool
+	// providersDown counts the links whose provider is not active.
+	providersDown int
+	// needsProviders is set while the port is active and no tie governs it.
+	// The second guard then keeps its providers up.
+	needsProviders bool
 
-	// A provide port's side: the links whose user is needing.
-	needed map[*link]struct{}
+	// The field below is for provide ports.
 
-	// A claim's side.
-	next   string
+	// neededLinks holds exactly the links whose user has needsProviders set.
+	neededLinks map[*link]struct{}
+
+	// The fields below are for claims.
+
+	// nextName is what the claim is called from its next epoch on, with parameters filled in.
+	nextName string
+	// claims lists what the port holds, oldest first. During a renewal it may hold both the old name and the new.
 	claims []*claim
 }
 
+// link is the connection of one use port to one provide port.
 type link struct {
 	user, provider *port
-	// leaving is set when the program disconnects the link.
+	// leaving is set from the start if the program will disconnect the link.
 	leaving bool
-	// atUser and atProvider are its positions in the two ports' links, so that a disconnection searches neither.
+	// atUser and atProvider index the two ports' links, so that disconnecting needs no search.
 	atUser, atProvider int
 }
 
@@ -50,19 +65,21 @@ type boundTie struct {
 	provider *port
 }
 
-func (t *Tie) spans(turn int) bool { return t.First <= turn && (t.Last == Forever || turn <= t.Last) }
+func (t *Tie) spans(epoch int) bool {
+	return t.First <= epoch && (t.Last == Forever || epoch <= t.Last)
+}
 
 func (p *port) name() string { return p.node.typ.Ports[p.index].Name }
 
 func (p *port) ref() PortRef { return PortRef{p.node.name, p.name()} }
 
-// covered reports whether ties govern the port now. They do not on the arm of
-// a switch that the plan did not foresee, where the thesis's guards take over.
-func (p *port) covered() bool { return len(p.ties) > 0 && p.begun > p.ended }
+// governedByTies reports whether the port has ties and is in an epoch.
+// An unplanned arm of a switch can activate the port outside any epoch. The two plain guards apply there.
+func (p *port) governedByTies() bool { return len(p.ties) > 0 && p.begun > p.ended }
 
-// turnAt is the turn that a token begins by reaching a spot, or 0 for none.
-// position is the port's place in Type.PortsAt.
-func (p *port) turnAt(spot Spot, position int) (turn int, renewal bool) {
+// epochAt is the epoch that a token begins by reaching a spot, or 0 for none.
+// position is the port's index in Type.PortsAt(spot).
+func (p *port) epochAt(spot Spot, position int) (epoch int, renewal bool) {
 	r := p.node.run
 	at := r.periodAt[spot]
 	if at == nil {
@@ -72,13 +89,13 @@ func (p *port) turnAt(spot Spot, position int) (turn int, renewal bool) {
 	if !period.beginsWith(p.node.typ.spots[spot]) {
 		return 0, false
 	}
-	if turn = p.base + period.Epoch; turn <= p.begun {
+	if epoch = p.baseEpoch + period.Epoch; epoch <= p.begun {
 		return 0, false
 	}
-	return turn, period.Continued
+	return epoch, period.Continued
 }
 
-// beginsWith reports whether a token can be the one that begins the period's turn.
+// beginsWith reports whether a token can be the one that begins the period's epoch.
 func (p *Period) beginsWith(token Token) bool {
 	return !p.Continued || token.Phase == On && slices.Contains(p.Takes, token.Transition)
 }
@@ -91,32 +108,32 @@ func (e *Engine) mayEnter(s *step, spot Spot) bool {
 		if p.kind == Provide {
 			continue
 		}
-		turn, _ := p.turnAt(spot, i)
+		epoch, _ := p.epochAt(spot, i)
 		// Parallel branches each pass the gate, so that each depends on it.
 		if at := n.run.periodAt[spot]; at != nil && n.run.Periods[at[i]].beginsWith(n.typ.spots[spot]) {
 			period := &n.run.Periods[at[i]]
-			g := n.gates[pointKey{Enter, index, p.base + period.Epoch}]
-			if (period.Continued || !p.canSpareFailed(g, p.base+period.Epoch)) && !e.pass(s, g) {
+			g := n.gates[pointKey{Enter, index, p.baseEpoch + period.Epoch}]
+			if (period.Continued || !p.canSpareFailed(g, p.baseEpoch+period.Epoch)) && !e.pass(s, g) {
 				return false
 			}
 		}
 		switch {
 		case p.kind == Claim:
-			if (p.tokens == 0 || turn > 0) && !e.mayClaim(s, p) {
+			if (p.tokens == 0 || epoch > 0) && !e.mayClaim(s, p) {
 				return false
 			}
-		case p.tokens > 0 || p.covered() || turn > 0 && len(p.ties) > 0:
-		case !e.provided(s, p):
+		case p.tokens > 0 || p.governedByTies() || epoch > 0 && len(p.ties) > 0:
+		case !e.awaitProviders(s, p):
 			return false
 		}
 	}
 	return true
 }
 
-// canSpareFailed reports whether a shut entry gate waits only for members of a
-// group that have failed, and for few enough of them.
-func (p *port) canSpareFailed(g *gate, turn int) bool {
-	if g == nil || g.pending == 0 || !g.faulty || p.kind != Use {
+// canSpareFailed reports whether a user may pass a shut entry gate.
+// It may if the gate waits only for failed members of its group, and enough other members are up.
+func (p *port) canSpareFailed(g *gate, epoch int) bool {
+	if g == nil || g.pending == 0 || !g.sourceFailed || p.kind != Use {
 		return false
 	}
 	// The latest conditions tend to be met last, so this ends early.
@@ -127,7 +144,7 @@ func (p *port) canSpareFailed(g *gate, turn int) bool {
 	}
 	up := 0
 	for _, tie := range p.ties {
-		if tie.spans(turn) && tie.provider.begun >= tie.Epoch {
+		if tie.spans(epoch) && tie.provider.begun >= tie.Epoch {
 			if tie.provider.node.failed && tie.provider.tokens > 0 && g.awaits(tie.provider.node) {
 				return false
 			}
@@ -143,8 +160,8 @@ func (p *port) canSpareFailed(g *gate, turn int) bool {
 	return up > 0 && staying-up <= p.maxUnavailable
 }
 
-// provided is the thesis's rule for a use port without ties.
-func (e *Engine) provided(s *step, p *port) bool {
+// awaitProviders applies the first guard where no tie does. It parks the step and returns false if it must wait.
+func (e *Engine) awaitProviders(s *step, p *port) bool {
 	if !p.connected {
 		e.park(s, &p.waiters, obstacle{kind: Unconnected, port: p})
 		return false
@@ -153,7 +170,7 @@ func (e *Engine) provided(s *step, p *port) bool {
 		if l.leaving && len(p.ties) > 0 {
 			continue
 		}
-		if l.provider.tokens == 0 || len(p.ties) == 0 && l.provider.refusing() {
+		if l.provider.tokens == 0 || len(p.ties) == 0 && l.provider.refusesNewUsers() {
 			e.park(s, &p.waiters, obstacle{kind: NotProvided, port: p, other: l.provider})
 			return false
 		}
@@ -163,8 +180,8 @@ func (e *Engine) provided(s *step, p *port) bool {
 	return true
 }
 
-// refusing reports whether a provide port is only waiting to go down.
-func (p *port) refusing() bool {
+// refusesNewUsers reports whether every token in a provide port is only waiting to leave it.
+func (p *port) refusesNewUsers() bool {
 	n := p.node
 	if n.run == nil {
 		return false
@@ -199,7 +216,7 @@ func (e *Engine) mayLeave(s *step, p *port) bool {
 
 // neededBy finds a user without ties that cannot do without this provider.
 func (p *port) neededBy() *link {
-	for l := range p.needed {
+	for l := range p.neededLinks {
 		if l.user.cannotSpare() {
 			return l
 		}
@@ -207,30 +224,33 @@ func (p *port) neededBy() *link {
 	return nil
 }
 
-func (p *port) cannotSpare() bool { return p.down >= p.maxUnavailable || p.down+1 >= len(p.links) }
+// cannotSpare reports whether one more provider going down would exceed the cap, or leave the user with none.
+func (p *port) cannotSpare() bool {
+	return p.providersDown >= p.maxUnavailable || p.providersDown+1 >= len(p.links)
+}
 
 func (e *Engine) addToken(p *port, spot Spot, position int, cause Cause) {
 	p.tokens++
-	turn, renewal := p.turnAt(spot, position)
-	if turn > 0 {
-		p.begun = turn
+	epoch, renewal := p.epochAt(spot, position)
+	if epoch > 0 {
+		p.begun = epoch
 	}
 	switch p.kind {
 	case Provide:
-		if turn > 0 {
-			e.signal(p.node, pointKey{Up, p.index, turn}, cause)
+		if epoch > 0 {
+			e.signal(p.node, pointKey{Up, p.index, epoch}, cause)
 		}
 		if p.tokens == 1 {
 			e.providerChanged(p, PortUp, -1, cause)
 			break
 		}
-		// A token that waited as the last in the group may not be that any more.
+		// A waiting token is no longer the last in the port, so it may be free to leave.
 		e.wake(&p.waiters)
 		if g := p.node.gates[pointKey{Leave, p.index, p.begun}]; g != nil {
 			e.wake(&g.waiters)
 		}
 	case Use:
-		if turn > 0 || p.tokens == 1 && !p.covered() {
+		if epoch > 0 || p.tokens == 1 && !p.governedByTies() {
 			event := Event{Kind: EpochBegan, Node: p.node.id, Port: p.index, Count: p.begun, Renewal: renewal}
 			if event.AtPlace = p.node.typ.spots[spot].Phase == OnPlace; event.AtPlace {
 				event.View = e.View(p.node.id, p.index)
@@ -242,8 +262,8 @@ func (e *Engine) addToken(p *port, spot Spot, position int, cause Cause) {
 		}
 		e.updateNeed(p, cause)
 	case Claim:
-		if p.tokens == 1 || turn > 0 {
-			e.takeClaim(p, p.next)
+		if p.tokens == 1 || epoch > 0 {
+			e.takeClaim(p, p.nextName)
 		}
 	}
 }
@@ -269,12 +289,12 @@ func (e *Engine) providerChanged(p *port, kind EventKind, down int, cause Cause)
 	e.emit(Event{Kind: kind, Node: p.node.id, Port: p.index, Count: p.begun})
 	for _, l := range p.links {
 		user := l.user
-		user.down += down
+		user.providersDown += down
 		if kind == PortDown {
 			continue
 		}
 		e.wake(&user.waiters)
-		if user.needing && len(user.links) > 1 {
+		if user.needsProviders && len(user.links) > 1 {
 			e.wakeProviders(user, cause)
 		}
 	}
@@ -291,35 +311,35 @@ func (e *Engine) wakeProviders(user *port, cause Cause) {
 }
 
 func (e *Engine) updateNeed(p *port, cause Cause) {
-	needing := p.tokens > 0 && !p.covered()
-	if needing == p.needing {
+	needsProviders := p.tokens > 0 && !p.governedByTies()
+	if needsProviders == p.needsProviders {
 		return
 	}
-	p.needing = needing
+	p.needsProviders = needsProviders
 	for _, l := range p.links {
-		l.setNeeded(needing)
+		l.setNeeded(needsProviders)
 	}
-	if !needing {
+	if !needsProviders {
 		e.wakeProviders(p, cause)
 	}
 }
 
 func (l *link) setNeeded(needed bool) {
 	if !needed {
-		delete(l.provider.needed, l)
+		delete(l.provider.neededLinks, l)
 		return
 	}
-	if l.provider.needed == nil {
-		l.provider.needed = map[*link]struct{}{}
+	if l.provider.neededLinks == nil {
+		l.provider.neededLinks = map[*link]struct{}{}
 	}
-	l.provider.needed[l] = struct{}{}
+	l.provider.neededLinks[l] = struct{}{}
 }
 
-// endTurns ends the turns of a use port or a claim up to last.
-func (e *Engine) endTurns(p *port, last int) {
+// endEpochs ends the epochs of a use port or a claim up to last.
+func (e *Engine) endEpochs(p *port, last int) {
 	for p.ended < last {
 		p.ended++
-		e.signal(p.node, pointKey{over, p.index, p.ended}, p.cause)
+		e.signal(p.node, pointKey{epochEnded, p.index, p.ended}, p.cause)
 	}
 	if p.kind == Use {
 		e.updateNeed(p, p.cause)
@@ -333,9 +353,9 @@ func (e *Engine) connect(l *link) {
 	user.links = append(user.links, l)
 	l.provider.links = append(l.provider.links, l)
 	if l.provider.tokens == 0 {
-		user.down++
+		user.providersDown++
 	}
-	l.setNeeded(user.needing)
+	l.setNeeded(user.needsProviders)
 }
 
 func (e *Engine) disconnect(l *link) {
@@ -347,7 +367,7 @@ func (e *Engine) disconnect(l *link) {
 	l.provider.links[l.atProvider], last.atProvider = last, l.atProvider
 	l.provider.links = l.provider.links[:len(l.provider.links)-1]
 	if l.provider.tokens == 0 {
-		user.down--
+		user.providersDown--
 	}
 	l.setNeeded(false)
 	user.connected = len(user.links) > 0 || len(user.ties) > 0

@@ -2,21 +2,21 @@ package concerto
 
 import "slices"
 
-// PortStep is a step of an execution that changes how many tokens some group holds.
+// PortStep is a step of an execution that changes how many tokens some port holds.
 type PortStep struct {
 	// After lists the earlier PortSteps that precede it under every timing.
 	After   []int
 	Changes []PortChange
 }
 
-// PortChange is a step's effect on one group.
+// PortChange is a step's effect on one port.
 type PortChange struct {
 	Port, Tokens int
 	// Period indexes Execution.Periods.
 	Period int
 }
 
-// PortSteps lists, in a valid order, the steps that ports can tell from the outside.
+// PortSteps lists the execution's PortSteps, in an order in which they can happen.
 func (x *Execution) PortSteps() []PortStep {
 	t := x.From.Type
 	changes := make([][]PortChange, len(x.order.creates))

@@ -32,11 +32,11 @@ type Node struct {
 	Claims map[string]ClaimNames
 }
 
-// ClaimNames is what a claim stands for now, and from its next turn on.
+// ClaimNames is what a claim stands for now, and from its next epoch on.
 type ClaimNames struct{ Held, Next string }
 
-// Program is a reconfiguration. A hand-written one is a single thread; a
-// generated one has a thread for each instance, held together by ties and orders.
+// Program is a reconfiguration. A hand-written one is usually a single thread.
+// A generated one has a thread for each instance, and ties and orders between them.
 type Program struct {
 	Threads [][]Instruction
 	Ties    []Tie
@@ -48,8 +48,8 @@ type Program struct {
 // Op is the kind of an instruction.
 type Op uint8
 
-// The thesis's six instructions, its implementation's waitall, and Undo, which
-// queues a transition's script without moving a token.
+// Add to Wait are the six instructions of the thesis, and WaitAll comes from its implementation.
+// Undo queues a transition's script without moving a token.
 const (
 	Add Op = iota
 	Del
@@ -75,17 +75,18 @@ type Instruction struct {
 	Line int
 }
 
-// Forever is the last turn of a tie that outlasts the program.
+// Forever is the last epoch of a tie that outlasts the program.
 const Forever = -1
 
-// Tie binds the turns First to Last of a use port to one turn of a provider.
-// The user begins them only once that turn is up.
+// Tie binds the epochs First to Last of a use port to one epoch of a provider.
+// The user begins them only once the provider's epoch has begun.
+// The provider stays up until the user has ended them.
 type Tie struct {
 	User        PortRef
 	First, Last int
 	Provider    PortRef
 	Epoch       int
-	// Loose lets the provider end its turn before the user has ended its own.
+	// Loose lets the provider end its epoch before the user has ended its own.
 	Loose bool
 	Line  int
 }
@@ -102,7 +103,7 @@ type Point struct {
 	Instance string
 	// Name is a port, a claim or a transition, as the kind needs.
 	Name string
-	// Count is a turn, or the position of a behavior among those pushed, from 1.
+	// Count is an epoch, or the position of a behavior among those pushed, from 1.
 	Count int
 }
 
@@ -111,17 +112,17 @@ type PointKind uint8
 
 // Signals come first, then gates.
 const (
-	Up       PointKind = iota // a provide port's turn has begun
-	Released                  // a claim's turn has ended
-	Done                      // a transition of a behavior has succeeded
-	Cleared                   // nothing holds back a behavior's Begin any more
-	Gone                      // the instance is deleted
-	Enter                     // a use port's turn begins
-	Acquire                   // a claim's turn begins
-	Leave                     // a provide port goes down in a turn
-	Begin                     // a behavior begins
-	Arrive                    // the instance is added
-	over                      // a use port's turn has ended; only ties use it
+	Up         PointKind = iota // a provide port's epoch has begun
+	Released                    // a claim's epoch has ended
+	Done                        // a transition of a behavior has succeeded
+	Cleared                     // nothing holds back a behavior's Begin any more
+	Gone                        // the instance is deleted
+	Enter                       // a use port's epoch begins
+	Acquire                     // a claim's epoch begins
+	Leave                       // a provide port goes down in an epoch
+	Begin                       // a behavior begins
+	Arrive                      // the instance is added
+	epochEnded                  // a use port's epoch has ended (a signal for ties only)
 )
 
 // Estimate is a declared duration of one instance's transition.

@@ -8,12 +8,13 @@ import (
 // AssemblyLock starts the name of a lock that is held across all hosts.
 const AssemblyLock = "assembly:"
 
-// resourceKey has no host for what spans the assembly, and no name for a cap.
+// resourceKey names a lock, a cap or a claim. host is empty if it spans the assembly, and name is empty for a cap.
 type resourceKey struct{ host, name string }
 
 // resource is a lock or a cap on parallel actions.
 type resource struct {
-	key     resourceKey
+	key resourceKey
+	// free is how many more actions may hold the resource.
 	free    int
 	cause   Cause
 	waiters fifo[*step]
@@ -93,6 +94,7 @@ func (e *Engine) admit(r *resource) {
 
 // claim is something of a host that one instance has alone.
 type claim struct {
+	// holders lists the ports that have the claim. A step of any other node waits until they have let go.
 	holders []*port
 	cause   Cause
 	waiters []*step
@@ -107,7 +109,7 @@ func (e *Engine) claim(p *port, name string) *claim {
 }
 
 func (e *Engine) mayClaim(s *step, p *port) bool {
-	c := e.claim(p, p.next)
+	c := e.claim(p, p.nextName)
 	for _, holder := range c.holders {
 		if holder.node != p.node {
 			e.park(s, &c.waiters, obstacle{kind: Claimed, port: p, other: holder})

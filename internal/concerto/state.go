@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// State is a set of tokens. A type hands out one State for each set, so states
-// compare by pointer. In a stable state every token is on a place.
+// State is a set of tokens. In a stable state every token is on a place.
+// A type hands out one State for each set, so states compare by pointer.
 type State struct {
 	Type  *Type
 	Spots []Spot // sorted

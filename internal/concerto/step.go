@@ -4,12 +4,13 @@ import "slices"
 
 type stepKind uint8
 
+// The end of an action is not among these, because it never waits: see endTransition.
 const (
-	beginStep stepKind = iota
-	splitStep
-	startStep
-	enterStep
-	endStep
+	beginBehaviorStep stepKind = iota
+	leaveStep                  // from a place to before each of its transitions
+	beginActionStep            // from before a transition onto it
+	enterStep                  // from after transitions onto their destination
+	endBehaviorStep
 	undoStep
 )
 
@@ -24,21 +25,22 @@ type step struct {
 	obstacle obstacle
 }
 
+// try takes a step, or parks it on whatever holds it back.
 func (e *Engine) try(s *step) {
 	n := s.node
 	delete(n.parked, s)
 	switch s.kind {
-	case beginStep:
+	case beginBehaviorStep:
 		e.beginBehavior(s)
-	case endStep:
+	case endBehaviorStep:
 		e.endBehavior(n)
 	case undoStep:
 		if held, ok := e.acquire(s); ok {
 			e.start(s, held)
 		}
-	case splitStep:
-		e.split(s)
-	case startStep:
+	case leaveStep:
+		e.leave(s)
+	case beginActionStep:
 		from, to := []Spot{n.typ.BeforeSpot(s.index)}, n.typ.OnSpot(s.index)
 		if !e.mayEnter(s, to) {
 			return
@@ -58,7 +60,7 @@ func (e *Engine) start(s *step, held []*resource) {
 	e.emit(Event{Kind: Started, Node: s.node.id, Action: id, Transition: s.index, Undo: s.kind == undoStep})
 }
 
-func (e *Engine) split(s *step) {
+func (e *Engine) leave(s *step) {
 	n, place := s.node, Spot(s.index)
 	transitions := n.typ.Outgoing(n.run.Behavior, s.index)
 	before := make([]Spot, len(transitions))
@@ -78,9 +80,9 @@ func (e *Engine) split(s *step) {
 	}
 	e.move(n, []Spot{place}, before, s.cause)
 	for _, tr := range transitions {
-		e.owe(n, startStep, tr, s.cause)
+		e.scheduleStep(n, beginActionStep, tr, s.cause)
 	}
-	n.run.moving--
+	n.run.unfinished--
 }
 
 // stillProvidedAfter reports whether, under every timing from here on, another
@@ -109,13 +111,14 @@ func (e *Engine) enter(s *step) {
 	}
 	e.move(n, r.arrived[r.slot[s.index]], to, s.cause)
 	if len(r.leaving(s.index)) > 0 {
-		e.owe(n, splitStep, s.index, s.cause)
+		e.scheduleStep(n, leaveStep, s.index, s.cause)
 	}
-	r.moving--
-	e.endIfStill(n)
+	r.unfinished--
+	e.endIfDone(n)
 }
 
-// endTransition needs no guard: it can activate no use port and deactivate no provide port.
+// endTransition moves a token off its transition.
+// That can neither activate a use port nor deactivate a provide port, so it needs no guard.
 func (e *Engine) endTransition(n *node, transition, arm int, cause Cause) {
 	r, on := n.run, n.typ.OnSpot(transition)
 	r.deviated = r.deviated || arm != 0
@@ -126,8 +129,8 @@ func (e *Engine) endTransition(n *node, transition, arm int, cause Cause) {
 		}
 		p := &n.ports[n.typ.portsAt[on][i]]
 		p.cause = e.later(p.cause, cause)
-		if r.takes[index]--; r.takes[index] == 0 {
-			e.endTurns(p, p.base)
+		if r.renewalsLeft[index]--; r.renewalsLeft[index] == 0 {
+			e.endEpochs(p, p.baseEpoch)
 		}
 	}
 	for _, index := range n.typ.Transitions[transition].Takes {
@@ -135,12 +138,12 @@ func (e *Engine) endTransition(n *node, transition, arm int, cause Cause) {
 	}
 	e.move(n, []Spot{on}, []Spot{n.typ.AfterSpot(transition, arm)}, cause)
 	e.signal(n, pointKey{Done, transition, n.behaviors}, cause)
-	e.settleEndings(n, transition, arm, cause)
-	r.moving--
-	e.endIfStill(n)
+	e.resolveArms(n, transition, arm, cause)
+	r.unfinished--
+	e.endIfDone(n)
 }
 
-// move adds tokens before it removes any, so a port that spans the step never blinks.
+// move adds tokens before it removes any, so a port that holds both spots stays active.
 func (e *Engine) move(n *node, from, to []Spot, cause Cause) {
 	for _, spot := range to {
 		n.tokens[spot] = cause
@@ -158,7 +161,7 @@ func (e *Engine) move(n *node, from, to []Spot, cause Cause) {
 	e.emit(Event{Kind: Moved, Node: n.id, From: from, To: to})
 }
 
-// leaveBehind notes that no token will be on a spot again, which may end a turn.
+// leaveBehind notes that no token will be on a spot again, which may end an epoch.
 func (e *Engine) leaveBehind(n *node, spot Spot, cause Cause) {
 	r := n.run
 	for _, index := range r.periodAt[spot] {
@@ -168,8 +171,8 @@ func (e *Engine) leaveBehind(n *node, spot Spot, cause Cause) {
 			continue
 		}
 		p.cause = e.later(p.cause, cause)
-		if r.stays[index]--; r.stays[index] == 0 {
-			e.endTurns(p, p.base+period.Epoch)
+		if r.spotsLeft[index]--; r.spotsLeft[index] == 0 {
+			e.endEpochs(p, p.baseEpoch+period.Epoch)
 		}
 	}
 }

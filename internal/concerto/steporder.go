@@ -6,11 +6,13 @@ type stepOrder struct {
 	// stays lists each time that a token is on a spot, in order of arrival.
 	stays []stay
 	// latest finds the last stay on a spot.
-	latest  map[Spot]int
+	latest map[Spot]int
+	// creates lists, by step, the spots that it puts tokens on.
 	creates [][]Spot
-	// direct and later give the steps that follow a step at once, and at all.
+	// direct lists, by step, the steps that immediately follow it.
 	direct [][]int
-	later  []bitset
+	// later holds, by step, all the steps that follow it. It is nil until findLater has run.
+	later []bitset
 }
 
 // stay is a token's time on one spot, between two steps.
@@ -47,7 +49,7 @@ func (o *stepOrder) step(consumed, created []Spot) {
 	}
 }
 
-func (o *stepOrder) close() {
+func (o *stepOrder) findLater() {
 	o.later = make([]bitset, len(o.creates))
 	for id := len(o.creates) - 1; id >= 0; id-- {
 		o.later[id] = newBitset(len(o.creates))

@@ -5,8 +5,10 @@ import (
 	"slices"
 )
 
+// thread is a list of instructions and the progress through it.
 type thread struct {
-	code  []boundInstruction
+	code []boundInstruction
+	// next indexes code. The thread has ended when it is len(code).
 	next  int
 	cause Cause
 	// obstacle is what the next instruction last waited for.
@@ -17,8 +19,9 @@ type thread struct {
 type boundInstruction struct {
 	*Instruction
 	node *node
-	// port is the use port of Con and Dcon; link is nil if they name no provider.
+	// port is the use port of a Con or a Dcon.
 	port *port
+	// link is nil for a Con that names no provider.
 	link *link
 	undo int
 }
@@ -74,7 +77,7 @@ func (e *Engine) execute(t *thread, in *boundInstruction) bool {
 	return true
 }
 
-// inUse reports whether the user still relies on the link, or is yet to.
+// inUse reports whether the user relies on the link now, or will in a later epoch.
 func (l *link) inUse() bool {
 	user := l.user
 	if len(user.ties) == 0 {
@@ -126,12 +129,12 @@ func (e *Engine) add(t *thread, n *node) bool {
 	n.present, n.cause = true, t.cause
 	n.tokens[initial] = t.cause
 	e.emit(Event{Kind: Added, Node: n.id})
-	// A port on the initial place begins its first turn with the instance.
+	// A port on the initial place begins its first epoch with the instance.
 	for _, index := range n.typ.portsAt[initial] {
 		p := &n.ports[index]
-		p.tokens, p.base, p.begun = 1, 1, 1
+		p.tokens, p.baseEpoch, p.begun = 1, 1, 1
 		if p.kind == Claim {
-			e.takeClaim(p, p.next)
+			e.takeClaim(p, p.nextName)
 			continue
 		}
 		e.signal(n, pointKey{Up, index, 1}, t.cause)
@@ -140,8 +143,8 @@ func (e *Engine) add(t *thread, n *node) bool {
 	return true
 }
 
-// del waits for the queue to run out and for nobody to need the node, then ends
-// the node's own uses. Only ties can excuse a connection that remains.
+// del deletes a node once its queue is empty and nobody needs its ports.
+// It also waits until every connection without ties has been disconnected.
 func (e *Engine) del(t *thread, n *node) bool {
 	if !e.await(t, n) {
 		return false
@@ -149,7 +152,8 @@ func (e *Engine) del(t *thread, n *node) bool {
 	for i := range n.ports {
 		p := &n.ports[i]
 		if at := slices.IndexFunc(p.links, (*link).untied); at >= 0 {
-			return t.block(&p.threadWaiters, obstacle{kind: StillConnected, port: p.links[at].user, other: p.links[at].provider})
+			l := p.links[at]
+			return t.block(&p.threadWaiters, obstacle{kind: StillConnected, port: l.user, other: l.provider})
 		}
 		if p.kind != Provide || p.tokens == 0 {
 			continue
@@ -168,7 +172,7 @@ func (e *Engine) del(t *thread, n *node) bool {
 			e.removeToken(p, t.cause)
 		}
 		if p.kind != Provide {
-			e.endTurns(p, p.begun)
+			e.endEpochs(p, p.begun)
 		}
 		for p.kind == Use && len(p.links) > 0 {
 			e.disconnect(p.links[0])

@@ -41,7 +41,7 @@ type Transition struct {
 	Dests  []int
 	// Applies lists the parameters that it puts into effect.
 	Applies []string
-	// Takes lists the ports and claims that it renews without leaving them.
+	// Takes lists the ports and claims that it renews: it begins a new epoch without leaving them.
 	Takes  []int
 	before Spot
 }
@@ -56,13 +56,13 @@ const (
 	Claim
 )
 
-// Port is a group of spots. It is active while a token is on one of them.
+// Port is a set of spots. It is active while a token is on one of them.
 type Port struct {
 	Name string
 	Kind PortKind
 	// Renewable is set when some transition lists the port in Takes.
 	Renewable bool
-	// Reads is set when the group holds a transition, which sees the port's data.
+	// Reads is set when the port includes a transition. Only a transition's script can see the port's data.
 	Reads bool
 }
 
@@ -87,8 +87,8 @@ type Token struct {
 	Transition int
 }
 
-// Compile numbers a definition. It reports only what would break the engine;
-// internal/config finds these mistakes first, with their paths.
+// Compile numbers a definition. It reports only what would break the engine.
+// Package config finds those mistakes first, and says where they are.
 func Compile(name string, def Definition) (*Type, error) {
 	t := &Type{
 		Name: name, Def: def,
@@ -173,20 +173,20 @@ func (t *Type) numberPorts() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Def.Claims)) {
-		var takers []string
+		var renewedBy []string
 		for param, d := range t.Def.Params {
 			if strings.Contains(name, "{"+param+"}") {
-				takers = append(takers, d.AppliedBy...)
+				renewedBy = append(renewedBy, d.AppliedBy...)
 			}
 		}
-		if err := t.addPort(Claim, name, t.Def.Claims[name], takers); err != nil {
+		if err := t.addPort(Claim, name, t.Def.Claims[name], renewedBy); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Type) addPort(kind PortKind, name string, during, takers []string) error {
+func (t *Type) addPort(kind PortKind, name string, during, renewedBy []string) error {
 	index := len(t.Ports)
 	port := Port{Name: name, Kind: kind}
 	listed := make([]bool, len(t.Places))
@@ -211,7 +211,7 @@ func (t *Type) addPort(kind PortKind, name string, during, takers []string) erro
 	for i := range t.Transitions {
 		tr := &t.Transitions[i]
 		inside := listed[tr.Source] && !slices.ContainsFunc(tr.Dests, func(p int) bool { return !listed[p] })
-		// What is claimed is bound by the action that leads in and freed by the one that leads out.
+		// A claim also covers the actions that lead in and out, since those take and free the thing claimed.
 		touches := listed[tr.Source] || slices.ContainsFunc(tr.Dests, func(p int) bool { return listed[p] })
 		if !named[i] && !inside && (kind != Claim || !touches) {
 			continue
@@ -222,7 +222,7 @@ func (t *Type) addPort(kind PortKind, name string, during, takers []string) erro
 		for arm, p := range tr.Dests {
 			join(t.AfterSpot(i, arm), listed[p])
 		}
-		if slices.Contains(takers, tr.Name) {
+		if slices.Contains(renewedBy, tr.Name) {
 			tr.Takes = append(tr.Takes, index)
 			port.Renewable = true
 		}
@@ -275,10 +275,10 @@ func (t *Type) AfterSpot(transition, arm int) Spot {
 // Token describes a spot.
 func (t *Type) Token(s Spot) Token { return t.spots[s] }
 
-// PortsAt lists, in order, the ports whose group holds a spot.
+// PortsAt lists, in order, the ports that include a spot.
 func (t *Type) PortsAt(s Spot) []int { return t.portsAt[s] }
 
-// InGroup reports whether a port's group holds a spot.
+// InGroup reports whether a port includes a spot.
 func (t *Type) InGroup(port int, s Spot) bool {
 	_, found := slices.BinarySearch(t.portsAt[s], port)
 	return found

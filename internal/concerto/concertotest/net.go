@@ -48,12 +48,14 @@ func Named(t *concerto.Type, spots []concerto.Spot) Tokens {
 func (ts Tokens) Move(from, to Tokens) Tokens {
 	moved := append(slices.DeleteFunc(slices.Clone(ts), func(t Token) bool { return slices.Contains(from, t) }), to...)
 	slices.SortFunc(moved, func(a, b Token) int {
-		return cmp.Or(cmp.Compare(a.Phase, b.Phase), cmp.Compare(a.Transition, b.Transition), cmp.Compare(a.Place, b.Place))
+		return cmp.Or(
+			cmp.Compare(a.Phase, b.Phase), cmp.Compare(a.Transition, b.Transition), cmp.Compare(a.Place, b.Place),
+		)
 	})
 	return slices.Compact(moved)
 }
 
-// Within reports whether some token is in the group that during lists.
+// Within reports whether some token is in the part of the net that during lists.
 func (ts Tokens) Within(def concerto.Definition, during []string) bool {
 	listed := func(name string) bool { return slices.Contains(during, name) }
 	return slices.ContainsFunc(ts, func(t Token) bool {
@@ -65,7 +67,9 @@ func (ts Tokens) Within(def concerto.Definition, during []string) bool {
 		if !inside && !listed(t.Transition) {
 			return false
 		}
-		return t.Phase == concerto.On || t.Phase == concerto.Before && listed(tr.From) || t.Phase == concerto.After && listed(t.Place)
+		return t.Phase == concerto.On ||
+			t.Phase == concerto.Before && listed(tr.From) ||
+			t.Phase == concerto.After && listed(t.Place)
 	})
 }
 
@@ -91,7 +95,9 @@ func (n Net) Leaving(behavior, place string) []string {
 
 func (n Net) leads(behavior, from, to string) bool {
 	return slices.ContainsFunc(n.Leaving(behavior, from), func(name string) bool {
-		return slices.ContainsFunc(n.Transitions[name].To, func(p string) bool { return p == to || p != from && n.leads(behavior, p, to) })
+		return slices.ContainsFunc(n.Transitions[name].To, func(p string) bool {
+			return p == to || p != from && n.leads(behavior, p, to)
+		})
 	})
 }
 
@@ -124,13 +130,17 @@ func (n Net) Moves(r Run) []Move {
 		case concerto.On:
 			add(Tokens{t}, Tokens{{concerto.After, t.Transition, n.Transitions[t.Transition].To[0]}})
 		case concerto.After:
-			arrived := slices.DeleteFunc(slices.Clone(r.Tokens), func(o Token) bool { return o.Phase != concerto.After || o.Place != t.Place })
+			arrived := slices.DeleteFunc(slices.Clone(r.Tokens), func(o Token) bool {
+				return o.Phase != concerto.After || o.Place != t.Place
+			})
 			if arrived[0] == t && !n.expected(r, t.Place) {
 				add(arrived, At(t.Place))
 			}
 		case concerto.OnPlace:
 			leaving := n.Leaving(r.Behavior, t.Place)
-			arriving := slices.ContainsFunc(r.Tokens, func(o Token) bool { return o.Phase == concerto.After && o.Place == t.Place })
+			arriving := slices.ContainsFunc(r.Tokens, func(o Token) bool {
+				return o.Phase == concerto.After && o.Place == t.Place
+			})
 			if len(leaving) == 0 || slices.Contains(r.Looped, t.Place) || arriving || n.expected(r, t.Place) {
 				continue
 			}
@@ -154,7 +164,9 @@ func (n Net) expected(r Run, place string) bool {
 		if t.Phase == concerto.OnPlace || t.Phase == concerto.After {
 			return t.Place != place && n.leads(r.Behavior, t.Place, place)
 		}
-		return slices.ContainsFunc(n.Transitions[t.Transition].To, func(p string) bool { return p == place || n.leads(r.Behavior, p, place) })
+		return slices.ContainsFunc(n.Transitions[t.Transition].To, func(p string) bool {
+			return p == place || n.leads(r.Behavior, p, place)
+		})
 	})
 }
 

@@ -17,12 +17,16 @@ type Features struct{ Params, Renewals, Switches, Claims, Outputs bool }
 func RandomType(r *rand.Rand, f Features) concerto.Definition {
 	def := concerto.Definition{
 		Initial: "p0", Transitions: map[string]concerto.TransitionDef{},
-		Uses: map[string]concerto.UseDef{}, Provides: map[string]concerto.ProvideDef{}, Params: map[string]concerto.ParamDef{},
+		Uses: map[string]concerto.UseDef{}, Provides: map[string]concerto.ProvideDef{},
+		Params: map[string]concerto.ParamDef{},
 	}
 	top := 2 + r.IntN(3)
 	place := func(i int) string { return fmt.Sprint("p", i) }
 	add := func(behavior string, from, to int) {
-		tr := concerto.TransitionDef{From: place(from), To: []string{place(to)}, Behavior: behavior, Run: "true", Destructive: to == 0 && from > 0}
+		tr := concerto.TransitionDef{
+			From: place(from), To: []string{place(to)}, Behavior: behavior, Run: "true",
+			Destructive: to == 0 && from > 0,
+		}
 		if f.Switches && to > from && to < top && r.IntN(3) == 0 {
 			tr.To = append(tr.To, place(to+1))
 		}
@@ -41,8 +45,11 @@ func RandomType(r *rand.Rand, f Features) concerto.Definition {
 	side := r.IntN(3) == 0
 	if side {
 		from := r.IntN(top - 1)
-		def.Transitions["deployTo"] = concerto.TransitionDef{From: place(from), To: []string{"q"}, Behavior: "deploy", Run: "true"}
-		def.Transitions["deployOn"] = concerto.TransitionDef{From: "q", To: []string{place(from + 2 + r.IntN(top-from-1))}, Behavior: "deploy", Run: "true"}
+		deploy := func(from, to string) concerto.TransitionDef {
+			return concerto.TransitionDef{From: from, To: []string{to}, Behavior: "deploy", Run: "true"}
+		}
+		def.Transitions["deployTo"] = deploy(place(from), "q")
+		def.Transitions["deployOn"] = deploy("q", place(from+2+r.IntN(top-from-1)))
 	}
 	if r.IntN(8) > 0 {
 		low := 1 + r.IntN(top-1)
@@ -107,13 +114,15 @@ func RandomType(r *rand.Rand, f Features) concerto.Definition {
 			use.During = []string{Pick(r, names)}
 		case 1, 2:
 			for _, name := range names {
-				if tr := def.Transitions[name]; slices.Contains(use.During, tr.From) != slices.Contains(use.During, tr.To[0]) {
+				tr := def.Transitions[name]
+				if slices.Contains(use.During, tr.From) != slices.Contains(use.During, tr.To[0]) {
 					use.During = append(use.During, name)
 				}
 			}
 		}
 		for _, name := range names {
-			if tr := def.Transitions[name]; f.Renewals && tr.From == tr.To[0] && slices.Contains(use.During, tr.From) && r.IntN(2) == 0 {
+			tr := def.Transitions[name]
+			if f.Renewals && tr.From == tr.To[0] && slices.Contains(use.During, tr.From) && r.IntN(2) == 0 {
 				use.AppliedBy = append(use.AppliedBy, name)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"terraform-provider-concerto/internal/phrase"
 )
 
-// explainDeadlock says who waits for what, and then where the instances rest that are waited for in vain.
+// explainDeadlock says who waits for what. It then says where the instances rest that others wait for.
 func explainDeadlock(s *perf.Schedule, program *concerto.Program) []string {
 	e := s.Engine
 	blocks, moving := e.Blocks(), map[concerto.NodeID]bool{}
@@ -18,9 +18,11 @@ func explainDeadlock(s *perf.Schedule, program *concerto.Program) []string {
 	for _, b := range blocks {
 		if b.Line == 0 {
 			moving[b.Node] = true
-			waits = append(waits, fmt.Sprintf("%s needs %s, and waits for %s%s.", e.Name(b.Node), b.At, b.For, ruleLine(b.Rule, program)))
+			waits = append(waits, fmt.Sprintf("%s needs %s, and waits for %s%s.",
+				e.Name(b.Node), b.At, b.For, ruleLine(b.Rule, program)))
 		} else {
-			instructions = append(instructions, fmt.Sprintf("The program is stuck on line %d, %s, waiting for %s%s.", b.Line, b.At, object(b), ruleLine(b.Rule, program)))
+			instructions = append(instructions, fmt.Sprintf("The program is stuck on line %d, %s, waiting for %s%s.",
+				b.Line, b.At, waitedFor(b), ruleLine(b.Rule, program)))
 		}
 	}
 	for _, b := range blocks {
@@ -32,14 +34,16 @@ func explainDeadlock(s *perf.Schedule, program *concerto.Program) []string {
 			resting = append(resting, fmt.Sprintf("%s is not in the assembly.", e.Name(b.On)))
 		} else if b.Obstacle != concerto.Busy {
 			places := e.Type(b.On).StateOf(e.Spots(b.On)...).Places()
-			resting = append(resting, fmt.Sprintf("%s rests at %s, with no behavior queued.", e.Name(b.On), strings.Join(places, ", ")))
+			resting = append(resting, fmt.Sprintf("%s rests at %s, with no behavior queued.",
+				e.Name(b.On), strings.Join(places, ", ")))
 		}
 	}
-	return slices.Concat([]string{fmt.Sprintf("After %v nothing can move.", s.Total)}, cut(instructions), cut(waits), cut(resting))
+	heading := fmt.Sprintf("After %v nothing can move.", s.Total)
+	return slices.Concat([]string{heading}, shortened(instructions), shortened(waits), shortened(resting))
 }
 
-// object mends "its", which would refer to the program.
-func object(b concerto.Block) string {
+// waitedFor is what an instruction waits for. It drops the word "its", which would seem to mean the program.
+func waitedFor(b concerto.Block) string {
 	if b.Obstacle == concerto.Busy {
 		return "queued behaviors to finish"
 	}
@@ -57,4 +61,4 @@ func ruleLine(rule concerto.Rule, program *concerto.Program) string {
 	}
 }
 
-func cut(lines []string) []string { return phrase.Lines(lines, 12) }
+func shortened(lines []string) []string { return phrase.Lines(lines, 12) }

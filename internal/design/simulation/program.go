@@ -17,21 +17,21 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// life is an instance from the start or its add to the end or its del.
-type life struct {
+// lifetime follows one instance through a program. A name that is deleted and added again has two.
+type lifetime struct {
 	planner.Change
 	state *concerto.State
 	// thread is 1 + the thread that changes it, or 0.
 	thread int
 }
 
-// reading turns a program into the plan that it amounts to.
-type reading struct {
-	from     *concerto.Target
-	world    *concerto.World
-	lives    map[string]*life
-	changed  []*life
-	mistakes []*concerto.ProgramError
+// planBuilder turns a program into the plan that it amounts to.
+type planBuilder struct {
+	from      *concerto.Target
+	world     *concerto.World
+	lifetimes map[string]*lifetime
+	changed   []*lifetime
+	mistakes  []*concerto.ProgramError
 	// adders gives the thread that adds each instance.
 	adders map[string]int
 }
@@ -39,36 +39,38 @@ type reading struct {
 // cutNote ends the plan.program of an assembly when that is too long.
 var cutNote = regexp.MustCompile(`(?m)^# \d+ more lines; an apply writes the whole program`)
 
-func handWritten(text string, from *concerto.Target, still *planner.Plan) (*planner.Plan, diag.List) {
-	r := newReading(from, still)
+func handWritten(text string, from *concerto.Target, unchanged *planner.Plan) (*planner.Plan, diag.List) {
+	b := newPlanBuilder(from, unchanged)
 	program, err := concerto.Parse(text)
-	r.note(err)
+	b.note(err)
 	if at := cutNote.FindStringIndex(text); at != nil {
-		r.fail(1+strings.Count(text[:at[0]], "\n"), "the program was cut here; the whole text is in the work directory")
+		b.fail(1+strings.Count(text[:at[0]], "\n"), "the program was cut here; the whole text is in the work directory")
 	}
-	r.follow(program)
-	_, err = concerto.NewEngine(r.world, program)
-	r.note(err)
-	if r.mistakes != nil {
-		return nil, config.ProgramProblems(r.firstMistakes(text))
+	b.follow(program)
+	_, err = concerto.NewEngine(b.world, program)
+	b.note(err)
+	if b.mistakes != nil {
+		return nil, config.ProgramProblems(b.firstMistakes(text))
 	}
-	return &planner.Plan{Start: still.Start, World: r.world, Program: program, Changes: r.changes()}, nil
+	return &planner.Plan{Start: unchanged.Start, World: b.world, Program: program, Changes: b.changes()}, nil
 }
 
-func newReading(from *concerto.Target, still *planner.Plan) *reading {
-	r := &reading{from: from, world: still.World, lives: map[string]*life{}, adders: map[string]int{}}
+func newPlanBuilder(from *concerto.Target, unchanged *planner.Plan) *planBuilder {
+	b := &planBuilder{from: from, world: unchanged.World, lifetimes: map[string]*lifetime{}, adders: map[string]int{}}
 	for name, host := range from.Hosts {
-		r.world.HostCaps[name] = host.MaxParallel
+		b.world.HostCaps[name] = host.MaxParallel
 	}
-	for i, n := range r.world.Nodes {
-		r.lives[n.Name] = &life{Change: planner.Change{Name: n.Name, Instance: n.Name, Entry: still.Start.Instances[n.Name]}, state: n.State}
-		r.world.Nodes[i].Claims = privateClaims(n.Name, n.State.Type)
+	for i, n := range b.world.Nodes {
+		change := planner.Change{Name: n.Name, Instance: n.Name, Entry: unchanged.Start.Instances[n.Name]}
+		b.lifetimes[n.Name] = &lifetime{Change: change, state: n.State}
+		b.world.Nodes[i].Claims = privateClaims(n.Name, n.State.Type)
 	}
-	return r
+	return b
 }
 
-// privateClaims keeps claims that are named after a parameter from colliding,
-// since a program says nothing of values. A generated one orders their hand-overs.
+// privateClaims gives an instance its own copy of each claim that is named after a parameter.
+// A program holds no values, so such claims would otherwise all collide.
+// A generated program states their hand-overs as orders.
 func privateClaims(instance string, t *concerto.Type) map[string]concerto.ClaimNames {
 	names := map[string]concerto.ClaimNames{}
 	for claim := range t.Def.Claims {
@@ -79,45 +81,47 @@ func privateClaims(instance string, t *concerto.Type) map[string]concerto.ClaimN
 	return names
 }
 
-func (r *reading) fail(line int, format string, args ...any) {
-	r.mistakes = append(r.mistakes, &concerto.ProgramError{Line: line, Message: fmt.Sprintf(format, args...)})
+func (b *planBuilder) fail(line int, format string, args ...any) {
+	b.mistakes = append(b.mistakes, &concerto.ProgramError{Line: line, Message: fmt.Sprintf(format, args...)})
 }
 
-func (r *reading) unknown(line int, owner, what, name string, known []string) {
-	r.mistakes = append(r.mistakes, &concerto.ProgramError{Line: line, Message: fmt.Sprintf("%s has no %s %q", owner, what, name), Name: name, Known: known})
+func (b *planBuilder) unknown(line int, owner, what, name string, known []string) {
+	b.mistakes = append(b.mistakes, concerto.UnknownName(line, owner, what, name, known))
 }
 
-func (r *reading) note(err error) {
+func (b *planBuilder) note(err error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, one := range joined.Unwrap() {
-			r.note(one)
+			b.note(one)
 		}
 	} else if mistake, ok := errors.AsType[*concerto.ProgramError](err); ok {
-		r.mistakes = append(r.mistakes, mistake)
+		b.mistakes = append(b.mistakes, mistake)
 	}
 }
 
 var addedName = regexp.MustCompile(`(?i)^\s*add\W+([\w.~-]+)`)
 
 // firstMistakes sorts by line, and leaves out the uses of an instance whose add is faulty.
-func (r *reading) firstMistakes(text string) []*concerto.ProgramError {
-	lines, spoilt := strings.Split(text, "\n"), map[string]bool{}
-	for _, m := range r.mistakes {
+func (b *planBuilder) firstMistakes(text string) []*concerto.ProgramError {
+	lines, faultyAdds := strings.Split(text, "\n"), map[string]bool{}
+	for _, m := range b.mistakes {
 		if found := addedName.FindStringSubmatch(lines[min(m.Line, len(lines))-1]); found != nil {
-			spoilt[fmt.Sprintf("the assembly has no instance %q", found[1])] = true
+			faultyAdds[found[1]] = true
 		}
 	}
-	mistakes := slices.DeleteFunc(r.mistakes, func(m *concerto.ProgramError) bool { return spoilt[m.Message] })
-	slices.SortStableFunc(mistakes, func(a, b *concerto.ProgramError) int { return cmp.Compare(a.Line, b.Line) })
+	mistakes := slices.DeleteFunc(b.mistakes, func(m *concerto.ProgramError) bool {
+		return m.NoInstance && faultyAdds[m.Name]
+	})
+	slices.SortStableFunc(mistakes, func(x, y *concerto.ProgramError) int { return cmp.Compare(x.Line, y.Line) })
 	return mistakes
 }
 
 // follow works out each instance's behaviors. It skips the mistakes that the engine reports.
-func (r *reading) follow(program *concerto.Program) {
+func (b *planBuilder) follow(program *concerto.Program) {
 	for id, thread := range program.Threads {
 		for _, in := range thread {
 			if in.Op == concerto.Add {
-				r.adders[in.Instance] = id
+				b.adders[in.Instance] = id
 			}
 		}
 	}
@@ -126,44 +130,46 @@ func (r *reading) follow(program *concerto.Program) {
 			in := &thread[i]
 			switch in.Op {
 			case concerto.Add:
-				r.add(in, id)
+				b.add(in, id)
 			case concerto.Con, concerto.Dcon:
-				r.putUserFirst(in)
+				b.putUserFirst(in)
 			case concerto.PushB, concerto.Undo, concerto.Del:
-				r.change(in, id)
+				b.change(in, id)
 			case concerto.Wait, concerto.WaitAll:
 			}
 		}
 	}
 	for _, e := range program.Estimates {
-		r.estimate(e)
+		b.estimate(e)
 	}
 }
 
-func (r *reading) add(in *concerto.Instruction, thread int) {
-	if _, known := r.from.Hosts[in.Host]; !known && in.Host != concerto.Local {
-		r.unknown(in.Line, "the assembly", "host", in.Host, append(slices.Collect(maps.Keys(r.from.Hosts)), concerto.Local))
+func (b *planBuilder) add(in *concerto.Instruction, thread int) {
+	if _, known := b.from.Hosts[in.Host]; !known && in.Host != concerto.Local {
+		hosts := append(slices.Collect(maps.Keys(b.from.Hosts)), concerto.Local)
+		b.unknown(in.Line, "the assembly", "host", in.Host, hosts)
 	}
-	t := r.from.Types[in.Name]
+	t := b.from.Types[in.Name]
 	if t == nil {
 		return
 	}
 	entry, instance := &record.Instance{Host: in.Host}, concerto.BaseName(in.Instance)
-	if former := r.lives[instance]; former != nil {
+	if former := b.lifetimes[instance]; former != nil {
 		if former.Successor = in.Host; former.Name == in.Instance {
 			// Estimates go by name, so namesakes share them.
 			entry = former.Entry
 		}
 	}
-	l := &life{Change: planner.Change{Name: in.Instance, Instance: instance, Entry: entry, Added: true}, state: t.Start(), thread: thread + 1}
-	r.lives[in.Instance], r.changed = l, append(r.changed, l)
-	r.world.Newcomers[in.Instance] = concerto.Node{Claims: privateClaims(in.Instance, t)}
+	change := planner.Change{Name: in.Instance, Instance: instance, Entry: entry, Added: true}
+	l := &lifetime{Change: change, state: t.Start(), thread: thread + 1}
+	b.lifetimes[in.Instance], b.changed = l, append(b.changed, l)
+	b.world.Newcomers[in.Instance] = concerto.Node{Claims: privateClaims(in.Instance, t)}
 }
 
-// putUserFirst turns round a connection that names the provider first, as some of the thesis's listings do.
-func (r *reading) putUserFirst(in *concerto.Instruction) {
+// putUserFirst swaps the ends of a connection that names the provider first, as some listings in the thesis do.
+func (b *planBuilder) putUserFirst(in *concerto.Instruction) {
 	has := func(kind concerto.PortKind, ref concerto.PortRef) (found bool) {
-		if l := r.lives[ref.Instance]; l != nil {
+		if l := b.lifetimes[ref.Instance]; l != nil {
 			_, found = l.state.Type.PortIndex(kind, ref.Port)
 		}
 		return found
@@ -176,18 +182,18 @@ func (r *reading) putUserFirst(in *concerto.Instruction) {
 
 const splitThreads = "another thread changes %s; keep its add, pushB, undo and del in one"
 
-func (r *reading) change(in *concerto.Instruction, thread int) {
-	l := r.lives[in.Instance]
+func (b *planBuilder) change(in *concerto.Instruction, thread int) {
+	l := b.lifetimes[in.Instance]
 	switch {
 	case l == nil:
-		if adder, added := r.adders[in.Instance]; added && adder != thread {
-			r.fail(in.Line, splitThreads, in.Instance)
+		if adder, added := b.adders[in.Instance]; added && adder != thread {
+			b.fail(in.Line, splitThreads, in.Instance)
 		}
 		return
 	case l.thread == 0:
-		l.thread, r.changed = thread+1, append(r.changed, l)
+		l.thread, b.changed = thread+1, append(b.changed, l)
 	case l.thread != thread+1:
-		r.fail(in.Line, splitThreads, in.Instance)
+		b.fail(in.Line, splitThreads, in.Instance)
 	}
 	l.Removed = l.Removed || in.Op == concerto.Del
 	if in.Op == concerto.PushB && l.state.Type.HasBehavior(in.Name) {
@@ -196,14 +202,16 @@ func (r *reading) change(in *concerto.Instruction, thread int) {
 	}
 }
 
-func (r *reading) estimate(e concerto.Estimate) {
-	l := r.lives[e.Instance]
+func (b *planBuilder) estimate(e concerto.Estimate) {
+	l := b.lifetimes[e.Instance]
 	if l == nil {
-		r.unknown(e.Line, "the assembly", "instance", e.Instance, slices.Collect(maps.Keys(r.lives)))
+		known := slices.Collect(maps.Keys(b.lifetimes))
+		b.mistakes = append(b.mistakes, concerto.UnknownInstance(e.Line, e.Instance, known))
 		return
 	}
 	if _, known := l.state.Type.TransitionIndex(e.Transition); !known {
-		r.unknown(e.Line, e.Instance, "transition", e.Transition, slices.Collect(maps.Keys(l.state.Type.Def.Transitions)))
+		transitions := slices.Collect(maps.Keys(l.state.Type.Def.Transitions))
+		b.unknown(e.Line, e.Instance, "transition", e.Transition, transitions)
 		return
 	}
 	estimates := map[string]time.Duration{}
@@ -212,14 +220,14 @@ func (r *reading) estimate(e concerto.Estimate) {
 }
 
 // changes is in the planner's order: by name, and a replaced instance before its successor.
-func (r *reading) changes() []*planner.Change {
-	changes := make([]*planner.Change, len(r.changed))
-	for i, l := range r.changed {
+func (b *planBuilder) changes() []*planner.Change {
+	changes := make([]*planner.Change, len(b.changed))
+	for i, l := range b.changed {
 		moves := l.Successor != "" && l.Successor != l.Entry.Host
 		l.TornDown, changes[i] = l.TornDown || l.Removed && (!l.Entry.Forget || moves), &l.Change
 	}
-	slices.SortStableFunc(changes, func(a, b *planner.Change) int {
-		return cmp.Or(cmp.Compare(a.Instance, b.Instance), cmp.Compare(a.Name, b.Name))
+	slices.SortStableFunc(changes, func(x, y *planner.Change) int {
+		return cmp.Or(cmp.Compare(x.Instance, y.Instance), cmp.Compare(x.Name, y.Name))
 	})
 	return changes
 }

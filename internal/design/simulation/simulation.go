@@ -60,15 +60,17 @@ func refusals(problems diag.List, argument string) diag.List {
 func measure(plan *planner.Plan, history *record.History) (*Result, diag.List) {
 	estimate, schedule := preview.Estimate(plan, history)
 	if !schedule.Engine.Finished() {
-		return nil, diag.List{{Summary: "The program deadlocks", Detail: indent(explainDeadlock(schedule, plan.Program))}}
+		detail := indent(explainDeadlock(schedule, plan.Program))
+		return nil, diag.List{{Summary: "The program deadlocks", Detail: detail}}
 	}
 	entries := make(map[string]*record.Instance, len(plan.Changes))
 	for _, c := range plan.Changes {
 		entries[c.Name] = c.Entry
 	}
-	comparison, err := schedule.Compare(plan.World, plan.Program, courses(plan), func(name string, t *concerto.Type, tr *concerto.Transition) time.Duration {
+	likely := func(name string, t *concerto.Type, tr *concerto.Transition) time.Duration {
 		return history.Guess(entries[name], t, tr).Likely
-	})
+	}
+	comparison, err := schedule.Compare(plan.World, plan.Program, courses(plan), likely)
 	if err != nil {
 		return nil, diag.List{{Summary: "The program cannot be compared with other models", Detail: err.Error()}}
 	}

@@ -117,7 +117,8 @@ func (c *command) runs() ([]run, error) {
 	case len(runs) > 0:
 		return runs, nil
 	case c.assembly != "" && len(names) > 0:
-		return nil, fmt.Errorf("no assembly %q has run in %s; there are: %s", c.assembly, c.workDir, strings.Join(names, ", "))
+		return nil, fmt.Errorf("no assembly %q has run in %s; there are: %s",
+			c.assembly, c.workDir, strings.Join(names, ", "))
 	}
 	return nil, fmt.Errorf("no apply is running, and none has run in %s; see --work-dir", c.workDir)
 }

@@ -35,7 +35,7 @@ func (c *command) watch() error {
 func (c *command) follow(r run) error {
 	narrator := report.Narrator{Assembly: r.assembly}
 	for offset := int64(0); ; time.Sleep(pollInterval) {
-		// Asking first means that the events of a run found dead are complete.
+		// Ask before reading: if the run is dead by then, the events that follow are all that it wrote.
 		alive := r.Running()
 		events, next, err := r.Events(offset)
 		if err != nil {
@@ -51,7 +51,8 @@ func (c *command) follow(r run) error {
 			return nil
 		}
 		if !alive {
-			return errors.New("the apply's process died; its actions may still be running, and the next apply collects them")
+			return errors.New("the apply's process died; " +
+				"its actions may still be running, and the next apply collects them")
 		}
 	}
 }
@@ -69,12 +70,14 @@ func (c *command) cancel() error {
 		return err
 	}
 	if len(runs) > 1 {
-		return fmt.Errorf("%d workspaces are applying %s in %s; interrupt the one you mean in its terminal", len(runs), r.assembly, c.workDir)
+		return fmt.Errorf("%d workspaces are applying %s in %s; interrupt the one you mean in its terminal",
+			len(runs), r.assembly, c.workDir)
 	}
 	if err := r.RequestCancel(); err != nil {
 		return err
 	}
-	fmt.Fprintf(c.out, "Asked the apply of %s to start nothing new and to end its running actions.\n", report.Plain(r.assembly))
+	fmt.Fprintf(c.out, "Asked the apply of %s to start nothing new and to end its running actions.\n",
+		report.Plain(r.assembly))
 	return nil
 }
 
@@ -109,7 +112,8 @@ func (c *command) logs(instance string) error {
 		if len(names) > 20 {
 			names = append(names[:20], "...")
 		}
-		return fmt.Errorf("no action of %q is on record; instances with logs: [%s]", instance, strings.Join(names, ", "))
+		return fmt.Errorf("no action of %q is on record; instances with logs: [%s]",
+			instance, strings.Join(names, ", "))
 	}
 	r, err := newest(found)
 	if err != nil {
@@ -120,7 +124,8 @@ func (c *command) logs(instance string) error {
 
 func (c *command) printLogs(r run, events []report.Event) error {
 	heading := func(e report.Event, state string) {
-		fmt.Fprintln(c.out, report.Plain(fmt.Sprintf("== %s %s on %s: %s", e.Time.Format(time.DateTime), e.Label(), e.Host, state)))
+		line := fmt.Sprintf("== %s %s on %s: %s", e.Time.Format(time.DateTime), e.Label(), e.Host, state)
+		fmt.Fprintln(c.out, report.Plain(line))
 	}
 	var open []report.Event
 	for _, e := range events {

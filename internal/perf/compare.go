@@ -28,7 +28,9 @@ type Course struct {
 }
 
 // Compare runs the program of a finished schedule again under the other models.
-func (s *Schedule) Compare(w *concerto.World, p *concerto.Program, courses []Course, durations Durations) (Comparison, error) {
+func (s *Schedule) Compare(
+	w *concerto.World, p *concerto.Program, courses []Course, durations Durations,
+) (Comparison, error) {
 	var c Comparison
 	for _, span := range s.Spans {
 		c.Sequential += span.End - span.Start
@@ -43,10 +45,12 @@ func (s *Schedule) Compare(w *concerto.World, p *concerto.Program, courses []Cou
 	return c, err
 }
 
-// totalWith adds orders to a program, but gives up those that deadlock it:
-// components that need each other cannot run one after the other.
-func totalWith(w *concerto.World, p *concerto.Program, extra []concerto.Order, durations Durations) (*time.Duration, error) {
-	// Each try is a whole run, so later ones give up more than they have to.
+// totalWith times a program with extra orders. It drops those that cause a deadlock,
+// because components that need each other cannot run one after the other.
+func totalWith(
+	w *concerto.World, p *concerto.Program, extra []concerto.Order, durations Durations,
+) (*time.Duration, error) {
+	// Each try is a whole run. After this many, all the extra orders are dropped at once.
 	const carefulTries = 32
 	for try := 0; ; try++ {
 		held := *p
@@ -61,10 +65,10 @@ func totalWith(w *concerto.World, p *concerto.Program, extra []concerto.Order, d
 		if len(extra) == 0 {
 			return nil, nil
 		}
-		culprits := ordersOnCycles(s.Engine.Blocks(), len(p.Orders))
+		onCycles := ordersOnCycles(s.Engine.Blocks(), len(p.Orders))
 		var kept []concerto.Order
 		for i, order := range extra {
-			if !culprits[len(p.Orders)+i] && len(culprits) > 0 && try < carefulTries {
+			if !onCycles[len(p.Orders)+i] && len(onCycles) > 0 && try < carefulTries {
 				kept = append(kept, order)
 			}
 		}
@@ -72,15 +76,15 @@ func totalWith(w *concerto.World, p *concerto.Program, extra []concerto.Order, d
 	}
 }
 
-// ordersOnCycles follows who waits for whom, and picks from each cycle that it
-// finds the orders, numbered first or higher, by which one instance waits for the next.
+// ordersOnCycles finds cycles of instances that wait for each other.
+// For each it returns the orders that make up one of its waits. Only orders numbered first or higher count.
 func ordersOnCycles(blocks []concerto.Block, first int) map[int]bool {
 	added := func(b concerto.Block) bool { return b.Rule.Kind == concerto.Ordered && b.Rule.Index >= first }
 	waits := map[concerto.NodeID][]concerto.Block{}
 	for _, b := range blocks {
 		waits[b.Node] = append(waits[b.Node], b)
 	}
-	culprits, visited, depth := map[int]bool{}, map[concerto.NodeID]bool{}, map[concerto.NodeID]int{}
+	onCycles, visited, depth := map[int]bool{}, map[concerto.NodeID]bool{}, map[concerto.NodeID]int{}
 	var path []concerto.Block
 	var visit func(n concerto.NodeID)
 	visit = func(n concerto.NodeID) {
@@ -88,7 +92,7 @@ func ordersOnCycles(blocks []concerto.Block, first int) map[int]bool {
 			if at := slices.IndexFunc(path[start:], added); at >= 0 {
 				for _, b := range waits[path[start+at].Node] {
 					if added(b) && b.On == path[start+at].On {
-						culprits[b.Rule.Index] = true
+						onCycles[b.Rule.Index] = true
 					}
 				}
 			}
@@ -107,11 +111,12 @@ func ordersOnCycles(blocks []concerto.Block, first int) map[int]bool {
 	for _, b := range blocks {
 		visit(b.Node)
 	}
-	return culprits
+	return onCycles
 }
 
-// barriers orders whole components. A provider begins to go down once its users
-// have finished letting go; a user begins to come up once its providers have finished all their work.
+// barriers makes whole components wait for each other.
+// A provider begins to go down once its users have finished letting go.
+// A user begins to come up once its providers have finished all their work.
 func barriers(courses []Course) []concerto.Order {
 	byName := make(map[string]Course, len(courses))
 	for _, c := range courses {
@@ -121,18 +126,19 @@ func barriers(courses []Course) []concerto.Order {
 	for _, user := range courses {
 		ports, stopped := slices.Sorted(maps.Keys(user.Providers)), 0
 		for _, port := range ports {
-			stopped = max(stopped, user.leaves(concerto.Use, port))
+			stopped = max(stopped, user.leavesAt(concerto.Use, port))
 		}
 		awaited := map[string]bool{}
 		for _, port := range ports {
-			released, enters := user.leaves(concerto.Use, port), user.entersAfter(stopped, port)
+			released, enters := user.leavesAt(concerto.Use, port), user.entersAfter(stopped, port)
 			for _, ref := range user.Providers[port] {
 				provider := byName[ref.Instance]
-				if closes := provider.leaves(concerto.Provide, ref.Port); closes > 0 {
-					orders = user.before(orders, released, provider.Name, closes)
+				if closes := provider.leavesAt(concerto.Provide, ref.Port); closes > 0 {
+					orders = user.orderBefore(orders, released, provider.Name, closes)
 				}
 				if enters && !awaited[provider.Name] {
-					awaited[provider.Name], orders = true, provider.before(orders, len(provider.Steps), user.Name, stopped+1)
+					awaited[provider.Name] = true
+					orders = provider.orderBefore(orders, len(provider.Steps), user.Name, stopped+1)
 				}
 			}
 		}
@@ -147,8 +153,9 @@ func periodsOf(x *concerto.Execution, kind concerto.PortKind, port string) []con
 	return nil
 }
 
-// leaves is the position of the behavior that leaves a port that is active at the start, or 0.
-func (c Course) leaves(kind concerto.PortKind, port string) int {
+// leavesAt is the position of the behavior that first leaves a port.
+// It is 0 if the port is not active at the start, or is never left.
+func (c Course) leavesAt(kind concerto.PortKind, port string) int {
 	for i, x := range c.Steps {
 		if periods := periodsOf(x, kind, port); len(periods) == 0 || !periods[0].Continued {
 			return 0
@@ -161,12 +168,14 @@ func (c Course) leaves(kind concerto.PortKind, port string) int {
 
 func (c Course) entersAfter(position int, port string) bool {
 	return slices.ContainsFunc(c.Steps[position:], func(x *concerto.Execution) bool {
-		return slices.ContainsFunc(periodsOf(x, concerto.Use, port), func(p concerto.Period) bool { return !p.Continued })
+		return slices.ContainsFunc(periodsOf(x, concerto.Use, port), func(p concerto.Period) bool {
+			return !p.Continued
+		})
 	})
 }
 
-// before makes another instance's behavior wait for the first count behaviors of this one.
-func (c Course) before(orders []concerto.Order, count int, other string, position int) []concerto.Order {
+// orderBefore appends orders that make another instance's behavior wait for the first count behaviors of this one.
+func (c Course) orderBefore(orders []concerto.Order, count int, other string, position int) []concerto.Order {
 	for count > 0 && len(c.Steps[count-1].Fired) == 0 {
 		count--
 	}

@@ -8,16 +8,17 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 )
 
-// term is a moment of the run: the end of an action that starts at its one
-// operand or, without a name, the latest of several. Term 0 is the start, and
-// operands always have lower numbers.
+// term is a moment of the run. A term with a name is the end of that action, and its one operand is the start.
+// A term without a name is the latest of its operands.
 type term struct {
 	name     string
 	operands []int
 }
 
 type terms struct {
-	list   []term
+	// list[0] is the start of the run. A term's operands always come before it.
+	list []term
+	// maxima finds an unnamed term by its operands, so that each is made once.
 	maxima map[string]int
 }
 
@@ -75,7 +76,8 @@ func (s *Schedule) terms() (t *terms, total int) {
 	return t, t.latest(slices.DeleteFunc(ends, func(end int) bool { return followed[end] > 0 }))
 }
 
-// actionNames marks a replaced instance's successor only where its action has a duration of its own.
+// actionNames names each action "instance.transition".
+// The successor of a replaced instance gets its own name only where its duration differs.
 func (s *Schedule) actionNames() []string {
 	names, durations := make([]string, len(s.Spans)), map[string]time.Duration{}
 	for i, span := range s.Spans {
@@ -136,7 +138,8 @@ func (t *terms) latest(given []int) int {
 	return t.maxima[key]
 }
 
-// withoutFollowed looks back only so far: an operand that it misses makes the formula longer, never wrong.
+// withoutFollowed drops the terms that another of them comes after.
+// Its search is bounded. A term that it misses makes the formula longer, but never wrong.
 func (t *terms) withoutFollowed(sorted []int) []int {
 	if len(sorted) < 2 {
 		return sorted

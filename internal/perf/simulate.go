@@ -23,6 +23,7 @@ type Schedule struct {
 	// Engine is at its end: it has Finished, or its Blocks tell why not.
 	Engine *concerto.Engine
 
+	// last is the action that ended most recently, or none.
 	last concerto.Action
 }
 
@@ -75,7 +76,10 @@ func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Sch
 			}
 			t, name := e.Type(event.Node), e.Name(event.Node)
 			tr := &t.Transitions[event.Transition]
-			span := Span{Instance: concerto.BaseName(name), Host: e.Host(event.Node), Transition: tr, Start: s.Total, End: s.Total + durations(name, t, tr), After: s.last}
+			span := Span{
+				Instance: concerto.BaseName(name), Host: e.Host(event.Node), Transition: tr,
+				Start: s.Total, End: s.Total + durations(name, t, tr), After: s.last,
+			}
 			s.Spans = append(s.Spans, span)
 			running.Push(ending{span.End, event.Action})
 		}
@@ -118,11 +122,11 @@ func (s *Schedule) Downtime() map[string]time.Duration {
 	return total
 }
 
-// Outages picks from an engine's events those that interrupt a service: a port
-// that was never up before the program is not down, only not there yet.
+// Outages picks from an engine's events those that interrupt a service.
+// A port that was not up at the start has no outages.
 type Outages struct {
 	engine *concerto.Engine
-	// since has an entry for each port that has gone down from the period it had at the start.
+	// since holds when a port last went down. A port gets its entry when its epoch 0 ends.
 	since map[string]time.Duration
 }
 

@@ -70,17 +70,19 @@ func (p *panel) edge(from, to, behavior string, label ...string) {
 	p.edges = append(p.edges, edge{from, to, p.fit(label), behavior})
 }
 
-// full notes what is left out once there is no more room.
+// full reports whether the panel has no more room. If so, it adds a note of what is left out.
 func (p *panel) full(left int, what string) bool {
 	full := len(p.edges) >= maxDrawnEdges || p.bytes >= maxDrawnBytes
 	if full {
-		p.node(node{id: "more_" + what, shape: noteShape, label: []string{fmt.Sprintf("%d more %s are not drawn", left, what)}})
+		note := fmt.Sprintf("%d more %s are not drawn", left, what)
+		p.node(node{id: "more_" + what, shape: noteShape, label: []string{note}})
 	}
 	return full
 }
 
 func portLine(port concerto.Port) string {
-	return [...]string{concerto.Use: "uses ", concerto.Provide: "provides ", concerto.Claim: "claims "}[port.Kind] + port.Name
+	verbs := [...]string{concerto.Use: "uses ", concerto.Provide: "provides ", concerto.Claim: "claims "}
+	return verbs[port.Kind] + port.Name
 }
 
 func portLines(t *concerto.Type, active func(port int) bool) []string {
@@ -93,13 +95,14 @@ func portLines(t *concerto.Type, active func(port int) bool) []string {
 	return lines
 }
 
-func (f *Interface) net() *panel {
+func (f *Interface) netPanel() *panel {
 	t, p := f.Type, &panel{title: "Places and transitions", drawn: map[string]bool{}}
 	portsAt := func(spot concerto.Spot) []string {
 		return portLines(t, func(port int) bool { return t.InGroup(port, spot) })
 	}
 	place := func(i int) string {
-		return p.node(node{id: fmt.Sprint("p", i), initial: i == t.Initial, label: append([]string{t.Places[i]}, portsAt(concerto.Spot(i))...)})
+		label := append([]string{t.Places[i]}, portsAt(concerto.Spot(i))...)
+		return p.node(node{id: fmt.Sprint("p", i), initial: i == t.Initial, label: label})
 	}
 	place(t.Initial)
 	for i, tr := range t.Transitions {
@@ -126,7 +129,7 @@ func (f *Interface) net() *panel {
 	return p
 }
 
-func (f *Interface) machine() *panel {
+func (f *Interface) statePanel() *panel {
 	p := &panel{title: "Stable states", drawn: map[string]bool{}}
 	state := func(i int) string {
 		s := f.States[i]
@@ -187,21 +190,29 @@ func joinLines(lines []string, escape func(string) string, separator string) str
 // Names reach a drawing only in quoted labels, never as identifiers.
 var (
 	dotEscapes     = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
-	mermaidEscapes = strings.NewReplacer(`"`, "#34;", "#", "#35;", "&", "#38;", "*", "#42;", "<", "#60;", ">", "#62;", `\`, "#92;", "`", "#96;")
+	mermaidEscapes = strings.NewReplacer(
+		`"`, "#34;", "#", "#35;", "&", "#38;", "*", "#42;", "<", "#60;", ">", "#62;", `\`, "#92;", "`", "#96;",
+	)
 	// Markdown's emphasis cannot begin within a word.
 	emphasis = regexp.MustCompile(`\b_+`)
 )
 
 func escapeMermaid(text string) string {
-	return emphasis.ReplaceAllStringFunc(mermaidEscapes.Replace(text), func(run string) string { return strings.Repeat("#95;", len(run)) })
+	return emphasis.ReplaceAllStringFunc(mermaidEscapes.Replace(text), func(run string) string {
+		return strings.Repeat("#95;", len(run))
+	})
 }
 
 // DOT draws the net and the stable states for Graphviz.
 func (f *Interface) DOT() string {
-	shapes := [...]string{placeShape: "shape=box, style=rounded", switchShape: "shape=diamond", stateShape: "shape=octagon", noteShape: "shape=note"}
+	shapes := [...]string{
+		placeShape: "shape=box, style=rounded", switchShape: "shape=diamond",
+		stateShape: "shape=octagon", noteShape: "shape=note",
+	}
 	var b strings.Builder
-	b.WriteString("digraph {\n  fontname=Helvetica\n  node [fontname=Helvetica, fontsize=11]\n  edge [fontname=Helvetica, fontsize=10]\n")
-	for i, p := range []*panel{f.net(), f.machine()} {
+	b.WriteString("digraph {\n  fontname=Helvetica\n")
+	b.WriteString("  node [fontname=Helvetica, fontsize=11]\n  edge [fontname=Helvetica, fontsize=10]\n")
+	for i, p := range []*panel{f.netPanel(), f.statePanel()} {
 		fmt.Fprintf(&b, "  subgraph cluster_%d {\n    label=%q\n    color=gray\n", i, p.title)
 		for _, n := range p.nodes {
 			attributes := shapes[n.shape]
@@ -211,7 +222,8 @@ func (f *Interface) DOT() string {
 			fmt.Fprintf(&b, "    %s [label=%s, %s]\n", n.id, joinLines(n.label, dotEscapes.Replace, `\n`), attributes)
 		}
 		for _, e := range p.edges {
-			fmt.Fprintf(&b, "    %s -> %s [label=%s, color=%q, fontcolor=%[4]q]\n", e.from, e.to, joinLines(e.label, dotEscapes.Replace, `\n`), f.color(e.behavior))
+			fmt.Fprintf(&b, "    %s -> %s [label=%s, color=%q, fontcolor=%[4]q]\n",
+				e.from, e.to, joinLines(e.label, dotEscapes.Replace, `\n`), f.color(e.behavior))
 		}
 		b.WriteString("  }\n")
 	}
@@ -220,14 +232,17 @@ func (f *Interface) DOT() string {
 
 // Mermaid draws the same as a flowchart.
 func (f *Interface) Mermaid() string {
-	shapes := [...][2]string{placeShape: {"(", ")"}, switchShape: {"{", "}"}, stateShape: {"{{", "}}"}, noteShape: {"[", "]"}}
+	shapes := [...][2]string{
+		placeShape: {"(", ")"}, switchShape: {"{", "}"}, stateShape: {"{{", "}}"}, noteShape: {"[", "]"},
+	}
 	var b strings.Builder
 	b.WriteString("flowchart LR\n")
 	edges, byColor := 0, map[string][]string{}
-	for i, p := range []*panel{f.net(), f.machine()} {
+	for i, p := range []*panel{f.netPanel(), f.statePanel()} {
 		fmt.Fprintf(&b, "  subgraph panel%d[%q]\n    direction TB\n", i, p.title)
 		for _, n := range p.nodes {
-			fmt.Fprintf(&b, "    %s%s%s%s\n", n.id, shapes[n.shape][0], joinLines(n.label, escapeMermaid, "<br/>"), shapes[n.shape][1])
+			fmt.Fprintf(&b, "    %s%s%s%s\n",
+				n.id, shapes[n.shape][0], joinLines(n.label, escapeMermaid, "<br/>"), shapes[n.shape][1])
 			if n.initial {
 				fmt.Fprintf(&b, "    style %s stroke-width:4px\n", n.id)
 			}

@@ -17,15 +17,15 @@ type Event struct {
 	After []int
 }
 
-// moment is when an event happens: at the first of the steps that bring a
-// token into the group, or at the last of those that take one out.
+// moment is when an event happens. A port becomes active at the first of the steps that bring a token in.
+// It becomes inactive at the last of the steps that take one out.
 type moment struct {
 	port  int
 	first bool
 	steps []int
 }
 
-// step is the one that it is if steps happen in the order of their numbers.
+// step is the step at which the event happens, if steps run in the order of their numbers.
 func (m moment) step() int {
 	if m.first {
 		return m.steps[0]
@@ -37,6 +37,7 @@ func every(steps []int, holds func(int) bool) bool {
 	return !slices.ContainsFunc(steps, func(s int) bool { return !holds(s) })
 }
 
+// precedes reports whether m comes before o under every timing.
 func (m moment) precedes(o moment, steps []concerto.PortStep) bool {
 	before := func(a, b int) bool {
 		_, found := slices.BinarySearch(steps[b].After, a)
@@ -47,7 +48,9 @@ func (m moment) precedes(o moment, steps []concerto.PortStep) bool {
 		overOthers = every
 	}
 	if m.first {
-		return overOthers(o.steps, func(b int) bool { return slices.ContainsFunc(m.steps, func(a int) bool { return before(a, b) }) })
+		return overOthers(o.steps, func(b int) bool {
+			return slices.ContainsFunc(m.steps, func(a int) bool { return before(a, b) })
+		})
 	}
 	return every(m.steps, func(a int) bool { return overOthers(o.steps, func(b int) bool { return before(a, b) }) })
 }

@@ -47,8 +47,8 @@ type explorer struct {
 	effort int
 }
 
-// Explore finds the interface. Every arm of a switch is taken by some
-// execution, but combinations of arms only where they end in another state.
+// Explore finds the interface. Every arm of a switch is taken by some execution.
+// A combination of arms is tried only if it ends in a state of its own.
 func Explore(t *concerto.Type) (*Interface, error) {
 	e := &explorer{Interface: &Interface{Type: t, Complete: true}, index: map[*concerto.State]int{}}
 	e.number(t.Start())
@@ -115,7 +115,7 @@ func (e *explorer) run(from int, behavior string) error {
 	return nil
 }
 
-// choosing returns the type with the chosen arms put first, which is where executions go.
+// choosing returns the type with the chosen arms put first, because an execution follows first arms.
 func (e *explorer) choosing(c *choice) (*concerto.Type, error) {
 	if c == nil {
 		return e.Type, nil

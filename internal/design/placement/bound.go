@@ -18,21 +18,22 @@ func (m *model) demandOf(items []int) []int64 {
 	return total
 }
 
-// refute looks for a short proof that there is no placement.
-func (m *model) refute() error {
+// proveInfeasible looks for a short proof that there is no placement.
+func (m *model) proveInfeasible() error {
 	for i, it := range m.items {
 		if !slices.Contains(it.allowed, true) {
-			return fmt.Errorf("%w: no host can take %v: %v", ErrInfeasible, m.names([]int{i}), m.misfit(it))
+			return fmt.Errorf("%w: no host can take %v: %v", ErrInfeasible, m.names([]int{i}), m.whyNoHost(it))
 		}
-		for _, share := range it.shares {
-			if g := m.groups[share.group]; share.count > g.limit {
+		for _, membership := range it.memberships {
+			if g := m.groups[membership.group]; membership.count > g.limit {
 				return fmt.Errorf("%w: %v must be together, which %v forbids", ErrInfeasible, m.names([]int{i}), g.rule)
 			}
 		}
 	}
 	for _, g := range m.groups {
 		if reach := m.reach(g); len(g.items) > reach*g.limit {
-			return fmt.Errorf("%w: %v needs %v hosts for %v, and only %v can take them", ErrInfeasible, g.rule, len(g.items), m.names(g.items), reach)
+			return fmt.Errorf("%w: %v needs %v hosts for %v, and only %v can take them",
+				ErrInfeasible, g.rule, len(g.items), m.names(g.items), reach)
 		}
 	}
 	for _, pool := range m.pools() {
@@ -41,19 +42,23 @@ func (m *model) refute() error {
 				need -= m.capacity[h][d]
 			}
 			if need > 0 {
-				return fmt.Errorf("%w: the hosts that can take %v have too little %v between them", ErrInfeasible, m.names(pool.items), m.dimensions[d])
+				return fmt.Errorf("%w: the hosts that can take %v have too little %v between them",
+					ErrInfeasible, m.names(pool.items), m.dimensions[d])
 			}
 		}
 	}
 	if m.fewestHosts(m.pools()[0]) > len(m.hosts) {
-		return fmt.Errorf("%w: %v are too large to share the %v hosts", ErrInfeasible, m.names(indexes(len(m.items))), len(m.hosts))
+		return fmt.Errorf("%w: %v are too large to share the %v hosts",
+			ErrInfeasible, m.names(indexes(len(m.items))), len(m.hosts))
 	}
 	return nil
 }
 
-func (m *model) misfit(it item) string {
+func (m *model) whyNoHost(it item) string {
 	var short []string
-	candidates := slices.DeleteFunc(indexes(len(m.hosts)), func(h int) bool { return !labelled(m.hosts[h], it.members) })
+	candidates := slices.DeleteFunc(indexes(len(m.hosts)), func(h int) bool {
+		return !labelled(m.hosts[h], it.members)
+	})
 	for d, name := range m.dimensions {
 		if slices.ContainsFunc(candidates, func(h int) bool { return m.capacity[h][d] < it.demand[d] }) {
 			short = append(short, name)
@@ -76,7 +81,8 @@ func (m *model) pools() []pool {
 	const most = 16
 	pools, seen := []pool{{indexes(len(m.hosts)), indexes(len(m.items))}}, [][]bool{}
 	for _, it := range m.items {
-		if len(seen) == most || !slices.Contains(it.allowed, false) || slices.ContainsFunc(seen, func(s []bool) bool { return slices.Equal(s, it.allowed) }) {
+		same := func(s []bool) bool { return slices.Equal(s, it.allowed) }
+		if len(seen) == most || !slices.Contains(it.allowed, false) || slices.ContainsFunc(seen, same) {
 			continue
 		}
 		seen = append(seen, it.allowed)
@@ -91,8 +97,8 @@ func (m *model) pools() []pool {
 	return pools
 }
 
-// lowerBound is a cost that no layout is below. A host costs either its price
-// or the moves of all who live on it, so the smaller of the two is certain.
+// lowerBound is a cost that no layout is below. A host is either kept and paid for,
+// or all the items on it move away. So the cheaper of the two is certain.
 func (m *model) lowerBound(withMoves bool) int64 {
 	var certain, further int64
 	price := slices.Clone(m.cost)
@@ -116,7 +122,7 @@ func (m *model) lowerBound(withMoves bool) int64 {
 		for _, cost := range prices[:min(len(prices), m.fewestHosts(p))] {
 			cheapest += cost
 		}
-		further = max(further, cheapest, m.covering(p, price))
+		further = max(further, cheapest, m.fractionalCost(p, price))
 	}
 	return certain + further
 }
@@ -147,9 +153,9 @@ func (m *model) fewestHosts(p pool) int {
 	return fewest
 }
 
-// covering is the price of enough fractions of hosts. Any weighted sum of the
-// dimensions gives a bound, so it climbs towards the best weights.
-func (m *model) covering(p pool, price []int64) int64 {
+// fractionalCost is what a pool's demand would cost if parts of hosts could be bought.
+// Any weighted sum of the dimensions gives such a bound, so it searches for good weights.
+func (m *model) fractionalCost(p pool, price []int64) int64 {
 	const whole = 1 << 32
 	need := m.demandOf(p.items)
 	bound := func(weights []int64) (cost int64) {

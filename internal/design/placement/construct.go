@@ -8,7 +8,7 @@ func (m *model) construct() layout {
 	peaks := make([]int64, len(m.items))
 	for i, it := range m.items {
 		for d, amount := range it.demand {
-			peaks[i] = max(peaks[i], m.part(d, amount))
+			peaks[i] = max(peaks[i], m.scaled(d, amount))
 		}
 	}
 	itemOrders = append(itemOrders, sortedBy(len(m.items), func(i int) int64 { return -peaks[i] }))

@@ -10,18 +10,20 @@ const exactSteps = 20_000_000
 // exact is a branch and bound over all layouts.
 type exact struct {
 	*state
-	best        *layout
-	bound       int64
-	steps       int
+	best  *layout
+	bound int64
+	steps int
+	// order lists the items, and rank the hosts, in the order in which they are tried.
 	order, rank []int
-	// twin is the previous host in rank that nothing tells from this one.
+	// twin gives, by host, the previous host in rank that is interchangeable with it, or nowhere.
 	twin []int
-	// need is the demand of order[k:]; smallest is its least demand in each dimension.
+	// need[k] is the total demand of order[k:], and smallest[k] the least demand among them. Both are by dimension.
 	need, smallest [][]int64
 }
 
-// exhaust reports whether best is now known to be optimal or, if it is incomplete, that no layout exists.
-func (m *model) exhaust(best *layout, bound int64, steps int) bool {
+// searchExactly improves best, and reports whether the search was complete.
+// If so, best is optimal. If best then still has unplaced items, no layout exists.
+func (m *model) searchExactly(best *layout, bound int64, steps int) bool {
 	e := &exact{state: m.newState(), best: best, bound: bound, steps: steps, rank: m.byValue()}
 	if e.settled() {
 		return true
@@ -43,15 +45,15 @@ func (m *model) exhaust(best *layout, bound int64, steps int) bool {
 func (e *exact) settled() bool { return e.best.missing == 0 && e.best.cost <= e.bound }
 
 func (e *exact) findTwins() {
-	lived, last := map[int]bool{}, map[string]int{}
+	isHome, last := map[int]bool{}, map[string]int{}
 	for _, it := range e.items {
 		for _, home := range it.homes {
-			lived[home.host] = true
+			isHome[home.host] = true
 		}
 	}
 	e.twin = slices.Repeat([]int{nowhere}, len(e.hosts))
 	for _, h := range e.rank {
-		if lived[h] {
+		if isHome[h] {
 			continue
 		}
 		key := fmt.Sprintf("%d %d %q", e.cost[h], e.capacity[h], e.hosts[h].Labels)

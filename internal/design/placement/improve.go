@@ -8,8 +8,8 @@ import (
 
 const improveSteps = 120_000_000
 
-// improver takes items off their hosts and puts them back under a ceiling on
-// the cost. An item without room evicts lighter ones, and gains weight each time it has to.
+// improver takes items off their hosts and puts them back under a ceiling on the cost.
+// An item without room evicts lighter ones. It gains weight each time, so items that are hard to place win in the end.
 type improver struct {
 	*state
 	random  *rand.PCG
@@ -36,7 +36,7 @@ func (m *model) improve(best *layout, bound int64) {
 	for patience := 30; v.steps > 0 && best.missing == 0 && best.cost > bound; {
 		v.restore(*best)
 		v.steps -= len(m.items) + len(m.hosts)
-		if v.disturb(); !v.roomy(need) {
+		if v.disturb(); !v.hasRoomFor(need) {
 			continue
 		}
 		if v.repair(best.cost-1, patience) {
@@ -49,10 +49,11 @@ func (m *model) improve(best *layout, bound int64) {
 
 // complete seeks a first layout, allowing ever more moves of instances that should stay.
 func (v *improver) complete(best *layout) {
-	start := v.greedy(sortedBy(len(v.items), func(i int) int64 { return -v.items[i].size }), v.byValue(), true, true).now
+	largestFirst := sortedBy(len(v.items), func(i int) int64 { return -v.items[i].size })
+	start := v.greedy(largestFirst, v.byValue(), true, true).now
 	for moves := int64(0); v.steps > 0; moves = moves*2 + 1 {
 		ceiling, patience := int64(math.MaxInt64), math.MaxInt
-		if limit := v.newState().now.cost + (moves+1)*v.penalty - 1; moves < v.stubborn() {
+		if limit := v.newState().now.cost + (moves+1)*v.penalty - 1; moves < v.withoutMoveCost() {
 			ceiling, patience = limit, 200+20*start.missing
 		}
 		v.restore(start)
@@ -66,7 +67,7 @@ func (v *improver) complete(best *layout) {
 	}
 }
 
-func (v *improver) stubborn() (n int64) {
+func (v *improver) withoutMoveCost() (n int64) {
 	for _, it := range v.items {
 		n += (it.moveAll - it.floor) / v.penalty
 	}
@@ -97,7 +98,7 @@ func (v *improver) disturb() {
 	}
 	var saved int64
 	for range 1 + v.pick(4)/3 {
-		h := v.poorest(used)
+		h := v.leastEfficient(used)
 		if v.usable[h] {
 			saved += v.cost[h]
 		}
@@ -108,7 +109,8 @@ func (v *improver) disturb() {
 	for tries := v.pick(3) * 4; tries > 0 && len(empty) > 0; tries-- {
 		h := empty[v.pick(len(empty))]
 		for range v.pick(8) {
-			if other := empty[v.pick(len(empty))]; v.cost[other] < saved && v.value(other, v.size[other]) > v.value(h, v.size[h]) {
+			other := empty[v.pick(len(empty))]
+			if v.cost[other] < saved && v.value(other, v.size[other]) > v.value(h, v.size[h]) {
 				h = other
 			}
 		}
@@ -120,8 +122,8 @@ func (v *improver) disturb() {
 
 func (v *improver) value(h int, load int64) int64 { return (load << 30) / (v.cost[h] + 1) }
 
-// roomy reports whether the usable hosts are large enough in sum.
-func (v *improver) roomy(need []int64) bool {
+// hasRoomFor reports whether the usable hosts are large enough in sum.
+func (v *improver) hasRoomFor(need []int64) bool {
 	for d, missing := range need {
 		for h, usable := range v.usable {
 			if usable {
@@ -135,8 +137,8 @@ func (v *improver) roomy(need []int64) bool {
 	return true
 }
 
-// poorest draws a few hosts and returns the one that carries least for its cost.
-func (v *improver) poorest(used []int) int {
+// leastEfficient draws a few hosts and returns the one that carries least for its cost.
+func (v *improver) leastEfficient(used []int) int {
 	worst, least := nowhere, int64(0)
 	for range 1 + v.pick(12) {
 		h := used[v.pick(len(used))]
@@ -186,15 +188,17 @@ func (v *improver) evict(j int) {
 	v.waiting = append(v.waiting, j)
 }
 
-// makeWay evicts one obstacle of an item that two evictions from one host cannot help.
+// makeWay evicts one random item that is in the way of item i. It is for when bestEviction finds no host.
 func (v *improver) makeWay(i int) bool {
-	hosts := slices.DeleteFunc(indexes(len(v.hosts)), func(h int) bool { return !v.usable[h] || !v.items[i].allowed[h] })
+	hosts := slices.DeleteFunc(indexes(len(v.hosts)), func(h int) bool {
+		return !v.usable[h] || !v.items[i].allowed[h]
+	})
 	if len(hosts) == 0 {
 		return false
 	}
 	h := hosts[v.pick(len(hosts))]
 	obstacles := v.on[h]
-	if g := v.crowded(i, h); g != nowhere {
+	if g := v.fullGroup(i, h); g != nowhere {
 		domain := v.groups[g].domain
 		obstacles = slices.DeleteFunc(slices.Clone(v.groups[g].items), func(j int) bool {
 			return v.now.host[j] == nowhere || domain[v.now.host[j]] != domain[h]
@@ -235,11 +239,12 @@ func (v *improver) bestEviction(i int, ceiling int64) (host int, evicted []int) 
 		}
 		v.steps -= 2*len(v.on[h]) + len(v.movable)*len(v.movable)/2
 		for a, j := range v.movable {
-			if v.weight[j] < least && within(v.lack, v.items[j].demand) && v.clears(i, h, j) {
+			if v.weight[j] < least && within(v.lack, v.items[j].demand) && v.groupsAdmit(i, h, j) {
 				host, evicted, least = h, append(evicted[:0], j), v.weight[j]
 			}
 			for _, k := range v.movable[:a] {
-				if weight := v.weight[j] + v.weight[k]; weight < least && v.free(j, k) && v.clears(i, h, j, k) {
+				weight := v.weight[j] + v.weight[k]
+				if weight < least && v.freesEnough(j, k) && v.groupsAdmit(i, h, j, k) {
 					host, evicted, least = h, append(evicted[:0], j, k), weight
 				}
 			}
@@ -248,7 +253,7 @@ func (v *improver) bestEviction(i int, ceiling int64) (host int, evicted []int) 
 	return host, evicted
 }
 
-func (v *improver) free(j, k int) bool {
+func (v *improver) freesEnough(j, k int) bool {
 	for d, lack := range v.lack {
 		if v.items[j].demand[d]+v.items[k].demand[d] < lack {
 			return false
@@ -257,16 +262,16 @@ func (v *improver) free(j, k int) bool {
 	return true
 }
 
-// clears reports whether an item's groups admit it to a host once others have left.
-func (v *improver) clears(i, h int, leaving ...int) bool {
-	if len(v.items[i].shares) == 0 {
+// groupsAdmit reports whether an item's groups admit it to a host once others have left.
+func (v *improver) groupsAdmit(i, h int, leaving ...int) bool {
+	if len(v.items[i].memberships) == 0 {
 		return true
 	}
 	v.steps -= 4
 	for _, j := range leaving {
 		v.count(j, h, -1)
 	}
-	admitted := v.crowded(i, h) == nowhere
+	admitted := v.fullGroup(i, h) == nowhere
 	for _, j := range leaving {
 		v.count(j, h, 1)
 	}

@@ -16,26 +16,31 @@ const scale = 1 << 20
 // item is the instances that must share a host.
 type item struct {
 	members []Instance
-	demand  []int64
-	size    int64
-	allowed []bool
-	shares  []share
-	// Placing the item costs moveAll, less the saving of a home that it stays in, and at least floor.
-	homes          []home
+	// demand is by dimension. size folds it into one number.
+	demand []int64
+	size   int64
+	// allowed says, by host, whether the item fits there alone and finds its labels.
+	allowed     []bool
+	memberships []membership
+	// homes lists the allowed hosts that members are on now.
+	homes []home
+	// moveAll is the cost of moving every member. floor is the least move cost on any host.
 	moveAll, floor int64
 }
 
+// home is a member's current host. An item that stays there saves that member's move cost.
 type home struct {
 	host   int
 	saving int64
 }
 
-// share says how many members of a group an item holds.
-type share struct{ group, count int }
+// membership says how many members of a group an item holds.
+type membership struct{ group, count int }
 
 // group allows at most limit members in each domain: a host, or a value of a label.
 type group struct {
-	rule   string
+	rule string
+	// domain gives, by host, the number of its domain.
 	domain []int
 	limit  int
 	items  []int
@@ -45,8 +50,10 @@ type group struct {
 type model struct {
 	hosts      []Host
 	dimensions []string
-	capacity   [][]int64
-	largest    []int64
+	// capacity is by host, then by dimension. largest is the greatest capacity in each dimension.
+	capacity [][]int64
+	largest  []int64
+	// cost and size are by host.
 	cost, size []int64
 	items      []item
 	groups     []group
@@ -87,8 +94,11 @@ func sortedBy(n int, key func(int) int64) []int {
 }
 
 func newModel(p Problem) (*model, error) {
-	m := &model{hosts: slices.SortedFunc(slices.Values(p.Hosts), func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })}
-	instances := slices.SortedFunc(slices.Values(p.Instances), func(a, b Instance) int { return cmp.Compare(a.Name, b.Name) })
+	hosts := slices.SortedFunc(slices.Values(p.Hosts), func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
+	m := &model{hosts: hosts}
+	instances := slices.SortedFunc(slices.Values(p.Instances), func(a, b Instance) int {
+		return cmp.Compare(a.Name, b.Name)
+	})
 	if err := m.price(instances); err != nil {
 		return nil, err
 	}
@@ -121,7 +131,7 @@ func newModel(p Problem) (*model, error) {
 }
 
 func (m *model) price(instances []Instance) error {
-	var total, stubborn int64
+	var total, withoutMoveCost int64
 	for _, h := range m.hosts {
 		m.unit, total = gcd(m.unit, h.Cost), total+h.Cost
 	}
@@ -129,13 +139,13 @@ func (m *model) price(instances []Instance) error {
 		switch {
 		case instance.CurrentHost == "":
 		case instance.MoveCost == nil:
-			stubborn++
+			withoutMoveCost++
 		default:
 			m.unit, total = gcd(m.unit, *instance.MoveCost), total+*instance.MoveCost
 		}
 	}
 	m.unit = max(m.unit, 1)
-	if m.penalty = total/m.unit + 1; m.penalty > math.MaxInt64/4/(stubborn+1) {
+	if m.penalty = total/m.unit + 1; m.penalty > math.MaxInt64/4/(withoutMoveCost+1) {
 		return errors.New("the costs are too large for their precision; round them")
 	}
 	return nil
@@ -150,15 +160,15 @@ func (m *model) hasHost(name string) bool {
 	return found
 }
 
-// part is an amount as a share of the largest host.
-func (m *model) part(d int, amount int64) int64 {
+// scaled expresses an amount so that the largest host has the size scale.
+func (m *model) scaled(d int, amount int64) int64 {
 	return mulDiv(min(amount, m.largest[d]), scale, m.largest[d])
 }
 
 func (m *model) measure(amounts []int64) int64 {
 	size := int64(1)
 	for d, amount := range amounts {
-		size += m.part(d, amount)
+		size += m.scaled(d, amount)
 	}
 	return size
 }
@@ -285,10 +295,10 @@ func (m *model) addGroups() {
 		}
 		for _, i := range g.items {
 			it := &m.items[i]
-			if last := len(it.shares) - 1; last >= 0 && it.shares[last].group == len(m.groups) {
-				it.shares[last].count++
+			if last := len(it.memberships) - 1; last >= 0 && it.memberships[last].group == len(m.groups) {
+				it.memberships[last].count++
 			} else {
-				it.shares = append(it.shares, share{len(m.groups), 1})
+				it.memberships = append(it.memberships, membership{len(m.groups), 1})
 			}
 		}
 		m.groups = append(m.groups, g)

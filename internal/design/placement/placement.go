@@ -63,21 +63,23 @@ type Solution struct {
 func Solve(p Problem) (Solution, error) {
 	m, err := newModel(p)
 	if err == nil {
-		err = m.refute()
+		err = m.proveInfeasible()
 	}
 	if err != nil {
 		return Solution{}, err
 	}
 	bound, best := m.lowerBound(true), m.construct()
 	// Small problems end here, and are spared the long search.
-	proven := m.exhaust(&best, bound, exactSteps/100)
+	proven := m.searchExactly(&best, bound, exactSteps/100)
 	if !proven {
 		m.improve(&best, bound)
-		proven = m.exhaust(&best, bound, exactSteps)
+		proven = m.searchExactly(&best, bound, exactSteps)
 	}
 	if left := best.unplaced(); len(left) > 0 {
 		if proven {
-			return Solution{}, fmt.Errorf("%w: every arrangement breaks a rule; the closest one found has no room for %s", ErrInfeasible, m.names(left))
+			return Solution{}, fmt.Errorf(
+				"%w: every arrangement breaks a rule; the closest one found has no room for %s",
+				ErrInfeasible, m.names(left))
 		}
 		return Solution{}, fmt.Errorf("%w: it found no room for %s", ErrGaveUp, m.names(left))
 	}

@@ -22,9 +22,12 @@ func (l layout) beats(other layout) bool {
 // state is a layout that keeps every rule while it is changed. Its cost counts unplaced items at their floor.
 type state struct {
 	*model
-	now     layout
-	room    [][]int64
-	on      [][]int
+	now layout
+	// room is the capacity that is left, by host and dimension.
+	room [][]int64
+	// on lists the items on each host.
+	on [][]int
+	// present counts the members that are placed, by group and domain.
 	present [][]int16
 }
 
@@ -44,14 +47,14 @@ func (m *model) newState() *state {
 }
 
 func (s *state) fits(i, h int) bool {
-	return s.items[i].allowed[h] && within(s.items[i].demand, s.room[h]) && s.crowded(i, h) == nowhere
+	return s.items[i].allowed[h] && within(s.items[i].demand, s.room[h]) && s.fullGroup(i, h) == nowhere
 }
 
-// crowded returns a group whose limit keeps an item off a host.
-func (s *state) crowded(i, h int) int {
-	for _, share := range s.items[i].shares {
-		if g := &s.groups[share.group]; int(s.present[share.group][g.domain[h]])+share.count > g.limit {
-			return share.group
+// fullGroup returns a group whose limit keeps an item off a host.
+func (s *state) fullGroup(i, h int) int {
+	for _, membership := range s.items[i].memberships {
+		if g := &s.groups[membership.group]; int(s.present[membership.group][g.domain[h]])+membership.count > g.limit {
+			return membership.group
 		}
 	}
 	return nowhere
@@ -75,8 +78,8 @@ func (s *state) occupy(i, h, sign int) {
 }
 
 func (s *state) count(i, h, sign int) {
-	for _, share := range s.items[i].shares {
-		s.present[share.group][s.groups[share.group].domain[h]] += int16(sign * share.count)
+	for _, membership := range s.items[i].memberships {
+		s.present[membership.group][s.groups[membership.group].domain[h]] += int16(sign * membership.count)
 	}
 }
 

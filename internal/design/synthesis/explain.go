@@ -30,7 +30,8 @@ func (n *need) path() []string {
 func gaveUp(detail string) diag.List {
 	return diag.List{{
 		Kind: diag.GaveUp, Summary: "The synthesis gave up",
-		Detail: "The search reached its limit of steps; a design may exist. Writing more connections, or fewer candidates, shortens it. " + detail,
+		Detail: "The search reached its limit of steps; a design may exist. " +
+			"Writing more connections, or fewer candidates, shortens it. " + detail,
 	}}
 }
 
@@ -40,13 +41,14 @@ func (u *universe) explainUnprovided() diag.List {
 	reported := map[string]bool{}
 	for _, user := range u.given {
 		for _, n := range user.needs {
-			if len(problems) == mostProblems || reported[n.port()] || !n.hopeless() {
+			if len(problems) == mostProblems || reported[n.port()] || !n.unservable() {
 				continue
 			}
 			reported[n.port()] = true
-			lines := u.chain([]string{fmt.Sprintf("%s needs %s", user.name, n.port())}, n, 1, map[*market]bool{})
+			lines := u.chain([]string{fmt.Sprintf("%s needs %s", user.name, n.port())}, n, 1, map[*supply]bool{})
 			if cut := len(lines) - longestChain; cut > 1 {
-				lines = slices.Concat(lines[:longestChain/2], []string{fmt.Sprintf("... %d more ...", cut)}, lines[longestChain/2+cut:])
+				gap := []string{fmt.Sprintf("... %d more ...", cut)}
+				lines = slices.Concat(lines[:longestChain/2], gap, lines[longestChain/2+cut:])
 			}
 			problems = append(problems, diag.Diagnostic{
 				Kind: diag.Impossible, Summary: "Nothing can provide the port " + n.port(), Path: n.path(),
@@ -60,10 +62,10 @@ func (u *universe) explainUnprovided() diag.List {
 
 // chain appends why each instance or type with the port cannot serve the need.
 // Within is true for the ports that lead here, and false for those that are explained already.
-func (u *universe) chain(lines []string, n *need, depth int, within map[*market]bool) []string {
+func (u *universe) chain(lines []string, n *need, depth int, within map[*supply]bool) []string {
 	const deepest = 8
-	within[n.market] = true
-	defer func() { within[n.market] = false }()
+	within[n.supply] = true
+	defer func() { within[n.supply] = false }()
 	before, port := len(lines), n.port()
 	say := func(format, name, rest string) {
 		lines = append(lines, strings.Repeat("  ", min(depth, deepest))+fmt.Sprintf(format, name, port, rest))
@@ -76,15 +78,16 @@ func (u *universe) chain(lines []string, n *need, depth int, within map[*market]
 		}
 		switch {
 		case p.first != nil:
-		case !p.suits(n.market):
-			say("%s has the port %s, but it is down at %s, where its behaviors end", name, strings.Join(p.goal.Places(), ", "))
+		case !p.suits(n.supply):
+			say("%s has the port %s, but it is down at %s, where its behaviors end",
+				name, strings.Join(p.goal.Places(), ", "))
 		case p == n.user:
 			say("%s provides %s, but %s", name, "not to itself")
-		case within[p.lacks.market]:
+		case within[p.lacks.supply]:
 			say("%s provides %s, but first needs %s, which closes a circle", name, p.lacks.port())
 		default:
 			say("%s provides %s, but needs %s", name, p.lacks.port())
-			if _, explained := within[p.lacks.market]; !explained {
+			if _, explained := within[p.lacks.supply]; !explained {
 				lines = u.chain(lines, p.lacks, depth+1, within)
 			}
 		}
@@ -105,7 +108,7 @@ func (u *universe) chain(lines []string, n *need, depth int, within map[*market]
 	return lines
 }
 
-func explainTie(n *need, equals []*node) diag.Diagnostic {
+func explainAmbiguity(n *need, equals []*node) diag.Diagnostic {
 	refs := make([]string, len(equals))
 	for i, p := range equals {
 		refs[i] = p.name + "." + n.port()
@@ -113,7 +116,8 @@ func explainTie(n *need, equals []*node) diag.Diagnostic {
 	slices.Sort(refs)
 	advice := "Write the one that you mean, or a list for a group, in the `connections` of " + n.user.name + "."
 	if !n.user.given {
-		advice = fmt.Sprintf("%s would be added. Put it in `instances` yourself, with type %s, and write the one that you mean in its `connections`.", n.user.name, n.user.instance.Type)
+		advice = fmt.Sprintf("%s would be added. Put it in `instances` yourself, with type %s, "+
+			"and write the one that you mean in its `connections`.", n.user.name, n.user.instance.Type)
 	}
 	return diag.Diagnostic{
 		Kind: diag.Impossible, Summary: "Several instances could serve " + n.String(), Path: n.path(),
@@ -121,8 +125,8 @@ func explainTie(n *need, equals []*node) diag.Diagnostic {
 	}
 }
 
-// explainStuck reports a part without a cover. Only conflicts, or the limit, can leave one so.
-func (j *judge) explainStuck(c *cover) diag.List {
+// explainStuck reports a part without a solution. Only conflicts, or the limit, can leave one so.
+func (ck *checker) explainStuck(c *solution) diag.List {
 	root := c.part.roots[0]
 	if c.cutShort || c.part.conflicts == nil {
 		return gaveUp("It was looking for what " + root.String() + " needs.")

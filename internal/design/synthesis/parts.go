@@ -18,9 +18,9 @@ type partKey struct {
 
 func (p *part) key() partKey { return partKey{p.roots[0], len(p.roots), len(p.conflicts)} }
 
-// settled reports whether a need takes no search: nothing speaks against a given provider.
+// settled reports whether a need takes no search. It is unused, or a given instance serves it without any conflict.
 func (n *need) settled() bool {
-	return n.idle || n.conflicts == nil && n.best(func(p *node) bool { return p.given }) != nil
+	return n.unused || n.conflicts == nil && n.best(func(p *node) bool { return p.given }) != nil
 }
 
 // parts joins needs through the candidates that could serve them, and through conflicts.
@@ -49,7 +49,7 @@ func (u *universe) parts() []*part {
 	join := func(a, b int) { leader[find(a)] = find(b) }
 
 	var roots []*need
-	reached, entrance := map[*node]bool{}, map[*market]*node{}
+	reached, firstCandidate := map[*node]bool{}, map[*supply]*node{}
 	for todo := slices.Clone(u.given); len(todo) > 0; todo = todo[1:] {
 		for _, n := range todo[0].needs {
 			if n.settled() {
@@ -59,15 +59,15 @@ func (u *universe) parts() []*part {
 			if n.user.given {
 				roots = append(roots, n)
 			}
-			if known := entrance[n.market]; known != nil {
+			if known := firstCandidate[n.supply]; known != nil {
 				join(own, known.id)
 				continue
 			}
-			for _, p := range n.market.providers {
+			for _, p := range n.supply.providers {
 				if p.given {
 					continue
 				}
-				entrance[n.market] = p
+				firstCandidate[n.supply] = p
 				if join(own, p.id); !reached[p] {
 					reached[p], todo = true, append(todo, p)
 				}

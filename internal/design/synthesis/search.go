@@ -6,15 +6,15 @@ import (
 	"strings"
 )
 
-// A step is one look at a provider. The search for any cover of a part may take
-// findingLimit steps, and that for a smaller one improvingLimit more.
+// A step is one look at a provider. The search for a part's first solution may take findingLimit steps.
+// The search for a smaller one may take improvingLimit more.
 const (
 	findingLimit   = 50_000_000
 	improvingLimit = 8_000_000
 )
 
-// cover is the outcome of the search in one part.
-type cover struct {
+// solution is the outcome of the search in one part.
+type solution struct {
 	part            *part
 	found, cutShort bool
 	added           []*node
@@ -23,7 +23,7 @@ type cover struct {
 
 // search is a branch and bound over the candidates to add.
 type search struct {
-	best  cover
+	best  solution
 	steps int
 	roots []*need
 	added []*node
@@ -36,28 +36,28 @@ type search struct {
 	round   int
 }
 
-func (u *universe) solve(p *part) *cover {
+func (u *universe) solve(p *part) *solution {
 	count := len(u.given) + len(u.candidates)
 	s := &search{
-		best: cover{part: p}, steps: findingLimit, providers: map[*need]*node{},
+		best: solution{part: p}, steps: findingLimit, providers: map[*need]*node{},
 		present: make([]bool, count), barred: make([]bool, count), counted: make([]int, count),
 	}
 	for _, n := range u.given {
 		s.present[n.id] = true
 	}
 	// What serves one user of a port serves them all.
-	asked := map[*market]bool{}
+	asked := map[*supply]bool{}
 	for _, n := range p.roots {
-		if n.conflicts != nil || !asked[n.market] {
-			s.roots, asked[n.market] = append(s.roots, n), asked[n.market] || n.conflicts == nil
+		if n.conflicts != nil || !asked[n.supply] {
+			s.roots, asked[n.supply] = append(s.roots, n), asked[n.supply] || n.conflicts == nil
 		}
 	}
 	s.explore()
 	return &s.best
 }
 
-// question is an unmet need with the providers that are left for it.
-type question struct {
+// openNeed is an unmet need with the providers that are left for it.
+type openNeed struct {
 	need    *need
 	options []*node
 	// circular is set when the options are those of several needs that wait for each other.
@@ -65,16 +65,16 @@ type question struct {
 }
 
 func (s *search) explore() {
-	open := s.questions()
+	open := s.openNeeds()
 	if len(open) == 0 {
 		start := s.startUp(s.providers)
 		if len(start.stuck) == 0 {
 			s.keep(start)
 			return
 		}
-		open = append(open, s.wayOut(start))
+		open = append(open, s.breakCycle(start))
 	}
-	q := slices.MinFunc(open, func(a, b question) int {
+	q := slices.MinFunc(open, func(a, b openNeed) int {
 		return cmp.Or(cmp.Compare(len(a.options), len(b.options)), strings.Compare(a.need.port(), b.need.port()))
 	})
 	if len(q.options) == 0 || s.best.found && len(s.added)+s.lowerBound(open) >= len(s.best.added) {
@@ -90,7 +90,7 @@ func (s *search) explore() {
 		s.try(q.need, option)
 		if q.need.conflicts == nil {
 			s.barred[option.id], tried = true, append(tried, option)
-		} else if option.given && !q.need.suspects(option) {
+		} else if option.given && !q.need.conflictsWith(option) {
 			break // It is free and harmless, so no other option does better.
 		}
 	}
@@ -121,14 +121,14 @@ func (s *search) try(n *need, provider *node) {
 	s.explore()
 }
 
-func (s *search) questions() []question {
-	var open []question
+func (s *search) openNeeds() []openNeed {
+	var open []openNeed
 	ask := func(needs []*need) {
 		for _, n := range needs {
-			if n.idle || n.conflicts == nil && s.served(n) || n.conflicts != nil && s.providers[n] != nil {
+			if n.unused || n.conflicts == nil && s.served(n) || n.conflicts != nil && s.providers[n] != nil {
 				continue
 			}
-			open = append(open, question{need: n, options: s.options(n)})
+			open = append(open, openNeed{need: n, options: s.options(n)})
 		}
 	}
 	ask(s.roots)
@@ -139,7 +139,7 @@ func (s *search) questions() []question {
 }
 
 func (s *search) served(n *need) bool {
-	for _, p := range n.market.providers {
+	for _, p := range n.supply.providers {
 		if s.steps--; s.present[p.id] && p != n.user {
 			return true
 		}
@@ -149,7 +149,7 @@ func (s *search) served(n *need) bool {
 
 func (s *search) options(n *need) []*node {
 	var options []*node
-	for _, p := range n.market.providers {
+	for _, p := range n.supply.providers {
 		s.steps--
 		if p != n.user && !s.barred[p.id] && (p.first == nil || s.present[p.first.id]) && !s.clashes(n, p) {
 			options = append(options, p)
@@ -174,9 +174,9 @@ func (s *search) clashes(n *need, provider *node) bool {
 	return slices.ContainsFunc(n.conflicts, complete) || slices.ContainsFunc(provider.conflicts, complete)
 }
 
-// sort puts first what is there, then what meets the most needs for the least burden.
-// Only related needs count, and names break ties, which keeps choices stable.
-func (s *search) sort(q question, open []question) {
+// sort puts first the providers that are already there. Next come those that add the fewest instances per need met.
+// Only related needs count and equal providers stay in name order, so that choices are stable.
+func (s *search) sort(q openNeed, open []openNeed) {
 	if len(q.options) == 1 {
 		return
 	}
@@ -191,20 +191,23 @@ func (s *search) sort(q question, open []question) {
 				met[other.need.port()] = true
 			}
 		}
-		price[option] = option.burden / float64(len(met))
+		price[option] = option.expectedSize / float64(len(met))
 	}
 	slices.SortStableFunc(q.options, func(a, b *node) int { return cmp.Compare(price[a], price[b]) })
 }
 
-// lowerBound counts disjoint sets of candidates, of each of which one has to be added.
-func (s *search) lowerBound(open []question) int {
+// lowerBound is how many more candidates must be added at least.
+// It counts disjoint sets of candidates such that one of each set is needed.
+func (s *search) lowerBound(open []openNeed) int {
 	s.round++
 	todo := make([][]*node, len(open))
 	for i, q := range open {
 		todo[i] = q.options
 		if !q.circular {
 			// A second instance that is no option yet may become one.
-			todo[i] = slices.DeleteFunc(slices.Clone(q.need.market.providers), func(p *node) bool { return p == q.need.user || s.barred[p.id] || s.clashes(q.need, p) })
+			todo[i] = slices.DeleteFunc(slices.Clone(q.need.supply.providers), func(p *node) bool {
+				return p == q.need.user || s.barred[p.id] || s.clashes(q.need, p)
+			})
 		}
 	}
 	slices.SortStableFunc(todo, func(a, b []*node) int { return cmp.Compare(len(a), len(b)) })
@@ -212,7 +215,8 @@ func (s *search) lowerBound(open []question) int {
 	for ; len(todo) > 0; todo = todo[1:] {
 		set := todo[0]
 		s.steps -= len(set)
-		if len(set) == 0 || slices.ContainsFunc(set, func(p *node) bool { return s.present[p.id] || s.counted[p.id] == s.round }) {
+		accountedFor := func(p *node) bool { return s.present[p.id] || s.counted[p.id] == s.round }
+		if len(set) == 0 || slices.ContainsFunc(set, accountedFor) {
 			continue
 		}
 		bound++
@@ -228,18 +232,18 @@ func (s *search) lowerBound(open []question) int {
 func (s *search) appendConsequences(sets [][]*node, set []*node) [][]*node {
 	var union []*node
 	for _, p := range set {
-		i := slices.IndexFunc(p.needs, func(n *need) bool { return !n.idle && !s.served(n) })
+		i := slices.IndexFunc(p.needs, func(n *need) bool { return !n.unused && !s.served(n) })
 		if i < 0 {
 			return sets
 		}
-		union = append(union, p.needs[i].market.providers...)
+		union = append(union, p.needs[i].supply.providers...)
 	}
 	for _, n := range set[0].needs {
 		lacksIt := func(p *node) bool {
-			return !slices.ContainsFunc(p.needs, func(o *need) bool { return o.market == n.market && !o.idle })
+			return !slices.ContainsFunc(p.needs, func(o *need) bool { return o.supply == n.supply && !o.unused })
 		}
 		if s.steps -= len(set); !slices.ContainsFunc(set, lacksIt) {
-			sets = append(sets, n.market.providers)
+			sets = append(sets, n.supply.providers)
 		}
 	}
 	slices.SortFunc(union, func(a, b *node) int { return cmp.Compare(a.id, b.id) })

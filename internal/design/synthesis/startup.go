@@ -32,7 +32,8 @@ func (n *node) findPrerequisites() {
 	n.notePrerequisites(behind)
 }
 
-// notePrerequisites keeps what all the places of a provide port have behind them, since any one brings it up.
+// notePrerequisites keeps the needs that lie on the way to every place of a provide port.
+// Reaching any one of those places brings the port up.
 func (n *node) notePrerequisites(behind map[int]map[int]bool) {
 	t := n.goal.Type
 	for place, passed := range behind {
@@ -71,11 +72,11 @@ func startUp(candidates []*node, pinned map[*need]*node) startup {
 	for _, c := range candidates {
 		for _, n := range c.needs {
 			provider := pinned[n]
-			if provider == nil && len(n.market.providers) > 0 {
-				provider = n.market.providers[0]
+			if provider == nil && len(n.supply.providers) > 0 {
+				provider = n.supply.providers[0]
 			}
 			switch {
-			case n.idle:
+			case n.unused:
 			case provider != nil && provider.given:
 				s.met[n] = provider
 			default:
@@ -87,11 +88,12 @@ func startUp(candidates []*node, pinned map[*need]*node) startup {
 	for todo := slices.Clone(candidates); len(todo) > 0; todo = todo[1:] {
 		provider := todo[0]
 		for _, port := range provider.goal.Type.Ports {
-			if port.Kind != concerto.Provide || len(waiting[port.Name]) == 0 || slices.ContainsFunc(provider.prerequisites[port.Name], unmet) {
+			if port.Kind != concerto.Provide || len(waiting[port.Name]) == 0 ||
+				slices.ContainsFunc(provider.prerequisites[port.Name], unmet) {
 				continue
 			}
 			waiting[port.Name] = slices.DeleteFunc(waiting[port.Name], func(n *need) bool {
-				if n.user == provider || !provider.suits(n.market) || pinned[n] != nil && pinned[n] != provider {
+				if n.user == provider || !provider.suits(n.supply) || pinned[n] != nil && pinned[n] != provider {
 					return false
 				}
 				s.met[n], todo = provider, append(todo, n.user)
@@ -109,15 +111,15 @@ func (s *search) startUp(pinned map[*need]*node) startup {
 	return startUp(s.added, pinned)
 }
 
-// wayOut finds needs that all wait for each other, and asks for a new provider for any of them.
-func (s *search) wayOut(start startup) question {
-	q := question{need: start.stuck[0], circular: true}
+// breakCycle finds needs that all wait for each other, and asks for a new provider for any of them.
+func (s *search) breakCycle(start startup) openNeed {
+	q := openNeed{need: start.stuck[0], circular: true}
 	circle := []*need{q.need}
 	for i := 0; i < len(circle); i++ {
 		n := circle[i]
 		providers := []*node{s.providers[n]}
 		if n.conflicts == nil {
-			q.need, providers = n, n.market.providers
+			q.need, providers = n, n.supply.providers
 			for _, p := range s.options(n) {
 				if !s.present[p.id] && !slices.Contains(q.options, p) {
 					q.options = append(q.options, p)
@@ -126,7 +128,9 @@ func (s *search) wayOut(start startup) question {
 		}
 		for _, p := range providers {
 			before := p.prerequisites[n.port()]
-			if s.steps -= len(circle); !s.present[p.id] || p == n.user || slices.ContainsFunc(before, func(o *need) bool { return slices.Contains(circle, o) }) {
+			s.steps -= len(circle)
+			inCircle := func(o *need) bool { return slices.Contains(circle, o) }
+			if !s.present[p.id] || p == n.user || slices.ContainsFunc(before, inCircle) {
 				continue
 			}
 			circle = append(circle, before[slices.IndexFunc(before, func(o *need) bool { return start.met[o] == nil })])
@@ -135,7 +139,7 @@ func (s *search) wayOut(start startup) question {
 	return q
 }
 
-// wire gives each need of a cover the best provider that is there, except where
+// wire gives each need of a solution the best provider that is there, except where
 // that would leave it stuck. It returns only the candidates that then serve somebody.
 func (s *search) wire(start startup) ([]*node, map[*need]*node) {
 	needs := slices.Clone(s.best.part.roots)
@@ -144,7 +148,7 @@ func (s *search) wire(start startup) ([]*node, map[*need]*node) {
 	}
 	providers := maps.Clone(s.providers)
 	for _, n := range needs {
-		if providers[n] == nil && !n.idle {
+		if providers[n] == nil && !n.unused {
 			providers[n] = n.best(func(p *node) bool { return s.present[p.id] })
 		}
 	}

@@ -36,21 +36,21 @@ func Complete(request Request) (*Design, diag.List) {
 	if problems := u.explainUnprovided(); problems != nil {
 		return nil, problems
 	}
-	j := &judge{universe: u, effort: planningLimit}
-	covers := map[partKey]*cover{}
+	ck := &checker{universe: u, budget: planningLimit}
+	solutions := map[partKey]*solution{}
 	for {
-		d, stuck := u.propose(covers)
+		d, stuck := u.propose(solutions)
 		if stuck != nil {
-			return nil, j.explainStuck(stuck)
+			return nil, ck.explainStuck(stuck)
 		}
-		refusals := j.plan(d.nodes, d.providers)
+		refusals := ck.plan(d.nodes, d.providers)
 		if refusals == nil {
-			if problems := j.findTies(d); problems != nil {
+			if problems := ck.findAmbiguities(d); problems != nil {
 				return nil, problems
 			}
-			return d.design(!j.unsure), nil
+			return d.design(!ck.unsure), nil
 		}
-		if problems := j.learn(d, refusals); problems != nil {
+		if problems := ck.learn(d, refusals); problems != nil {
 			return nil, problems
 		}
 	}
@@ -64,13 +64,13 @@ type draft struct {
 }
 
 // propose finds the cheapest draft that avoids the known conflicts, or a part that has none.
-func (u *universe) propose(covers map[partKey]*cover) (*draft, *cover) {
+func (u *universe) propose(solutions map[partKey]*solution) (*draft, *solution) {
 	d := &draft{nodes: append([]*node(nil), u.given...), providers: map[*need]*node{}, minimal: true}
 	for _, p := range u.parts() {
-		c := covers[p.key()]
+		c := solutions[p.key()]
 		if c == nil {
 			c = u.solve(p)
-			covers[p.key()] = c
+			solutions[p.key()] = c
 		}
 		if !c.found {
 			return nil, c
@@ -100,7 +100,11 @@ func (d *draft) connectTheRest() {
 }
 
 func (d *draft) design(sure bool) *Design {
-	design := &Design{Added: map[string]string{}, Connections: map[string]map[string]concerto.PortRef{}, Minimal: d.minimal && sure}
+	design := &Design{
+		Added:       map[string]string{},
+		Connections: map[string]map[string]concerto.PortRef{},
+		Minimal:     d.minimal && sure,
+	}
 	for _, user := range d.nodes {
 		if !user.given {
 			design.Added[user.name] = user.instance.Type

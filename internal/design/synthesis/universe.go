@@ -14,9 +14,10 @@ type universe struct {
 	types map[string]*concerto.Type
 	// given and candidates are in name order. Ids count through both.
 	given, candidates []*node
-	markets           map[marketKey]*market
-	offering          map[string][]*node
-	conflicts         []*conflict
+	supplies          map[supplyKey]*supply
+	// offering lists, by port name, every node that has such a provide port.
+	offering  map[string][]*node
+	conflicts []*conflict
 }
 
 // node is an instance that is given or may be added.
@@ -34,9 +35,9 @@ type node struct {
 	first *node
 	// lacks is the need that rules a candidate out.
 	lacks *need
-	// burden guesses how many instances come with a candidate. It only orders the search.
-	burden    float64
-	conflicts []*conflict
+	// expectedSize guesses how many instances come with a candidate. It only orders the search.
+	expectedSize float64
+	conflicts    []*conflict
 }
 
 // availability says when an instance's behaviors have a provide port up. Less is better.
@@ -51,30 +52,30 @@ const (
 // need is a use port that has no connection yet.
 type need struct {
 	user   *node
-	market *market
-	// idle is set for a port that the user's behaviors do not enter. Nothing is added for it.
-	idle      bool
+	supply *supply
+	// unused is set for a port that the user's behaviors do not enter. Nothing is added for it.
+	unused    bool
 	conflicts []*conflict
 }
 
-func (n *need) port() string { return n.market.port }
+func (n *need) port() string { return n.supply.port }
 
 func (n *need) String() string { return n.user.name + "." + n.port() }
 
-type marketKey struct {
+type supplyKey struct {
 	port string
-	// lasting is set when the provider has to be up in the end.
-	lasting bool
+	// mustStayUp is set when the provider has to be up in the end.
+	mustStayUp bool
 }
 
-// market lists who could serve a need: given instances first, then by availability, then by name.
-type market struct {
-	marketKey
+// supply lists who could serve a need: given instances first, then by availability, then by name.
+type supply struct {
+	supplyKey
 	providers []*node
 }
 
 func newUniverse(request Request) *universe {
-	u := &universe{types: request.Types, markets: map[marketKey]*market{}, offering: map[string][]*node{}}
+	u := &universe{types: request.Types, supplies: map[supplyKey]*supply{}, offering: map[string][]*node{}}
 	taken := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(request.Instances)) {
 		n, _ := u.newNode(name, request.Instances[name])
@@ -90,7 +91,7 @@ func newUniverse(request Request) *universe {
 			u.candidates = append(u.candidates, second)
 		}
 	}
-	for _, m := range u.markets {
+	for _, m := range u.supplies {
 		m.providers = slices.DeleteFunc(slices.Clone(u.offering[m.port]), func(n *node) bool { return !n.suits(m) })
 		slices.SortStableFunc(m.providers, func(a, b *node) int { return cmp.Compare(a.rank(m.port), b.rank(m.port)) })
 	}
@@ -98,7 +99,7 @@ func newUniverse(request Request) *universe {
 		c.findPrerequisites()
 	}
 	u.ruleOut()
-	u.weigh()
+	u.estimateSizes()
 	return u
 }
 
@@ -113,9 +114,9 @@ func freeName(typ string, taken map[string]bool) string {
 	}
 }
 
-// suits reports whether a node that has the market's port has it up when it is needed.
-func (n *node) suits(m *market) bool {
-	return n.offers[m.port] == atGoal || n.offers[m.port] == onTheWay && !m.lasting
+// suits reports whether a node that has the supply's port has it up when it is needed.
+func (n *node) suits(m *supply) bool {
+	return n.offers[m.port] == atGoal || n.offers[m.port] == onTheWay && !m.mustStayUp
 }
 
 // rank is equal for providers that are equally good.
@@ -130,7 +131,10 @@ func (n *node) rank(port string) availability {
 // each other, or have a port up at two different times.
 func (u *universe) newNode(name string, instance concerto.Instance) (n *node, twice bool) {
 	t := u.types[instance.Type]
-	n = &node{id: len(u.given) + len(u.candidates), name: name, instance: instance, goal: t.Start(), offers: map[string]availability{}}
+	n = &node{
+		id: len(u.given) + len(u.candidates), name: name, instance: instance,
+		goal: t.Start(), offers: map[string]availability{},
+	}
 	entered, left := slices.Clone(n.goal.Active), make([]bool, len(t.Ports))
 	for _, behavior := range instance.Behaviors {
 		x := n.goal.Run(behavior)
@@ -156,14 +160,14 @@ func (u *universe) newNode(name string, instance concerto.Instance) (n *node, tw
 			continue
 		}
 		later := triggered(t, instance, i)
-		key := marketKey{port.Name, n.goal.Active[i] || later || !entered[i]}
-		if u.markets[key] == nil {
-			u.markets[key] = &market{marketKey: key}
+		key := supplyKey{port.Name, n.goal.Active[i] || later || !entered[i]}
+		if u.supplies[key] == nil {
+			u.supplies[key] = &supply{supplyKey: key}
 		}
-		open := &need{user: n, market: u.markets[key], idle: !entered[i] && !later}
+		open := &need{user: n, supply: u.supplies[key], unused: !entered[i] && !later}
 		n.needs = append(n.needs, open)
 		_, offered := n.offers[port.Name]
-		twice = twice || offered && !open.idle
+		twice = twice || offered && !open.unused
 	}
 	return n, twice
 }
@@ -180,7 +184,7 @@ func triggered(t *concerto.Type, instance concerto.Instance, port int) bool {
 
 // best returns the first provider that passes a test, or nil.
 func (n *need) best(accept func(*node) bool) *node {
-	for _, p := range n.market.providers {
+	for _, p := range n.supply.providers {
 		if p != n.user && accept(p) {
 			return p
 		}
@@ -188,9 +192,9 @@ func (n *need) best(accept func(*node) bool) *node {
 	return nil
 }
 
-func (n *need) hopeless() bool { return !n.idle && n.best(func(*node) bool { return true }) == nil }
+func (n *need) unservable() bool { return !n.unused && n.best(func(*node) bool { return true }) == nil }
 
-// ruleOut takes off the market each candidate that cannot start even with all the others.
+// ruleOut removes from the supplies each candidate that cannot start even with all the others.
 func (u *universe) ruleOut() {
 	ruledOut := func(c *node) bool { return c.lacks != nil }
 	for left := slices.Clone(u.candidates); ; left = slices.DeleteFunc(left, ruledOut) {
@@ -201,27 +205,30 @@ func (u *universe) ruleOut() {
 		for _, n := range slices.Backward(stuck) {
 			n.user.lacks = n
 		}
-		for _, m := range u.markets {
+		for _, m := range u.supplies {
 			m.providers = slices.DeleteFunc(m.providers, ruledOut)
 		}
 	}
 }
 
-// weigh looks a fixed number of levels down, since candidates may need each other.
-func (u *universe) weigh() {
+// estimateSizes sets expectedSize. It looks a fixed number of levels down, since candidates may need each other.
+func (u *universe) estimateSizes() {
 	const levels = 16
 	for range levels {
-		cheapest := make(map[*market]float64, len(u.markets))
-		for _, m := range u.markets {
+		cheapest := make(map[*supply]float64, len(u.supplies))
+		for _, m := range u.supplies {
 			if len(m.providers) > 0 {
-				cheapest[m] = slices.MinFunc(m.providers, func(a, b *node) int { return cmp.Compare(a.burden, b.burden) }).burden
+				smallest := slices.MinFunc(m.providers, func(a, b *node) int {
+					return cmp.Compare(a.expectedSize, b.expectedSize)
+				})
+				cheapest[m] = smallest.expectedSize
 			}
 		}
 		for _, c := range u.candidates {
-			c.burden = 1
+			c.expectedSize = 1
 			for _, n := range c.needs {
-				if !n.idle {
-					c.burden += cheapest[n.market]
+				if !n.unused {
+					c.expectedSize += cheapest[n.supply]
 				}
 			}
 		}

@@ -10,15 +10,15 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// planningLimit bounds the instances planned in all; each call of the planner counts as callCost
-// more, and a refusal, which follows an exact search, as refusalCost.
+// planningLimit bounds the planner's work, counted in instances planned. Each call costs callCost more.
+// A refusal costs refusalCost more, because it follows an exact search.
 const (
 	planningLimit = 500_000
 	callCost      = 20
 	refusalCost   = 200
 )
 
-// choice is the addition of a node or, with a need, that the node serves it.
+// choice says that node serves need. If need is nil, it says that node is added.
 type choice struct {
 	node *node
 	need *need
@@ -30,24 +30,31 @@ type conflict struct {
 	refusal diag.Diagnostic
 }
 
-// suspects reports whether serving the need by a provider is part of some conflict.
-func (n *need) suspects(provider *node) bool {
-	return slices.ContainsFunc(n.conflicts, func(c *conflict) bool { return slices.Contains(c.choices, choice{provider, n}) })
+// conflictsWith reports whether serving the need by a provider is part of some conflict.
+func (n *need) conflictsWith(provider *node) bool {
+	return slices.ContainsFunc(n.conflicts, func(c *conflict) bool {
+		return slices.Contains(c.choices, choice{provider, n})
+	})
 }
 
-// judge puts drafts before the planner.
-type judge struct {
+// checker puts drafts before the planner.
+type checker struct {
 	*universe
-	effort int
+	// budget is what is left of planningLimit.
+	budget int
 	// unsure is set once a draft was dropped because the planner gave up on it.
 	unsure bool
 }
 
-// plan deploys nodes from nothing. A port whose provider is nil, or is not among
-// them, runs without one, which can only make the deployment easier.
-func (j *judge) plan(nodes []*node, providers map[*need]*node) diag.List {
-	j.effort -= callCost + len(nodes)
-	target := &concerto.Target{Types: map[string]*concerto.Type{}, Hosts: map[string]concerto.Host{}, Instances: make(map[string]concerto.Instance, len(nodes))}
+// plan asks the planner to deploy nodes from nothing. A port runs without a provider
+// if it has none among the nodes. That can only make the deployment easier.
+func (ck *checker) plan(nodes []*node, providers map[*need]*node) diag.List {
+	ck.budget -= callCost + len(nodes)
+	target := &concerto.Target{
+		Types:     map[string]*concerto.Type{},
+		Hosts:     map[string]concerto.Host{},
+		Instances: make(map[string]concerto.Instance, len(nodes)),
+	}
 	for _, n := range nodes {
 		instance := n.instance
 		if instance.Host == "" {
@@ -60,12 +67,13 @@ func (j *judge) plan(nodes []*node, providers map[*need]*node) diag.List {
 		maps.Copy(instance.Connections, n.instance.Connections)
 		for _, open := range n.needs {
 			if provider := providers[open]; provider != nil {
-				instance.Connections[open.port()] = concerto.Connection{Members: []concerto.PortRef{{Instance: provider.name, Port: open.port()}}, MaxUnavailable: 1}
-			} else if !open.idle {
+				members := []concerto.PortRef{{Instance: provider.name, Port: open.port()}}
+				instance.Connections[open.port()] = concerto.Connection{Members: members, MaxUnavailable: 1}
+			} else if !open.unused {
 				instance.Connections[open.port()] = concerto.Connection{Group: true}
 			}
 		}
-		target.Types[instance.Type], target.Instances[n.name] = j.types[instance.Type], instance
+		target.Types[instance.Type], target.Instances[n.name] = ck.types[instance.Type], instance
 	}
 	outside := func(ref concerto.PortRef) bool { _, in := target.Instances[ref.Instance]; return !in }
 	for _, instance := range target.Instances {
@@ -77,42 +85,43 @@ func (j *judge) plan(nodes []*node, providers map[*need]*node) diag.List {
 	}
 	_, problems := planner.Make(record.New(), target, planner.Options{})
 	if problems != nil {
-		j.effort -= refusalCost
+		ck.budget -= refusalCost
 	}
 	return problems
 }
 
 // learn turns the refusals of a draft into conflicts. It returns problems if another draft cannot help.
-func (j *judge) learn(d *draft, refusals diag.List) diag.List {
+func (ck *checker) learn(d *draft, refusals diag.List) diag.List {
 	byName := make(map[string]*node, len(d.nodes))
 	for _, n := range d.nodes {
 		byName[n.name] = n
 	}
-	known := len(j.conflicts)
+	known := len(ck.conflicts)
 	for _, refusal := range refusals {
-		if j.effort < 0 {
+		if ck.budget < 0 {
 			break
 		}
 		blamed := d.nodes[0]
 		if len(refusal.Path) > 1 && byName[refusal.Path[1]] != nil {
 			blamed = byName[refusal.Path[1]]
 		}
-		c := j.isolate(d, d.nearestFirst(blamed, byName))
+		c := ck.isolate(d, d.nearestFirst(blamed, byName))
 		if len(c.choices) == 0 {
 			return diag.List{c.refusal}
 		}
-		if !slices.ContainsFunc(j.conflicts[known:], func(o *conflict) bool { return slices.Equal(o.choices, c.choices) }) {
-			j.remember(c)
+		same := func(o *conflict) bool { return slices.Equal(o.choices, c.choices) }
+		if !slices.ContainsFunc(ck.conflicts[known:], same) {
+			ck.remember(c)
 		}
 	}
-	if j.effort < 0 {
+	if ck.budget < 0 {
 		return gaveUp("The planner refused every design that was tried. The last refusal:\n\n" + refusals[0].Detail)
 	}
 	return nil
 }
 
-func (j *judge) remember(c *conflict) {
-	j.conflicts, j.unsure = append(j.conflicts, c), j.unsure || c.refusal.Kind == diag.GaveUp
+func (ck *checker) remember(c *conflict) {
+	ck.conflicts, ck.unsure = append(ck.conflicts, c), ck.unsure || c.refusal.Kind == diag.GaveUp
 	for _, made := range c.choices {
 		if made.need != nil {
 			made.need.conflicts = append(made.need.conflicts, c)
@@ -147,13 +156,13 @@ func (d *draft) nearestFirst(start *node, byName map[string]*node) []*node {
 	return order
 }
 
-// isolate finds choices of a refused draft that are refused on their own, and of which none can be spared.
-func (j *judge) isolate(d *draft, order []*node) *conflict {
+// isolate cuts a refused draft down to a set of choices that is still refused. No choice in it can be left out.
+func (ck *checker) isolate(d *draft, order []*node) *conflict {
 	var scope []*node
 	var refusals diag.List
 	for size := 2; refusals == nil && len(scope) < len(order); size *= 2 {
 		scope = order[:min(size, len(order))]
-		refusals = j.plan(scope, d.providers)
+		refusals = ck.plan(scope, d.providers)
 	}
 	var choices []choice
 	for _, n := range scope {
@@ -161,16 +170,16 @@ func (j *judge) isolate(d *draft, order []*node) *conflict {
 			choices = append(choices, choice{node: n})
 		}
 		for _, open := range n.needs {
-			if !open.idle {
+			if !open.unused {
 				choices = append(choices, choice{d.providers[open], open})
 			}
 		}
 	}
 	// Try to spare ever smaller runs of choices, starting with all of them.
-	for run := len(choices); run > 0 && j.effort >= 0; run /= 2 {
-		for end := len(choices); end > 0 && j.effort >= 0; end -= run {
+	for run := len(choices); run > 0 && ck.budget >= 0; run /= 2 {
+		for end := len(choices); end > 0 && ck.budget >= 0; end -= run {
 			fewer := slices.Concat(choices[:max(end-run, 0)], choices[end:])
-			if still := j.planChoices(scope, fewer); still != nil {
+			if still := ck.planChoices(scope, fewer); still != nil {
 				choices, refusals = fewer, still
 			}
 		}
@@ -179,7 +188,7 @@ func (j *judge) isolate(d *draft, order []*node) *conflict {
 }
 
 // planChoices plans the given instances of a scope with nothing but the choices.
-func (j *judge) planChoices(scope []*node, choices []choice) diag.List {
+func (ck *checker) planChoices(scope []*node, choices []choice) diag.List {
 	nodes := slices.DeleteFunc(slices.Clone(scope), func(n *node) bool { return !n.given })
 	providers := map[*need]*node{}
 	for _, c := range choices {
@@ -189,11 +198,11 @@ func (j *judge) planChoices(scope []*node, choices []choice) diag.List {
 			providers[c.need] = c.node
 		}
 	}
-	return j.plan(nodes, providers)
+	return ck.plan(nodes, providers)
 }
 
-// findTies looks for a port that another given instance could serve just as well.
-func (j *judge) findTies(d *draft) diag.List {
+// findAmbiguities looks for a port that another given instance could serve just as well.
+func (ck *checker) findAmbiguities(d *draft) diag.List {
 	var problems diag.List
 	reported := map[string]bool{}
 	for _, user := range d.nodes {
@@ -201,10 +210,11 @@ func (j *judge) findTies(d *draft) diag.List {
 			if len(problems) == mostProblems || reported[n.port()] {
 				continue
 			}
-			if equals := j.equallyGood(d, n); len(equals) > 1 {
-				problems, reported[n.port()] = append(problems, explainTie(n, equals)), true
-			} else if j.effort < 0 && problems == nil {
-				return gaveUp("A design was found, but not whether another provider would serve " + n.String() + " as well.")
+			if equals := ck.equallyGood(d, n); len(equals) > 1 {
+				problems, reported[n.port()] = append(problems, explainAmbiguity(n, equals)), true
+			} else if ck.budget < 0 && problems == nil {
+				return gaveUp("A design was found. It is not known whether another provider would serve " +
+					n.String() + " as well.")
 			}
 		}
 	}
@@ -212,21 +222,21 @@ func (j *judge) findTies(d *draft) diag.List {
 }
 
 // equallyGood lists the given providers with which the draft works as it does with the chosen one.
-func (j *judge) equallyGood(d *draft, n *need) []*node {
+func (ck *checker) equallyGood(d *draft, n *need) []*node {
 	chosen := d.providers[n]
 	if chosen == nil || !chosen.given {
 		return nil
 	}
 	defer func() { d.providers[n] = chosen }()
 	equals := []*node{chosen}
-	for _, other := range n.market.providers {
-		if !other.given || len(equals) == mostNamed || j.effort < 0 {
+	for _, other := range n.supply.providers {
+		if !other.given || len(equals) == mostNamed || ck.budget < 0 {
 			break
 		}
 		if other == chosen || other == n.user || other.rank(n.port()) != chosen.rank(n.port()) {
 			continue
 		}
-		if d.providers[n] = other; j.plan(d.nodes, d.providers) == nil {
+		if d.providers[n] = other; ck.plan(d.nodes, d.providers) == nil {
 			equals = append(equals, other)
 		}
 	}

@@ -21,13 +21,17 @@ func service(appliedBy ...string) concerto.Definition {
 	return concerto.Definition{
 		Initial: "absent",
 		Transitions: map[string]concerto.TransitionDef{
-			"install": transition("deploy", "absent", "installed"), "start": transition("deploy", "installed", "running"),
-			"stop": transition("stop", "running", "installed"), "remove": transition("remove", "installed", "absent"),
-			"reload": transition("reload", "running", "running"),
+			"install": transition("deploy", "absent", "installed"),
+			"start":   transition("deploy", "installed", "running"),
+			"stop":    transition("stop", "running", "installed"),
+			"remove":  transition("remove", "installed", "absent"),
+			"reload":  transition("reload", "running", "running"),
 		},
 		Params:   map[string]concerto.ParamDef{"v": {AppliedBy: []string{"start"}}},
 		Provides: map[string]concerto.ProvideDef{"out": {During: []string{"running"}}},
-		Uses:     map[string]concerto.UseDef{"in": {During: []string{"start", "running", "stop"}, AppliedBy: appliedBy}},
+		Uses: map[string]concerto.UseDef{
+			"in": {During: []string{"start", "running", "stop"}, AppliedBy: appliedBy},
+		},
 	}
 }
 
@@ -75,7 +79,8 @@ func (s shape) target(b *testing.B, version string) *concerto.Target {
 		b.Fatal(err)
 	}
 	name := func(i int) string { return fmt.Sprintf("n%05d", i) }
-	target := &concerto.Target{Types: map[string]*concerto.Type{"service": t}, Instances: map[string]concerto.Instance{}}
+	target := &concerto.Target{Types: map[string]*concerto.Type{"service": t},
+		Instances: map[string]concerto.Instance{}}
 	for i := range s.n {
 		c, v := concerto.Connection{MaxUnavailable: 1}, concerto.Value{}
 		for _, j := range s.providers(i) {
@@ -133,7 +138,8 @@ func shapes(n int) map[string]shape {
 
 // BenchmarkMake times the planner alone, with its check of the program. Each edit reaches every instance.
 func BenchmarkMake(b *testing.B) {
-	for _, name := range []string{"chain", "star", "tree", "group", "drainedGroup", "forcedGroup", "longType", "wideType"} {
+	names := []string{"chain", "star", "tree", "group", "drainedGroup", "forcedGroup", "longType", "wideType"}
+	for _, name := range names {
 		for _, n := range []int{1000, 10_000} {
 			s := shapes(n)[name]
 			for _, change := range []string{"edit", "create", "destroy"} {
@@ -152,7 +158,8 @@ func BenchmarkMake(b *testing.B) {
 						}
 						return target
 					}, func(target *concerto.Target) {
-						if plan, problems := planner.Make(prior, target, planner.Options{}); problems != nil || len(plan.Changes) < s.n-1 {
+						plan, problems := planner.Make(prior, target, planner.Options{})
+						if problems != nil || len(plan.Changes) < s.n-1 {
 							b.Fatal("not every instance was reached", problems)
 						}
 					})
@@ -162,7 +169,8 @@ func BenchmarkMake(b *testing.B) {
 	}
 }
 
-// BenchmarkManyPorts is the thesis's UpdateWithServer, whose server has two ports and four transitions for each dependency.
+// BenchmarkManyPorts is the thesis's UpdateWithServer, whose server has two ports and four
+// transitions for each dependency.
 func BenchmarkManyPorts(b *testing.B) {
 	for _, n := range []int{100, 300} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
@@ -202,7 +210,8 @@ func BenchmarkNoWay(b *testing.B) {
 				}
 				prior, _ := planner.Deployed(target("1"))
 				measure(b, func() *concerto.Target { return target("2") }, func(target *concerto.Target) {
-					if _, problems := planner.Make(prior, target, planner.Options{}); problems == nil || problems[0].Kind != diag.Impossible {
+					_, problems := planner.Make(prior, target, planner.Options{})
+					if problems == nil || problems[0].Kind != diag.Impossible {
 						b.Fatal(problems)
 					}
 				})

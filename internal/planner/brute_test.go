@@ -49,7 +49,9 @@ func only(members []concerto.PortRef) concerto.PortRef {
 	return members[0]
 }
 
-func newBruteInstance(name string, prior *record.Record, target *concerto.Target, bits map[concerto.PortRef]uint) (*bruteInstance, *local) {
+func newBruteInstance(
+	name string, prior *record.Record, target *concerto.Target, bits map[concerto.PortRef]uint,
+) (*bruteInstance, *local) {
 	b := &bruteInstance{name: name, bits: bits, locals: map[string]*local{}}
 	was := prior.Instances[name]
 	if want, ok := target.Instances[name]; ok {
@@ -81,7 +83,8 @@ func newBruteInstance(name string, prior *record.Record, target *concerto.Target
 		b.after = append(b.after, b.net.After(b.after[i], behavior))
 	}
 	if was != nil {
-		if start.listed = len(b.want.Behaviors); len(was.Behaviors) < start.listed && slices.Equal(was.Behaviors, b.want.Behaviors[:len(was.Behaviors)]) {
+		start.listed = len(b.want.Behaviors)
+		if len(was.Behaviors) < start.listed && slices.Equal(was.Behaviors, b.want.Behaviors[:len(was.Behaviors)]) {
 			start.listed = len(was.Behaviors)
 		}
 		for behavior, value := range b.want.Triggers {

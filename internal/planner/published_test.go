@@ -33,10 +33,11 @@ func planCase(t *testing.T, c nets.Case) (behaviors map[string][]string, seconds
 		t.Fatal(problems)
 	}
 	history := prior.History()
-	schedule, err := perf.Simulate(plan.World, plan.Program, func(name string, typ *concerto.Type, tr *concerto.Transition) time.Duration {
-		at := slices.IndexFunc(plan.Changes, func(c *planner.Change) bool { return c.Name == name })
-		return history.Guess(plan.Changes[at].Entry, typ, tr).Likely
-	})
+	schedule, err := perf.Simulate(plan.World, plan.Program,
+		func(name string, typ *concerto.Type, tr *concerto.Transition) time.Duration {
+			at := slices.IndexFunc(plan.Changes, func(c *planner.Change) bool { return c.Name == name })
+			return history.Guess(plan.Changes[at].Entry, typ, tr).Likely
+		})
 	if err != nil || !schedule.Engine.Finished() {
 		t.Fatalf("the program does not finish: %v\n%s", err, plan.Program)
 	}
@@ -51,12 +52,16 @@ func TestPublishedCases(t *testing.T) {
 		touched int
 		want    map[string][]string
 	}{
-		"OpenStack":            {nets.OpenStack(), nets.OpenStackSeconds, 11, map[string][]string{"nova": {"deploy"}}},
-		"DeployDeps":           {nets.DeployDeps(10, 5), 10, 10, map[string][]string{"dep1": install, "dep10": install}},
-		"UpdateNoServer":       {nets.UpdateNoServer(10, 5), 10, 10, map[string][]string{"dep1": update, "dep10": update}},
-		"DeployServer":         {nets.DeployServer(10, 5), 15, 1, map[string][]string{"server": {"deploy"}}},
-		"UpdateWithServer":     {nets.UpdateWithServer(10, 5), 15, 11, map[string][]string{"dep1": update, "server": {"suspend", "deploy"}}},
-		"UpdateWithServer 100": {nets.UpdateWithServer(100, 5), 15, 101, map[string][]string{"dep100": update, "server": {"suspend", "deploy"}}},
+		"OpenStack": {nets.OpenStack(), nets.OpenStackSeconds, 11, map[string][]string{"nova": {"deploy"}}},
+		"DeployDeps": {nets.DeployDeps(10, 5), 10, 10,
+			map[string][]string{"dep1": install, "dep10": install}},
+		"UpdateNoServer": {nets.UpdateNoServer(10, 5), 10, 10,
+			map[string][]string{"dep1": update, "dep10": update}},
+		"DeployServer": {nets.DeployServer(10, 5), 15, 1, map[string][]string{"server": {"deploy"}}},
+		"UpdateWithServer": {nets.UpdateWithServer(10, 5), 15, 11,
+			map[string][]string{"dep1": update, "server": {"suspend", "deploy"}}},
+		"UpdateWithServer 100": {nets.UpdateWithServer(100, 5), 15, 101,
+			map[string][]string{"dep100": update, "server": {"suspend", "deploy"}}},
 		"Galera": {nets.Galera(), nets.GaleraSeconds, 5, map[string][]string{
 			"m_mariadb": {"backup", "uninstall", "install", "restore_run"}, "m_sysbench": {"suspend", "install"},
 			"w1_mariadb": install, "w2_mariadb": install, "w3_mariadb": install,
@@ -97,11 +102,13 @@ func TestSyntheticCasesMatchTheThesisFormulas(t *testing.T) {
 			return over(n, func(i int) float64 { return d("dep", "du", i) + d("dep", "dr", i) })
 		}},
 		"DeployServer": {nets.DeployServer, func(n int, d lookup) float64 {
-			return d("server", "sa", 0) + over(n, func(i int) float64 { return d("server", "sc", i) }) + d("server", "sr", 0)
+			return d("server", "sa", 0) +
+				over(n, func(i int) float64 { return d("server", "sc", i) }) + d("server", "sr", 0)
 		}},
 		"UpdateWithServer": {nets.UpdateWithServer, func(n int, d lookup) float64 {
-			return max(over(n, func(i int) float64 { return d("dep", "du", i) + d("server", "ss", i) + d("dep", "dr", i) }),
-				d("server", "sr", 0)+over(n, func(i int) float64 { return d("server", "ss", i) + d("server", "sp", i) }))
+			dep := func(i int) float64 { return d("dep", "du", i) + d("server", "ss", i) + d("dep", "dr", i) }
+			server := func(i int) float64 { return d("server", "ss", i) + d("server", "sp", i) }
+			return max(over(n, dep), d("server", "sr", 0)+over(n, server))
 		}},
 	} {
 		for _, n := range []int{1, 10, 100} {

@@ -33,10 +33,12 @@ type editor struct {
 
 func newEditor(t *testing.T, seed int, rich, cycles bool) *editor {
 	t.Helper()
-	e := &editor{Rand: rand.New(rand.NewPCG(uint64(seed), 7)), rich: rich, cycles: cycles, types: map[string]*concerto.Type{}}
+	e := &editor{Rand: rand.New(rand.NewPCG(uint64(seed), 7)), rich: rich, cycles: cycles,
+		types: map[string]*concerto.Type{}}
 	var features concertotest.Features
 	if rich {
-		features = concertotest.Features{Params: true, Renewals: true, Switches: seed%4 == 1, Claims: seed%4 == 2, Outputs: seed%4 == 3}
+		features = concertotest.Features{Params: true, Renewals: true, Switches: seed%4 == 1, Claims: seed%4 == 2,
+			Outputs: seed%4 == 3}
 	}
 	for _, name := range []string{"A", "B", "C"} {
 		compiled, err := concerto.Compile(name, concertotest.RandomType(e.Rand, features))
@@ -125,7 +127,9 @@ func (e *editor) connect(target *concerto.Target, name string, old concerto.Inst
 	in.Connections = map[string]concerto.Connection{}
 	for _, port := range slices.Sorted(maps.Keys(t.Def.Uses)) {
 		c, known := kept[port]
-		if !known || slices.ContainsFunc(c.Members, func(m concerto.PortRef) bool { return !slices.Contains(offered, m) }) {
+		if !known || slices.ContainsFunc(c.Members, func(m concerto.PortRef) bool {
+			return !slices.Contains(offered, m)
+		}) {
 			c = e.connection(offered)
 		}
 		in.Connections[port] = c
@@ -164,27 +168,32 @@ func describeCase(prior *record.Record, target *concerto.Target) string {
 		def := target.Types[name].Def
 		transitions := slices.Sorted(maps.Keys(def.Transitions))
 		for i, transition := range transitions {
-			transitions[i] += strings.Join(slices.Concat(def.Transitions[transition].To[1:], def.Transitions[transition].Outputs), "")
+			transitions[i] += strings.Join(slices.Concat(def.Transitions[transition].To[1:],
+				def.Transitions[transition].Outputs), "")
 		}
 		fmt.Fprintln(&b, "type", name, transitions, def.Provides, def.Uses, def.Params, def.Claims)
 	}
 	for _, name := range slices.Sorted(maps.Keys(prior.Instances)) {
 		in := prior.Instances[name]
-		fmt.Fprintln(&b, "was", name, in.Type[:1], in.Places, in.Behaviors, "v:", in.Params["v"].Value.Text, "pending:", in.Params["v"].Pending(), in.Progress, in.Drift)
+		fmt.Fprintln(&b, "was", name, in.Type[:1], in.Places, in.Behaviors, "v:", in.Params["v"].Value.Text,
+			"pending:", in.Params["v"].Pending(), in.Progress, in.Drift)
 		for _, port := range slices.Sorted(maps.Keys(in.Uses)) {
 			fmt.Fprintln(&b, "   ", port, in.Uses[port])
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(target.Instances)) {
 		in := target.Instances[name]
-		fmt.Fprintln(&b, "want", name, in.Type, in.Behaviors, "v:", in.Params["v"].Text, in.Connections, slices.Collect(maps.Keys(in.Triggers)))
+		fmt.Fprintln(&b, "want", name, in.Type, in.Behaviors, "v:", in.Params["v"].Text, in.Connections,
+			slices.Collect(maps.Keys(in.Triggers)))
 	}
 	return b.String()
 }
 
 // history edits an assembly again and again, applying what can be planned, and
 // destroys it in the end. judge sees each answer of the planner.
-func (e *editor) history(t *testing.T, failures bool, judge func(*record.Record, *concerto.Target, *planner.Plan, diag.List)) (programs int) {
+func (e *editor) history(
+	t *testing.T, failures bool, judge func(*record.Record, *concerto.Target, *planner.Plan, diag.List),
+) (programs int) {
 	t.Helper()
 	const edits = 10
 	prior, applied := record.New(), &concerto.Target{Types: e.types}
@@ -207,7 +216,8 @@ func (e *editor) history(t *testing.T, failures bool, judge func(*record.Record,
 		}
 		programs++
 		if faults := everyOrder(plan, target); faults != nil {
-			t.Fatalf("%s\n%s%s%s", strings.Join(faults, "\n"), describeCase(prior, target), describeChanges(plan), plan.Program)
+			t.Fatalf("%s\n%s%s%s", strings.Join(faults, "\n"), describeCase(prior, target), describeChanges(plan),
+				plan.Program)
 		}
 		r := startRun(plan, target)
 		for r.advance(); len(r.running) > 0; r.advance() {
@@ -223,7 +233,8 @@ func (e *editor) history(t *testing.T, failures bool, judge func(*record.Record,
 			}
 		}
 		if r.faults != nil {
-			t.Fatalf("with failures: %s\n%s%s%s", strings.Join(r.faults, "\n"), describeCase(prior, target), describeChanges(plan), plan.Program)
+			t.Fatalf("with failures: %s\n%s%s%s", strings.Join(r.faults, "\n"), describeCase(prior, target),
+				describeChanges(plan), plan.Program)
 		}
 		if prior, applied = r.finish(), target; failures {
 			e.drift(prior)
@@ -255,17 +266,19 @@ func TestRandomEditsKeepTheGuardsAndEndAtTheTarget(t *testing.T) {
 			programs, gaveUp, impossible := 0, 0, 0
 			cutShort = 0
 			eachSeed(t, func(t *testing.T, seed int) {
-				programs += newEditor(t, seed, true, seed%3 == 0).history(t, failures, func(prior *record.Record, target *concerto.Target, _ *planner.Plan, problems diag.List) {
-					if problems != nil && problems[0].Kind == diag.GaveUp {
-						if gaveUp++; *showGaveUp && !hasCycle(prior, target) {
-							t.Logf("%v\n%s", problems, describeCase(prior, target))
+				programs += newEditor(t, seed, true, seed%3 == 0).history(t, failures,
+					func(prior *record.Record, target *concerto.Target, _ *planner.Plan, problems diag.List) {
+						if problems != nil && problems[0].Kind == diag.GaveUp {
+							if gaveUp++; *showGaveUp && !hasCycle(prior, target) {
+								t.Logf("%v\n%s", problems, describeCase(prior, target))
+							}
+						} else if problems != nil {
+							impossible++
 						}
-					} else if problems != nil {
-						impossible++
-					}
-				})
+					})
 			})
-			t.Logf("%d programs, %d with too many orders to try all; refused %d edits, gave up on %d", programs, cutShort, impossible, gaveUp)
+			t.Logf("%d programs, %d with too many orders to try all; refused %d edits, gave up on %d", programs,
+				cutShort, impossible, gaveUp)
 			if programs < 2**seeds {
 				t.Errorf("only %d programs were tried", programs)
 			}
@@ -278,34 +291,37 @@ func TestThePlannerSolvesWhatBruteForceSolves(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var solvable, solved, refused, proved int
 			eachSeed(t, func(t *testing.T, seed int) {
-				newEditor(t, seed, false, cycles).history(t, false, func(prior *record.Record, target *concerto.Target, plan *planner.Plan, problems diag.List) {
-					if cycles && !hasCycle(prior, target) {
-						return
-					}
-					if !bruteForce(prior, target) {
-						if problems != nil {
-							if refused++; problems[0].Kind == diag.Impossible {
-								proved++
-							}
-						} else if !cutsCorners(plan) {
-							t.Errorf("planned what has no solution\n%s%s", describeCase(prior, target), describeChanges(plan))
+				newEditor(t, seed, false, cycles).history(t, false,
+					func(prior *record.Record, target *concerto.Target, plan *planner.Plan, problems diag.List) {
+						if cycles && !hasCycle(prior, target) {
+							return
 						}
-						return
-					}
-					solvable++
-					switch {
-					case problems == nil && !cutsCorners(plan):
-						solved++
-					case problems == nil:
-						t.Logf("solvable in full, but\n%s%s", describeChanges(plan), describeCase(prior, target))
-					case !cycles || problems[0].Kind == diag.Impossible:
-						t.Errorf("solvable, but %v\n%s", problems, describeCase(prior, target))
-					default:
-						t.Logf("solvable, but %v\n%s", problems, describeCase(prior, target))
-					}
-				})
+						if !bruteForce(prior, target) {
+							if problems != nil {
+								if refused++; problems[0].Kind == diag.Impossible {
+									proved++
+								}
+							} else if !cutsCorners(plan) {
+								t.Errorf("planned what has no solution\n%s%s", describeCase(prior, target),
+									describeChanges(plan))
+							}
+							return
+						}
+						solvable++
+						switch {
+						case problems == nil && !cutsCorners(plan):
+							solved++
+						case problems == nil:
+							t.Logf("solvable in full, but\n%s%s", describeChanges(plan), describeCase(prior, target))
+						case !cycles || problems[0].Kind == diag.Impossible:
+							t.Errorf("solvable, but %v\n%s", problems, describeCase(prior, target))
+						default:
+							t.Logf("solvable, but %v\n%s", problems, describeCase(prior, target))
+						}
+					})
 			})
-			t.Logf("solved %d of %d solvable cases; proved %d of %d refused ones impossible", solved, solvable, proved, refused)
+			t.Logf("solved %d of %d solvable cases; proved %d of %d refused ones impossible", solved, solvable,
+				proved, refused)
 			if solvable == 0 || 100*solved < 99*solvable {
 				t.Error("too few were solved")
 			}
@@ -334,7 +350,11 @@ func hasCycle(prior *record.Record, target *concerto.Target) bool {
 	}
 	var goesOn func(name string, steps int) bool
 	goesOn = func(name string, steps int) bool {
-		return steps == 0 || slices.ContainsFunc(needs[name], func(m concerto.PortRef) bool { return goesOn(m.Instance, steps-1) })
+		return steps == 0 || slices.ContainsFunc(needs[name], func(m concerto.PortRef) bool {
+			return goesOn(m.Instance, steps-1)
+		})
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Keys(needs)), func(name string) bool { return goesOn(name, len(needs)+1) })
+	return slices.ContainsFunc(slices.Collect(maps.Keys(needs)), func(name string) bool {
+		return goesOn(name, len(needs)+1)
+	})
 }

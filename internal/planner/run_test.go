@@ -68,8 +68,10 @@ func startRun(original *planner.Plan, target *concerto.Target) *run {
 	}
 	l.Record.Open = true
 	r := &run{
-		Ledger: l, plan: &plan, target: target, tokens: make([]concertotest.Tokens, l.Engine.Nodes()), ports: make([][]bool, l.Engine.Nodes()),
-		holds: map[concerto.Member][]concerto.Member{}, wasUp: map[concerto.Member]bool{}, stranded: map[[2]concerto.Member]bool{},
+		Ledger: l, plan: &plan, target: target, tokens: make([]concertotest.Tokens, l.Engine.Nodes()),
+		ports: make([][]bool, l.Engine.Nodes()),
+		holds: map[concerto.Member][]concerto.Member{}, wasUp: map[concerto.Member]bool{},
+		stranded: map[[2]concerto.Member]bool{},
 	}
 	ids := map[string]concerto.NodeID{}
 	for id, n := range plan.World.Nodes {
@@ -95,7 +97,8 @@ func (r *run) noteUse(ids map[string]concerto.NodeID, n concerto.Node, name stri
 		r.holds[user] = nil
 	}
 	for _, read := range use.Read {
-		if provider := r.Record.Instances[read.Instance]; provider != nil && provider.Born == read.Born && r.active(user) {
+		provider := r.Record.Instances[read.Instance]
+		if provider != nil && provider.Born == read.Born && r.active(user) {
 			if i, ok := r.Engine.Type(ids[read.Instance]).PortIndex(concerto.Provide, read.Port); ok {
 				m := concerto.Member{Node: ids[read.Instance], Port: i}
 				r.holds[user], r.stranded[[2]concerto.Member{user, m}] = append(r.holds[user], m), !r.active(m)
@@ -103,8 +106,12 @@ func (r *run) noteUse(ids map[string]concerto.NodeID, n concerto.Node, name stri
 		}
 	}
 	wanted := r.target.Instances[n.Name].Connections[name]
-	replaced := slices.ContainsFunc(r.plan.Changes, func(c *planner.Change) bool { return c.Instance == n.Name && c.Removed })
-	staying := slices.DeleteFunc(slices.Clone(wanted.Members), func(m concerto.PortRef) bool { return !slices.Contains(use.Members, m) })
+	replaced := slices.ContainsFunc(r.plan.Changes, func(c *planner.Change) bool {
+		return c.Instance == n.Name && c.Removed
+	})
+	staying := slices.DeleteFunc(slices.Clone(wanted.Members), func(m concerto.PortRef) bool {
+		return !slices.Contains(use.Members, m)
+	})
 	if wanted.MaxUnavailable > 0 && !replaced {
 		r.groups = append(r.groups, group{n.Name + "." + name, staying, wanted.MaxUnavailable})
 	}
@@ -121,7 +128,8 @@ func (r *run) active(m concerto.Member) bool {
 // up finds a provide port by its name in the configuration.
 func (r *run) up(ref concerto.PortRef) bool {
 	for id := range concerto.NodeID(len(r.tokens)) {
-		if i, ok := r.Engine.Type(id).PortIndex(concerto.Provide, ref.Port); ok && concerto.BaseName(r.Engine.Name(id)) == ref.Instance && r.active(concerto.Member{Node: id, Port: i}) {
+		i, ok := r.Engine.Type(id).PortIndex(concerto.Provide, ref.Port)
+		if ok && concerto.BaseName(r.Engine.Name(id)) == ref.Instance && r.active(concerto.Member{Node: id, Port: i}) {
 			return true
 		}
 	}
@@ -130,7 +138,8 @@ func (r *run) up(ref concerto.PortRef) bool {
 
 func (r *run) warned(summary, about string) bool {
 	return slices.ContainsFunc(r.plan.Warnings, func(w diag.Diagnostic) bool {
-		return strings.Contains(w.Summary, summary) && (strings.Contains(w.Detail, about) || strings.Contains(w.Detail, "more like these"))
+		return strings.Contains(w.Summary, summary) &&
+			(strings.Contains(w.Detail, about) || strings.Contains(w.Detail, "more like these"))
 	})
 }
 
@@ -150,12 +159,15 @@ func (r *run) advance() []*action {
 		case concerto.Added:
 			r.move(event.Node, concertotest.At(t.Def.Initial))
 		case concerto.Deleted:
-			if !slices.ContainsFunc(r.plan.Changes, func(c *planner.Change) bool { return c.Forgotten && c.Name == r.Engine.Name(event.Node) }) {
+			if !slices.ContainsFunc(r.plan.Changes, func(c *planner.Change) bool {
+				return c.Forgotten && c.Name == r.Engine.Name(event.Node)
+			}) {
 				r.move(event.Node, nil)
 			}
 			r.ports[event.Node] = nil
 		case concerto.Moved:
-			r.move(event.Node, r.tokens[event.Node].Move(concertotest.Named(t, event.From), concertotest.Named(t, event.To)))
+			r.move(event.Node, r.tokens[event.Node].Move(concertotest.Named(t, event.From),
+				concertotest.Named(t, event.To)))
 		case concerto.EpochBegan:
 			if event.AtPlace {
 				r.take(concerto.Member{Node: event.Node, Port: event.Port}, event.View)
@@ -197,19 +209,23 @@ func (r *run) take(user concerto.Member, view []concerto.Member) {
 		if r.active(m) && !slices.Contains(r.holds[user], m) {
 			delete(r.stranded, [2]concerto.Member{user, m})
 		}
-		if !r.active(m) && !r.passive(user) && !slices.Contains(r.holds[user], m) && !r.stranded[[2]concerto.Member{user, m}] {
+		if !r.active(m) && !r.passive(user) && !slices.Contains(r.holds[user], m) &&
+			!r.stranded[[2]concerto.Member{user, m}] {
 			r.fault("%s is given %s, which is down", r.portName(user), r.portName(m))
 		}
 	}
 	connection, wanted := r.target.Instances[concerto.BaseName(r.Engine.Name(user.Node))].Connections[name]
-	if _, held := r.holds[user]; !held && len(view) == 0 && wanted && len(connection.Members) > 0 && !r.removed(user.Node) && !r.passive(user) {
+	_, held := r.holds[user]
+	if !held && len(view) == 0 && wanted && len(connection.Members) > 0 && !r.removed(user.Node) && !r.passive(user) {
 		r.fault("%s is entered without a provider", r.portName(user))
 	}
 	r.holds[user] = append(slices.Clone(r.holds[user]), view...)
 }
 
 func (r *run) removed(id concerto.NodeID) bool {
-	return slices.ContainsFunc(r.plan.Changes, func(c *planner.Change) bool { return c.Name == r.Engine.Name(id) && c.Removed })
+	return slices.ContainsFunc(r.plan.Changes, func(c *planner.Change) bool {
+		return c.Name == r.Engine.Name(id) && c.Removed
+	})
 }
 
 func (r *run) passive(user concerto.Member) bool {
@@ -249,7 +265,8 @@ func (r *run) move(id concerto.NodeID, tokens concertotest.Tokens) {
 func (r *run) checkClaim(id concerto.NodeID, name string) {
 	for other := range concerto.NodeID(len(r.ports)) {
 		port, claims := r.Engine.Type(other).PortIndex(concerto.Claim, name)
-		if claims && other != id && !strings.Contains(name, "{") && r.Engine.Host(other) == r.Engine.Host(id) && r.active(concerto.Member{Node: other, Port: port}) {
+		if claims && other != id && !strings.Contains(name, "{") && r.Engine.Host(other) == r.Engine.Host(id) &&
+			r.active(concerto.Member{Node: other, Port: port}) {
 			r.fault("%s takes a claim that %s holds", r.Engine.Name(id), r.Engine.Name(other))
 		}
 	}
@@ -259,19 +276,23 @@ func (r *run) checkClaim(id concerto.NodeID, name string) {
 func (r *run) checkDown(provider concerto.Member) {
 	name := r.portName(provider)
 	for user, held := range r.holds {
-		if !slices.Contains(held, provider) || !r.active(user) || r.stranded[[2]concerto.Member{user, provider}] || r.warned("need each other", name) {
+		if !slices.Contains(held, provider) || !r.active(user) || r.stranded[[2]concerto.Member{user, provider}] ||
+			r.warned("need each other", name) {
 			continue
 		}
 		// A user that cannot drain stays with the rest of its group.
 		t := r.Engine.Type(user.Node)
 		members := r.target.Instances[r.Engine.Name(user.Node)].Connections[t.Ports[user.Port].Name].Members
-		if t.Ports[user.Port].Renewable || !slices.ContainsFunc(members, r.up) && (len(members) > 0 || !r.passive(user)) {
+		if t.Ports[user.Port].Renewable ||
+			!slices.ContainsFunc(members, r.up) && (len(members) > 0 || !r.passive(user)) {
 			r.fault("%s goes down while %s uses it", name, r.portName(user))
 		}
 	}
 	for _, g := range r.groups {
 		down := slices.DeleteFunc(slices.Clone(g.members), r.up)
-		if len(down) > g.limit && r.wasUp[provider] && slices.ContainsFunc(down, func(m concerto.PortRef) bool { return m.String() == name }) && !r.warned("beyond its cap", g.user) && !r.stopsForGood(down) {
+		if len(down) > g.limit && r.wasUp[provider] &&
+			slices.ContainsFunc(down, func(m concerto.PortRef) bool { return m.String() == name }) &&
+			!r.warned("beyond its cap", g.user) && !r.stopsForGood(down) {
 			r.fault("%s of the group of %s are down", fmt.Sprint(down), g.user)
 		}
 	}
@@ -305,7 +326,9 @@ func (r *run) finish() *record.Record {
 		r.Close()
 		r.Record.Finish()
 		// An apply releases the machines that it has retired.
-		maps.DeleteFunc(r.Record.Machines, func(key string, _ record.Machine) bool { return record.HostName(key) != key })
+		maps.DeleteFunc(r.Record.Machines, func(key string, _ record.Machine) bool {
+			return record.HostName(key) != key
+		})
 	}
 	return r.Record
 }
@@ -316,13 +339,15 @@ func (r *run) checkEnd(end *record.Record) {
 		r.fault("the program does not finish: %s", fmt.Sprint(r.Engine.Blocks()))
 		return
 	}
-	if got, want := slices.Sorted(maps.Keys(end.Instances)), slices.Sorted(maps.Keys(r.target.Instances)); !slices.Equal(got, want) {
+	got, want := slices.Sorted(maps.Keys(end.Instances)), slices.Sorted(maps.Keys(r.target.Instances))
+	if !slices.Equal(got, want) {
 		r.fault("it ends with the instances %s", fmt.Sprint(got))
 		return
 	}
 	for name, want := range r.target.Instances {
 		def := r.target.Types[want.Type].Def
-		if goal := concertotest.NewNet(def).After(concertotest.At(def.Initial), want.Behaviors...); !slices.Equal(goal, concertotest.At(end.Instances[name].Places...)) {
+		goal := concertotest.NewNet(def).After(concertotest.At(def.Initial), want.Behaviors...)
+		if !slices.Equal(goal, concertotest.At(end.Instances[name].Places...)) {
 			r.fault("%s ends at %s", name, fmt.Sprint(end.Instances[name].Places))
 		}
 	}

@@ -95,7 +95,8 @@ func parseValue(text string) config.Value {
 	case text == "null":
 		return config.Value{}
 	case text[0] == '[':
-		return config.ListOf(strings.FieldsFunc(text[1:len(text)-1], func(r rune) bool { return r == ',' }), config.StringValue)
+		items := strings.FieldsFunc(text[1:len(text)-1], func(r rune) bool { return r == ',' })
+		return config.ListOf(items, config.StringValue)
 	default:
 		return config.StringValue(text)
 	}
@@ -105,7 +106,8 @@ func (s *scenario) edit(section, names string, settings ...string) {
 	for name := range strings.SplitSeq(names, ",") {
 		for _, setting := range settings {
 			path, value, _ := strings.Cut(setting, "=")
-			s.arguments = with(s.arguments, append([]string{section, name}, strings.Split(path, ".")...), parseValue(value))
+			s.arguments = with(s.arguments, append([]string{section, name}, strings.Split(path, ".")...),
+				parseValue(value))
 		}
 	}
 }
@@ -117,12 +119,14 @@ func (s *scenario) execute(words []string) {
 		if err != nil {
 			s.Fatal(err)
 		}
-		if s.arguments, err = config.FromJSON(fmt.Appendf(nil, `{"name": "test", "instances": {}, "types": %s}`, text)); err != nil {
+		s.arguments, err = config.FromJSON(fmt.Appendf(nil, `{"name": "test", "instances": {}, "types": %s}`, text))
+		if err != nil {
 			s.Fatal(err)
 		}
 		s.record = record.New()
 	case "add":
-		s.edit("instances", words[1], append([]string{"type=" + words[2], "host=local", "behaviors=[deploy]"}, words[3:]...)...)
+		s.edit("instances", words[1], append([]string{"type=" + words[2], "host=local", "behaviors=[deploy]"},
+			words[3:]...)...)
 	case "edit":
 		s.edit("instances", words[1], words[2:]...)
 	case "type", "host":
@@ -256,7 +260,8 @@ func describeInputs(a *action) string {
 	return "(" + strings.Join(seen, ",") + ")"
 }
 
-var orderLimit = flag.Int("orders", 40, "how many states of one program to explore before settling for the orders tried")
+var orderLimit = flag.Int("orders", 40,
+	"how many states of one program to explore before settling for the orders tried")
 
 func (r *run) whereabouts() string {
 	var key []byte
@@ -269,7 +274,8 @@ func (r *run) whereabouts() string {
 	return string(key)
 }
 
-// everyOrder runs a plan under each order in which its actions can end, and returns the first run's faults that has any.
+// everyOrder runs a plan under each order in which its actions can end, and returns the faults
+// of the first run that has any.
 func everyOrder(plan *planner.Plan, target *concerto.Target) []string {
 	seen, ends := map[string]bool{}, map[string]bool{}
 	for todo := [][]int{nil}; len(todo) > 0; {

@@ -6,37 +6,85 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// reconcile makes every change that needs no action, and lists the subjects.
-func (p *planning) reconcile() {
-	p.start = p.prior.Clone()
-	p.start.Name, p.start.MaxParallel = p.target.Name, p.target.MaxParallel
-	p.start.Applies++
-	p.reconcileMachines()
-	p.rename()
-	names := slices.AppendSeq(slices.Collect(maps.Keys(p.start.Instances)), maps.Keys(p.target.Instances))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		p.reconcileInstance(name)
-	}
-	if p.problems != nil {
-		return
-	}
-	for _, s := range p.subjects {
-		p.makePorts(s)
-	}
-	for _, s := range p.subjects {
-		p.wire(s)
-	}
+// request is the input of reconcile.
+type request struct {
+	prior   *record.Record
+	target  *concerto.Target
+	options Options
+	// abandonAll gives up every unfinished behavior instead of going on with it.
+	abandonAll bool
 }
 
-func (p *planning) rename() {
+// reconciler builds an assembly, and is dropped when that is finished.
+type reconciler struct {
+	*assembly
+	request request
+	// current finds an instance of the target. former finds one of the record, by its name after any renaming.
+	current, former map[string]*instance
+	// machines says which hosts of the target are one machine.
+	machines map[string]string
+	// retired remembers the results of keyInStart.
+	retired  map[string]string
+	problems diag.List
+}
+
+// reconcile makes every change that needs no action, and works out what the configuration asks of each instance.
+// If there are problems, the assembly lists its instances but has no ports, and cannot be planned.
+func reconcile(req request) (*assembly, diag.List) {
+	r := &reconciler{
+		assembly: &assembly{
+			prior: req.prior, target: req.target, start: req.prior.Clone(), machineKeys: map[string]string{},
+		},
+		request: req,
+		current: make(map[string]*instance, len(req.target.Instances)),
+		former:  make(map[string]*instance, len(req.prior.Instances)),
+		retired: map[string]string{},
+	}
+	r.start.Name, r.start.MaxParallel = r.target.Name, r.target.MaxParallel
+	r.start.Applies++
+	r.reconcileMachines()
+	r.rename()
+	names := slices.AppendSeq(slices.Collect(maps.Keys(r.start.Instances)), maps.Keys(r.target.Instances))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		r.reconcileInstance(name)
+	}
+	if r.problems != nil {
+		return r.assembly, r.problems
+	}
+	for _, in := range r.instances {
+		r.makePorts(in)
+		r.nameClaims(in)
+	}
+	for _, in := range r.instances {
+		r.wire(in)
+	}
+	r.rank()
+	return r.assembly, nil
+}
+
+func (r *reconciler) refuse(summary, detail string, path ...string) {
+	r.problems = append(r.problems, refusal(summary, detail, path...)...)
+}
+
+func (r *reconciler) warn(summary, detail string) {
+	r.warnings = append(r.warnings, diag.Warn(summary, detail)...)
+}
+
+func (r *reconciler) explain(in *instance, text, cause string) {
+	in.notes.reasons = append(in.notes.reasons, reason{text: text, cause: cause})
+}
+
+// rename moves the entries that `moved_from` names, and every reference to them.
+func (r *reconciler) rename() {
 	renamed := map[string]string{}
-	for name, want := range p.target.Instances {
-		_, exists := p.prior.Instances[name]
-		if entry := p.start.Instances[want.MovedFrom]; entry != nil && !exists && renamed[want.MovedFrom] == "" {
+	for name, want := range r.target.Instances {
+		_, exists := r.prior.Instances[name]
+		if entry := r.start.Instances[want.MovedFrom]; entry != nil && !exists && renamed[want.MovedFrom] == "" {
 			renamed[want.MovedFrom] = name
 		}
 	}
@@ -44,15 +92,15 @@ func (p *planning) rename() {
 		return
 	}
 	for old, name := range renamed {
-		p.start.Instances[name] = p.start.Instances[old]
-		delete(p.start.Instances, old)
+		r.start.Instances[name] = r.start.Instances[old]
+		delete(r.start.Instances, old)
 	}
 	follow := func(ref *concerto.PortRef) {
 		if name, moved := renamed[ref.Instance]; moved {
 			ref.Instance = name
 		}
 	}
-	for _, entry := range p.start.Instances {
+	for _, entry := range r.start.Instances {
 		for port, use := range entry.Uses {
 			use.Members, use.Read = slices.Clone(use.Members), slices.Clone(use.Read)
 			for i := range use.Members {
@@ -66,53 +114,56 @@ func (p *planning) rename() {
 	}
 }
 
-func (p *planning) newSubject(name string, entry *record.Instance, t *concerto.Type) *subject {
-	s := &subject{id: len(p.subjects), name: name, instance: name, entry: entry, typ: t}
-	p.subjects = append(p.subjects, s)
-	return s
+func (r *reconciler) newInstance(name string, entry *record.Instance, t *concerto.Type) *instance {
+	in := &instance{id: len(r.instances), name: name, node: name, entry: entry, typ: t}
+	r.instances = append(r.instances, in)
+	return in
 }
 
-func (p *planning) reconcileInstance(name string) {
-	entry := p.start.Instances[name]
-	want, wanted := p.target.Instances[name]
+// reconcileInstance decides whether the instance of a name is added, kept, removed or replaced.
+func (r *reconciler) reconcileInstance(name string) {
+	entry := r.start.Instances[name]
+	want, wanted := r.target.Instances[name]
 	if entry == nil {
-		p.add(name, &want, nil)
+		r.add(name, &want, nil)
 		return
 	}
-	old := p.newSubject(name, entry, p.start.TypeOf(entry))
+	old := r.newInstance(name, entry, r.start.TypeOf(entry))
 	if key := entry.Host; entry.Progress.Has(record.Running) {
-		defer func() { p.inFlightAt[key] = entry.Host }()
+		defer func() { r.machineKeys[key] = entry.Host }()
 	}
-	p.former[name] = old
+	r.former[name] = old
 	if !wanted {
-		p.remove(old, "it is removed", name+"'s removal")
+		r.remove(old, "it is removed", name+"'s removal")
 		return
 	}
-	t := p.target.Types[want.Type]
-	sameMachine, sure := p.sameMachine(entry.Host, want.Host)
-	sameType := old.typ.Name == t.Name || !t.Def.ActionsUnknown && p.start.DefinitionDigest(old.typ) == p.start.DefinitionDigest(t)
-	old.uncertain = !sure || old.typ.Name != t.Name && t.Def.ActionsUnknown
-	if sameMachine && sameType || p.newAssumption(entry, &want) {
-		p.keep(old, &want)
+	t := r.target.Types[want.Type]
+	sameMachine, sure := r.sameMachine(entry.Host, want.Host)
+	sameType := old.typ.Name == t.Name ||
+		!t.Def.ActionsUnknown && r.start.DefinitionDigest(old.typ) == r.start.DefinitionDigest(t)
+	old.notes.uncertain = !sure || old.typ.Name != t.Name && t.Def.ActionsUnknown
+	if sameMachine && sameType || r.newAssumption(entry, &want) {
+		r.keep(old, &want)
 		return
 	}
-	if !sameMachine && p.standApart(entry.Host, want.Host) && p.target.Hosts[entry.Host].SameMachine(p.target.Hosts[want.Host], false) == concerto.Same {
-		p.refuse("Two hosts may be one machine", fmt.Sprintf(
+	if !sameMachine && r.standApart(entry.Host, want.Host) &&
+		r.target.Hosts[entry.Host].SameMachine(r.target.Hosts[want.Host], false) == concerto.Same {
+		r.refuse("Two hosts may be one machine", fmt.Sprintf(
 			"%s moves from host %s to host %s, which have one address behind different bastions. Give both an `id`: "+
 				"the same one if they are one machine, so that nothing runs, or else different ones.",
 			name, entry.Host, want.Host), "instances", name, "host")
 	}
 	entry.Protect, entry.Forget = want.Protect, entry.Forget || want.Forget
-	old.lostMachine = !sameMachine
+	old.notes.lostMachine = !sameMachine
 	if sameMachine {
-		p.remove(old, "its type changes", name+"'s new type")
+		r.remove(old, "its type changes", name+"'s new type")
 	} else {
-		p.remove(old, "its machine changes", name+"'s new machine")
+		r.remove(old, "its machine changes", name+"'s new machine")
 	}
-	p.add(name, &want, old)
+	r.add(name, &want, old)
 }
 
-func (p *planning) newAssumption(entry *record.Instance, want *concerto.Instance) bool {
+func (r *reconciler) newAssumption(entry *record.Instance, want *concerto.Instance) bool {
 	return want.Assume != nil && !want.Assume.Trigger.Unknown && assumptionDigest(want.Assume) != entry.Assumed
 }
 
@@ -120,112 +171,118 @@ func assumptionDigest(a *concerto.Assumption) string {
 	return record.Digest(fmt.Sprintf("%q %q", a.Places, a.Trigger.Text))
 }
 
-func (p *planning) add(name string, want *concerto.Instance, predecessor *subject) {
-	t := p.target.Types[want.Type]
-	entry := &record.Instance{Born: p.start.Applies, Places: []string{t.Def.Initial}}
-	s := p.newSubject(name, entry, t)
+// add lists an instance that the record does not have, or the successor of one that is replaced.
+func (r *reconciler) add(name string, want *concerto.Instance, predecessor *instance) {
+	t := r.target.Types[want.Type]
+	entry := &record.Instance{Born: r.start.Applies, Places: []string{t.Def.Initial}}
+	in := r.newInstance(name, entry, t)
 	if predecessor == nil && want.Assume != nil {
-		p.start.Instances[name], p.former[name] = entry, s
-		p.keep(s, want)
+		r.start.Instances[name], r.former[name] = entry, in
+		r.keep(in, want)
 		return
 	}
-	s.added, s.start = true, t.Start()
+	in.added, in.start = true, t.Start()
 	if predecessor == nil {
-		s.explain("it is new", name+"'s deployment")
+		r.explain(in, "it is new", name+"'s deployment")
 	} else {
-		s.name, s.predecessor, predecessor.successor = name+concerto.Successor, predecessor, s
-		s.explain("", predecessor.motives[0].why)
+		in.node, in.predecessor, predecessor.successor = name+concerto.Successor, predecessor, in
+		r.explain(in, "", predecessor.notes.reasons[0].cause)
 		if predecessor.typ.Name == t.Name {
 			entry.Durations = predecessor.entry.Durations
 		}
 		entry.Assumed = predecessor.entry.Assumed
 	}
-	p.configure(s, want)
-	p.takeValues(s, true)
+	r.configure(in, want)
+	r.takeValues(in, true)
 }
 
 // configure takes over the settings that need no action.
-func (p *planning) configure(s *subject, want *concerto.Instance) {
-	p.current[s.instance] = s
-	s.want, s.goal = want, s.typ.Goal(want.Behaviors)
-	e := s.entry
-	e.Type, e.Host = p.start.KeepType(s.typ), want.Host
+func (r *reconciler) configure(in *instance, want *concerto.Instance) {
+	r.current[in.name] = in
+	in.want, in.goal = want, in.typ.Goal(want.Behaviors)
+	e := in.entry
+	e.Type, e.Host = r.start.KeepType(in.typ), want.Host
 	e.Estimates, e.Protect, e.Forget = want.Estimates, want.Protect, want.Forget
 }
 
-func (p *planning) keep(s *subject, want *concerto.Instance) {
-	e, before := s.entry, s.typ
-	s.typ = p.target.Types[want.Type]
-	p.configure(s, want)
-	host := p.target.Hosts[want.Host]
-	s.uncertain = s.uncertain || host.AddressUnknown && len(s.typ.Def.Provides) > 0 && e.Born < p.start.Applies
-	if want.Assume != nil && (p.newAssumption(e, want) || e.Born == p.start.Applies) {
-		p.assume(s)
+// keep lists an instance that stays, and finds what its configuration asks of it.
+func (r *reconciler) keep(in *instance, want *concerto.Instance) {
+	e, before := in.entry, in.typ
+	in.typ = r.target.Types[want.Type]
+	r.configure(in, want)
+	host := r.target.Hosts[want.Host]
+	in.notes.uncertain = in.notes.uncertain ||
+		host.AddressUnknown && len(in.typ.Def.Provides) > 0 && e.Born < r.start.Applies
+	if want.Assume != nil && (r.newAssumption(e, want) || e.Born == r.start.Applies) {
+		r.assume(in)
 		return
 	}
 	if want.Assume == nil {
 		e.Assumed = ""
 	} else if want.Assume.Trigger.Unknown {
-		s.uncertain = true
+		in.notes.uncertain = true
 	}
-	if !p.resolveFaults(s, before) {
+	if !r.resolveFaults(in, before) {
 		return
 	}
-	p.dropUndeclared(s)
-	p.takeValues(s, false)
-	p.findListed(s)
-	p.findOwnDuties(s)
-	if before.Name == s.typ.Name && before != s.typ && p.start.DefinitionDigest(before) != p.start.DefinitionDigest(s.typ) {
-		s.editedFrom = before
+	r.dropUndeclared(in)
+	r.takeValues(in, false)
+	r.findListed(in)
+	r.findOwnRequirements(in)
+	if before.Name == in.typ.Name && before != in.typ &&
+		r.start.DefinitionDigest(before) != r.start.DefinitionDigest(in.typ) {
+		in.notes.editedFrom = before
 	}
 }
 
 // assume records an instance where the user says that it is, with all its values in effect.
-func (p *planning) assume(s *subject) {
-	e := s.entry
-	e.Places, e.Assumed = s.want.Assume.Places, assumptionDigest(s.want.Assume)
+func (r *reconciler) assume(in *instance) {
+	e := in.entry
+	e.Places, e.Assumed = in.want.Assume.Places, assumptionDigest(in.want.Assume)
 	e.Progress, e.Undo, e.Attempted, e.Drift, e.Params, e.Uses = nil, nil, nil, nil, nil, nil
-	s.start, _ = s.typ.Resting(e.Places)
-	s.assumed = true
-	p.dropUndeclared(s)
-	p.takeValues(s, true)
+	in.start, _ = in.typ.Resting(e.Places)
+	in.notes.assumed = true
+	r.dropUndeclared(in)
+	r.takeValues(in, true)
 	e.Settle()
 	// The listed behaviors go on from the last one that leads here, if any does.
-	e.Behaviors, s.listed = s.want.Behaviors, len(s.want.Behaviors)
-	state := s.typ.Start()
-	for i := 0; i <= len(s.want.Behaviors); i++ {
-		if state == s.start {
-			e.Behaviors, s.listed = s.want.Behaviors[:i], i
+	e.Behaviors, in.listed = in.want.Behaviors, len(in.want.Behaviors)
+	state := in.typ.Start()
+	for i := 0; i <= len(in.want.Behaviors); i++ {
+		if state == in.start {
+			e.Behaviors, in.listed = in.want.Behaviors[:i], i
 		}
-		if i < len(s.want.Behaviors) {
-			state = state.Run(s.want.Behaviors[i]).To
+		if i < len(in.want.Behaviors) {
+			state = state.Run(in.want.Behaviors[i]).To
 		}
 	}
-	if s.start != s.goal {
-		s.explain("it is assumed to be at "+list(e.Places), s.instance+"'s behaviors")
+	if in.start != in.goal {
+		r.explain(in, "it is assumed to be at "+list(e.Places), in.name+"'s behaviors")
 	}
-	machine := p.start.Machines[e.Host]
+	machine := r.start.Machines[e.Host]
 	machine.Adopted = true
-	p.start.Machines[e.Host] = machine
+	r.start.Machines[e.Host] = machine
 }
 
-func (p *planning) remove(s *subject, reason, why string) {
-	e, before := s.entry, s.typ
-	s.explain(reason, why)
-	e.Host = p.keyInStart(e.Host)
-	s.forgotten = e.Forget || p.options.Lost[e.Host]
+func (r *reconciler) remove(in *instance, text, cause string) {
+	e, before := in.entry, in.typ
+	r.explain(in, text, cause)
+	e.Host = r.keyInStart(e.Host)
+	in.forgotten = e.Forget || r.request.options.Lost[e.Host]
 	// A mended script serves the removal too, as long as the type still fits.
-	if t := p.target.Types[before.Name]; t != nil && fits(e, before, t) {
-		s.typ, e.Type = t, p.start.KeepType(t)
+	if t := r.target.Types[before.Name]; t != nil && fits(e, before, t) {
+		in.typ, e.Type = t, r.start.KeepType(t)
 	}
-	p.resolveFaults(s, before)
-	if s.forgotten {
+	r.resolveFaults(in, before)
+	if in.forgotten {
 		e.Undo = nil
 	}
 }
 
+// fits reports whether an edited type can take the place of the recorded one for an instance's removal.
 func fits(e *record.Instance, before, t *concerto.Type) bool {
-	if _, err := e.State(t); err != nil || !maps.EqualFunc(before.Def.Params, t.Def.Params, func(a, b concerto.ParamDef) bool { return a.Kind == b.Kind }) {
+	sameKind := func(a, b concerto.ParamDef) bool { return a.Kind == b.Kind }
+	if _, err := e.State(t); err != nil || !maps.EqualFunc(before.Def.Params, t.Def.Params, sameKind) {
 		return false
 	}
 	return slices.Equal(slices.Sorted(maps.Keys(before.Def.Uses)), slices.Sorted(maps.Keys(t.Def.Uses))) &&
@@ -233,12 +290,12 @@ func fits(e *record.Instance, before, t *concerto.Type) bool {
 }
 
 // dropUndeclared forgets what an edited type no longer has.
-func (p *planning) dropUndeclared(s *subject) {
-	e, def := s.entry, s.typ.Def
+func (r *reconciler) dropUndeclared(in *instance) {
+	e, def := in.entry, in.typ.Def
 	maps.DeleteFunc(e.Params, func(name string, _ record.Param) bool { _, ok := def.Params[name]; return !ok })
 	maps.DeleteFunc(e.Uses, func(name string, _ record.Use) bool { _, ok := def.Uses[name]; return !ok })
-	maps.DeleteFunc(e.Triggers, func(name, _ string) bool { _, ok := s.want.Triggers[name]; return !ok })
-	maps.DeleteFunc(e.Outputs, func(name, _ string) bool { return !s.typ.HasOutput(name) })
+	maps.DeleteFunc(e.Triggers, func(name, _ string) bool { _, ok := in.want.Triggers[name]; return !ok })
+	maps.DeleteFunc(e.Outputs, func(name, _ string) bool { return !in.typ.HasOutput(name) })
 	for name := range e.Durations {
 		if def.Transitions[name].Run == "" {
 			delete(e.Durations, name)
@@ -246,18 +303,18 @@ func (p *planning) dropUndeclared(s *subject) {
 	}
 }
 
-// findListed works out whether `behaviors` was appended to.
-func (p *planning) findListed(s *subject) {
-	begun, wanted := s.entry.Behaviors, s.want.Behaviors
-	s.listed = len(wanted)
+// findListed works out whether `behaviors` was appended to, in which case the instance runs the added ones.
+func (r *reconciler) findListed(in *instance) {
+	begun, wanted := in.entry.Behaviors, in.want.Behaviors
+	in.listed = len(wanted)
 	switch {
 	case len(begun) < len(wanted) && slices.Equal(begun, wanted[:len(begun)]):
-		s.listed = len(begun)
-		// One that was given up has been named already.
-		if next := wanted[len(begun):]; !s.halfway || len(next) > 1 || len(s.motives) == 0 {
-			s.explain("its behaviors go on with "+list(next), s.instance+"'s behaviors")
+		in.listed = len(begun)
+		// A behavior that was abandoned already has a reason of its own.
+		if next := wanted[len(begun):]; !in.halfway || len(next) > 1 || len(in.notes.reasons) == 0 {
+			r.explain(in, "its behaviors go on with "+list(next), in.name+"'s behaviors")
 		}
-	case !slices.Equal(begun, wanted) && s.start != s.goal:
-		s.explain("its behaviors change", s.instance+"'s behaviors")
+	case !slices.Equal(begun, wanted) && in.start != in.goal:
+		r.explain(in, "its behaviors change", in.name+"'s behaviors")
 	}
 }

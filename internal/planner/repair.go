@@ -1,222 +1,147 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 )
 
-// carefulRounds is how long repairs change one thing at a time. After that they
-// change all of a kind at once, so that large assemblies need few rounds.
-const carefulRounds = 6
+const (
+	// carefulRounds is the number of rounds in which a repair changes one thing at a time. After that it changes all
+	// of a kind at once, so that large assemblies need few rounds.
+	carefulRounds = 6
+	// exactRemovals is the largest deadlock of removals that is searched exactly before a guard is waived.
+	exactRemovals = 4
+)
 
-// repair makes the mildest change that may undo a knot, and reports whether it found one.
-func (p *planning) repair(k knot, d *draft, round int) bool {
-	remedies := []func(concerto.Block, *draft) bool{
-		p.overtake, skipDelay, admitLater, tieEarlierIfFresh, k.giveUpCap(p), p.leavePort, p.releaseTogether, releaseClaim, tieEarlier, skipDataWait,
+// repairer turns what went wrong in one round into decisions for the next. It only reads that round's results.
+type repairer struct {
+	ways    *ways
+	finder  *finder
+	decided *decisions
+	round   int
+}
+
+// afterFailure decides how to go on when an instance has no way. It returns the error if there is nothing to try.
+func (r *repairer) afterFailure(f *failure) diag.List {
+	if !f.cutShort && r.unpinRemovals(f.involved()) {
+		return nil
 	}
-	for _, remedy := range remedies {
-		changed := false
-		// From the back, so that of two delays the one first by name is kept.
-		for _, b := range slices.Backward(k.blocks) {
-			if changed = remedy(b, d) || changed; changed && round < carefulRounds {
-				break
-			}
+	certain := f.certain
+	if !f.certain && !f.cutShort {
+		found := r.pinExactWays(f.involved())
+		if found == solvable {
+			return nil
 		}
-		if changed {
-			return true
-		}
+		certain = found == impossible
 	}
-	return false
+	return explainFailure(f, &r.decided.ways, certain)
 }
 
-func (d *draft) orderBehind(b concerto.Block, kind orderKind) (orderOrigin, bool) {
-	if b.Rule.Kind != concerto.Ordered || d.orders[b.Rule.Index].kind != kind {
-		return orderOrigin{}, false
-	}
-	return d.orders[b.Rule.Index], true
-}
-
-// set turns a flag on and reports whether it was off.
-func set(flag *bool) bool {
-	was := *flag
-	*flag = true
-	return !was
-}
-
-func skipDelay(b concerto.Block, d *draft) bool {
-	origin, ok := d.orderBehind(b, delay)
-	if !ok {
-		origin, ok = d.orderBehind(b, relay)
-	}
-	return ok && set(&origin.usage.noDelay)
-}
-
-func skipDataWait(b concerto.Block, d *draft) bool {
-	origin, ok := d.orderBehind(b, dataWait)
-	return ok && set(&origin.usage.noDataWait)
-}
-
-// admitLater lets a group roll without waiting for its new members.
-func admitLater(b concerto.Block, d *draft) bool {
-	if b.Rule.Kind != concerto.TieEntry {
-		return false
-	}
-	origin := d.ties[b.Rule.Index]
-	u := origin.usage
-	return u.canDrain() && (u.rota.inView > 0 || u.losesMember()) && u.before(origin.member) == nil && set(&u.lateArrivals)
-}
-
-// tieEarlierIfFresh is tieEarlier where the user is not left with data that is out of date.
-func tieEarlierIfFresh(b concerto.Block, d *draft) bool {
-	if b.Rule.Kind != concerto.TieEntry {
-		return false
-	}
-	tie, origin := d.Ties[b.Rule.Index], d.ties[b.Rule.Index]
-	return (tie.Last != origin.usage.lastTurn() || !origin.usage.outdatedBy(origin.member, tie.Epoch-1)) && tieEarlier(b, d)
-}
-
-// tieEarlier lets a use that ends again happen in its provider's previous turn.
-func tieEarlier(b concerto.Block, d *draft) bool {
-	if b.Rule.Kind != concerto.TieEntry {
-		return false
-	}
-	tie, u, o := d.Ties[b.Rule.Index], d.ties[b.Rule.Index].usage, d.ties[b.Rule.Index].member
-	if tie.Last == concerto.Forever || u.drains() || u.user.pinned != nil || tie.Epoch == 1 && !o.upAtStart() {
-		return false
-	}
-	if u.turnOf == nil {
-		u.turnOf = map[tieKey]int{}
-	}
-	for turn := 1; turn <= tie.First; turn++ {
-		if chosen, ok := u.turnOf[tieKey{o, turn}]; !ok || chosen >= tie.Epoch {
-			u.turnOf[tieKey{o, turn}] = tie.Epoch - 1
-		}
-	}
-	return true
-}
-
-// giveUpCap frees from their group's order the members that something else takes down together.
-func (k knot) giveUpCap(p *planning) func(concerto.Block, *draft) bool {
-	return func(b concerto.Block, d *draft) bool {
-		origin, ok := d.orderBehind(b, lane)
-		if !ok {
-			return false
-		}
-		u := origin.usage
-		// A member is forced if one of its own providers waits for it, or it for that provider.
-		inKnot, caught := map[*subject]bool{}, map[*subject]bool{}
-		for _, other := range k.blocks {
-			inKnot[p.engineOrder[other.Node]] = true
-			if other.Rule.Kind == concerto.TieEntry || other.Rule.Kind == concerto.TieHold {
-				caught[d.ties[other.Rule.Index].usage.user] = true
-			}
-		}
-		for _, candidates := range []map[*subject]bool{caught, inKnot} {
-			changed := false
-			for _, s := range u.rota.slots {
-				if s.down != nil && !u.forced[s.member] && (candidates[s.member.provider] || candidates[s.down.provider]) {
-					if u.forced == nil {
-						u.forced = map[*offer]bool{}
-					}
-					u.forced[s.member], changed = true, true
-				}
-			}
-			if changed {
-				return true
-			}
-		}
-		return false
-	}
-}
-
-// leavePort makes a user leave a port in which it was meant to stay while its providers change.
-func (p *planning) leavePort(b concerto.Block, d *draft) bool {
-	var u *usage
-	if origin, ok := d.orderBehind(b, anchor); ok {
-		u = origin.usage
-	} else if b.Rule.Kind == concerto.TieHold || b.Rule.Kind == concerto.TieEntry {
-		u = d.ties[b.Rule.Index].usage
-	}
-	stays := u != nil && u.activeAtStart() && u.activeAtEnd() && !u.leaving && (u.renewable() || u.passive() || len(u.members) > 1)
-	if !stays || !slices.ContainsFunc(u.relied, (*offer).closes) {
-		return false
-	}
-	leaving := append(slices.Clone(u.user.own), duty{kind: release, port: u.port})
-	return p.find(u.user.problem(leaving)).way != nil && set(&u.mustLeave)
-}
-
-func (p *planning) releaseTogether(b concerto.Block, _ *draft) bool {
-	s := p.engineOrder[b.Node]
-	releases := 0
-	for _, d := range s.duties {
-		if d.kind == release {
-			releases++
-		}
-	}
-	if releases < 2 || s.together || s.pinned != nil {
-		return false
-	}
-	q := s.problem(s.duties)
-	q.together = true
-	s.together = p.find(q).way != nil
-	return s.together
-}
-
-// overtake swaps two instances that each hold a claim only for a while.
-func (p *planning) overtake(b concerto.Block, d *draft) bool {
-	origin, ok := d.orderBehind(b, handOver)
-	pair := [2]holding{origin.taker, origin.giver}
-	if !ok || !origin.giver.passing() || !origin.taker.passing() || p.overtakes[pair] || p.overtakes[[2]holding{origin.giver, origin.taker}] {
-		return false
-	}
-	p.overtakes[pair] = true
-	return true
-}
-
-// releaseClaim makes a holder give a claim up before it takes its new one.
-func releaseClaim(b concerto.Block, d *draft) bool {
-	origin, ok := d.orderBehind(b, handOver)
-	if !ok {
-		return false
-	}
-	s, wish := origin.giver.subject, duty{kind: release, port: origin.giver.port}
-	if s.removed() || s.way.trace(wish.port).released >= 0 || slices.Contains(s.wishes, wish) {
-		return false
-	}
-	s.wishes = append(s.wishes, wish)
-	return true
-}
-
-// waive unties instances that are all being removed: the first by name stops
-// waiting for its users. Where they wait to enter a port, one goes without it.
-func (p *planning) waive(k knot, d *draft) bool {
-	var first *subject
-	for _, b := range k.blocks {
-		if b.Rule.Kind != concerto.TieHold || d.Ties[b.Rule.Index].First > 0 || d.Ties[b.Rule.Index].Last > 0 {
+// afterDeadlocks decides something about each deadlock. It returns an error for each that it has no answer to.
+func (r *repairer) afterDeadlocks(deadlocks []deadlock) diag.List {
+	var problems diag.List
+	for _, d := range deadlocks {
+		if r.finder.effort < effortLimit && r.applyRemedy(d) {
 			continue
 		}
-		origin := d.ties[b.Rule.Index]
-		if first == nil {
-			first = origin.member.provider
+		onlyRemovals := allRemoved(d.instances)
+		found := undecided
+		if !onlyRemovals || len(d.instances) <= exactRemovals {
+			found = r.pinExactWays(d.instances)
 		}
-		if u := origin.usage; origin.member.provider == first {
-			if u.waived == nil {
-				u.waived = map[*offer]bool{}
+		if found != solvable && (!onlyRemovals || !r.waive(d)) {
+			problems = append(problems, explainDeadlock(d, found == impossible)...)
+		}
+	}
+	return problems
+}
+
+func allRemoved(instances []*instance) bool {
+	return !slices.ContainsFunc(instances, func(in *instance) bool { return !in.removed() })
+}
+
+// pinExactWays runs the exact search on some instances, and on all that were searched with them before. If it finds
+// ways, they are fixed for the rounds that follow.
+func (r *repairer) pinExactWays(instances []*instance) verdict {
+	decided, epochs := &r.decided.ways, r.decided.order.providerEpoch
+	var all []*instance
+	for _, in := range instances {
+		all = append(append(all, in), decided.searchedWith[in]...)
+	}
+	slices.SortFunc(all, func(a, b *instance) int { return cmp.Compare(a.id, b.id) })
+	all = slices.Compact(all)
+	if len(all) > exactInstances || len(all) == len(decided.searchedWith[all[0]]) || r.finder.effort > effortLimit {
+		return undecided
+	}
+	result := searchExactly(all, r.ways, decided)
+	r.finder.effort += result.visited
+	if result.verdict != solvable {
+		return result.verdict
+	}
+	guessed := func(req requirement) bool { return req.cause != nil && !req.cause.certain }
+	for i, in := range all {
+		decided.pinned[in], decided.searchedWith[in] = result.ways[i], all
+		decided.bans[in] = slices.DeleteFunc(decided.bans[in], guessed)
+		delete(decided.together, in)
+		for _, u := range in.uses {
+			epochs[u] = map[tieKey]int{}
+		}
+	}
+	for _, m := range result.meetings {
+		epochs[m.use][tieKey{m.member, m.epoch}] = m.providerEpoch
+	}
+	return solvable
+}
+
+// unpinRemovals frees instances that are all being removed from the ways that the exact search chose in vain. A
+// removal can always settle for less, so it need never stand in the way. It reports whether any was pinned.
+func (r *repairer) unpinRemovals(instances []*instance) bool {
+	if !allRemoved(instances) {
+		return false
+	}
+	freed := false
+	for _, in := range instances {
+		if r.decided.ways.pinned[in] != nil {
+			freed = true
+			delete(r.decided.ways.pinned, in)
+			for _, u := range in.uses {
+				delete(r.decided.order.providerEpoch, u)
 			}
-			u.waived[origin.member] = true
+		}
+	}
+	return freed
+}
+
+// waive breaks a deadlock of instances that are all being removed. The first by name stops waiting for its users. If
+// they only wait to enter a port, one of them goes without it.
+func (r *repairer) waive(d deadlock) bool {
+	var first *instance
+	for _, wt := range d.waits {
+		if wt.Rule.Kind != concerto.TieHold || wt.tie.First > 0 || wt.tie.Last > 0 {
+			continue
+		}
+		if first == nil {
+			first = wt.ends.member.provider
+		}
+		if wt.ends.member.provider == first {
+			r.decided.order.waived[link{wt.ends.use.usePort, wt.ends.member}] = true
 		}
 	}
 	if first != nil {
 		return true
 	}
-	for _, b := range k.blocks {
-		if b.Rule.Kind != concerto.TieHold && b.Rule.Kind != concerto.TieEntry {
+	decided := &r.decided.ways
+	for _, wt := range d.waits {
+		if wt.tie == nil {
 			continue
 		}
-		u := d.ties[b.Rule.Index].usage
-		if ban := (duty{kind: neverRenew, port: u.port}); !slices.Contains(u.user.bans, ban) {
-			u.user.bans, u.user.pinned = append(u.user.bans, ban), nil
+		in, ban := wt.ends.use.user, requirement{kind: neverRenew, port: wt.ends.use.port}
+		if !slices.Contains(decided.bans[in], ban) {
+			decided.bans[in] = append(decided.bans[in], ban)
+			delete(decided.pinned, in)
 			return true
 		}
 	}

@@ -2,8 +2,6 @@ package planner
 
 import (
 	"cmp"
-	"encoding/binary"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,68 +10,7 @@ import (
 	"terraform-provider-concerto/internal/queue"
 )
 
-// problem is the search for one instance's way.
-type problem struct {
-	start  *concerto.State
-	resume *Step
-	// goal is nil for a removal, which gets as near to the initial place as it can.
-	goal *concerto.State
-	// listed is the instance's behaviors, of which those from done on are still to run.
-	listed  []string
-	done    int
-	halfway bool
-	duties  []duty
-	// together keeps the instance out of released ports until all have been released.
-	together bool
-}
-
-type outcome struct {
-	way *way
-	// cutShort is set when there is no way because the search gave up.
-	cutShort bool
-}
-
-// triggerDue stands for the trigger's digest in a way, which instances share.
-const triggerDue = "due"
-
-// searchLimit bounds the positions that the search for one way may visit.
-const searchLimit = 20_000
-
-func (s *subject) problem(duties []duty) problem {
-	q := problem{start: s.start, resume: s.resume, goal: s.goal, done: s.listed, halfway: s.halfway, duties: duties, together: s.together}
-	if s.want != nil && s.listed < len(s.want.Behaviors) {
-		q.listed = s.want.Behaviors
-	}
-	return q
-}
-
-func (q *problem) key() string {
-	key := fmt.Appendf(nil, "%p %p %v %v %d", q.start, q.goal, q.halfway, q.together, q.done)
-	if q.resume != nil {
-		key = fmt.Appendf(key, "%p %s %d", q.resume.Execution, q.resume.Trigger, q.resume.Listed)
-	}
-	for _, behavior := range q.listed {
-		key = append(append(key, behavior...), 0)
-	}
-	for _, d := range q.duties {
-		key = binary.AppendVarint(append(key, 1, byte(d.kind)), int64(d.port))
-		key = append(append(key, d.name...), 0)
-	}
-	return string(key)
-}
-
-// find returns the cheapest way, remembering it for instances with the same problem.
-func (p *planning) find(q problem) *outcome {
-	key := q.key()
-	if p.ways[key] == nil {
-		s := newSearch(q)
-		p.ways[key] = s.run()
-		p.effort += s.visited
-	}
-	return p.ways[key]
-}
-
-// cost orders ways: the fields are compared in turn.
+// cost orders ways. An earlier field outweighs all later ones.
 type cost struct {
 	destructive, early, disruptions, actions int
 	declared                                 time.Duration
@@ -81,17 +18,19 @@ type cost struct {
 
 func (c cost) compare(o cost) int {
 	return cmp.Or(cmp.Compare(c.destructive, o.destructive), cmp.Compare(c.early, o.early),
-		cmp.Compare(c.disruptions, o.disruptions), cmp.Compare(c.actions, o.actions), cmp.Compare(c.declared, o.declared))
+		cmp.Compare(c.disruptions, o.disruptions), cmp.Compare(c.actions, o.actions),
+		cmp.Compare(c.declared, o.declared))
 }
 
 // position is a stable state together with what is still to do.
 type position struct {
 	state *concerto.State
 	done  int
-	// open has a byte for each task, 1 until it is met.
+	// open has a byte for each demand, 1 until it is met.
 	open string
 }
 
+// route is the beginning of a way, with the position that it has reached.
 type route struct {
 	position
 	cost  cost
@@ -105,9 +44,10 @@ func (r *route) Compare(o *route) int {
 	return slices.CompareFunc(r.steps, o.steps, func(a, b Step) int { return strings.Compare(a.Behavior, b.Behavior) })
 }
 
+// search is the state of the search for the answer to one query.
 type search struct {
-	problem
-	tasks []duty
+	query
+	demands []requirement
 	// after[i] is the state that the first i listed behaviors lead to.
 	after   []*concerto.State
 	effects map[*concerto.Execution]*effect
@@ -119,15 +59,15 @@ type effect struct {
 	banned      bool
 	meets       []int
 	disruptions int
-	// reenters lists the release tasks whose port it enters.
+	// reenters lists the release demands whose port it enters.
 	reenters []int
 }
 
-func newSearch(q problem) *search {
-	s := &search{problem: q, effects: map[*concerto.Execution]*effect{}, after: []*concerto.State{q.start.Type.Start()}}
-	for _, d := range q.duties {
-		if d.isTask() {
-			s.tasks = append(s.tasks, d)
+func newSearch(q query) *search {
+	s := &search{query: q, effects: map[*concerto.Execution]*effect{}, after: []*concerto.State{q.start.Type.Start()}}
+	for _, req := range q.requirements {
+		if req.isDemand() {
+			s.demands = append(s.demands, req)
 		}
 	}
 	for i, behavior := range q.listed {
@@ -141,17 +81,17 @@ func (s *search) effectOf(x *concerto.Execution) *effect {
 		return known
 	}
 	e := &effect{}
-	for _, d := range s.duties {
-		if !d.isTask() && d.metBy(x) {
-			e.banned = e.banned || d.isBan()
+	for _, req := range s.requirements {
+		if !req.isDemand() && req.metBy(x) {
+			e.banned = e.banned || req.isBan()
 			e.disruptions++
 		}
 	}
-	for i, d := range s.tasks {
-		if d.metBy(x) && (d.kind != renewLater || s.visited > 0) {
+	for i, req := range s.demands {
+		if req.metBy(x) && (req.kind != renewLater || s.visited > 0) {
 			e.meets = append(e.meets, i)
 		}
-		if d.kind == release && (duty{kind: enter, port: d.port}).metBy(x) {
+		if req.kind == release && (requirement{kind: enter, port: req.port}).metBy(x) {
 			e.reenters = append(e.reenters, i)
 		}
 	}
@@ -171,11 +111,12 @@ func (s *search) extend(r *route, step Step) *route {
 	for _, i := range e.meets {
 		if open[i] == 1 {
 			open[i] = 0
-			triggered = triggered || s.tasks[i].kind == runTrigger
-			changes = changes || s.tasks[i].kind == applyParam
+			triggered = triggered || s.demands[i].kind == runTrigger
+			changes = changes || s.demands[i].kind == applyParam
 		}
 	}
-	if manual := slices.Contains(step.From.Type.Def.ManualBehaviors, step.Behavior); manual && !triggered && step.Listed == 0 && len(r.steps) >= s.forced() {
+	manual := slices.Contains(step.From.Type.Def.ManualBehaviors, step.Behavior)
+	if manual && !triggered && step.Listed == 0 && len(r.steps) >= s.forced() {
 		return nil
 	}
 	next.open = string(open)
@@ -198,7 +139,6 @@ func (s *search) extend(r *route, step Step) *route {
 	return next
 }
 
-// forced is the number of steps that the search does not choose.
 func (s *search) forced() int {
 	if s.resume != nil {
 		return 1
@@ -206,9 +146,9 @@ func (s *search) forced() int {
 	return 0
 }
 
-func (s *search) pending(open string, kind dutyKind) bool {
-	for i, d := range s.tasks {
-		if d.kind == kind && open[i] == 1 {
+func (s *search) pending(open string, kind requirementKind) bool {
+	for i, req := range s.demands {
+		if req.kind == kind && open[i] == 1 {
 			return true
 		}
 	}
@@ -217,7 +157,7 @@ func (s *search) pending(open string, kind dutyKind) bool {
 
 // first is the route so far before any choice.
 func (s *search) first() *route {
-	r := &route{position: position{s.start, s.done, strings.Repeat("\x01", len(s.tasks))}}
+	r := &route{position: position{s.start, s.done, strings.Repeat("\x01", len(s.demands))}}
 	if s.resume != nil {
 		r = s.extend(r, *s.resume)
 		clear(s.effects)
@@ -235,7 +175,8 @@ func (s *search) successors(r *route) []*route {
 	}
 	if r.done < len(s.listed) {
 		x := r.state.Run(s.listed[r.done])
-		if r.state == s.after[r.done] || s.halfway && r.done == s.done && len(x.Fired) > 0 && x.To == s.after[r.done+1] {
+		catchesUp := s.halfway && r.done == s.done && len(x.Fired) > 0 && x.To == s.after[r.done+1]
+		if r.state == s.after[r.done] || catchesUp {
 			try(Step{Execution: x, Listed: r.done + 1})
 		}
 	}
@@ -253,19 +194,19 @@ func (s *search) arrived(r *route) bool {
 	return s.complete(r) && r.state == cmp.Or(s.goal, s.after[0])
 }
 
-func (s *search) run() *outcome {
+func (s *search) run() outcome {
 	from := s.first()
 	if from == nil {
-		return &outcome{}
+		return outcome{}
 	}
 	best, cutShort := s.cheapest(from, s.arrived)
 	if cutShort {
 		best = s.greedy(from)
 	}
 	if best == nil {
-		return &outcome{cutShort: cutShort}
+		return outcome{cutShort: cutShort}
 	}
-	return &outcome{way: newWay(s.start, best.steps)}
+	return outcome{way: newWay(s.start, best.steps)}
 }
 
 // cheapest is Dijkstra's search. For a removal that cannot get back to the
@@ -298,7 +239,6 @@ func (s *search) cheapest(from *route, wanted func(*route) bool) (best *route, c
 	return best, false
 }
 
-// greedy meets one task after another, for an instance with too many to try every order.
 func (s *search) greedy(r *route) *route {
 	for r != nil && !s.complete(r) {
 		before := r

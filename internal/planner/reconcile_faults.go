@@ -9,102 +9,109 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// resolveFaults decides where an instance starts: where it rests, where drift
-// sends it, or in its unfinished behavior. It reports false if that is nowhere.
-func (p *planning) resolveFaults(s *subject, before *concerto.Type) bool {
-	e := s.entry
+// resolveFaults decides where an instance starts: where it rests, where drift sends it, or in its unfinished
+// behavior. It reports false if the type no longer has that place.
+func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
+	e := in.entry
 	if e.Progress != nil {
 		for i := range e.Progress.Tokens {
 			if token := &e.Progress.Tokens[i]; token.State == record.Running {
-				s.inFlight = append(s.inFlight, token.Transition)
+				in.inFlight = append(in.inFlight, token.Transition)
 				e.Succeed(token, before.Def.Transitions[token.Transition].To[0], nil)
 			}
 		}
 		if len(e.Progress.Finished) == 0 && !e.Progress.Has(record.Failed) {
-			s.dropProgress()
-		} else if reason := p.reasonToAbandon(s); reason == "" {
-			p.continueBehavior(s)
+			r.dropProgress(in)
+		} else if why := r.reasonToAbandon(in); why == "" {
+			r.continueBehavior(in)
 		} else if !complete(e, before) {
-			p.abandon(s, before, reason)
+			r.abandon(in, before, why)
 		}
 	}
-	p.heal(s)
-	e.DropUndo(func(name string) bool { _, ok := s.typ.Def.Transitions[name]; return !ok })
+	r.heal(in)
+	e.DropUndo(func(name string) bool { _, ok := in.typ.Def.Transitions[name]; return !ok })
 	var err error
-	if s.start, err = e.State(s.typ); err != nil {
-		p.refuse("An instance is on a place that is gone",
-			fmt.Sprintf("%s is at %s, but %v. Keep the place until the instance has left it, or say where the instance is now with `assume = { places = [...] }`.",
-				s.instance, list(e.Places), err), "instances", s.instance)
+	if in.start, err = e.State(in.typ); err != nil {
+		r.refuse("An instance is on a place that is gone",
+			fmt.Sprintf("%s is at %s, but %v. Keep the place until the instance has left it, "+
+				"or say where the instance is now with `assume = { places = [...] }`.",
+				in.name, list(e.Places), err), "instances", in.name)
 		return false
 	}
-	if s.resume != nil {
-		s.resume.Execution = s.start.Run(e.Progress.Behavior)
+	if in.resume != nil {
+		in.resume.Execution = in.start.Run(e.Progress.Behavior)
 	}
 	return true
 }
 
 // dropProgress forgets a behavior whose actions turned out never to have started.
-func (s *subject) dropProgress() {
-	s.entry.Places = s.entry.Progress.From
-	s.leaveBehavior()
+func (r *reconciler) dropProgress(in *instance) {
+	in.entry.Places = in.entry.Progress.From
+	r.leaveBehavior(in)
 }
 
-func (s *subject) leaveBehavior() {
-	e := s.entry
+// leaveBehavior ends the unfinished behavior. If it was a listed one, it counts as not yet run.
+func (r *reconciler) leaveBehavior(in *instance) {
+	e := in.entry
 	if e.Progress.Listed && len(e.Behaviors) > 0 {
-		e.Behaviors, s.halfway = e.Behaviors[:len(e.Behaviors)-1], true
+		e.Behaviors, in.halfway = e.Behaviors[:len(e.Behaviors)-1], true
 	}
 	e.Progress = nil
 }
 
-func (p *planning) reasonToAbandon(s *subject) string {
-	e := s.entry
-	if s.removed() {
+// reasonToAbandon says why the unfinished behavior cannot go on. It returns "" if it can.
+func (r *reconciler) reasonToAbandon(in *instance) string {
+	e := in.entry
+	if in.removed() {
 		// A teardown that was under way goes on, or a fork's finished branches would run again.
-		if e.Progress.Goal == nil && s.typ.HasBehavior(e.Progress.Behavior) && !s.forgotten && !p.abandonAll {
+		if e.Progress.Goal == nil && in.typ.HasBehavior(e.Progress.Behavior) && !in.forgotten && !r.request.abandonAll {
 			return ""
 		}
 		return "it is removed"
 	}
-	if _, err := e.State(s.typ); err != nil || !s.typ.HasBehavior(e.Progress.Behavior) {
+	if _, err := e.State(in.typ); err != nil || !in.typ.HasBehavior(e.Progress.Behavior) {
 		return "its type has changed"
 	}
-	if !slices.Equal(e.Progress.Goal, s.goal.Places()) {
+	if !slices.Equal(e.Progress.Goal, in.goal.Places()) {
 		return "its goal has changed"
 	}
-	if e.Progress.Listed && !slices.Equal(e.Behaviors, s.want.Behaviors[:min(len(e.Behaviors), len(s.want.Behaviors))]) {
+	begun := in.want.Behaviors[:min(len(e.Behaviors), len(in.want.Behaviors))]
+	if e.Progress.Listed && !slices.Equal(e.Behaviors, begun) {
 		return "its behaviors have changed"
 	}
-	if trigger, ok := s.want.Triggers[e.Progress.Behavior]; e.Progress.Trigger != "" && (!ok || triggerDigest(trigger) == e.Triggers[e.Progress.Behavior]) {
+	trigger, ok := in.want.Triggers[e.Progress.Behavior]
+	if e.Progress.Trigger != "" && (!ok || triggerDigest(trigger) == e.Triggers[e.Progress.Behavior]) {
 		return "its trigger was taken back"
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
-		param, def := e.Params[name], s.typ.Def.Params[name]
-		if len(def.AppliedBy) > 0 && !param.Fresh && !param.Pending() && param.Value != p.start.KeepFor(param, s.want.Params[name]) {
+		param, def := e.Params[name], in.typ.Def.Params[name]
+		applied := len(def.AppliedBy) > 0 && !param.Fresh && !param.Pending()
+		if applied && param.Value != r.start.KeepFor(param, in.want.Params[name]) {
 			return "its parameter " + name + " has changed"
 		}
 	}
-	if p.abandonAll {
+	if r.request.abandonAll {
 		return "no plan goes on from there"
 	}
 	return ""
 }
 
-func (p *planning) continueBehavior(s *subject) {
-	e := s.entry
-	p.resumes = true
+// continueBehavior makes the unfinished behavior the instance's first step. Its failed actions run again.
+func (r *reconciler) continueBehavior(in *instance) {
+	e := in.entry
+	r.resumes = true
 	// A trigger that changed again is served by the rest of the behavior only if nothing of it has finished.
 	if e.Progress.Trigger != "" && len(e.Progress.Finished) == 0 {
-		e.Progress.Trigger = triggerDigest(s.want.Triggers[e.Progress.Behavior])
+		e.Progress.Trigger = triggerDigest(in.want.Triggers[e.Progress.Behavior])
 	}
-	s.resume = &Step{Trigger: e.Progress.Trigger}
+	in.resume = &Step{Trigger: e.Progress.Trigger}
 	if e.Progress.Listed {
-		s.resume.Listed = len(e.Behaviors)
+		in.resume.Listed = len(e.Behaviors)
 	}
-	s.explain("its "+e.Progress.Behavior+" is unfinished", s.instance+"'s unfinished "+e.Progress.Behavior)
+	r.explain(in, "its "+e.Progress.Behavior+" is unfinished", in.name+"'s unfinished "+e.Progress.Behavior)
 	for i := range e.Progress.Tokens {
 		if token := &e.Progress.Tokens[i]; token.State == record.Failed {
-			e.Reset(token, s.typ.Def.Transitions[token.Transition].Undo)
+			e.Reset(token, in.typ.Def.Transitions[token.Transition].Undo)
 		}
 	}
 }
@@ -130,16 +137,14 @@ func complete(e *record.Instance, t *concerto.Type) bool {
 	return true
 }
 
-// abandon gives up the unfinished behavior, and falls back to the latest place
-// that lies on every path to every token.
-func (p *planning) abandon(s *subject, t *concerto.Type, reason string) {
-	e, progress := s.entry, s.entry.Progress
+func (r *reconciler) abandon(in *instance, t *concerto.Type, why string) {
+	e, progress := in.entry, in.entry.Progress
 	enterReachedPlaces(e, t)
 	for i := range progress.Tokens {
 		if token := &progress.Tokens[i]; token.State == record.Failed {
 			// The undo is named by today's type, if that still has the transition.
-			if _, kept := s.typ.Def.Transitions[token.Transition]; kept {
-				e.Reset(token, s.typ.Def.Transitions[token.Transition].Undo)
+			if _, kept := in.typ.Def.Transitions[token.Transition]; kept {
+				e.Reset(token, in.typ.Def.Transitions[token.Transition].Undo)
 			} else {
 				e.Reset(token, t.Def.Transitions[token.Transition].Undo)
 			}
@@ -156,14 +161,15 @@ func (p *planning) abandon(s *subject, t *concerto.Type, reason string) {
 			e.DistrustPort(t.Ports[port].Name)
 		}
 	}
-	s.leaveBehavior()
-	s.explain("its "+progress.Behavior+" is abandoned", s.instance+"'s abandoned "+progress.Behavior)
-	detail := fmt.Sprintf("%s gives up %s, because %s, and falls back to %s.", s.instance, progress.Behavior, reason, list(e.Places))
+	r.leaveBehavior(in)
+	r.explain(in, "its "+progress.Behavior+" is abandoned", in.name+"'s abandoned "+progress.Behavior)
+	detail := fmt.Sprintf("%s gives up %s, because %s, and falls back to %s.",
+		in.name, progress.Behavior, why, list(e.Places))
 	if len(left) > 0 {
 		detail += " These actions finished and stay in effect: " + list(left) + "."
 	}
-	if !s.forgotten {
-		p.warn("An unfinished behavior is abandoned", detail)
+	if !in.forgotten {
+		r.warn("An unfinished behavior is abandoned", detail)
 	}
 }
 
@@ -189,7 +195,6 @@ func enterReachedPlaces(e *record.Instance, t *concerto.Type) {
 	})
 }
 
-// fallback returns the places to rest on, and the finished transitions beyond them.
 func fallback(e *record.Instance, t *concerto.Type) (places, left []string) {
 	progress := e.Progress
 	// passed lists, in order, the places on every path to a place.
@@ -235,7 +240,8 @@ func fallback(e *record.Instance, t *concerto.Type) (places, left []string) {
 		places = append(places, progress.From...)
 	}
 	for _, ending := range progress.Finished {
-		if len(shared) == 0 || slices.Contains(passed[t.Def.Transitions[ending.Transition].From], shared[len(shared)-1]) {
+		from := t.Def.Transitions[ending.Transition].From
+		if len(shared) == 0 || slices.Contains(passed[from], shared[len(shared)-1]) {
 			left = append(left, ending.Transition)
 		}
 	}
@@ -244,10 +250,10 @@ func fallback(e *record.Instance, t *concerto.Type) (places, left []string) {
 }
 
 // heal sends an instance whose check failed back to that check's fallback.
-func (p *planning) heal(s *subject) {
-	e := s.entry
+func (r *reconciler) heal(in *instance) {
+	e := in.entry
 	for _, place := range slices.Sorted(maps.Keys(e.Drift)) {
-		check, checked := s.typ.Def.Checks[place]
+		check, checked := in.typ.Def.Checks[place]
 		at := slices.Index(e.Places, place)
 		if !checked || at < 0 || record.CheckDigest(check) != e.Drift[place] {
 			continue
@@ -259,8 +265,8 @@ func (p *planning) heal(s *subject) {
 		if check.Undo != "" && !slices.Contains(e.Undo, check.Undo) {
 			e.Undo = append(slices.Clone(e.Undo), check.Undo)
 		}
-		s.wiped = s.wiped || s.typ.Def.Transitions[check.Undo].Destructive
-		s.explain("its check of "+place+" failed", s.instance+"'s drift")
+		in.notes.undoLosesData = in.notes.undoLosesData || in.typ.Def.Transitions[check.Undo].Destructive
+		r.explain(in, "its check of "+place+" failed", in.name+"'s drift")
 	}
 	e.Drift = nil
 }

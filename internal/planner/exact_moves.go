@@ -1,0 +1,179 @@
+package planner
+
+import (
+	"math/bits"
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+func (x *exactSearch) portSteps(run *concerto.Execution) []concerto.PortStep {
+	if _, known := x.steps[run]; !known {
+		x.steps[run] = run.PortSteps()
+	}
+	return x.steps[run]
+}
+
+// ready reports whether the port step i is still to be taken, and all that come before it have been.
+func (x *exactSearch) ready(at localState, i int) bool {
+	open := func(j int) bool { return at.taken&(1<<j) == 0 }
+	return open(i) && !slices.ContainsFunc(x.portSteps(at.running)[i].After, open)
+}
+
+// settle takes at once the port steps that no guard covers, because they can only help.
+func (x *exactSearch) settle(now *jointState) {
+	for i, part := range x.participants {
+		at := &now.locals[i]
+		if at.running == nil {
+			continue
+		}
+		steps := x.portSteps(at.running)
+		for j, step := range steps[:min(len(steps), 64)] {
+			guarded := slices.ContainsFunc(step.Changes, func(c concerto.PortChange) bool {
+				kind := part.typ.Ports[c.Port].Kind
+				return kind == concerto.Use && c.Tokens > 0 || kind == concerto.Provide && c.Tokens < 0
+			})
+			if !guarded && x.ready(*at, j) {
+				at.take(j, step)
+			}
+		}
+		if bits.OnesCount64(at.taken) == len(steps) {
+			at.running, at.taken = nil, 0
+		}
+	}
+}
+
+func (at *localState) take(i int, step concerto.PortStep) {
+	at.taken |= 1 << i
+	at.tokens = slices.Clone(at.tokens)
+	for _, c := range step.Changes {
+		at.tokens[c.Port] += int16(c.Tokens)
+	}
+}
+
+// present reports whether an instance exists. A successor does not until its predecessor is deleted.
+func (x *exactSearch) present(now *jointState, in *instance) bool {
+	if before, ok := x.index[in.predecessor]; ok && !now.locals[before].deleted {
+		return false
+	}
+	return !now.locals[x.index[in]].deleted
+}
+
+// needed reports whether some participant is using a provide port.
+func (x *exactSearch) needed(now *jointState, p *providePort) bool {
+	for _, u := range p.users {
+		i, ok := x.index[u.user]
+		if !ok || !x.present(now, u.user) {
+			continue
+		}
+		at := &now.locals[i]
+		if at.tokens[u.port] > 0 && x.participants[i].providers[u.port][at.entered>>u.port&1] == p {
+			return true
+		}
+	}
+	return false
+}
+
+// moves yields every state that one move of participant i leads to: a port step, its deletion, or a new behavior.
+func (x *exactSearch) moves(now *jointState, i int, yield func(*jointState)) {
+	part, at := x.participants[i], now.locals[i]
+	if !x.present(now, part.instance) {
+		return
+	}
+	move := func(to localState, cost int, meetings []meeting) {
+		next := &jointState{locals: slices.Clone(now.locals), cost: now.cost + cost, parent: now, meetings: meetings}
+		next.locals[i] = to
+		yield(next)
+	}
+	if at.running != nil {
+		steps := x.portSteps(at.running)
+		x.incomplete = x.incomplete || len(steps) > 64
+		for j, step := range steps[:min(len(steps), 64)] {
+			if !x.ready(at, j) {
+				continue
+			}
+			if to, meetings, ok := x.guard(now, i, step); ok {
+				to.take(j, step)
+				move(to, 0, meetings)
+			}
+		}
+		return
+	}
+	needed := func(p *providePort) bool { return p != nil && x.needed(now, p) }
+	if part.removed() && part.search.arrived(at.route) && !slices.ContainsFunc(part.provides, needed) {
+		gone := at
+		gone.deleted = true
+		move(gone, 0, nil)
+	}
+	if part.forgotten {
+		return
+	}
+	for _, r := range part.search.successors(at.route) {
+		to := at
+		to.route, to.running = r, r.steps[len(r.steps)-1].Execution
+		move(to, 1+len(to.running.Fired)+1000*(r.cost.destructive-at.route.cost.destructive), nil)
+	}
+}
+
+// guard applies the two guards to a step, and notes which of its provider's epochs each entry meets.
+func (x *exactSearch) guard(now *jointState, i int, step concerto.PortStep) (localState, []meeting, bool) {
+	var meetings []meeting
+	part, to := x.participants[i], now.locals[i]
+	for _, c := range step.Changes {
+		switch part.typ.Ports[c.Port].Kind {
+		case concerto.Provide:
+			if int(to.tokens[c.Port])+c.Tokens == 0 && x.needed(now, part.provides[c.Port]) {
+				return to, nil, false
+			}
+		case concerto.Use:
+			providers := part.providers[c.Port]
+			if to.tokens[c.Port] > 0 {
+				continue
+			}
+			if providers[0] != providers[1] {
+				to.entered |= 1 << c.Port
+			}
+			p := providers[1]
+			if p == nil {
+				continue
+			}
+			theirs := now.locals[x.index[p.provider]]
+			if theirs.tokens[p.port] == 0 || !x.present(now, p.provider) || p.provider.forgotten {
+				return to, nil, false
+			}
+			mine := epochsBefore(to, c.Port) + to.running.Periods[c.Period].Epoch
+			meetings = append(meetings, meeting{link{part.uses[c.Port], p}, mine, x.epochOf(theirs, p)})
+		case concerto.Claim:
+		}
+	}
+	return to, meetings, true
+}
+
+// epochsBefore counts a port's epochs in the steps that a participant has finished.
+func epochsBefore(at localState, port int) int {
+	steps, count := at.route.steps, 0
+	if at.running != nil {
+		steps = steps[:len(steps)-1]
+	}
+	for _, step := range steps {
+		if periods := step.PeriodsOf(port); len(periods) > 0 {
+			count += periods[len(periods)-1].Epoch
+		}
+	}
+	return count
+}
+
+// epochOf returns the epoch that a provide port has reached.
+func (x *exactSearch) epochOf(at localState, p *providePort) int {
+	within := 0
+	if at.running != nil {
+		for j, step := range x.portSteps(at.running) {
+			for _, c := range step.Changes {
+				if c.Port == p.port && at.taken&(1<<j) != 0 {
+					within = max(within, at.running.Periods[c.Period].Epoch)
+				}
+			}
+		}
+	}
+	return p.provider.epochOffset(p.port) + epochsBefore(at, p.port) + within
+}

@@ -1,0 +1,94 @@
+package planner
+
+import (
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+// orderDelays keeps a user that is to enter a port again up until there is something new to enter it with. The users
+// of that user stay up as long.
+func (b *orderBuilder) orderDelays() {
+	// held lists the steps of each instance that are delayed.
+	held := map[*instance][]int{}
+	for _, in := range b.assembly.byRank {
+		for _, port := range in.uses {
+			u := &b.uses[port.id]
+			if !u.activeAtStart() || in.removed() || b.decided.noDelay[u.usePort] {
+				continue
+			}
+			step, signals, kind := b.pause(u), []concerto.Point(nil), delay
+			if u.drains {
+				step = slices.IndexFunc(b.of(in).steps, func(step Step) bool { return step.drains == 1+u.port })
+			} else if step >= 0 && b.of(in).trace(u.port).firstEntry() > 0 {
+				signals = b.awaited(u)
+			}
+			if signals == nil {
+				signals, kind = b.heldProviders(u, held), passedDelay
+			}
+			if step < 0 || signals == nil {
+				continue
+			}
+			held[in] = append(held[in], step)
+			begin := concerto.Point{Kind: concerto.Begin, Instance: in.node, Count: step + 1}
+			for _, signal := range signals {
+				b.order(signal, begin, orderOrigin{kind: kind, use: u})
+			}
+		}
+	}
+}
+
+// pause returns the first step in which a user goes down, by leaving the port or by taking down a port of its own.
+// It returns -1 if the user never leaves the port.
+func (b *orderBuilder) pause(u *usePlan) int {
+	in := u.user
+	first := b.of(in).trace(u.port).released
+	for _, p := range in.provides {
+		if p != nil && b.closes(p) && !in.removed() {
+			first = min(first, b.of(in).trace(p.port).released)
+		}
+	}
+	return first
+}
+
+// awaited lists what must happen before a user can come back, and can happen while it is still up.
+func (b *orderBuilder) awaited(u *usePlan) []concerto.Point {
+	var signals []concerto.Point
+	for _, p := range u.members {
+		old := u.before(p)
+		needsUserOut := b.interrupts(u.usePort, p) && !u.rolls() || u.leaving && old != nil
+		onlyRecovers := old != nil && !old.upAtStart() && u.change == noChange
+		if needsUserOut || onlyRecovers || !p.upAtEnd() {
+			continue
+		}
+		if b.lastEpoch(p) > 0 {
+			signals = append(signals, b.finallyUp(p))
+		}
+		signals = append(signals, b.publications(u, p)...)
+	}
+	return signals
+}
+
+func (b *orderBuilder) heldProviders(u *usePlan, held map[*instance][]int) []concerto.Point {
+	closing := u.relied
+	if u.drains {
+		closing = nil
+		for _, t := range u.turns.batches()[0] {
+			if t.down != nil {
+				closing = append(closing, t.down)
+			}
+		}
+	} else if !u.leaving {
+		return nil
+	}
+	var signals []concerto.Point
+	for _, p := range closing {
+		for _, step := range held[p.provider] {
+			if b.closes(p) && step <= b.of(p.provider).trace(p.port).released {
+				cleared := concerto.Point{Kind: concerto.Cleared, Instance: p.provider.node, Count: step + 1}
+				signals = append(signals, cleared)
+			}
+		}
+	}
+	return signals
+}

@@ -1,0 +1,187 @@
+package planner
+
+import (
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// Plan is a verified way from a record to a target.
+type Plan struct {
+	// Start is the record after all that needs no action: new settings, renames, fallbacks.
+	Start   *record.Record
+	World   *concerto.World
+	Program *concerto.Program
+	// Changes has an entry for each instance with a thread or an action in flight, in name order.
+	Changes  []*Change
+	Warnings diag.List
+	// Uncertain lists the instances for which an unknown value was taken at its worst.
+	Uncertain []string
+	// Renamed lists the instances that take another's entry by `moved_from`.
+	Renamed []string
+	// Assumed lists the instances whose `assume` is taken.
+	Assumed []string
+	// MachineKeys maps a machine's key in the prior record to its key in Start, where an action is in flight.
+	MachineKeys map[string]string
+}
+
+func (p *Plan) Idle(prior *record.Record) bool {
+	return len(p.Changes) == 0 && !prior.Open && !prior.Creating && p.Start.SameContent(prior)
+}
+
+// TornDown lists the instances that are removed, lose their machine or may lose data.
+func (p *Plan) TornDown() []string {
+	names := []string{}
+	for _, c := range p.Changes {
+		if c.TornDown {
+			names = append(names, c.Instance)
+		}
+	}
+	return slices.Compact(names)
+}
+
+// Behaviors lists what each instance runs. For a replaced instance, the removal comes first.
+func (p *Plan) Behaviors() map[string][]string {
+	behaviors := map[string][]string{}
+	for _, c := range p.Changes {
+		for _, step := range c.Steps {
+			behaviors[c.Instance] = append(behaviors[c.Instance], step.Behavior)
+		}
+	}
+	return behaviors
+}
+
+// Change is what the program does to one instance.
+type Change struct {
+	// Name is the name in the program. Instance is the name in the record and the configuration.
+	Name, Instance string
+	// Entry is the instance in Plan.Start or, if Added, what it starts as.
+	Entry *record.Instance
+	// Forgotten instances are Removed without running anything.
+	Added, Removed, Forgotten bool
+	TornDown                  bool
+	// Successor is the host on which a removed instance is added again, if it is.
+	Successor string
+	// InFlight lists the transitions whose actions were running, and are taken to succeed.
+	InFlight []string
+	Steps    []Step
+	// Goal and Behaviors are what the configuration asks for. They are nil for a removal.
+	Goal, Behaviors []string
+	Reasons         []string
+	// Follows is the change elsewhere that all its reasons go back to, if it has none of its own.
+	Follows string
+}
+
+type Step struct {
+	*concerto.Execution
+	// Trigger is the digest of the trigger that it serves, if any.
+	Trigger string
+	// Listed is its position in the instance's `behaviors`, from 1, or 0.
+	Listed int
+	// drains is 1 + the use port for which it takes members out of a group, or 0.
+	drains int
+}
+
+// newPlan describes a proven program. It hands the start record over to the Plan, so the assembly is used up.
+func newPlan(a *assembly, solved *solution) *Plan {
+	plan := &Plan{
+		Start: a.start, World: solved.world.World, Program: &solved.program.Program, MachineKeys: a.machineKeys,
+		Uncertain: uncertainNames(a, solved.uncertain),
+	}
+	why := explainChanges(a, solved.ways, solved.program)
+	for _, in := range a.instances {
+		w, idle := solved.ways.of(in), !solved.program.threaded[in.id] && in.inFlight == nil
+		if !idle {
+			plan.Changes = append(plan.Changes, newChange(in, w, why[in.id]))
+		}
+		finishRecord(in, w, idle)
+	}
+	plan.Warnings = gatherWarnings(a, solved)
+	plan.Renamed, plan.Assumed = restated(a)
+	return plan
+}
+
+func newChange(in *instance, w *way, why explanation) *Change {
+	c := &Change{
+		Name: in.node, Instance: in.name, Entry: in.entry,
+		Added: in.added, Removed: in.removed(), Forgotten: in.forgotten,
+		TornDown: tornDown(in, w), InFlight: in.inFlight, Steps: slices.Clone(w.steps), Reasons: why.texts(),
+	}
+	if in.successor != nil {
+		c.Successor = in.successor.entry.Host
+	}
+	if why.follows {
+		c.Follows = why.reasons[0].cause
+	}
+	if !in.removed() {
+		c.Goal, c.Behaviors = in.goal.Places(), in.want.Behaviors
+	}
+	for i, step := range c.Steps {
+		if step.Trigger == triggerDue {
+			c.Steps[i].Trigger = triggerDigest(in.want.Triggers[step.Behavior])
+		}
+	}
+	return c
+}
+
+// tornDown reports whether an instance is removed, loses its machine or may lose data.
+func tornDown(in *instance, w *way) bool {
+	// An action in flight may turn out not to have started, and then runs in this apply.
+	destructive := func(name string) bool { return in.typ.Def.Transitions[name].Destructive }
+	return w.destructive || slices.ContainsFunc(in.inFlight, destructive) ||
+		in.notes.undoLosesData && !in.forgotten ||
+		in.removed() && (!in.entry.Forget || in.notes.lostMachine)
+}
+
+// finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It is the only
+// writer of the start record after reconcile.
+func finishRecord(in *instance, w *way, idle bool) {
+	if idle {
+		// Nothing is left to do, so the whole list counts as run.
+		in.entry.Behaviors = in.want.Behaviors
+		in.entry.Settle()
+	}
+	for _, name := range takenAsApplied(in, w) {
+		param := in.entry.Params[name]
+		param.Dirty = false
+		in.entry.Params[name] = param
+	}
+}
+
+// takenAsApplied lists the new parameters that count as in effect, although the way does not apply them.
+func takenAsApplied(in *instance, w *way) []string {
+	return slices.DeleteFunc(slices.Clone(in.notes.newParams), func(name string) bool {
+		return slices.Contains(in.notes.waiting, name) || w.applies(name)
+	})
+}
+
+func (w *way) applies(param string) bool {
+	return w.meets([]requirement{{kind: applyParam, name: param}})
+}
+
+// restated lists the instances whose entries are renamed or assumed, which no action shows.
+func restated(a *assembly) (renamed, assumed []string) {
+	for _, in := range a.instances {
+		kept := !in.added && !in.removed()
+		if kept && a.prior.Instances[in.name] == nil && a.prior.Instances[in.want.MovedFrom] != nil {
+			renamed = append(renamed, in.name)
+		}
+		if in.notes.assumed {
+			assumed = append(assumed, in.name)
+		}
+	}
+	return renamed, assumed
+}
+
+// uncertainNames lists, once each, the instances that reconcile found uncertain and those in the set also.
+func uncertainNames(a *assembly, also map[*instance]bool) []string {
+	var names []string
+	for _, in := range a.instances {
+		if (in.notes.uncertain || also[in]) && (len(names) == 0 || names[len(names)-1] != in.name) {
+			names = append(names, in.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,113 @@
+package planner
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
+)
+
+// warningLines holds the lines of the warnings by their summary.
+type warningLines map[string][]string
+
+func (found warningLines) add(summary, line string) { found[summary] = append(found[summary], line) }
+
+// gatherWarnings returns one warning of each kind, however many instances it concerns.
+func gatherWarnings(a *assembly, solved *solution) diag.List {
+	found := warningLines{}
+	edits := map[[2]*concerto.Type]bool{}
+	for _, in := range a.instances {
+		found.aboutWay(in, solved.ways.of(in))
+		for _, u := range in.uses {
+			found.aboutUse(&solved.ways.uses[u.id], solved)
+		}
+		if key := [2]*concerto.Type{in.notes.editedFrom, in.typ}; in.notes.editedFrom != nil && !edits[key] {
+			edits[key] = true
+			if scripts := idleScripts(a, solved.ways, in.notes.editedFrom, in.typ); len(scripts) > 0 {
+				found.add("A changed script does not run by itself", fmt.Sprintf(
+					"Type %s: %s. The new text serves the next time that the transition runs; "+
+						"a trigger runs a behavior now.", in.typ.Name, list(scripts)))
+			}
+		}
+	}
+	for _, w := range a.warnings {
+		found.add(w.Summary, w.Detail)
+	}
+	var warnings diag.List
+	for _, summary := range slices.Sorted(maps.Keys(found)) {
+		lines := phrase.Lines(slices.Compact(found[summary]), 8)
+		warnings = append(warnings, diag.Warn(summary, strings.Join(lines, "\n"))...)
+	}
+	return warnings
+}
+
+// idleScripts names the edited scripts of a type that some instance of it does not run in this plan.
+func idleScripts(a *assembly, w *ways, before, now *concerto.Type) []string {
+	var names []string
+	for i, tr := range now.Transitions {
+		skips := func(in *instance) bool {
+			fires := func(step Step) bool { return slices.Contains(step.Fired, i) }
+			return in.notes.editedFrom == before && !slices.ContainsFunc(w.of(in).steps, fires)
+		}
+		old, ok := before.Def.Transitions[tr.Name]
+		if ok && old.Run != tr.Run && !now.Def.ActionsUnknown && slices.ContainsFunc(a.instances, skips) {
+			names = append(names, tr.Name)
+		}
+	}
+	return names
+}
+
+func (found warningLines) aboutWay(in *instance, w *way) {
+	if in.removed() && !in.forgotten && w.end != in.typ.Start() {
+		found.add("An instance is dropped without a full teardown", fmt.Sprintf(
+			"No behavior takes %s back to %s, so it is left at %s and then forgotten.",
+			in.name, in.typ.Def.Initial, list(w.end.Places())))
+	}
+	for _, name := range in.notes.waiting {
+		if !w.applies(name) && in.entry.Params[name].Next != nil {
+			found.add("A value waits for a stopped service", fmt.Sprintf(
+				"The parameter %s of %s takes effect at its next %s.",
+				name, in.name, strings.Join(in.typ.Def.Params[name].AppliedBy, " or ")))
+		}
+	}
+	for _, name := range takenAsApplied(in, w) {
+		found.add("A new parameter is taken as applied", fmt.Sprintf(
+			"Applying %s to %s is impossible or would lose data, so its value counts as in effect.", name, in.name))
+	}
+	for _, step := range w.steps {
+		if step.Listed > 0 && len(step.Fired) == 0 && step.From.Stable() {
+			found.add("A listed behavior does nothing", fmt.Sprintf(
+				"%s is at %s, where %s has no transition.", in.name, list(step.From.Places()), step.Behavior))
+		}
+	}
+}
+
+func (found warningLines) aboutUse(u *usePlan, solved *solution) {
+	switch {
+	case len(solved.decided.ways.forced[u.usePort]) > 0:
+		found.add("A group goes down beyond its cap", fmt.Sprintf(
+			"Several members of %s must go down together for something that they use themselves, "+
+				"so the user has no group meanwhile.", u))
+	case u.leaving && u.group && u.maxUnavailable > 0:
+		found.add("A user leaves its group", fmt.Sprintf(
+			"%s cannot keep a member throughout the change, so its instance leaves the port meanwhile.", u))
+	}
+	for _, p := range u.linked {
+		if solved.decided.order.waived[link{u.usePort, p}] {
+			found.add("Instances that are removed need each other", fmt.Sprintf(
+				"%s goes down while %s still uses it.", p, u.user.name))
+		}
+	}
+	if u.hasToFollow() && len(solved.ways.of(u.user).trace(u.port).epochs) == 0 {
+		found.add("A user may be left with old data", fmt.Sprintf(
+			"The data of %s may change, but taking it up is impossible or would lose data; "+
+				"the next plan shows whether it has to follow.", u))
+	} else if solved.order.readsEarly[u.id] && !u.passive() {
+		found.add("A user reads data before it is final", fmt.Sprintf(
+			"%s cannot wait for its provider's data; the next plan shows whether it has to follow.", u))
+	}
+}

@@ -1,0 +1,138 @@
+package planner
+
+import (
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+func (r *reconciler) makePorts(in *instance) {
+	in.uses, in.provides = make([]*usePort, len(in.typ.Ports)), make([]*providePort, len(in.typ.Ports))
+	for i, port := range in.typ.Ports {
+		switch port.Kind {
+		case concerto.Use:
+			in.uses[i] = &usePort{id: r.useCount, user: in, port: i, roles: map[*providePort]role{}}
+			r.useCount++
+		case concerto.Provide:
+			in.provides[i] = &providePort{id: r.provideCount, provider: in, port: i}
+			r.provideCount++
+		case concerto.Claim:
+		}
+	}
+	// Use ports come first, so the slice can end with them.
+	in.uses = in.uses[:len(in.typ.Def.Uses)]
+}
+
+// attach adds a provider to the list of a use port that has the given role, unless it is there already.
+func (r *reconciler) attach(u *usePort, as role, to *[]*providePort, p *providePort) {
+	if p == nil || u.is(as, p) {
+		return
+	}
+	if u.roles[p] == 0 {
+		p.users = append(p.users, u)
+	}
+	u.roles[p] |= as
+	*to = append(*to, p)
+}
+
+// wire joins an instance's use ports to their providers before and after the change.
+func (r *reconciler) wire(in *instance) {
+	for _, u := range in.uses {
+		use, known := in.entry.Uses[u.name()]
+		u.connected, u.wasConnected = known, known
+		if !in.removed() {
+			use = r.wireMembers(u, use)
+		}
+		for _, ref := range use.Members {
+			r.attach(u, isLinked, &u.linked, providePortOf(r.former[ref.Instance], ref.Port))
+		}
+		for _, read := range use.Read {
+			provider := r.former[read.Instance]
+			if provider != nil && provider.entry.Born == read.Born && u.activeAtStart() {
+				p := providePortOf(provider, read.Port)
+				r.attach(u, isRelied, &u.relied, p)
+				r.attach(u, isLinked, &u.linked, p)
+			}
+		}
+		for _, p := range u.relied {
+			p.inUse = true
+		}
+		if in.removed() {
+			for _, p := range u.linked {
+				r.attach(u, isMember, &u.members, p)
+			}
+			// A port whose providers have all vanished is not an empty group.
+			u.connected = known && (len(u.members) > 0 || len(use.Members) == 0)
+		}
+		u.group, u.maxUnavailable = use.Group, use.MaxUnavailable
+		u.unsure = !u.enough((*providePort).surelyUp)
+		if !known && !u.connected {
+			continue
+		}
+		use.Members = nil
+		for _, p := range u.linked {
+			use.Members = append(use.Members, concerto.PortRef{Instance: p.provider.name, Port: p.ref().Port})
+		}
+		if in.entry.Uses == nil {
+			in.entry.Uses = map[string]record.Use{}
+		}
+		in.entry.Uses[u.name()] = use
+	}
+}
+
+// wireMembers attaches the providers that the target names, and returns the port's entry with its new settings.
+func (r *reconciler) wireMembers(u *usePort, use record.Use) record.Use {
+	in := u.user
+	connection, connected := in.want.Connections[u.name()]
+	u.connected = connected
+	use.Group, use.MaxUnavailable = connection.Group, connection.MaxUnavailable
+	for _, ref := range connection.Members {
+		p := providePortOf(r.current[ref.Instance], ref.Port)
+		r.attach(u, isMember, &u.members, p)
+		// An assumed user has read what its providers are meant to offer, if they are there.
+		if in.notes.assumed && !p.provider.added {
+			use.Members = append(use.Members, ref)
+			if p.upAtStart() {
+				use.Read = append(use.Read, r.start.Offer(ref, p.provider.entry))
+			}
+		}
+	}
+	if in.notes.assumed {
+		use.Entered = u.activeAtStart()
+	}
+	return use
+}
+
+// rank orders the instances so that providers come before their users, as far as cycles allow.
+func (r *reconciler) rank() {
+	type visit struct {
+		s    *instance
+		todo []*providePort
+	}
+	seen := make([]bool, len(r.instances))
+	r.byRank = make([]*instance, 0, len(r.instances))
+	var stack []visit
+	push := func(in *instance) {
+		if seen[in.id] {
+			return
+		}
+		seen[in.id] = true
+		v := visit{s: in}
+		for _, u := range in.uses {
+			v.todo = append(append(v.todo, u.linked...), u.members...)
+		}
+		stack = append(stack, v)
+	}
+	for _, root := range r.instances {
+		for push(root); len(stack) > 0; {
+			top := &stack[len(stack)-1]
+			if len(top.todo) == 0 {
+				top.s.rank = len(r.byRank)
+				r.byRank, stack = append(r.byRank, top.s), stack[:len(stack)-1]
+				continue
+			}
+			provider := top.todo[0].provider
+			top.todo = top.todo[1:]
+			push(provider)
+		}
+	}
+}

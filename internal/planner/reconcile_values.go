@@ -1,0 +1,208 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+func triggerDigest(v concerto.Value) string {
+	if v.Unknown {
+		return "unknown"
+	}
+	return record.Digest(v.Text)
+}
+
+// takeValues puts the configured parameters and triggers into an instance's entry. If first is set, the instance has
+// no earlier values, so nothing is left to apply.
+func (r *reconciler) takeValues(in *instance, first bool) {
+	e := in.entry
+	if e.Params == nil && len(in.want.Params) > 0 {
+		e.Params = make(map[string]record.Param, len(in.want.Params))
+	}
+	for name, configured := range in.want.Params {
+		param, known := e.Params[name]
+		value := r.start.KeepFor(param, configured)
+		needsAction := len(in.typ.Def.Params[name].AppliedBy) > 0
+		switch {
+		case first || !needsAction:
+			param = record.Param{Value: value, Fresh: needsAction}
+		case !known:
+			param = record.Param{Value: value, Dirty: true}
+			in.notes.newParams = append(in.notes.newParams, name)
+		case value == param.Value:
+			param.Next = nil
+		case param.Fresh:
+			param.Value, param.Dirty = value, true
+		default:
+			param.Next = &value
+		}
+		param.Path = configured.Path
+		e.Params[name] = param
+		if configured.Unknown && (!first && needsAction || e.Born < r.start.Applies && shared(in.typ, name)) {
+			in.notes.uncertain = true
+		}
+	}
+	if !first {
+		return
+	}
+	e.Triggers = nil
+	for behavior, value := range in.want.Triggers {
+		if e.Triggers == nil {
+			e.Triggers = map[string]string{}
+		}
+		e.Triggers[behavior] = triggerDigest(value)
+	}
+}
+
+// shared reports whether a parameter can affect other instances.
+func shared(t *concerto.Type, param string) bool {
+	for _, port := range t.Def.Provides {
+		if slices.Contains(port.Data, param) {
+			return true
+		}
+	}
+	for claim := range t.Def.Claims {
+		if strings.Contains(claim, "{"+param+"}") {
+			return true
+		}
+	}
+	return false
+}
+
+// findOwnRequirements demands a run for each changed trigger, and a transition for each changed parameter.
+func (r *reconciler) findOwnRequirements(in *instance) {
+	e := in.entry
+	for _, behavior := range slices.Sorted(maps.Keys(in.want.Triggers)) {
+		value := in.want.Triggers[behavior]
+		in.notes.uncertain = in.notes.uncertain || value.Unknown
+		digest := triggerDigest(value)
+		resumed := in.resume != nil && in.resume.Behavior == behavior && in.resume.Trigger == digest
+		if digest == e.Triggers[behavior] || resumed {
+			continue
+		}
+		req := requirement{kind: runTrigger, name: behavior}
+		in.own = append(in.own, req)
+		in.notes.reasons = append(in.notes.reasons, reason{
+			text: "its trigger " + behavior + " changes", cause: in.name + "'s trigger " + behavior, until: &req,
+		})
+	}
+	var changed []string
+	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
+		if !e.Params[name].Pending() {
+			continue
+		}
+		if in.stoppedFor(name) {
+			in.notes.waiting = append(in.notes.waiting, name)
+			continue
+		}
+		// A parameter that the type has just gained is not worth losing data for.
+		optional := slices.Contains(in.notes.newParams, name)
+		in.own = append(in.own, requirement{kind: applyParam, name: name, optional: optional})
+		if e.Params[name].Next != nil || len(in.notes.reasons) == 0 {
+			changed = append(changed, name)
+		}
+	}
+	if names := list(changed); len(changed) == 1 {
+		r.explain(in, "its parameter "+names+" changes", in.name+"'s parameter "+names)
+	} else if len(changed) > 1 {
+		r.explain(in, "its parameters "+names+" change", in.name+"'s parameters "+names)
+	}
+}
+
+// restart returns what the first listed behavior would do from the goal. It returns nil if that leads nowhere else,
+// because a behavior of self-loops starts nothing.
+func (in *instance) restart() *concerto.Execution {
+	if len(in.want.Behaviors) > 0 {
+		if x := in.goal.Run(in.want.Behaviors[0]); x.To != in.goal {
+			return x
+		}
+	}
+	return nil
+}
+
+// stoppedFor reports whether applying a parameter would mean starting a stopped service.
+func (in *instance) stoppedFor(param string) bool {
+	var appliers []int
+	for _, name := range in.typ.Def.Params[param].AppliedBy {
+		i, _ := in.typ.TransitionIndex(name)
+		appliers = append(appliers, i)
+	}
+	applies := func(i int) bool { return slices.Contains(appliers, i) }
+	if x := in.restart(); x != nil && slices.ContainsFunc(x.Fired, applies) {
+		return true
+	}
+	if len(in.want.Behaviors) == 0 {
+		return !slices.ContainsFunc(appliers, func(i int) bool {
+			tr := &in.typ.Transitions[i]
+			return tr.Source == in.typ.Initial && tr.Dests[0] == tr.Source
+		})
+	}
+	for port, def := range in.typ.Ports {
+		outside := def.Kind != concerto.Claim && !in.goal.Active[port]
+		if outside && !slices.ContainsFunc(appliers, func(i int) bool { return !restsIn(in.typ, i, port) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (in *instance) stoppedOutside(port int) bool {
+	if x := in.restart(); len(in.want.Behaviors) == 0 || x != nil && len(x.PeriodsOf(port)) > 0 {
+		return true
+	}
+	for i := range in.typ.Transitions {
+		if restsIn(in.typ, i, port) {
+			return true
+		}
+	}
+	return false
+}
+
+// restsIn reports whether a transition ends on a place of a port, and its behavior stays in that port.
+func restsIn(t *concerto.Type, transition, port int) bool {
+	tr := &t.Transitions[transition]
+	place := concerto.Spot(tr.Dests[0])
+	return t.InGroup(port, place) && t.StateOf(place).Run(tr.Behavior).To.Active[port]
+}
+
+// nameClaims works out the name under which an instance holds each claim now, and the name that it takes next.
+func (r *reconciler) nameClaims(in *instance) {
+	if len(in.typ.Def.Claims) == 0 {
+		return
+	}
+	in.claims = map[string]concerto.ClaimNames{}
+	for claim := range in.typ.Def.Claims {
+		in.claims[claim] = concerto.ClaimNames{
+			Held: r.claimName(in, claim, func(_ string, param record.Param) record.Value { return param.Value }),
+			Next: r.claimName(in, claim, func(name string, param record.Param) record.Value {
+				if in.removed() || slices.Contains(in.notes.waiting, name) {
+					return param.Value
+				}
+				return param.Wanted()
+			}),
+		}
+	}
+}
+
+// unknownMark is in the name of a claim exactly if one of its parameters is unknown.
+const unknownMark = "\x00"
+
+// claimName fills a claim's parameters in. An unknown value gives a name that nobody else has.
+func (r *reconciler) claimName(in *instance, claim string, value func(string, record.Param) record.Value) string {
+	var pairs []string
+	for name, param := range in.entry.Params {
+		if !strings.Contains(claim, "{"+name+"}") {
+			continue
+		}
+		v := value(name, param)
+		if v.Unknown {
+			return claim + unknownMark + in.node
+		}
+		pairs = append(pairs, "{"+name+"}", r.start.Text(v))
+	}
+	return strings.NewReplacer(pairs...).Replace(claim)
+}

@@ -1,0 +1,146 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"terraform-provider-concerto/internal/diag"
+)
+
+// turnOrder is the order in which the members of a group take their turns.
+type turnOrder struct {
+	// all lists first the members that are out already, then those that go down and come back, and last those that go
+	// down for good.
+	all []turn
+	// out counts the members that are out already.
+	out int
+	// drained counts the members right after those, which an earlier apply has taken out of the user's variables.
+	drained int
+	// inView counts the members that go down while the user still relies on them.
+	inView int
+	// width is how many members may be down at once.
+	width int
+	// anchor is a member that must be up before any other goes down, or nil.
+	anchor *providePort
+	// bridged is set when the user has some provider throughout the change.
+	bridged bool
+	// unavailable lists the members that count against the cap for the whole change.
+	unavailable []*providePort
+}
+
+// turn is one member's time out of service. A replaced member goes down as one instance and comes back as another.
+type turn struct {
+	// down is nil if the member is down at the start, and up is nil if it does not come back.
+	down, up *providePort
+	member   *providePort
+}
+
+// orderTurns decides in which order the members of a use port go down, and how many at once. The forced members go
+// down together, so they count as out from the start.
+func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
+	var order turnOrder
+	var out, returning, stopping []turn
+	var arrival *providePort
+	steady := false
+	for _, m := range u.members {
+		old := u.before(m)
+		t := turn{down: old, up: m, member: m}
+		if !m.upAtEnd() {
+			t.up = nil
+		}
+		switch {
+		case old == nil:
+			if arrival == nil && m.upAtEnd() {
+				arrival = m
+			}
+		case !old.upAtStart() && t.up != nil:
+			out = append(out, turn{up: m, member: m})
+		case !old.upAtStart(), !w.closes(old) && m.provider.entry.Unreachable:
+			order.unavailable = append(order.unavailable, m)
+		case !w.closes(old):
+			steady = true
+		case t.up == nil:
+			stopping = append(stopping, t)
+		case forced[m]:
+			out = append(out, turn{up: m, member: m})
+		case m.provider.entry.Unreachable, u.activeAtStart() && u.renewable() && !u.is(isRelied, old):
+			// It serves nobody now, so it goes first.
+			returning = slices.Insert(returning, 0, t)
+		default:
+			returning = append(returning, t)
+		}
+	}
+	order.all, order.out = slices.Concat(out, returning, stopping), len(out)
+	order.width = u.maxUnavailable - len(order.unavailable)
+	if !u.activeAtEnd() {
+		order.all = order.all[:len(out)+len(returning)]
+		// Stopped members do not hold up a group that nobody is in, but the others still take turns.
+		order.width = max(order.width, min(1, u.maxUnavailable))
+	}
+	for _, t := range order.all[order.out:] {
+		if u.is(isRelied, t.down) {
+			order.inView++
+		} else if order.inView == 0 {
+			order.drained++
+		}
+	}
+	if len(out)+len(returning) == 0 {
+		// Members that only stop are let go by the one renewal that takes up the change.
+		order.inView = 0
+	}
+	closing := len(order.all) > order.out
+	switch {
+	case steady || len(u.members) == 0:
+	case arrival != nil:
+		order.anchor = arrival
+	default:
+		if u.activeAtStart() && u.activeAtEnd() && len(order.all) > 1 {
+			order.width = min(order.width, len(order.all)-1)
+		}
+		if len(out) > 0 && len(returning) == 0 {
+			order.anchor = out[0].up
+		}
+		order.bridged = !closing || order.width > 0 && len(order.all) > 1
+		return order
+	}
+	order.bridged = !closing || order.width > 0
+	return order
+}
+
+// batches cuts the turns into the sets of members that a draining user takes out together.
+// Members that are in no batch are back before the first one is taken out.
+func (order *turnOrder) batches() [][]turn {
+	if order.inView == 0 {
+		// Only members that leave the group are taken out.
+		return [][]turn{nil}
+	}
+	turns := order.all
+	if order.out+order.drained >= order.width {
+		turns = turns[order.out+order.drained:]
+	}
+	return slices.Collect(slices.Chunk(turns, order.width))
+}
+
+// checkCaps refuses to take a member down while others use up its group's cap.
+func checkCaps(a *assembly, w *ways) diag.List {
+	var problems diag.List
+	unreachable := func(p *providePort) bool { return p.provider.entry.Unreachable }
+	for _, in := range a.instances {
+		for _, u := range w.usesOf(in) {
+			t := u.turns
+			if u.maxUnavailable == 0 || len(t.unavailable) < u.maxUnavailable || len(t.all) == t.out {
+				continue
+			}
+			if !u.activeAtEnd() && !slices.ContainsFunc(t.unavailable, unreachable) {
+				continue
+			}
+			detail := fmt.Sprintf("%s has to go down, but %s allows %d of its group to be down at once, "+
+				"and these are stopped or unreachable: %s. "+
+				"Bring them back, take them out of the group, or raise `max_unavailable`.",
+				t.all[t.out].member, u.usePort, u.maxUnavailable, names(t.unavailable))
+			problems = append(problems,
+				refusal("A group has no member to spare", detail, "instances", in.name, "max_unavailable")...)
+		}
+	}
+	return problems
+}

@@ -116,7 +116,7 @@ func (b *orderBuilder) orderHandOvers() {
 		holdings := all[key]
 		b.lineUp(holdings)
 		for i, h := range holdings {
-			// A claim whose name is unknown may epoch out to be one that is handed over.
+			// A claim whose name is unknown may turn out to be one that is handed over.
 			for _, in := range unknown[key.host] {
 				if !h.final && in != h.instance {
 					b.result.uncertain[in] = true

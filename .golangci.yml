@@ -37,7 +37,7 @@ linters:
             - "!$test"
           allow:
             [bytes$, cmp$, compress/gzip$, container/, crypto/sha256$, encoding/, errors$, fmt$, io$, iter$, maps$, math$, math/big$,
-             math/bits$, math/rand/v2$, net/netip$, regexp$, slices$, sort$, strconv$, strings$, time$, unicode,
+             math/bits$, math/rand/v2$, net/netip$, reflect$, regexp$, slices$, sort$, strconv$, strings$, time$, unicode,
              terraform-provider-concerto/internal/]
         leaves:
           list-mode: lax

@@ -31,8 +31,11 @@ type apply struct {
 	operation   operation
 	target      *concerto.Target
 	fingerprint record.Fingerprint
-	// approved lists what the user agreed to have torn down; nil puts no bound.
-	approved []string
+	// approved bounds what the apply may destroy. It is nil where Terraform's plan gave no bound:
+	// for a destroy, and when `plan` was unknown.
+	approved *preview.Plan
+	// replaced is set for a destroy that a create is to follow.
+	replaced bool
 	// resumedJournal is the path of the journal that a create resumes, if no state led to it.
 	resumedJournal string
 	began          time.Time
@@ -82,8 +85,8 @@ func (a *apply) open(ctx context.Context) diag.List {
 	}
 	a.unrun, a.fleet = plan, fleet.New(fleet.Config{
 		Access: a.access(), Fingerprint: a.fingerprint, ForgetUnreachable: a.settings.ForgetUnreachable,
-		ResumedJournal: a.resumedJournal, CreatedHere: a.dir.Unacknowledged,
-	}, a.record, plan.Start)
+		ResumedJournal: a.resumedJournal, Custody: a.dir.Custody,
+	}, a.record, plan)
 	return a.fleet.Preflight(ctx, a.record, plan, a.target)
 }
 
@@ -95,7 +98,7 @@ func (a *apply) collect(ctx context.Context) (diagnostics diag.List) {
 	}
 	a.collected, diagnostics = runner.Collector{
 		Record: a.record, Dropped: dropped, Secrets: a.settings.Secrets,
-		Reach: func(key string) (runner.Machine, string, error) { return a.fleet.Surveyed(plan.MachineKeys[key]) },
+		Reach: func(key string) (runner.Receipts, error) { return a.fleet.Surveyed(plan.MachineKeys[key]) },
 	}.Collect(ctx)
 	if a.collected.InFlight > 0 || len(gone) > 0 {
 		a.unrun = nil
@@ -125,9 +128,12 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 	switch {
 	case a.last != nil:
 		result = *a.last
+		if result.Finished {
+			a.fleet.AwaitClaims(ctx)
+			diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
+		}
 		if result.Finished = result.Finished && !diagnostics.Failed(); result.Finished {
 			a.record.Finish()
-			a.fleet.AwaitClaims(ctx)
 		}
 		a.fleet.Record(a.record, result.Finished)
 	case len(a.collected.Ended) > 0:
@@ -138,12 +144,7 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		return nil, append(diagnostics, a.endReport(nil, diagnostics)...)
 	}
 	a.record.Revision++
-	head := a.head()
-	head.Returned, head.Destroyed = true, a.operation == destroying && result.Finished
-	if err := a.dir.WriteJournal(head, a.record); err != nil && result.JournalErr == nil {
-		diagnostics = append(diagnostics, diag.Warn("The journal is not up to date", err.Error()+". The state holds everything.")...)
-	}
-	a.fleet.Leave(a.record, result, head.Destroyed)
+	diagnostics = append(diagnostics, a.leave(ctx, result)...)
 	state := stateOf(a.record, a.record.Encode())
 	state.LastRun = &LastRun{Seconds: preview.Seconds(time.Since(a.began)), Actions: result.Actions}
 	return state, append(diagnostics, a.endReport(state.LastRun, diagnostics)...)

@@ -84,7 +84,7 @@ func (m *mishaps) apply(w edition, fuse int, interrupt bool) bool {
 	m.mu.Unlock()
 	p, target := m.start(m.dir, fuse), services(m.t, "shop", w.instances())
 	if m.tainted {
-		p.Destroy(p.ctx, Removal{Record: m.stored, BeforeCreate: true, Successor: "shop"})
+		p.Destroy(p.ctx, Removal{Record: m.stored, Successor: &Successor{Name: "shop", Tainted: true}})
 		m.stored, m.tainted = "", false
 	}
 	stored, diagnostics := p.converge(m.stored, target)

@@ -114,7 +114,7 @@ func TestAFailedFirstApplyIsHandedToItsOwnCreateOnly(t *testing.T) {
 		s.expect("db.install db.start")
 		clear(s.failing)
 		p := s.start(s.dir, -1)
-		if _, diagnostics := p.Destroy(p.ctx, Removal{Record: stored, BeforeCreate: true, Successor: successor}); diagnostics != nil {
+		if _, diagnostics := p.Destroy(p.ctx, Removal{Record: stored, Successor: &Successor{Name: successor, Tainted: true}}); diagnostics != nil {
 			t.Fatal(diagnostics)
 		}
 		p.converge("", services(t, "other", `"cache": {"type": "cache"}`))
@@ -221,10 +221,8 @@ func TestAHealingIsResumedWithoutStateOrJournal(t *testing.T) {
 func TestAJournalOfHostsThatWereWipedIsNotResumed(t *testing.T) {
 	s := newStage(t)
 	target := services(t, "shop", `"db": {"type": "db"}`)
-	s.failing["db.start"] = true
-	s.mustFail("", target, "db.start failed")
+	s.dir = s.crashAt("db.start", journalKept, "", target)
 	s.expect("db.install db.start")
-	clear(s.failing)
 	clear(s.markers)
 	clear(s.runs)
 	if stored := s.mustFail("", target, ".log"); stored != "" {
@@ -253,7 +251,11 @@ func TestADestroyThatALaterCreateHasOutdatedSaysSo(t *testing.T) {
 	s.failing["db.start"] = true
 	tainted := s.mustFail("", target, "db.start failed")
 	clear(s.failing)
-	s.deploy(target)
+	// Under create_before_destroy, the create comes while the tainted object is still in the state.
+	p := s.start(s.dir, -1)
+	p.hold(tainted)
+	p.converge("", target)
+	s.expect("db.install db.start db.stop db.start")
 	if _, diagnostics := s.start(s.dir, -1).Destroy(t.Context(), Removal{Record: tainted}); len(diagnostics) != 1 || diagnostics.Failed() {
 		t.Errorf("want one warning, got %+v", diagnostics)
 	}

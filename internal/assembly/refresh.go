@@ -6,7 +6,7 @@ import (
 
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/health"
-	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // Refresh merges the journal into a record and runs the checks. After errors the State is nil.
@@ -20,11 +20,9 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 		diagnostics = diag.Warn("The journal is ahead of the state", fmt.Sprintf(
 			"An apply of assembly %q ended before Terraform had saved its result. "+
 				"What it did has been read from the work directory.", r.Name))
-	} else if r.Creating && !r.Superseded {
-		diagnostics = s.dir.OfferToCreate(r.Record)
 	}
 	if !s.settings.SkipChecks && !r.Superseded {
-		observed, more := s.check(ctx, r.Record)
+		observed, more := s.check(ctx, r)
 		changed, diagnostics = changed || observed, append(diagnostics, more...)
 	}
 	if ctx.Err() != nil {
@@ -33,12 +31,16 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 	if changed {
 		stored = r.Encode()
 	}
+	s.peers.note(r.Generation, stored, undecided)
+	s.peers.change(r.Generation, func(h *held) { h.refreshed = true })
 	return stateOf(r.Record, stored), diagnostics
 }
 
-func (s *Service) check(ctx context.Context, r *record.Record) (changed bool, warnings diag.List) {
-	round := health.Prepare(r, s.keys(), s.settings.Secrets)
-	if round.Empty() {
+func (s *Service) check(ctx context.Context, r workdir.Recalled) (changed bool, warnings diag.List) {
+	round := health.Prepare(r.Record, s.keys(), s.settings.Secrets)
+	// Without the journal of the last apply, only the hosts can tell whether one came after it.
+	round.Doubt(!r.Witnessed)
+	if round.Empty() || s.settings.Unknown && !round.HasChecks() {
 		return false, nil
 	}
 	if s.settings.Unknown {

@@ -1,6 +1,7 @@
 package assembly
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/preview"
@@ -24,13 +26,9 @@ func (a *apply) plan(target *concerto.Target, gone map[string]bool) (*planner.Pl
 	if plan == nil || a.approved == nil {
 		return plan, diagnostics
 	}
-	extra := slices.DeleteFunc(plan.TornDown(), func(name string) bool {
-		_, approved := slices.BinarySearch(a.approved, name)
-		return approved
-	})
-	if len(extra) > 0 {
+	if extra := a.approved.Lacks(plan); len(extra) > 0 {
 		diagnostics = append(diagnostics, diag.Fail("The plan is out of date",
-			"What has run since it was made means that this apply would also tear down "+phrase.Names(extra, 12)+
+			"What has run since it was made means that this apply would also tear down or run "+phrase.Names(extra, 12)+
 				". Nothing new was run. Plan again.")...)
 	}
 	return plan, diagnostics
@@ -61,9 +59,15 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, target *concert
 	}
 	a.record = r
 	a.fleet.Claim(ctx)
+	if losses := a.fleet.Losses(); losses != nil {
+		a.last = cmp.Or(a.last, &runner.Result{})
+		a.fleet.AwaitClaims(ctx)
+		_ = writer.Close() // Nothing was appended.
+		return losses
+	}
 	needs := a.fleet.Needs(plan, target, schedule)
 	result := runner.Run(ctx, runner.Config{
-		Ledger: books, Open: a.fleet.Open, Needs: needs,
+		Ledger: books, Gate: a.newGate(plan.Destructive()), Open: a.fleet.Open, Needs: needs,
 		Journal: a.watchJournal(writer), Report: a.log, Secrets: a.settings.Secrets, Cancel: a.cancelled,
 	})
 	if err := writer.Close(); result.JournalErr == nil && err != nil {
@@ -78,6 +82,27 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, target *concert
 	}
 	a.last = &result
 	return append(diagnostics, a.explain(plan, books.Engine, needs, result)...)
+}
+
+// leave writes the last journal, and tidies the machines.
+func (a *apply) leave(ctx context.Context, result runner.Result) diag.List {
+	end := fleet.Ending{
+		Finished: result.Finished, Interrupted: result.Interrupted, Unheard: ctx.Err() != nil && !a.stopping.Load(),
+		Destroyed: a.operation == destroying && result.Finished, Replaced: a.replaced,
+	}
+	// No create resumes a first apply that has returned, so its journal says so as late as it can.
+	// Other applies write theirs first, because tidying removes receipts.
+	if a.operation == creating {
+		a.fleet.Leave(a.record, end)
+	} else {
+		defer a.fleet.Leave(a.record, end)
+	}
+	head := a.head()
+	head.Returned, head.Destroyed = ctx.Err() == nil || a.stopping.Load(), end.Destroyed
+	if err := a.dir.WriteJournal(head, a.record); err != nil && result.JournalErr == nil {
+		return diag.Warn("The journal is not up to date", err.Error()+". The state holds everything.")
+	}
+	return nil
 }
 
 func (a *apply) head() journal.Head {

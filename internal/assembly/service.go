@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -32,6 +33,8 @@ type Settings struct {
 	ForgetUnreachable bool
 	SkipChecks        bool
 	WorkDir           string
+	// Resume is a generation that the user knows to be in no state, so that a create may take it up.
+	Resume string
 	// Progress turns on live lines on the terminal.
 	Progress bool
 	Logger   hclog.Logger
@@ -61,10 +64,13 @@ func stateOf(r *record.Record, encoded string) *State {
 type Service struct {
 	settings Settings
 	dir      workdir.Dir
-	names    *names
-	// newPool and watchJournal are replaced by the tests that crash applies.
+	peers    *peers
+	// stopping is set once Terraform has asked the provider to stop, and so waits for its answers.
+	stopping atomic.Bool
+	// newPool, watchJournal and newGate are replaced by tests.
 	newPool      func(host.Settings) fleet.Pool
 	watchJournal func(*journal.Writer) runner.Journal
+	newGate      func(named []string) runner.Gate
 }
 
 // New touches nothing until it is used.
@@ -73,10 +79,14 @@ func New(settings Settings) *Service {
 		settings.Logger = hclog.NewNullLogger()
 	}
 	return &Service{
-		settings: settings, dir: workdir.Dir(cmp.Or(settings.WorkDir, ".concerto")), names: newNames(),
-		newPool: fleet.SSHPool, watchJournal: func(w *journal.Writer) runner.Journal { return w },
+		settings: settings, dir: workdir.Dir(cmp.Or(settings.WorkDir, ".concerto")), peers: newPeers(),
+		newPool: fleet.SSHPool, newGate: runner.NewGate, watchJournal: func(w *journal.Writer) runner.Journal { return w },
 	}
 }
+
+// Stop tells that Terraform is about to cancel the calls under way, and will save what they return.
+// A call that is cancelled without it has lost its Terraform.
+func (s *Service) Stop() { s.stopping.Store(true) }
 
 func (s *Service) keys() preview.Keys {
 	return preview.Keys{

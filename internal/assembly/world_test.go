@@ -19,6 +19,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
 )
@@ -65,6 +66,7 @@ type process struct {
 func (w *world) start(dir string, fuse int) *process {
 	p := &process{Service: New(Settings{WorkDir: dir, Secrets: map[string]string{"k": "hunter2"}}), world: w, dir: dir, fuse: fuse}
 	p.ctx, p.stop = context.WithCancel(w.t.Context())
+	p.peers.patience = time.Millisecond
 	p.newPool = func(host.Settings) fleet.Pool { return p }
 	p.watchJournal = func(writer *journal.Writer) runner.Journal { return crashingJournal{p, writer} }
 	return p
@@ -232,6 +234,14 @@ func targetOf(t testing.TB, text string) *concerto.Target {
 	return target
 }
 
+func (p *process) plan(stored string, target *concerto.Target) (preview.Preview, diag.List) {
+	if stored != "" {
+		return p.Plan(stored, target)
+	}
+	expected, _, diagnostics := p.PlanCreate(p.ctx, target, "")
+	return expected, diagnostics
+}
+
 // converge does what `terraform apply` does, and returns the state that it would save.
 func (p *process) converge(stored string, target *concerto.Target) (string, diag.List) {
 	if stored != "" {
@@ -241,11 +251,11 @@ func (p *process) converge(stored string, target *concerto.Target) (string, diag
 		}
 		stored = state.Record
 	}
-	preview, diagnostics := p.Plan(stored, target)
-	if diagnostics.Failed() || preview.Idle {
+	expected, diagnostics := p.plan(stored, target)
+	if diagnostics.Failed() || expected.Idle {
 		return stored, diagnostics
 	}
-	state, diagnostics := p.Apply(p.ctx, Change{Record: stored, Target: target, Approved: preview.Plan})
+	state, diagnostics := p.Apply(p.ctx, Change{Record: stored, Target: target, Approved: expected.Plan})
 	if state != nil {
 		stored = state.Record
 	}

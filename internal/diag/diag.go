@@ -93,8 +93,8 @@ func (l List) Has(kind Kind) bool {
 	return slices.ContainsFunc(l, func(d Diagnostic) bool { return d.Kind == kind })
 }
 
-// Error gives each diagnostic a line of its own.
-func (l List) Error() string {
+// String gives each diagnostic a line of its own.
+func (l List) String() string {
 	lines := make([]string, len(l))
 	for i, d := range l {
 		lines[i] = d.Error()

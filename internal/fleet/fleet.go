@@ -21,6 +21,7 @@ import (
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/store/workdir"
 )
 
 const (
@@ -38,8 +39,8 @@ type Config struct {
 	ForgetUnreachable bool
 	// ResumedJournal is the path of the journal that a create resumes, if no state led to it.
 	ResumedJournal string
-	// CreatedHere reports whether a generation was made in this work directory, and never seen in a state.
-	CreatedHere func(generation string) bool
+	// Custody says what the work directory knows of another generation.
+	Custody func(generation string) workdir.Custody
 }
 
 // Fleet is the machines of one apply. All runs of an apply have the same hosts.
@@ -56,6 +57,8 @@ type Fleet struct {
 	// limited is set when a lock or a cap applies to some action.
 	limited bool
 	sites   map[string]*site
+	// residents holds, by machine, what the first plan says of the instances there.
+	residents map[string]*residents
 	// gone holds the machines whose instances are dropped if they are to be removed.
 	gone map[string]bool
 }
@@ -75,6 +78,8 @@ type site struct {
 	err      error
 	found    Marker
 	space    string
+	// wiped is set when the record has a marker there, and the machine does not.
+	wiped bool
 	// old holds the receipts that the record has long had, and unknown those that it knows nothing of.
 	old     []string
 	unknown []record.RunID
@@ -85,9 +90,9 @@ type site struct {
 	claimErr error
 }
 
-// New connects to nothing yet. prior is the record as the apply found it, and start that of its first plan.
-func New(config Config, prior, start *record.Record) *Fleet {
-	knows := knowledgeOf(prior)
+// New connects to nothing yet. prior is the record as the apply found it, and plan its first plan.
+func New(config Config, prior *record.Record, plan *planner.Plan) *Fleet {
+	start, knows := plan.Start, knowledgeOf(prior)
 	ours := Marker{
 		Format: markerFormat, Generation: start.Generation, Creates: start.Creates,
 		Serial: knows.serial, Digest: config.Fingerprint.Digest, State: owned,
@@ -98,6 +103,7 @@ func New(config Config, prior, start *record.Record) *Fleet {
 	return &Fleet{
 		config: config, pool: config.NewPool(config.Settings), machines: maps.Clone(start.Machines), name: start.Name,
 		owner: rand.Text(), ours: ours, knows: knows, limited: limited(start), sites: map[string]*site{}, gone: map[string]bool{},
+		residents: residentsOf(plan),
 	}
 }
 
@@ -196,9 +202,9 @@ func (f *Fleet) Approach(ctx context.Context, plan *planner.Plan) {
 }
 
 // Surveyed gives a machine on which actions are in flight, for collecting them. Preflight has waited for it.
-func (f *Fleet) Surveyed(key string) (machine runner.Machine, space string, err error) {
+func (f *Fleet) Surveyed(key string) (runner.Receipts, error) {
 	st := f.sites[key]
-	return st.machine, st.space, st.err
+	return runner.Receipts{Machine: st.machine, Space: st.space, Wiped: st.wiped}, st.err
 }
 
 // Open waits until a machine is claimed. It is the runner's way to a machine.
@@ -209,6 +215,9 @@ func (f *Fleet) Open(ctx context.Context, key string) (runner.Access, error) {
 	}
 	if st.claimErr != nil {
 		return runner.Access{}, st.claimErr
+	}
+	if loss, lost := f.lossOfMarker(st); lost {
+		return runner.Access{}, loss
 	}
 	return runner.Access{Machine: st.machine, Learned: f.learned(st)}, nil
 }

@@ -2,11 +2,10 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
-	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -38,21 +37,27 @@ func (f *Fleet) Record(r *record.Record, finished bool) {
 		case used[key]:
 		case record.IsRetired(key):
 			delete(r.Machines, key)
-		case key == concerto.Local:
-			r.Machines[key] = record.Machine{}
 		default:
-			m.Marked, m.Space, m.Stamp, m.Adopted = "", "", "", false
-			r.Machines[key] = m
+			r.Machines[key] = m.Unmark()
 		}
 	}
 }
 
+// Ending says how an apply has ended.
+type Ending struct {
+	Finished, Interrupted bool
+	// Unheard is set when Terraform is no longer there to save the end.
+	Unheard bool
+	// Destroyed is set after a finished destroy, and Replaced if a create is to follow it.
+	Destroyed, Replaced bool
+}
+
 // Leave brings the markers up to date and removes receipts that no apply can
 // need again. None of it is essential, so it is bounded and its errors are only logged.
-func (f *Fleet) Leave(r *record.Record, result runner.Result, destroyed bool) {
+func (f *Fleet) Leave(r *record.Record, end Ending) {
 	ready := slices.DeleteFunc(f.sorted(), func(st *site) bool { return !st.ready() })
 	patience := tidyPatience
-	if result.Interrupted {
+	if end.Interrupted {
 		patience = interruptPatience
 	}
 	tidy := func(work func(ctx context.Context, st *site) error) {
@@ -62,35 +67,49 @@ func (f *Fleet) Leave(r *record.Record, result runner.Result, destroyed bool) {
 			}
 		})
 	}
-	if destroyed {
-		tidy(func(ctx context.Context, st *site) error {
-			if err := st.machine.Clear(ctx, st.space); err != nil {
-				return err
-			}
-			return st.machine.SetMarker(ctx, f.name, "")
-		})
+	if end.Destroyed {
+		tidy(func(ctx context.Context, st *site) error { return f.clear(ctx, st, end.Replaced) })
 		return
 	}
+	state := owned
+	if end.Unheard {
+		state = f.ours.State
+	}
 	used := r.Inhabited()
-	vacates := result.Finished && slices.ContainsFunc(ready, func(st *site) bool { return !used[st.key] })
+	vacates := end.Finished && slices.ContainsFunc(ready, func(st *site) bool { return !used[st.key] })
 	// Two hosts may share a home directory, so those that stay are marked last.
 	if vacates {
 		tidy(func(ctx context.Context, st *site) error {
 			if used[st.key] {
 				return nil
 			}
-			return st.machine.SetMarker(ctx, f.name, f.markerFor(st, released))
+			return st.machine.SetMarker(ctx, f.name, f.markerFor(st, released).String())
 		})
 	}
 	tidy(func(ctx context.Context, st *site) error {
-		if (f.ours.State == creating || vacates) && (used[st.key] || !result.Finished) {
-			if err := st.machine.SetMarker(ctx, f.name, f.markerFor(st, owned)); err != nil {
+		if (f.ours.State != state || vacates) && (used[st.key] || !end.Finished) {
+			if err := st.machine.SetMarker(ctx, f.name, f.markerFor(st, state).String()); err != nil {
 				return err
 			}
 		}
-		if len(st.old) == 0 || !result.Finished {
+		if len(st.old) == 0 || !end.Finished {
 			return nil
 		}
 		return st.machine.Prune(ctx, st.space, st.old)
 	})
+}
+
+// clear removes a destroyed assembly's files from a machine. A marker stays only where a later
+// apply needs it: Terraform may not save a replacement, and an assumption must not vouch again.
+func (f *Fleet) clear(ctx context.Context, st *site, replaced bool) error {
+	last, text := f.markerFor(st, destroyed), ""
+	if replaced || len(last.Spent) > 0 {
+		text = last.String()
+	}
+	// The marker goes first, since it would vouch for receipts that are no longer there.
+	err := errors.Join(st.machine.SetMarker(ctx, f.name, text), st.machine.Clear(ctx, st.space))
+	if last.Renamed && text == "" {
+		err = errors.Join(err, st.machine.SetMarker(ctx, signpost(f.ours.Generation), ""))
+	}
+	return err
 }

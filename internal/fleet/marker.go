@@ -19,9 +19,17 @@ type Marker struct {
 	Digest string      `json:"digest"`
 	Space  string      `json:"space"`
 	State  markerState `json:"state"`
+	// Spent holds the digests of the assumptions that this generation has taken there.
+	// No other may take them again.
+	Spent []string `json:"spent,omitempty"`
+	// Renamed is set when a signpost leads to this marker.
+	Renamed bool `json:"renamed,omitempty"`
+
+	// under is the name under which it was found.
+	under string
 }
 
-const markerFormat = 1
+const markerFormat = 2
 
 type markerState string
 
@@ -31,6 +39,8 @@ const (
 	owned    markerState = "owned"
 	// released is a host that the assembly has left.
 	released markerState = "released"
+	// destroyed is left by a destroy that later applies must know of. Others leave no marker.
+	destroyed markerState = "destroyed"
 )
 
 func (m Marker) String() string {
@@ -40,12 +50,49 @@ func (m Marker) String() string {
 
 func (m Marker) stamp() string { return fmt.Sprint(m.Serial, ":", m.Digest) }
 
+// holds reports whether some assembly has a service on the machine, by this marker.
+func (m Marker) holds() bool { return m.State == creating || m.State == owned }
+
+// signpost is the name under which a host keeps the present name of a generation that was renamed.
+// A state that is older than the renaming finds the marker by it. No assembly's name has a space.
+func signpost(generation string) string { return "renamed " + generation }
+
+// findMarker reads the marker that bears on a record's machine. After a renaming, the
+// new name must be free, and the assembly's own marker is under the old one.
+func findMarker(ctx context.Context, machine Machine, name, generation string, entry record.Machine) (Marker, error) {
+	found, err := readMarker(ctx, machine, name)
+	if err != nil || found.holds() || entry.Marked == "" {
+		return found, err
+	}
+	older := found
+	if entry.Marked != name {
+		if older, err = readMarker(ctx, machine, entry.Marked); err != nil || older.Generation == generation {
+			return older, err
+		}
+	}
+	if found.Generation == generation {
+		return found, nil
+	}
+	renamed, err := machine.Marker(ctx, signpost(generation))
+	if err == nil && renamed != "" {
+		if moved, err := readMarker(ctx, machine, renamed); err != nil || moved.Generation == generation {
+			return moved, err
+		}
+	}
+	if older.Generation != "" {
+		return older, err
+	}
+	return found, err
+}
+
 func readMarker(ctx context.Context, machine Machine, name string) (Marker, error) {
 	text, err := machine.Marker(ctx, name)
 	if err != nil {
 		return Marker{}, err
 	}
-	return parseMarker(text)
+	m, err := parseMarker(text)
+	m.under = name
+	return m, err
 }
 
 func parseMarker(text string) (Marker, error) {
@@ -82,6 +129,7 @@ func knowledgeOf(r *record.Record) knowledge {
 	if !r.Open {
 		k.serial++
 	}
+	k.stamps[Marker{Serial: r.Serial, Digest: r.Digest}.stamp()] = true
 	for _, m := range r.Machines {
 		k.stamps[m.Stamp] = true
 	}

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // survey locks a machine, and reads what earlier applies left there. An error
@@ -24,81 +22,132 @@ func (f *Fleet) survey(ctx context.Context, st *site) error {
 	} else if err != nil {
 		return err
 	}
-	// After a renaming, the new name must be free and the marker is under the old one.
-	for _, under := range slices.Compact([]string{f.name, cmp.Or(entry.Marked, f.name)}) {
-		found, err := readMarker(ctx, st.machine, under)
-		if err != nil {
-			return err
-		}
-		if found.Generation != "" && (st.found.Generation == "" || st.found.State == released) {
-			st.found = found
-		}
+	found, err := findMarker(ctx, st.machine, f.name, f.ours.Generation, entry)
+	if err != nil {
+		return err
 	}
-	st.space = cmp.Or(entry.Space, f.ours.Generation)
-	found := st.found
-	wiped := found.Generation == "" && entry.Marked != "" && !entry.Adopted
-	if wiped && f.config.ResumedJournal != "" && st.key == name && name != concerto.Local {
-		return diag.Diagnostic{Kind: diag.StaleJournal, Summary: "The journal tells of an apply that a host does not know", Detail: fmt.Sprintf(
-			"The work directory holds an unfinished first apply, but host %s no longer has its marker. "+
-				"It was wiped, or the assembly was destroyed from elsewhere. "+
-				"To start from nothing, delete %s and apply again.", name, f.config.ResumedJournal)}
-	}
-	foreign := found.Generation != f.ours.Generation || found.Creates > f.ours.Creates && found.State == owned
-	if found.Generation == "" || foreign && found.State == released {
-		return nil
+	st.found, st.space = found, cmp.Or(entry.Space, f.ours.Generation)
+	here := f.residents[st.key]
+	switch standingOf(found, f.ours.Generation, f.ours.Creates, entry) {
+	case vacant:
+		st.wiped = entry.Marked != ""
+		if f.config.ResumedJournal != "" && entry.ExpectsMarker(st.key) && !record.IsRetired(st.key) && !here.allVouched() {
+			return refuseStaleJournal(name, f.config.ResumedJournal)
+		}
+		return here.refuseSpent(name, found)
+	case outlived:
+		if here.allVouched() {
+			return here.refuseSpent(name, found)
+		}
+		return refuseOutlived(name, f.name)
+	case foreign:
+		return f.surveyForeign(ctx, st)
+	case own:
 	}
 	runs, err := st.machine.Runs(ctx, found.Space)
 	if err != nil {
 		return err
 	}
-	resumes := found.Serial == f.ours.Serial && f.config.Fingerprint.Matches(found.Digest)
+	return f.takeUp(st, runs)
+}
+
+// standing is what a marker means for an assembly.
+type standing uint8
+
+const (
+	// vacant: no assembly of this name has a service on the machine.
+	vacant standing = iota
+	own
+	// foreign: another generation has the name there.
+	foreign
+	// outlived: the assembly was destroyed, and its record does not know.
+	outlived
+)
+
+func standingOf(found Marker, generation string, creates int, entry record.Machine) standing {
+	ours := found.Generation == generation
 	switch {
-	case !foreign, found.State == creating && f.ours.State == creating && (resumes || len(runs) == 0):
-	case entry.Adopted:
-		return nil
-	default:
-		return f.refuseForeign(name, found)
+	case ours && found.State == destroyed && entry.Marked != "":
+		return outlived
+	case found.Generation == "", found.State == destroyed, !ours && !found.holds():
+		return vacant
+	case !ours, found.Creates > creates && found.State == owned:
+		return foreign
 	}
-	st.space = found.Space
-	st.old, st.unknown = f.knows.sort(found, runs)
-	if st.overruled = !resumes; !resumes && !entry.Adopted {
-		return refuseUnknown(name, st.unknown)
-	}
-	return nil
+	return own
 }
 
-func (f *Fleet) refuseForeign(hostName string, found Marker) error {
-	detail := fmt.Sprintf("Host %s carries another assembly named %q, which another state manages or once managed. ", hostName, f.name)
-	if found.State == creating {
-		detail += "Its first apply was cut off, and was for a different configuration: " +
-			"apply that configuration again to resume it. Otherwise give"
-	} else {
-		if f.config.CreatedHere(found.Generation) {
-			detail += "It was created from this directory: if Terraform was killed before it had saved that, " +
-				"apply the same configuration again, which resumes it. "
-		}
-		detail += "Destroy that one first (so it cannot be replaced under create_before_destroy), give"
-	}
-	detail += " this one another `name`, or adopt what runs there with `assume`."
-	return diag.Diagnostic{Kind: diag.NameTaken, Summary: "The name is taken on a host", Detail: detail}
+func (f *Fleet) resumes(found Marker) bool {
+	return found.Serial == f.ours.Serial && f.config.Fingerprint.Matches(found.Digest)
 }
 
-func refuseUnknown(hostName string, unknown []record.RunID) error {
-	var actions []string
-	for _, id := range unknown {
-		if !id.Undo() {
-			actions = append(actions, id.Action())
-		}
-	}
-	if len(actions) == 0 {
+// takeUp goes on from the receipts that a machine has.
+func (f *Fleet) takeUp(st *site, runs []string) error {
+	st.space = st.found.Space
+	st.old, st.unknown = f.knows.sort(st.found, runs)
+	if st.overruled = !f.resumes(st.found); !st.overruled {
 		return nil
 	}
-	slices.Sort(actions)
-	return diag.Diagnostic{Summary: "A host has run actions that the state does not know", Detail: fmt.Sprintf(
-		"An apply of a different configuration ran these on host %s, and neither the state nor the journal here holds it: %s. "+
-			"Apply that configuration again, which collects its results, and then this one. "+
-			"If the state is out of date, use the newer one. "+
-			"Or look at the host, and say where its instances are with `assume`.", hostName, phrase.Names(slices.Compact(actions), 12))}
+	return refuseUnknown(record.HostName(st.key), f.residents[st.key].unvouchedRuns(st.unknown))
+}
+
+// surveyForeign lets a create resume a first apply that no state holds, and `assume` adopt any other.
+func (f *Fleet) surveyForeign(ctx context.Context, st *site) error {
+	name, found, here := record.HostName(st.key), st.found, f.residents[st.key]
+	custody := f.config.Custody(found.Generation)
+	if found.State == creating && f.ours.State == creating && custody == workdir.NotKnown {
+		runs, err := st.machine.Runs(ctx, found.Space)
+		if err != nil {
+			return err
+		}
+		if f.resumes(found) || len(runs) == 0 {
+			return f.takeUp(st, runs)
+		}
+	}
+	if here.allVouched() {
+		return here.refuseSpent(name, found)
+	}
+	return f.refuseForeign(name, found, custody, here)
+}
+
+// lossOfMarker stops the first apply that finds the marker gone from a machine on which instances stay.
+// That apply writes a new marker, so the next one goes on.
+func (f *Fleet) lossOfMarker(st *site) (loss diag.Diagnostic, lost bool) {
+	here := f.residents[st.key]
+	if !st.wiped || !f.machines[st.key].ExpectsMarker(st.key) || !here.someStay() || here.allVouched() {
+		return loss, false
+	}
+	return reportWiped(record.HostName(st.key), here.unvouched), true
+}
+
+// Unaccounted reports the runs of a lost apply that this one, which resumes it, has not come to.
+// The record would be wrong about their instances.
+func (f *Fleet) Unaccounted(r *record.Record) diag.List {
+	var objections diag.List
+	for _, st := range f.sorted() {
+		if !st.ready() || st.overruled {
+			continue
+		}
+		left := slices.DeleteFunc(f.residents[st.key].unvouchedRuns(st.unknown), func(id record.RunID) bool { return id.Count <= r.Runs[id.Name] })
+		if len(left) > 0 && len(r.Instances) > 0 {
+			objections = append(objections, reportUnaccounted(record.HostName(st.key), left))
+		}
+	}
+	return objections
+}
+
+// Losses reports the surveyed machines that have lost their marker.
+func (f *Fleet) Losses() diag.List {
+	var losses diag.List
+	for _, st := range f.sorted() {
+		if !closed(st.surveyed) || st.err != nil {
+			continue
+		}
+		if loss, lost := f.lossOfMarker(st); lost {
+			losses = append(losses, loss)
+		}
+	}
+	return losses
 }
 
 // Claim marks each machine that has been approached as this apply's, as soon as its survey allows.
@@ -137,17 +186,27 @@ func (f *Fleet) mark(ctx context.Context, st *site) error {
 			return err
 		}
 	}
-	if err := st.machine.SetMarker(ctx, f.name, f.markerFor(st, f.ours.State)); err != nil {
+	if err := st.machine.SetMarker(ctx, f.name, f.markerFor(st, f.ours.State).String()); err != nil || !f.renames(st) {
 		return err
 	}
-	if former := f.machines[st.key].Marked; former != "" && former != f.name {
-		return st.machine.SetMarker(ctx, former, "")
+	if err := st.machine.SetMarker(ctx, signpost(f.ours.Generation), f.name); err != nil {
+		return err
 	}
-	return nil
+	return st.machine.SetMarker(ctx, st.found.under, "")
 }
 
-func (f *Fleet) markerFor(st *site, state markerState) string {
+// renames reports whether the assembly's marker on a machine lies under another name than it has now.
+func (f *Fleet) renames(st *site) bool {
+	return st.found.Generation == f.ours.Generation && st.found.under != f.name
+}
+
+func (f *Fleet) markerFor(st *site, state markerState) Marker {
 	m := f.ours
 	m.Space, m.State = st.space, state
-	return m.String()
+	var earlier []string
+	if st.found.Generation == m.Generation {
+		earlier, m.Renamed = st.found.Spent, st.found.Renamed || f.renames(st)
+	}
+	m.Spent = f.residents[st.key].spent(earlier)
+	return m
 }

@@ -45,6 +45,13 @@ func (f *Fleet) Preflight(ctx context.Context, prior *record.Record, plan *plann
 		f.approach(ctx, key, briefly)
 		decisive[key] = true
 	}
+	// What a refresh has doubted, or an assumption vouches for, is settled before anything runs.
+	for key, m := range plan.Start.Machines {
+		if m.Doubt != "" && wanted[key] || f.residents[key].someVouched() {
+			f.approach(ctx, key, once)
+			decisive[key] = true
+		}
+	}
 	moves, named := readdressed(plan), firstNamed(prior, plan)
 	for _, key := range slices.AppendSeq(slices.Clone(named), maps.Keys(moves)) {
 		f.approach(ctx, key, fully)
@@ -54,7 +61,7 @@ func (f *Fleet) Preflight(ctx context.Context, prior *record.Record, plan *plann
 	// An apply that was cut off may have left a marker that the record does not know.
 	for key, m := range plan.Start.Machines {
 		resumed := strings.HasPrefix(m.Stamp, Marker{Serial: f.ours.Serial}.stamp())
-		if m.Adopted || resumed || m.Marked != "" && (m.Marked != f.name || !wanted[key]) {
+		if resumed || m.Marked != "" && (m.Marked != f.name || !wanted[key]) {
 			f.approach(ctx, key, once)
 		}
 	}
@@ -117,6 +124,8 @@ func (f *Fleet) judge(st *site, changes []*planner.Change, wanted, replaced bool
 	case silent && replaced:
 		why := fmt.Sprintf("The former machine of host %s: %v.", name, st.err)
 		return f.forget(st, changes, "A replaced machine no longer answers", why)
+	case wanted && f.machines[st.key].Doubt != "":
+		return unreachable(st)
 	case !st.reached && f.config.ForgetUnreachable:
 		return f.forget(st, changes, "Instances on an unreachable host are forgotten", fmt.Sprintf("Host %s: %v.", name, st.err))
 	}

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -12,9 +11,6 @@ import (
 
 // visitPatience is how long a dead host can delay a plan.
 const visitPatience = 5 * time.Second
-
-// ErrUnknownRuns says that what a check would see on a machine may be the work of another apply.
-var ErrUnknownRuns = errors.New("an apply that this state does not know has run actions there")
 
 // Visitor reaches a record's machines for a refresh. It takes no lock and changes nothing.
 type Visitor struct {
@@ -32,12 +28,21 @@ func NewVisitor(access Access, r *record.Record) *Visitor {
 // Close ends the connections.
 func (v *Visitor) Close() { v.pool.Close() }
 
-// Visit tries a machine once. An unsaved apply of the record's own configuration
-// can only have been a repair; its runs there are returned.
-func (v *Visitor) Visit(ctx context.Context, key string) (m runner.Machine, repair []record.RunID, err error) {
+// Visit is what a machine shows of the assembly.
+type Visit struct {
+	Machine runner.Machine
+	// Doubt is set if the machine does not bear the record out. Its checks would then prove nothing.
+	Doubt record.Doubt
+	// Repair holds the runs of an unsaved apply that show a repair. Those are all of them if it had the
+	// record's own configuration, and otherwise its undos.
+	Repair []record.RunID
+}
+
+// Visit tries a machine once.
+func (v *Visitor) Visit(ctx context.Context, key string) (Visit, error) {
 	target, err := v.access.target(v.record.Machines, key)
 	if err != nil {
-		return nil, nil, err
+		return Visit{}, err
 	}
 	target.ConnectTimeout = visitPatience
 	machine := v.pool.Machine(target)
@@ -45,25 +50,35 @@ func (v *Visitor) Visit(ctx context.Context, key string) (m runner.Machine, repa
 	reach, cancel := context.WithTimeout(ctx, visitPatience+time.Duration(len(v.record.Machines))*50*time.Millisecond)
 	defer cancel()
 	if err := machine.Probe(reach); err != nil {
-		return nil, nil, err
+		return Visit{}, err
 	}
-	repair, err = v.unsavedRuns(ctx, machine)
-	return machine, repair, err
+	return v.compare(ctx, machine, key)
 }
 
-func (v *Visitor) unsavedRuns(ctx context.Context, m Machine) ([]record.RunID, error) {
+func (v *Visitor) compare(ctx context.Context, m Machine, key string) (Visit, error) {
 	ctx, cancel := context.WithTimeout(ctx, HangPatience)
 	defer cancel()
-	r := v.record
-	found, err := readMarker(ctx, m, r.Name)
-	if err != nil || found.Generation != r.Generation {
-		return nil, err
+	r, entry := v.record, v.record.Machines[key]
+	found, err := findMarker(ctx, m, r.Name, r.Generation, entry)
+	if err != nil {
+		return Visit{}, err
+	}
+	switch standingOf(found, r.Generation, r.Creates, entry) {
+	case vacant:
+		if entry.ExpectsMarker(key) {
+			return Visit{Doubt: record.Unmarked}, nil
+		}
+		return Visit{Machine: m}, nil
+	case foreign, outlived:
+		return Visit{Doubt: record.Taken}, nil
+	case own:
 	}
 	runs, err := m.Runs(ctx, found.Space)
 	_, unknown := v.knows.sort(found, runs)
 	unknown = slices.DeleteFunc(unknown, func(id record.RunID) bool { return v.knows.undos[id] })
 	if len(unknown) > 0 && (r.Open || found.Serial != v.knows.serial || found.Digest != r.Digest) {
-		return nil, ErrUnknownRuns
+		undos := slices.DeleteFunc(unknown, func(id record.RunID) bool { return !id.Undo() || id.Serial != v.knows.serial })
+		return Visit{Doubt: record.UnknownRuns, Repair: undos}, nil
 	}
-	return unknown, err
+	return Visit{Machine: m, Repair: unknown}, err
 }

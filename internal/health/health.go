@@ -1,9 +1,9 @@
-// Package health runs the checks of a refresh, and writes the drift that they find into the record.
+// Package health asks the machines, for a refresh, whether they still are as the record has them.
+// It writes the drift that checks find, and the doubts that markers raise, into the record.
 package health
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,7 +47,21 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 	return round
 }
 
-// Empty reports whether there is nothing to check.
+// Doubt adds machines without checks, for their markers alone: all that have one, or only those in doubt already.
+func (round *Round) Doubt(all bool) {
+	for key := range round.record.Inhabited() {
+		if m := round.record.Machines[key]; round.byMachine[key] == nil && (m.Doubt != "" || all && m.ExpectsMarker(key)) {
+			round.byMachine[key] = []*probe{}
+		}
+	}
+}
+
+// HasChecks reports whether some instance has a check to run.
+func (round *Round) HasChecks() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(round.byMachine)), func(probes []*probe) bool { return len(probes) > 0 })
+}
+
+// Empty reports whether there is no machine to ask.
 func (round *Round) Empty() bool { return len(round.byMachine) == 0 }
 
 // Run checks all machines at once, and reports whether the record has changed.
@@ -56,22 +70,30 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 	defer visitor.Close()
 	var all sync.WaitGroup
 	keys := slices.Sorted(maps.Keys(round.byMachine))
-	hostErrs := make([]error, len(keys))
+	doubts, hostErrs := make([]record.Doubt, len(keys)), make([]error, len(keys))
 	for i, key := range keys {
-		all.Go(func() { hostErrs[i] = round.checkMachine(ctx, visitor, key) })
+		all.Go(func() { doubts[i], hostErrs[i] = round.checkMachine(ctx, visitor, key) })
 	}
 	all.Wait()
-	var drifted, undecided []string
+	var drifted, undecided, doubted []string
 	grouped := groupMembers(round.record)
 	for i, key := range keys {
-		if hostErrs[i] != nil {
+		m := round.record.Machines[key]
+		if hostErrs[i] == nil {
+			changed, m.Doubt = changed || m.Doubt != doubts[i], doubts[i]
+			round.record.Machines[key] = m
+		} else if len(round.byMachine[key]) > 0 {
+			// A plan without checks needs no host, so a silent one is worth no warning.
 			undecided = append(undecided, fmt.Sprintf("Host %s: %v.", record.HostName(key), hostErrs[i]))
+		}
+		if m.Doubt != "" {
+			doubted = append(doubted, fmt.Sprintf("Host %s: %s.", record.HostName(key), findings[m.Doubt]))
 		}
 		for _, p := range round.byMachine[key] {
 			// Only a group's cap depends on this, and a state should not change for less.
-			unreachable := hostErrs[i] != nil && !errors.Is(hostErrs[i], fleet.ErrUnknownRuns) && grouped[p.instance]
+			unreachable := hostErrs[i] != nil && grouped[p.instance]
 			changed, p.entry.Unreachable = changed || unreachable != p.entry.Unreachable, unreachable
-			if hostErrs[i] != nil {
+			if hostErrs[i] != nil || m.Doubt != "" && !p.halfRepaired {
 				continue
 			}
 			healthy, doubt := p.verdict()
@@ -85,8 +107,16 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 		}
 	}
 	return changed, slices.Concat(
+		someOf("The state may be out of date", "The instances of these hosts have the condition `unknown`. "+
+			"An apply looks again, and goes on from what it finds or says how to.", doubted),
 		someOf("Checks have failed", "These instances have drifted, and an apply brings them back:", drifted),
 		someOf("Some checks gave no answer", "This is not taken as drift.", undecided))
+}
+
+var findings = map[record.Doubt]string{
+	record.Unmarked:    "the assembly's marker is gone",
+	record.Taken:       "the assembly was destroyed there, or another has taken its name",
+	record.UnknownRuns: "an apply that this state does not know has run actions there",
 }
 
 func someOf(summary, intro string, lines []string) diag.List {
@@ -110,23 +140,23 @@ func groupMembers(r *record.Record) map[string]bool {
 	return members
 }
 
-func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, key string) error {
-	machine, repair, err := visitor.Visit(ctx, key)
+func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, key string) (record.Doubt, error) {
+	visit, err := visitor.Visit(ctx, key)
 	if err != nil {
-		return err
+		return "", err
 	}
 	var checks errgroup.Group
 	checks.SetLimit(checksAtOnce)
 	for _, p := range round.byMachine[key] {
-		if p.halfRepaired = p.repairedBy(round.record, repair); p.err == nil && !p.halfRepaired {
+		if p.halfRepaired = p.repairedBy(round.record, visit.Repair); p.err == nil && !p.halfRepaired && visit.Doubt == "" {
 			checks.Go(func() error {
 				// The host enforces the timeout, unless the host itself hangs.
 				ctx, cancel := context.WithTimeout(ctx, p.check.Timeout+fleet.HangPatience)
 				defer cancel()
-				p.result, p.err = machine.Check(ctx, p.action)
+				p.result, p.err = visit.Machine.Check(ctx, p.action)
 				return nil
 			})
 		}
 	}
-	return checks.Wait()
+	return visit.Doubt, checks.Wait()
 }

@@ -82,8 +82,6 @@ type notes struct {
 	uncertain bool
 	// lostMachine is set when it is removed because its machine changes.
 	lostMachine bool
-	// undoLosesData is set when a failed check is to be undone by a destructive transition.
-	undoLosesData bool
 	// editedFrom is its type as recorded, if the definition has changed.
 	editedFrom *concerto.Type
 	// newParams lists the parameters that its type has just gained.

@@ -61,7 +61,10 @@ type Change struct {
 	Entry *record.Instance
 	// Forgotten instances are Removed without running anything.
 	Added, Removed, Forgotten bool
-	TornDown                  bool
+	// TornDown is set if it is removed, loses its machine or may lose data. Forbidden is set if `protect` rules that out.
+	TornDown, Forbidden bool
+	// Destructive names the destructive transitions whose scripts may run.
+	Destructive []string
 	// Successor is the host on which a removed instance is added again, if it is.
 	Successor string
 	// InFlight lists the transitions whose actions were running, and are taken to succeed.
@@ -104,10 +107,12 @@ func newPlan(a *assembly, solved *solution) *Plan {
 }
 
 func newChange(in *instance, w *way, why explanation) *Change {
+	lost, goes := lossesOf(in, w), in.removed() && (!in.entry.Forget || in.notes.lostMachine)
 	c := &Change{
 		Name: in.node, Instance: in.name, Entry: in.entry,
 		Added: in.added, Removed: in.removed(), Forgotten: in.forgotten,
-		TornDown: tornDown(in, w), InFlight: in.inFlight, Steps: slices.Clone(w.steps), Reasons: why.texts(),
+		TornDown: lost.some || goes, Forbidden: lost.forbidden || goes && in.entry.Protect, Destructive: lost.actions,
+		InFlight: in.inFlight, Steps: slices.Clone(w.steps), Reasons: why.texts(),
 	}
 	if in.successor != nil {
 		c.Successor = in.successor.entry.Host
@@ -124,15 +129,6 @@ func newChange(in *instance, w *way, why explanation) *Change {
 		}
 	}
 	return c
-}
-
-// tornDown reports whether an instance is removed, loses its machine or may lose data.
-func tornDown(in *instance, w *way) bool {
-	// An action in flight may turn out not to have started, and then runs in this apply.
-	destructive := func(name string) bool { return in.typ.Def.Transitions[name].Destructive }
-	return w.destructive || slices.ContainsFunc(in.inFlight, destructive) ||
-		in.notes.undoLosesData && !in.forgotten ||
-		in.removed() && (!in.entry.Forget || in.notes.lostMachine)
 }
 
 // finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It is the only

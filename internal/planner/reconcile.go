@@ -29,6 +29,7 @@ type reconciler struct {
 	machines map[string]string
 	// retired remembers the results of keyInStart.
 	retired  map[string]string
+	kinships map[[2]*concerto.Type]kinship
 	problems diag.List
 }
 
@@ -42,7 +43,7 @@ func reconcile(req request) (*assembly, diag.List) {
 		request: req,
 		current: make(map[string]*instance, len(req.target.Instances)),
 		former:  make(map[string]*instance, len(req.prior.Instances)),
-		retired: map[string]string{},
+		retired: map[string]string{}, kinships: map[[2]*concerto.Type]kinship{},
 	}
 	r.start.Name, r.start.MaxParallel = r.target.Name, r.target.MaxParallel
 	r.start.Applies++
@@ -53,7 +54,7 @@ func reconcile(req request) (*assembly, diag.List) {
 	for _, name := range slices.Compact(names) {
 		r.reconcileInstance(name)
 	}
-	if r.problems != nil {
+	if r.checkAssumptions(); r.problems != nil {
 		return r.assembly, r.problems
 	}
 	for _, in := range r.instances {
@@ -139,10 +140,9 @@ func (r *reconciler) reconcileInstance(name string) {
 	}
 	t := r.target.Types[want.Type]
 	sameMachine, sure := r.sameMachine(entry.Host, want.Host)
-	sameType := old.typ.Name == t.Name ||
-		!t.Def.ActionsUnknown && r.start.DefinitionDigest(old.typ) == r.start.DefinitionDigest(t)
-	old.notes.uncertain = !sure || old.typ.Name != t.Name && t.Def.ActionsUnknown
-	if sameMachine && sameType || r.newAssumption(entry, &want) {
+	kinship := r.kinshipOf(old.typ, t)
+	old.notes.uncertain = !sure || kinship == otherTypeAtWorst
+	if sameMachine && kinship == sameType || r.newAssumption(entry, &want) {
 		r.keep(old, &want)
 		return
 	}
@@ -152,6 +152,9 @@ func (r *reconciler) reconcileInstance(name string) {
 			"%s moves from host %s to host %s, which have one address behind different bastions. Give both an `id`: "+
 				"the same one if they are one machine, so that nothing runs, or else different ones.",
 			name, entry.Host, want.Host), "instances", name, "host")
+	}
+	if sameMachine && kinship == unclear {
+		r.refuseUnclearType(name, old.typ, t)
 	}
 	entry.Protect, entry.Forget = want.Protect, entry.Forget || want.Forget
 	old.notes.lostMachine = !sameMachine
@@ -163,25 +166,19 @@ func (r *reconciler) reconcileInstance(name string) {
 	r.add(name, &want, old)
 }
 
-func (r *reconciler) newAssumption(entry *record.Instance, want *concerto.Instance) bool {
-	return want.Assume != nil && !want.Assume.Trigger.Unknown && assumptionDigest(want.Assume) != entry.Assumed
-}
-
-func assumptionDigest(a *concerto.Assumption) string {
-	return record.Digest(fmt.Sprintf("%q %q", a.Places, a.Trigger.Text))
-}
-
 // add lists an instance that the record does not have, or the successor of one that is replaced.
 func (r *reconciler) add(name string, want *concerto.Instance, predecessor *instance) {
 	t := r.target.Types[want.Type]
 	entry := &record.Instance{Born: r.start.Applies, Places: []string{t.Def.Initial}}
 	in := r.newInstance(name, entry, t)
-	if predecessor == nil && want.Assume != nil {
+	if predecessor == nil && r.adopts(in, want) {
 		r.start.Instances[name], r.former[name] = entry, in
 		r.keep(in, want)
 		return
 	}
 	in.added, in.start = true, t.Start()
+	// A predecessor that is forgotten leaves its data on the machine.
+	entry.FirstDeployment = predecessor == nil || !predecessor.forgotten || predecessor.notes.lostMachine
 	if predecessor == nil {
 		r.explain(in, "it is new", name+"'s deployment")
 	} else {
@@ -210,6 +207,7 @@ func (r *reconciler) keep(in *instance, want *concerto.Instance) {
 	e, before := in.entry, in.typ
 	in.typ = r.target.Types[want.Type]
 	r.configure(in, want)
+	delete(r.start.Spent, in.name)
 	host := r.target.Hosts[want.Host]
 	in.notes.uncertain = in.notes.uncertain ||
 		host.AddressUnknown && len(in.typ.Def.Provides) > 0 && e.Born < r.start.Applies
@@ -229,39 +227,9 @@ func (r *reconciler) keep(in *instance, want *concerto.Instance) {
 	r.takeValues(in, false)
 	r.findListed(in)
 	r.findOwnRequirements(in)
-	if before.Name == in.typ.Name && before != in.typ &&
-		r.start.DefinitionDigest(before) != r.start.DefinitionDigest(in.typ) {
+	if before != in.typ && r.start.DefinitionDigest(before) != r.start.DefinitionDigest(in.typ) {
 		in.notes.editedFrom = before
 	}
-}
-
-// assume records an instance where the user says that it is, with all its values in effect.
-func (r *reconciler) assume(in *instance) {
-	e := in.entry
-	e.Places, e.Assumed = in.want.Assume.Places, assumptionDigest(in.want.Assume)
-	e.Progress, e.Undo, e.Attempted, e.Drift, e.Params, e.Uses = nil, nil, nil, nil, nil, nil
-	in.start, _ = in.typ.Resting(e.Places)
-	in.notes.assumed = true
-	r.dropUndeclared(in)
-	r.takeValues(in, true)
-	e.Settle()
-	// The listed behaviors go on from the last one that leads here, if any does.
-	e.Behaviors, in.listed = in.want.Behaviors, len(in.want.Behaviors)
-	state := in.typ.Start()
-	for i := 0; i <= len(in.want.Behaviors); i++ {
-		if state == in.start {
-			e.Behaviors, in.listed = in.want.Behaviors[:i], i
-		}
-		if i < len(in.want.Behaviors) {
-			state = state.Run(in.want.Behaviors[i]).To
-		}
-	}
-	if in.start != in.goal {
-		r.explain(in, "it is assumed to be at "+list(e.Places), in.name+"'s behaviors")
-	}
-	machine := r.start.Machines[e.Host]
-	machine.Adopted = true
-	r.start.Machines[e.Host] = machine
 }
 
 func (r *reconciler) remove(in *instance, text, cause string) {
@@ -295,7 +263,7 @@ func (r *reconciler) dropUndeclared(in *instance) {
 	maps.DeleteFunc(e.Params, func(name string, _ record.Param) bool { _, ok := def.Params[name]; return !ok })
 	maps.DeleteFunc(e.Uses, func(name string, _ record.Use) bool { _, ok := def.Uses[name]; return !ok })
 	maps.DeleteFunc(e.Triggers, func(name, _ string) bool { _, ok := in.want.Triggers[name]; return !ok })
-	maps.DeleteFunc(e.Outputs, func(name, _ string) bool { return !in.typ.HasOutput(name) })
+	r.shelveOutputs(in)
 	for name := range e.Durations {
 		if def.Transitions[name].Run == "" {
 			delete(e.Durations, name)

@@ -28,6 +28,7 @@ func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 			r.abandon(in, before, why)
 		}
 	}
+	r.withholdUndos(in)
 	r.heal(in)
 	e.DropUndo(func(name string) bool { _, ok := in.typ.Def.Transitions[name]; return !ok })
 	var err error
@@ -42,6 +43,18 @@ func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 		in.resume.Execution = in.start.Run(e.Progress.Behavior)
 	}
 	return true
+}
+
+// withholdUndos lets a protected instance go on from a failed action without the undo, if that is destructive.
+func (r *reconciler) withholdUndos(in *instance) {
+	in.entry.DropUndo(func(name string) bool {
+		withheld := in.entry.Protect && in.typ.Def.Transitions[name].Destructive
+		if withheld && !in.removed() {
+			r.warn("A destructive undo is left out", fmt.Sprintf(
+				"%s has `protect` set, so it goes on from its failed action without running %s first.", in.name, name))
+		}
+		return withheld
+	})
 }
 
 // dropProgress forgets a behavior whose actions turned out never to have started.
@@ -265,7 +278,6 @@ func (r *reconciler) heal(in *instance) {
 		if check.Undo != "" && !slices.Contains(e.Undo, check.Undo) {
 			e.Undo = append(slices.Clone(e.Undo), check.Undo)
 		}
-		in.notes.undoLosesData = in.notes.undoLosesData || in.typ.Def.Transitions[check.Undo].Destructive
 		r.explain(in, "its check of "+place+" failed", in.name+"'s drift")
 	}
 	e.Drift = nil

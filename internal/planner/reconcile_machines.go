@@ -26,7 +26,9 @@ func (r *reconciler) sameMachine(oldKey, newKey string) (same, sure bool) {
 // Their addresses may be equal all the same, behind different bastions.
 func (r *reconciler) standApart(oldKey, newKey string) bool {
 	kept, listed := r.target.Hosts[oldKey]
-	return listed && r.machines[oldKey] != r.machines[newKey] && kept.Bastion != r.target.Hosts[newKey].Bastion &&
+	host := r.target.Hosts[newKey]
+	return listed && r.machines[oldKey] != r.machines[newKey] &&
+		(kept.Bastion != host.Bastion || kept.SameMachine(host, false) == concerto.Different) &&
 		r.prior.Machines[oldKey].SameMachine(kept, true) == concerto.Same
 }
 
@@ -55,6 +57,7 @@ func (r *reconciler) reconcileMachines() {
 		if host.HostKey != "" && host.HostKey != machine.HostKey {
 			machine.PinnedKey = ""
 		}
+		machine.NewUser = machine.Marked != "" && (machine.NewUser || machine.User != host.User)
 		machine.Host = host
 		r.start.Machines[key] = machine
 	}

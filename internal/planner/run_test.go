@@ -355,7 +355,7 @@ func (r *run) checkEnd(end *record.Record) {
 	switch {
 	case r.warned("before it is final", ""), r.warned("left with old data", ""):
 	case problems != nil:
-		r.fault("the next plan fails: %s", problems.Error())
+		r.fault("the next plan fails: %s", problems.String())
 	case !next.Idle(end):
 		r.fault("the next plan is not empty:\n%s", describeChanges(next)+next.Program.String())
 	}

@@ -154,7 +154,7 @@ func (s *scenario) change(command string, results []string) {
 	}
 	plan, problems := planner.Make(s.record, target, planner.Options{})
 	if problems != nil {
-		s.print("error: " + problems.Error())
+		s.print("error: " + problems.String())
 		return
 	}
 	var text strings.Builder

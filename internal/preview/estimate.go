@@ -61,7 +61,8 @@ func Estimate(plan *planner.Plan, history *record.History) (*Plan, *perf.Schedul
 	result := &Plan{
 		EstimatedSeconds: Seconds(schedule.Total), MinSeconds: Seconds(shortest), MaxSeconds: Seconds(longest),
 		Behaviors: plan.Behaviors(), CriticalPath: schedule.CriticalPath(), DowntimeSeconds: map[string]float64{},
-		TornDown: plan.TornDown(), Program: plan.Program.String(), Unestimated: g.unknown,
+		TornDown: plan.TornDown(), Destructive: plan.Destructive(),
+		Program: plan.Program.String(), Unestimated: g.unknown,
 	}
 	for port, down := range schedule.Downtime() {
 		result.DowntimeSeconds[port] = Seconds(down)

@@ -19,6 +19,8 @@ import (
 type Preview struct {
 	// Idle is set when an apply would have nothing to run, collect or record.
 	Idle bool
+	// Quiet is set when no instance has anything to do.
+	Quiet bool
 	// Plan is nil while an unknown value could change it.
 	Plan *Plan
 	// Status is nil while the instances' names or goals are unknown.
@@ -31,10 +33,22 @@ type Plan struct {
 	Behaviors                                map[string][]string
 	CriticalPath                             []string
 	DowntimeSeconds                          map[string]float64
-	TornDown                                 []string
-	Program                                  string
+	// TornDown lists instances, and Destructive "instance.transition". Both are sorted.
+	TornDown, Destructive []string
+	Program               string
 	// Unestimated counts the actions with neither a measurement nor an estimate.
 	Unestimated int
+}
+
+// Lacks lists the instances that a plan tears down, and the destructive actions that it may run, beyond those of p.
+func (p *Plan) Lacks(plan *planner.Plan) []string {
+	beyond := func(names, approved []string) []string {
+		return slices.DeleteFunc(names, func(name string) bool {
+			_, found := slices.BinarySearch(approved, name)
+			return found
+		})
+	}
+	return append(beyond(plan.TornDown(), p.TornDown), beyond(plan.Destructive(), p.Destructive)...)
 }
 
 // Approvable plans a change, and refuses it if `protect` forbids it or the provider block lacks a key for it.
@@ -55,7 +69,10 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	if diagnostics.Failed() {
 		return Preview{}, diagnostics
 	}
-	preview := Preview{Idle: len(plan.Uncertain) == 0 && plan.Idle(prior), Status: expectedStatus(plan, target)}
+	preview := Preview{
+		Idle:  len(plan.Uncertain) == 0 && plan.Idle(prior) && !prior.InDoubt(),
+		Quiet: len(plan.Changes) == 0, Status: expectedStatus(plan, target),
+	}
 	estimate, _ := Estimate(plan, prior.History())
 	work := "no behavior to run"
 	if n := len(estimate.Behaviors); n > 0 {
@@ -74,29 +91,6 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 		diagnostics = append(diagnostics, diag.Warn(title, summary)...)
 	}
 	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfMissedMoves(plan, target))
-}
-
-// Destroy refuses to destroy protected instances, and sums up the rest.
-func Destroy(prior *record.Record) diag.List {
-	// Keys are checked by the destroy itself, so that a plan can be shown without them.
-	plan, diagnostics := Approvable(prior, prior.EmptyTarget(), Keys{Unknown: true}, planner.Options{})
-	if diagnostics.Failed() || len(plan.Changes) == 0 {
-		return diagnostics
-	}
-	estimate, _ := Estimate(plan, prior.History())
-	title := fmt.Sprintf("Assembly %s: destroyed in about %s", prior.Name, duration(estimate.EstimatedSeconds))
-	return append(diag.Warn(title, summarise(plan, estimate)), plan.Warnings...)
-}
-
-// Resume tells what is left of a first apply that did not finish.
-func Resume(prior *record.Record, target *concerto.Target) diag.List {
-	detail := "The work directory holds a first apply that did not finish. " +
-		"This apply goes on from there and runs no finished action again."
-	if plan, problems := planner.Make(prior, target, planner.Options{}); problems == nil {
-		estimate, _ := Estimate(plan, prior.History())
-		detail += " What is left:\n\n" + cmp.Or(summarise(plan, estimate), "  nothing")
-	}
-	return diag.Warn("An unfinished first apply is resumed", detail)
 }
 
 // warnOfMissedMoves catches a typo in `moved_from`. A name that matches nothing is

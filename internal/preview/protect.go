@@ -11,7 +11,7 @@ import (
 func checkProtection(plan *planner.Plan) diag.List {
 	var diagnostics diag.List
 	for _, c := range plan.Changes {
-		if !c.TornDown || !c.Entry.Protect || untouched(plan, c) {
+		if !c.Forbidden || untouched(plan, c) {
 			continue
 		}
 		detail := fmt.Sprintf("%s has `protect` set, and this would tear it down: %s.", c.Instance, describe(c))

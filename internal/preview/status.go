@@ -12,7 +12,7 @@ import (
 // Status is where one instance is, or will be.
 type Status struct {
 	Places []string
-	// Condition is "ok", "drifted", "failed" or "unfinished".
+	// Condition is "ok", "drifted", "failed", "unfinished" or "unknown".
 	Condition                 string
 	Outputs, SensitiveOutputs Outputs
 }
@@ -35,6 +35,8 @@ func StatusOf(r *record.Record) map[string]Status {
 			status.Condition = "failed"
 		case in.Progress != nil:
 			status.Condition = "unfinished"
+		case r.Machines[in.Host].Doubt != "":
+			status.Condition = "unknown"
 		case len(in.Drift) > 0:
 			status.Condition = "drifted"
 		}

@@ -51,6 +51,9 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 		}
 	}
 	section(fmt.Sprintf("Torn down (%d):", len(estimate.TornDown)), changeLines(tornDown))
+	if len(estimate.Destructive) > 0 {
+		section("Destructive actions that may run:", []string{phrase.Names(estimate.Destructive, 12)})
+	}
 	section("Changes:", changeLines(others))
 	section("Recorded without an action:", restatedLines(plan))
 	var timing []string

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 
+	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 
@@ -26,6 +27,7 @@ var (
 		"critical_path":     stringListType,
 		"downtime_seconds":  types.MapType{ElemType: types.NumberType},
 		"torn_down":         stringListType,
+		"destructive":       stringListType,
 		"program":           types.StringType,
 	}
 )
@@ -35,6 +37,11 @@ var assemblyResource = resourceType{
 	validate: func(arguments config.Value) diag.List {
 		_, mistakes := config.Assembly(arguments, nil)
 		return mistakes
+	},
+	stored: func(service *assembly.Service, state object) error {
+		results, err := state.decode("id", "record")
+		service.Hold(results.Get("id").Text, results.Get("record").Text)
+		return err
 	},
 	plan: planAssembly, apply: applyAssembly, read: readAssembly,
 	notImportable: diag.Fail("An assembly cannot be imported",

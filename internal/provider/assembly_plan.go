@@ -6,41 +6,52 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"slices"
-	"strings"
 
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
-	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/preview"
 )
 
-// Private state tells Delete why it is called. Every plan and apply overwrites it.
-var intentOther = []byte(`{"intent":"other"}`)
-
-// intent is the private state. Its Intent is "create" after a plan that saw neither
-// state nor private state: a first create, or the replacement of a tainted object.
+// intent is the private state. It tells Delete why it is called, and the second plan
+// call of -replace what it replaces. Every plan and apply overwrites it.
 type intent struct {
+	// Intent is "create" after a plan that saw neither state nor private state: a first create, or the
+	// replacement of a tainted object. It is "replace" after the second call of -replace, and else "other".
 	Intent string `json:"intent"`
-	// Name tells that create from those of other assemblies in the same apply.
-	Name string `json:"name"`
+	// Generation is that of the object whose update was planned.
+	Generation string `json:"generation,omitempty"`
+	// Name, Protected and NamesTeardown describe the create, as in assembly.Successor.
+	Name          string   `json:"name,omitempty"`
+	Protected     []string `json:"protected,omitempty"`
+	NamesTeardown bool     `json:"names_teardown,omitempty"`
 }
 
-func intentCreate(name string) []byte {
-	text, _ := json.Marshal(intent{"create", name}) // plain data cannot fail
+var intentOther = intent{Intent: "other"}.encode()
+
+func (i intent) encode() []byte {
+	text, _ := json.Marshal(i) // plain data cannot fail
 	return text
 }
 
-func removalOf(record string, private []byte) assembly.Removal {
-	var planned intent
-	// Without readable private state, it is an ordinary destroy.
-	_ = json.Unmarshal(private, &planned)
-	return assembly.Removal{Record: record, BeforeCreate: planned.Intent == "create", Successor: planned.Name}
+// intentOf takes private state that cannot be read for that of an ordinary destroy.
+func intentOf(private []byte) (i intent) {
+	_ = json.Unmarshal(private, &i)
+	return i
 }
 
-func planAssembly(_ context.Context, call resourceCall) (answer, error) {
-	before, decodeErr := call.prior.decode("record", "upload_sha256")
+func removalOf(record string, private []byte) assembly.Removal {
+	removal, i := assembly.Removal{Record: record}, intentOf(private)
+	if i.Intent == "create" || i.Intent == "replace" {
+		removal.Successor = &assembly.Successor{
+			Name: i.Name, Protected: i.Protected, NamesTeardown: i.NamesTeardown, Tainted: i.Intent == "create",
+		}
+	}
+	return removal
+}
+
+func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
+	before, decodeErr := call.prior.decode("id", "record", "upload_sha256")
 	arguments, argumentsErr := call.configured.decode(argumentNames...)
 	if err := errors.Join(decodeErr, argumentsErr); err != nil {
 		return answer{}, err
@@ -53,17 +64,15 @@ func planAssembly(_ context.Context, call resourceCall) (answer, error) {
 	if mistakes != nil {
 		return answer{diagnostics: mistakes}, nil
 	}
-	a := answer{private: intentOther}
-	if call.prior == nil {
-		if len(call.private) == 0 {
-			a.private = intentCreate(target.Name)
-		} else if refusal := refuseReplacement(target); refusal != nil {
-			// Only the second plan call of -replace has private state and no prior state.
-			return answer{diagnostics: refusal}, nil
-		}
-	}
+	var a answer
 	var expected preview.Preview
-	if expected, a.diagnostics = call.service.Plan(record, target); a.diagnostics.Failed() {
+	if call.prior == nil {
+		expected, a = planCreate(ctx, call, target)
+	} else {
+		a.private = intent{Intent: "other", Generation: before.Get("id").Text}.encode()
+		expected, a.diagnostics = call.service.Plan(record, target)
+	}
+	if a.diagnostics.Failed() {
 		return a, nil
 	}
 	hashes := uploadHashes(target)
@@ -71,9 +80,24 @@ func planAssembly(_ context.Context, call resourceCall) (answer, error) {
 		a.state = call.prior
 		return a, nil
 	}
+	if call.prior != nil && expected.Quiet && !arguments.Known() {
+		// The unknown values may turn out as they were. There is then no change, and `plan` keeps its old value.
+		expected.Plan = nil
+	}
 	var err error
 	a.state, err = plannedChange(call.prior, call.configured, expected, hashes)
 	return a, err
+}
+
+func planCreate(ctx context.Context, call resourceCall, target *concerto.Target) (preview.Preview, answer) {
+	why := "create"
+	// Only the second plan call of -replace has private state and no prior state.
+	if len(call.private) > 0 {
+		why = "replace"
+	}
+	expected, successor, diagnostics := call.service.PlanCreate(ctx, target, intentOf(call.private).Generation)
+	planned := intent{Intent: why, Name: successor.Name, Protected: successor.Protected, NamesTeardown: successor.NamesTeardown}
+	return expected, answer{private: planned.encode(), diagnostics: diagnostics}
 }
 
 func plannedChange(prior, configured object, expected preview.Preview, hashes config.Value) (object, error) {
@@ -106,26 +130,4 @@ func sameArguments(prior, configured object, arguments config.Value) bool {
 		}
 	}
 	return true
-}
-
-// refuseReplacement stops at plan time what Delete would refuse at apply.
-func refuseReplacement(target *concerto.Target) diag.List {
-	var protected []string
-	for name, instance := range target.Instances {
-		if instance.Protect {
-			protected = append(protected, name)
-		}
-	}
-	if protected == nil {
-		return nil
-	}
-	slices.Sort(protected)
-	const shown = 10
-	if len(protected) > shown {
-		protected = append(protected[:shown], "...")
-	}
-	return diag.List{{
-		Summary: "Replacing the assembly would tear down protected instances",
-		Detail:  "These instances have protect = true: " + strings.Join(protected, ", ") + ". To replace them, apply protect = false first.",
-	}}
 }

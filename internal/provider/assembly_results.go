@@ -27,6 +27,7 @@ func planValue(p *preview.Plan) config.Value {
 		"critical_path":     stringsValue(p.CriticalPath),
 		"downtime_seconds":  config.MapOf(p.DowntimeSeconds, config.NumberValue),
 		"torn_down":         stringsValue(p.TornDown),
+		"destructive":       stringsValue(p.Destructive),
 		"program":           config.StringValue(p.Program),
 	})
 }
@@ -54,6 +55,7 @@ func approvedPlan(v config.Value) *preview.Plan {
 		CriticalPath:     texts(v.Get("critical_path")),
 		DowntimeSeconds:  entriesOf(v.Get("downtime_seconds"), number),
 		TornDown:         texts(v.Get("torn_down")),
+		Destructive:      texts(v.Get("destructive")),
 		Program:          v.Get("program").Text,
 	}
 }

@@ -25,6 +25,8 @@ type resourceType struct {
 	validate func(arguments config.Value) diag.List
 	// plan and apply get no configuration for a destroy; read gets only the prior object.
 	plan, apply, read func(context.Context, resourceCall) (answer, error)
+	// stored, if set, is shown each object that Terraform has loaded from its state.
+	stored func(*assembly.Service, object) error
 	// notImportable is the answer to `terraform import`.
 	notImportable diag.List
 }

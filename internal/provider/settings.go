@@ -31,6 +31,13 @@ func (s *server) ConfigureProvider(_ context.Context, req *tfprotov6.ConfigurePr
 	return &tfprotov6.ConfigureProviderResponse{Diagnostics: convertDiagnostics(problems)}, err
 }
 
+func (s *server) StopProvider(ctx context.Context, req *tfprotov6.StopProviderRequest) (*tfprotov6.StopProviderResponse, error) {
+	if service := s.service.Load(); service != nil {
+		service.Stop()
+	}
+	return s.ProviderServer.StopProvider(ctx, req)
+}
+
 func readSettings(wire *tfprotov6.DynamicValue) (assembly.Settings, diag.List, error) {
 	o, err := splitObject(wire)
 	if err != nil {
@@ -49,6 +56,7 @@ func readSettings(wire *tfprotov6.DynamicValue) (assembly.Settings, diag.List, e
 		ForgetUnreachable: fromEnvironment(&r, "CONCERTO_FORGET_UNREACHABLE", argument("forget_unreachable").Bool(false)),
 		SkipChecks:        fromEnvironment(&r, "CONCERTO_SKIP_CHECKS", argument("skip_checks").Bool(false)),
 		WorkDir:           cmp.Or(argument("work_dir").TextOr(""), ".concerto"),
+		Resume:            os.Getenv("CONCERTO_RESUME"),
 		Progress:          argument("progress").Bool(true),
 	}
 	for name, n := range argument("credentials").Entries() {

@@ -14,7 +14,7 @@ import (
 )
 
 // UpgradeResourceState turns the stored JSON into the wire format, before every refresh.
-func (*server) UpgradeResourceState(_ context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
+func (s *server) UpgradeResourceState(_ context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
 	r, err := lookUp[resourceType](req.TypeName)
 	if err != nil {
 		return nil, err
@@ -31,20 +31,24 @@ func (*server) UpgradeResourceState(_ context.Context, req *tfprotov6.UpgradeRes
 	}
 	upgraded := object{}
 	for name, attribute := range r.schema.Attributes {
-		_, dynamic := attribute.(schema.DynamicAttribute)
-		if upgraded[name], err = storedToWire(stored[name], dynamic); err != nil {
+		if upgraded[name], err = storedToWire(stored[name], attribute); err != nil {
 			return nil, fmt.Errorf("reading %s from the state: %w", name, err)
+		}
+	}
+	if service := s.service.Load(); service != nil && r.stored != nil {
+		if err := r.stored(service, upgraded); err != nil {
+			return nil, err
 		}
 	}
 	state, err := upgraded.join()
 	return &tfprotov6.UpgradeResourceStateResponse{UpgradedState: state}, err
 }
 
-func storedToWire(stored json.RawMessage, dynamic bool) (msgpack.RawMessage, error) {
+func storedToWire(stored json.RawMessage, attribute schema.Attribute) (msgpack.RawMessage, error) {
 	if stored == nil || string(stored) == "null" {
 		return nil, nil
 	}
-	if dynamic {
+	if _, dynamic := attribute.(schema.DynamicAttribute); dynamic {
 		var pair struct{ Type, Value json.RawMessage }
 		if err := json.Unmarshal(stored, &pair); err != nil {
 			return nil, err
@@ -58,6 +62,15 @@ func storedToWire(stored json.RawMessage, dynamic bool) (msgpack.RawMessage, err
 	var value any
 	if err := decodeStored(stored, &value); err != nil {
 		return nil, err
+	}
+	fields, isMap := value.(map[string]any)
+	if typed, isObject := attribute.(schema.ObjectAttribute); isObject && isMap {
+		// A field that an earlier release did not have is null.
+		for name := range typed.AttributeTypes {
+			if _, there := fields[name]; !there {
+				fields[name] = nil
+			}
+		}
 	}
 	return msgpack.Marshal(value)
 }

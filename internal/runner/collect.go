@@ -18,11 +18,19 @@ import (
 type Collector struct {
 	// Record gets their results.
 	Record *record.Record
-	// Reach gives a machine, by its key in Record, and the space of the receipts there.
-	Reach func(key string) (machine Machine, space string, err error)
+	// Reach gives a machine, by its key in Record.
+	Reach func(key string) (Receipts, error)
 	// Dropped holds the instances whose machine is gone. Their actions count as cancelled.
 	Dropped map[string]bool
 	Secrets map[string]string
+}
+
+// Receipts is where the results of a machine's actions lie.
+type Receipts struct {
+	Machine Machine
+	Space   string
+	// Wiped is set when the assembly's files there are gone. An action without a receipt may then have run.
+	Wiped bool
 }
 
 // Collection is what a Collector has found.
@@ -46,6 +54,7 @@ type flight struct {
 	instance string
 	entry    *record.Instance
 	token    *record.Token
+	wiped    bool
 	result   host.Result
 	err      error
 }
@@ -55,13 +64,14 @@ func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics d
 	flights := c.flights()
 	var all sync.WaitGroup
 	for _, fl := range flights {
-		machine, space, err := c.Reach(fl.entry.Host)
+		receipts, err := c.Reach(fl.entry.Host)
+		fl.wiped = receipts.Wiped
 		if c.Dropped[fl.instance] {
 			fl.result.Outcome = host.Cancelled
 		} else if fl.err = err; err == nil {
 			action := c.action(fl)
-			action.Space = space
-			all.Go(func() { fl.result, fl.err = machine.Collect(ctx, action) })
+			action.Space = receipts.Space
+			all.Go(func() { fl.result, fl.err = receipts.Machine.Collect(ctx, action) })
 		}
 	}
 	all.Wait()
@@ -70,6 +80,11 @@ func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics d
 		switch {
 		case fl.err != nil:
 			diagnostics = append(diagnostics, fl.explain(ctx)...)
+		case fl.result.Outcome == host.NotStarted && fl.wiped:
+			// The loss is reported with the action, so the next apply need not stop for it again.
+			c.Record.Machines[fl.entry.Host] = c.Record.Machines[fl.entry.Host].Unmark()
+			fl.result.Outcome = host.Lost
+			found.Ended = append(found.Ended, c.land(fl))
 		case fl.result.Outcome == host.NotStarted:
 			*fl.token = record.Token{Transition: fl.token.Transition, State: record.Waiting}
 		default:

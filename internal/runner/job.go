@@ -210,6 +210,9 @@ func (r *run) fail(j *job, transition string, undo bool, result host.Result, log
 
 func (r *run) launch(a *attempt) {
 	machine := r.sites[a.job.Entry.Host].Machine
+	if why := r.Gate(a.request(r.record)); why != "" {
+		machine = refuser{why: why}
+	}
 	r.running[a], a.landed = true, make(chan struct{})
 	r.Report.Started(a.label)
 	r.await(func() func() {

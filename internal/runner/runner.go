@@ -38,8 +38,8 @@ type Learned struct {
 
 // Enter writes it into a record.
 func (l Learned) Enter(r *record.Record, key string) {
-	m := r.Machines[key]
-	m.Marked, m.Space, m.Stamp, m.Adopted = l.Marked, l.Space, l.Stamp, false
+	m := r.Machines[key].Unmark()
+	m.Marked, m.Space, m.Stamp = l.Marked, l.Space, l.Stamp
 	r.Machines[key] = m
 	for hop, seen := range l.Keys {
 		m := r.Machines[hop]
@@ -54,6 +54,7 @@ type Journal interface{ Append(journal.Entry) error }
 // Config is what a run needs.
 type Config struct {
 	Ledger *ledger.Ledger
+	Gate   Gate
 	// Open blocks until a machine, named by its key in the record, is ready.
 	Open func(ctx context.Context, key string) (Access, error)
 	// Needs lists, by instance, machines besides its own that must be ready before it does anything.

@@ -199,6 +199,11 @@ func (b *planBuilder) change(in *concerto.Instruction, thread int) {
 	if in.Op == concerto.PushB && l.state.Type.HasBehavior(in.Name) {
 		x := l.state.Run(in.Name)
 		l.Steps, l.state, l.TornDown = append(l.Steps, planner.Step{Execution: x}), x.To, l.TornDown || x.Destructive
+		for _, i := range x.Possible {
+			if tr := &x.From.Type.Transitions[i]; tr.Destructive && tr.Run != "" {
+				l.Destructive = append(l.Destructive, tr.Name)
+			}
+		}
 	}
 }
 

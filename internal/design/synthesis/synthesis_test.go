@@ -177,7 +177,7 @@ func TestRefusals(t *testing.T) {
 				t.Fatalf("got %v and %+v", d, problems)
 			}
 			for _, want := range c.want {
-				if !strings.Contains(problems.Error(), want) {
+				if !strings.Contains(problems.String(), want) {
 					t.Errorf("no %q in:\n%v", want, problems)
 				}
 			}

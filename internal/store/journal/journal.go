@@ -19,7 +19,7 @@ import (
 )
 
 // Format is the version of the journal that this release writes.
-const Format = 1
+const Format = 2
 
 const magic = "concerto-journal/"
 
@@ -30,12 +30,15 @@ type Head struct {
 	// Digest identifies the configuration that the apply was for.
 	Digest string `json:"digest"`
 	// Returned is set once the apply has handed its result to Terraform.
+	// Format 1 also set it if Terraform had been killed by then.
 	Returned bool `json:"returned,omitempty"`
 	// HandedOver is set when Terraform has let go of the record, for a create to take it up.
 	// Name is then that of the create, or empty if it was not known.
 	HandedOver bool `json:"handed_over,omitempty"`
 	// Destroyed marks the journal that a destroy leaves, in case Terraform is killed before it saves.
 	Destroyed bool `json:"destroyed,omitempty"`
+	// Successor is then the generation that was created in its place, by the same replacement.
+	Successor string `json:"successor,omitempty"`
 }
 
 // Entry is one atomic change of a record. A nil instance is deleted.
@@ -49,6 +52,7 @@ type Entry struct {
 // Journal is a journal that has been read.
 type Journal struct {
 	Head
+	Format int
 	Record *record.Record
 }
 
@@ -109,7 +113,7 @@ func parse(content []byte) (*Journal, error) {
 	if !ours || err != nil || len(lines) < 3 {
 		return nil, damaged(1)
 	}
-	j := &Journal{Record: record.New()}
+	j := &Journal{Format: format, Record: record.New()}
 	if head, ok := payload(lines[1]); !ok || json.Unmarshal(head, &j.Head) != nil {
 		return nil, damaged(2)
 	}

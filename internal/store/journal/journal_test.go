@@ -62,8 +62,8 @@ func TestDamageBeforeWholeEntriesIsAnError(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	_, err := parse(bytes.Replace(sample(t), []byte("concerto-journal/1"), []byte("concerto-journal/2"), 1))
-	if err == nil || !strings.Contains(err.Error(), "format version 2") {
+	_, err := parse(bytes.Replace(sample(t), []byte("concerto-journal/1"), []byte("concerto-journal/3"), 1))
+	if err == nil || !strings.Contains(err.Error(), "format version 3") {
 		t.Errorf("got %v", err)
 	}
 }

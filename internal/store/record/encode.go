@@ -15,7 +15,7 @@ import (
 )
 
 // Format is the version of the record that this release writes.
-const Format = 1
+const Format = 2
 
 const prefix = "concerto-record/"
 
@@ -134,5 +134,22 @@ func (r *Record) Restore() error {
 	if err := r.compile(); err != nil {
 		return err
 	}
-	return r.check()
+	if err := r.check(); err != nil {
+		return err
+	}
+	r.migrateAdoption()
+	return nil
+}
+
+// migrateAdoption narrows what format 1 let an assumption vouch for: its whole machine, until the next contact.
+func (r *Record) migrateAdoption() {
+	for _, in := range r.Instances {
+		in.Vouched = in.Vouched || r.Machines[in.Host].Adopted && in.Assumed != ""
+	}
+	for key, m := range r.Machines {
+		if m.Adopted {
+			m.Adopted = false
+			r.Machines[key] = m
+		}
+	}
 }

@@ -18,8 +18,43 @@ type Machine struct {
 	Space string `json:"space,omitempty"`
 	// Stamp names the apply that last wrote the marker.
 	Stamp string `json:"stamp,omitempty"`
-	// Adopted is set by `assume`: the next contact may overrule what other applies left there.
+	// NewUser is set when the marker was written under another `user`, and so lies in another home.
+	NewUser bool `json:"new_user,omitempty"`
+	// Doubt is set by a refresh that found the machine otherwise than the record has it.
+	Doubt Doubt `json:"doubt,omitempty"`
+	// Adopted occurs only in format 1. Restore turns it into Instance.Vouched.
 	Adopted bool `json:"adopted,omitempty"`
+}
+
+// Doubt says why a record may be out of date about a machine.
+type Doubt string
+
+// What a refresh can find on a machine.
+const (
+	Unmarked    Doubt = "unmarked"     // the assembly's marker is gone
+	Taken       Doubt = "taken"        // the assembly was destroyed there, or another has its name
+	UnknownRuns Doubt = "unknown_runs" // an apply that the record does not know has run actions
+)
+
+// ExpectsMarker reports whether the lack of a marker on the machine with this key would tell of a loss.
+// The marker of `local` lies in the work directory, which many throw away after each run.
+func (m Machine) ExpectsMarker(key string) bool {
+	return m.Marked != "" && !m.NewUser && key != concerto.Local
+}
+
+// Unmark forgets the assembly's marker on a machine, and all that goes with it.
+func (m Machine) Unmark() Machine {
+	return Machine{Host: m.Host, PinnedKey: m.PinnedKey, Rebuilt: m.Rebuilt}
+}
+
+// InDoubt reports whether some machine has a Doubt.
+func (r *Record) InDoubt() bool {
+	for _, m := range r.Machines {
+		if m.Doubt != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // Retired marks the key of a machine that no host of the configuration stands for any more.

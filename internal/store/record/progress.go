@@ -122,6 +122,7 @@ func (in *Instance) DistrustPort(name string) {
 
 // Settle notes that an instance is deployed, so that all its first values are in effect.
 func (in *Instance) Settle() {
+	in.FirstDeployment = false
 	for name, param := range in.Params {
 		if param.Fresh {
 			param.Fresh = false
@@ -204,4 +205,20 @@ func (r *Record) Whereabouts(in *Instance) []string {
 }
 
 // Finish notes that an apply has reached its target, so that the next one gets a new serial.
-func (r *Record) Finish() { r.Open, r.Creating, r.Runs = false, false, map[string]int{} }
+func (r *Record) Finish() {
+	r.Open, r.Creating, r.Runs = false, false, map[string]int{}
+	for _, in := range r.Instances {
+		in.Vouched = false
+	}
+}
+
+// MayLoseData is the rule of `protect`. A protected instance runs a destructive
+// transition only in its first deployment, within one of its listed behaviors.
+func (in *Instance) MayLoseData(listedBehavior bool) bool {
+	return !in.Protect || in.FirstDeployment && listedBehavior
+}
+
+// AssumptionDigest identifies an assumption, which is taken once.
+func AssumptionDigest(a *concerto.Assumption) string {
+	return Digest(fmt.Sprintf("%q %q", a.Places, a.Trigger.Text))
+}

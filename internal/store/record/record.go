@@ -36,6 +36,9 @@ type Record struct {
 	Runs        map[string]int `json:"runs,omitempty"`
 	MaxParallel int            `json:"max_parallel_actions,omitempty"`
 
+	// Spent holds, by the name of an instance that was removed, the assumption that it had taken.
+	Spent map[string]string `json:"spent,omitempty"`
+
 	// Types and Blobs are keyed by a digest, so each is stored once.
 	Types     map[string]StoredType `json:"types,omitempty"`
 	Blobs     map[string]string     `json:"blobs,omitempty"`
@@ -65,6 +68,8 @@ type Instance struct {
 	Params    map[string]Param  `json:"params,omitempty"`
 	Uses      map[string]Use    `json:"uses,omitempty"`
 	Outputs   map[string]string `json:"outputs,omitempty"`
+	// Shelved holds outputs that the type no longer declares. They return if it does again.
+	Shelved map[string]string `json:"shelved,omitempty"`
 	// Triggers and Assumed hold digests of the values last acted on.
 	Triggers  map[string]string        `json:"triggers,omitempty"`
 	Assumed   string                   `json:"assumed,omitempty"`
@@ -73,6 +78,11 @@ type Instance struct {
 	Durations map[string][]time.Duration `json:"durations,omitempty"`
 	Protect   bool                       `json:"protect,omitempty"`
 	Forget    bool                       `json:"forget,omitempty"`
+
+	// FirstDeployment is set from its addition until it first reaches its goal.
+	FirstDeployment bool `json:"first_deployment,omitempty"`
+	// Vouched is set from the taking of an assumption until an apply finishes.
+	Vouched bool `json:"vouched,omitempty"`
 
 	Progress *Progress `json:"progress,omitempty"`
 	// Undo lists transitions whose scripts must run before anything else.
@@ -198,7 +208,7 @@ func New() *Record {
 
 func (r *Record) fill() {
 	r.Runs, r.Types, r.Blobs = orEmpty(r.Runs), orEmpty(r.Types), orEmpty(r.Blobs)
-	r.Machines, r.Instances = orEmpty(r.Machines), orEmpty(r.Instances)
+	r.Machines, r.Instances, r.Spent = orEmpty(r.Machines), orEmpty(r.Instances), orEmpty(r.Spent)
 	r.compiled, r.typeKeys, r.blobKeys = map[string]*concerto.Type{}, map[*concerto.Type]string{}, map[string]string{}
 }
 
@@ -215,6 +225,7 @@ func (r *Record) Clone() *Record {
 	c := *r
 	c.Runs, c.Types, c.Blobs, c.Machines = maps.Clone(r.Runs), maps.Clone(r.Types), maps.Clone(r.Blobs), maps.Clone(r.Machines)
 	c.compiled, c.typeKeys, c.blobKeys = maps.Clone(r.compiled), maps.Clone(r.typeKeys), maps.Clone(r.blobKeys)
+	c.Spent = maps.Clone(r.Spent)
 	c.Instances = make(map[string]*Instance, len(r.Instances))
 	for name, in := range r.Instances {
 		c.Instances[name] = in.Clone()
@@ -227,7 +238,7 @@ func (in *Instance) Clone() *Instance {
 	c := *in
 	c.Params, c.Uses, c.Outputs = maps.Clone(in.Params), maps.Clone(in.Uses), maps.Clone(in.Outputs)
 	c.Triggers, c.Durations, c.Drift = maps.Clone(in.Triggers), maps.Clone(in.Durations), maps.Clone(in.Drift)
-	c.Attempted = maps.Clone(in.Attempted)
+	c.Attempted, c.Shelved = maps.Clone(in.Attempted), maps.Clone(in.Shelved)
 	if in.Progress != nil {
 		progress := *in.Progress
 		progress.Tokens = append([]Token(nil), progress.Tokens...)

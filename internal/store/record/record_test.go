@@ -55,7 +55,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 func TestBadRecordsAreRefused(t *testing.T) {
 	text, _ := sample(t)
 	for bad, want := range map[string]string{
-		strings.Replace(text, "/1:", "/2:", 1): "format version 2",
+		strings.Replace(text, "/1:", "/3:", 1): "format version 3",
 		text[:len(text)-12]:                    "damaged",
 		"{}":                                   "damaged",
 	} {

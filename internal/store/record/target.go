@@ -87,3 +87,24 @@ func digestOf(target *concerto.Target, endpoint func(concerto.Host) concerto.End
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
+
+// IsOn reports whether an instance is on the machine that a target's host leads to.
+func (r *Record) IsOn(in *Instance, target *concerto.Target, host string) bool {
+	if in.Host == concerto.Local || host == concerto.Local {
+		return in.Host == host
+	}
+	return r.Machines[in.Host].SameMachine(target.Hosts[host], in.Host == host) != concerto.Different
+}
+
+// SpendAssumptions voids those assumptions of a target that the destroy of another record makes untrue.
+func (r *Record) SpendAssumptions(destroyed *Record, target *concerto.Target) {
+	for name, want := range target.Instances {
+		old := cmp.Or(destroyed.Instances[name], destroyed.Instances[want.MovedFrom])
+		if want.Assume == nil || old == nil || old.Forget {
+			continue
+		}
+		if digest := AssumptionDigest(want.Assume); digest == old.Assumed || destroyed.IsOn(old, target, want.Host) {
+			r.Spent[name] = digest
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -35,29 +36,57 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// Unacknowledged reports whether a generation has a journal here, and was never seen in a state.
-func (d Dir) Unacknowledged(generation string) bool {
-	return exists(d.Journal(generation)) && !exists(d.Journal(generation)+seenSuffix)
+// Acknowledge notes that a generation is in a state, so that no create from nothing takes it for its own.
+func (d Dir) Acknowledge(generation string) {
+	// Where there is no journal there is no directory, and nothing to take.
+	_ = os.WriteFile(d.Journal(generation)+seenSuffix, nil, 0o600)
 }
 
-// Acknowledge notes that a finished first apply has reached a state, so that no create mistakes it for its own.
-func (d Dir) Acknowledge(r *record.Record) {
-	if !r.Creating {
-		// Where there is no journal there is no directory, and nothing to mistake.
-		_ = os.WriteFile(d.Journal(r.Generation)+seenSuffix, nil, 0o600)
+// HandOver keeps a failed first apply that Terraform lets go of, for the create that follows.
+// That create may never come, so the record goes to the disk and not to memory.
+func (d Dir) HandOver(r *record.Record, successorName string) error {
+	if err := d.WriteJournal(journal.Head{Name: successorName, HandedOver: true}, r); err != nil {
+		return err
 	}
+	return os.RemoveAll(d.Journal(r.Generation) + seenSuffix)
 }
 
-// Recalled is a record from the state, with what its journal knows beyond it.
+// Custody says whether a Terraform state holds a generation, as far as a work directory can tell.
+type Custody uint8
+
+const (
+	// NotKnown is a generation that has no journal here, or whose first apply was killed.
+	NotKnown Custody = iota
+	// Returned was handed to Terraform, which has saved it unless it was killed just then.
+	Returned
+	// Saved has been seen in a state.
+	Saved
+)
+
+// Custody looks a generation up.
+func (d Dir) Custody(generation string) Custody {
+	if exists(d.Journal(generation) + seenSuffix) {
+		return Saved
+	}
+	if head, err := journal.ReadHead(d.Journal(generation)); err == nil && head.Returned {
+		return Returned
+	}
+	return NotKnown
+}
+
+// Recalled is a record from the state, with what the journals know beyond it.
 type Recalled struct {
 	*record.Record
-	// Merged is set when the journal was ahead of the state.
+	// Merged is set when a journal was ahead of the state.
 	Merged bool
+	// Witnessed is set when the record's last apply ran in this directory.
+	Witnessed bool
 	// Superseded is set when a later create has taken the assembly over, and has told Terraform so.
 	Superseded bool
 }
 
-// Recall brings a record from the state up to date.
+// Recall brings a record from the state up to date. After a replacement that
+// Terraform did not save, that is the record of the new generation.
 func (d Dir) Recall(r *record.Record) (Recalled, diag.List) {
 	j, err := journal.Read(d.Journal(r.Generation))
 	switch {
@@ -65,32 +94,39 @@ func (d Dir) Recall(r *record.Record) (Recalled, diag.List) {
 		return Recalled{Record: r}, nil
 	case err != nil:
 		return Recalled{}, unreadable(err)
-	case j.Record.Creates > r.Creates && j.Returned:
+	case j.Record.Creates > r.Creates && j.Returned && !j.Destroyed:
 		return Recalled{Record: r, Superseded: true}, nil
 	}
-	d.Acknowledge(r)
+	if !j.HandedOver {
+		d.Acknowledge(r.Generation)
+	}
 	if !j.Record.Newer(r) {
-		return Recalled{Record: r}, nil
+		return Recalled{Record: r, Witnessed: !r.Newer(j.Record)}, nil
+	}
+	for j.Successor != "" && exists(d.Journal(j.Successor)) {
+		if j, err = journal.Read(d.Journal(j.Successor)); err != nil {
+			return Recalled{}, unreadable(err)
+		}
+		d.Acknowledge(j.Record.Generation)
 	}
 	// Terraform still holds the object as tainted, whatever became of it since.
 	j.Record.Creating = j.Record.Creating || r.Creating
-	return Recalled{Record: j.Record, Merged: true}, nil
+	return Recalled{Record: j.Record, Merged: true, Witnessed: true}, nil
+}
+
+// Succeed notes in the journal of a destroyed generation which one replaces it.
+// Terraform may be killed before it has saved either half of the replacement.
+func (d Dir) Succeed(destroyed, successor string) error {
+	j, err := journal.Read(d.Journal(destroyed))
+	if err != nil {
+		return err
+	}
+	j.Successor = successor
+	return d.WriteJournal(j.Head, j.Record)
 }
 
 func unreadable(err error) diag.List {
 	return diag.Fail("The assembly's journal cannot be read", diag.Sentence(err))
-}
-
-// OfferToCreate gives a journal to a failed first apply that ran in another directory.
-// Under create_before_destroy the next create comes first, and is shown no state.
-func (d Dir) OfferToCreate(r *record.Record) diag.List {
-	if exists(d.Journal(r.Generation)) {
-		return nil
-	}
-	if err := errors.Join(d.Create(), d.WriteJournal(journal.Head{Name: r.Name}, r)); err != nil {
-		return diag.Warn("The work directory cannot be written", diag.Sentence(err))
-	}
-	return nil
 }
 
 // journalPaths lists the journals of all workspaces.
@@ -105,17 +141,17 @@ func (d Dir) journalPaths() []string {
 	return paths
 }
 
-// UnfinishedCreate finds the first apply that a create is to resume: one that failed, was
-// killed, or ended without Terraform ever having saved it. It returns nil if there is none.
-// createdNow tells the generations that this process has created, which Terraform does know.
-func (d Dir) UnfinishedCreate(target *concerto.Target, createdNow func(generation string) bool) (*journal.Journal, diag.List) {
+// UnfinishedCreate finds the first apply that a create is to resume, or returns nil. That is one which
+// no state holds: it was killed, or handed over. The user may vouch for one more, by its generation.
+func (d Dir) UnfinishedCreate(target *concerto.Target, vouched string) (*journal.Journal, diag.List) {
 	var best *journal.Journal
 	for _, path := range d.journalPaths() {
 		if exists(path + seenSuffix) {
 			continue
 		}
 		// A journal whose head cannot be read may be this assembly's, so it is not passed over.
-		if head, err := journal.ReadHead(path); err == nil && (head.Workspace != workspace() || head.Name != target.Name && head.Name != "") {
+		head, err := journal.ReadHead(path)
+		if err == nil && (head.Workspace != workspace() || head.Name != target.Name && head.Name != "" || head.Destroyed) {
 			continue
 		}
 		j, err := journal.Read(path)
@@ -124,9 +160,8 @@ func (d Dir) UnfinishedCreate(target *concerto.Target, createdNow func(generatio
 		}
 		named, placed := j.Name == target.Name, j.Record.SharesMachine(target)
 		handedOver := j.HandedOver && (named || placed && sharesInstance(j.Record, target))
-		unsaved := named && placed && !createdNow(j.Record.Generation) &&
-			(j.Record.Creating || len(j.Record.Instances) > 0 && record.FingerprintOf(target).Matches(j.Digest))
-		if (handedOver || unsaved) && (best == nil || j.HandedOver && named) {
+		killed := !j.Returned || j.Format == 1 && j.Record.Creating || j.Record.Generation == vouched
+		if (handedOver || named && placed && killed) && (best == nil || j.HandedOver && named) {
 			best = j
 		}
 	}
@@ -142,10 +177,30 @@ func sharesInstance(r *record.Record, target *concerto.Target) bool {
 	return false
 }
 
-// ForgetDestroyed removes the journals that only tell of a destroy of this name.
-func (d Dir) ForgetDestroyed(name string) {
-	for _, path := range d.journalPaths() {
-		if head, err := journal.ReadHead(path); err == nil && head.Destroyed && head.Name == name && head.Workspace == workspace() {
+// destroyed lists the journals that only tell of a destroy of this name.
+func (d Dir) destroyed(name string) []string {
+	return slices.DeleteFunc(d.journalPaths(), func(path string) bool {
+		head, err := journal.ReadHead(path)
+		return err != nil || !head.Destroyed || head.Name != name || head.Workspace != workspace()
+	})
+}
+
+// Destroyed returns what is left of the records of this name that were destroyed from here.
+func (d Dir) Destroyed(name string) []*record.Record {
+	var records []*record.Record
+	for _, path := range d.destroyed(name) {
+		if j, err := journal.Read(path); err == nil {
+			records = append(records, j.Record)
+		}
+	}
+	return records
+}
+
+// ForgetDestroyed removes the journals of a destroyed name, but for one generation's.
+// A state that still holds one of them learns of the destroy from the hosts.
+func (d Dir) ForgetDestroyed(name, kept string) {
+	for _, path := range d.destroyed(name) {
+		if path != d.Journal(kept) {
 			_ = os.Remove(path)
 			_ = os.Remove(path + seenSuffix)
 		}

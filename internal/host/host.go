@@ -30,8 +30,10 @@ type Settings struct {
 	// KeepAlive is the time between probes of a link, 5 s by default. Four silent ones end it.
 	KeepAlive time.Duration
 	// Lease is how long a lock outlives its holder's last sign of life, 90 s by default.
-	Lease  time.Duration
-	Logger hclog.Logger
+	Lease time.Duration
+	// LockWait is how long an action waits for locks that others hold, 10 minutes by default.
+	LockWait time.Duration
+	Logger   hclog.Logger
 }
 
 // Credentials log in. Without a key or password, the agent and the usual key files do.
@@ -75,6 +77,13 @@ type Action struct {
 	// Timeout is 0 for none.
 	Timeout       time.Duration
 	Sudo, Reboots bool
+	// Locks are held on the machine while the action runs. They keep out the
+	// actions of other pools; the caller orders those of its own.
+	Locks []string
+	// Title names the action to those who wait for its locks.
+	Title string
+	// OnWait is told what the action waits for each time that it looks, and "" when the wait is over.
+	OnWait func(obstacle string)
 }
 
 // Upload is a local file and its expected hash, in hexadecimal.
@@ -92,8 +101,10 @@ type Result struct {
 	Log []byte
 	// Earlier is set when the run id had been claimed before this call.
 	Earlier bool
-	// Duration is 0 if Earlier is set.
-	Duration time.Duration
+	// Waited is the time spent on waiting for locks.
+	Waited time.Duration
+	// LockedOut is set when the action was Refused because it did not get its locks.
+	LockedOut bool
 }
 
 // Outcome classifies a Result. The zero value, which comes with an error, is none of them.
@@ -112,5 +123,7 @@ const (
 )
 
 func (o Outcome) String() string {
-	return [...]string{"unknown", "succeeded", "failed", "timed out", "lost", "cancelled", "bad output", "refused", "not started"}[o]
+	return [...]string{
+		"unknown", "succeeded", "failed", "timed out", "lost", "cancelled", "bad output", "refused", "not started",
+	}[o]
 }

@@ -40,6 +40,7 @@ type Machine struct {
 	seenKey     string
 	loggedIn    bool
 	locks       map[lockName]bool
+	waits       map[runName]context.CancelFunc
 	uploads     map[string]gate
 	starting    int // runs whose files no claim refers to yet
 	sudoRefusal string
@@ -63,7 +64,7 @@ func newMachine(p *Pool, t Target, bastion *Machine) *Machine {
 	return &Machine{
 		pool: p, target: t, bastion: bastion,
 		dialling: make(gate, 1), opening: make(gate, 1), elevating: make(gate, 1), transfers: make(gate, maxTransfers),
-		locks: map[lockName]bool{}, uploads: map[string]gate{},
+		locks: map[lockName]bool{}, waits: map[runName]context.CancelFunc{}, uploads: map[string]gate{},
 	}
 }
 

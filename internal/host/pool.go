@@ -16,7 +16,9 @@ var errClosed = errors.New("the connections to hosts have been closed")
 
 // Pool holds the machines of one operation.
 type Pool struct {
-	settings   Settings
+	settings Settings
+	// token marks the locks of this pool's actions.
+	token      string
 	life       context.Context
 	end        context.CancelFunc
 	knownHosts func() (*knownhosts.HostKeyDB, error)
@@ -37,10 +39,12 @@ type machineKey struct {
 func NewPool(settings Settings) *Pool {
 	settings.KeepAlive = cmp.Or(settings.KeepAlive, 5*time.Second)
 	settings.Lease = cmp.Or(settings.Lease, 90*time.Second)
+	settings.LockWait = cmp.Or(settings.LockWait, 10*time.Minute)
 	if settings.Logger == nil {
 		settings.Logger = hclog.NewNullLogger()
 	}
 	p := &Pool{settings: settings, machines: map[machineKey]*Machine{}, secrets: slices.Clone(settings.Secrets)}
+	p.token = randomName()
 	p.life, p.end = context.WithCancel(context.Background())
 	p.knownHosts = sync.OnceValues(func() (*knownhosts.HostKeyDB, error) { return loadKnownHosts(settings.KnownHostsFile) })
 	return p

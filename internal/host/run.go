@@ -28,7 +28,7 @@ type run struct {
 	// works names the work directories of this call's tries to start, the last of which was made in boot sentOn.
 	works        []string
 	sentOn       string
-	began        time.Time
+	wait         lockWait
 	rebootWanted time.Time
 }
 
@@ -73,41 +73,39 @@ func (m *Machine) Check(ctx context.Context, a Action) (Result, error) {
 	return result, err
 }
 
-// Cancel ends the action's process group, if it still runs.
+// Cancel ends the action's process group if it still runs, or its wait for locks.
 func (m *Machine) Cancel(ctx context.Context, space, id string) error {
 	if err := checkNames(space, id); err != nil {
 		return err
 	}
+	m.cancelWait(runName{space, id})
 	return m.withLink(ctx, func(l *link) error {
 		_, err := l.output(ctx, words("c_cancel", l.space(space), id))
 		return err
 	})
 }
 
-// Tail returns the masked log so far, of an action that has not been collected.
-func (m *Machine) Tail(ctx context.Context, a Action) ([]byte, error) {
-	if err := checkNames(a.Space, a.ID); err != nil {
-		return nil, err
-	}
-	var log []byte
-	err := m.withLink(ctx, func(l *link) error {
-		found, err := l.fetch(ctx, a)
-		_, history, _ := parseOutputs(found.outputs)
-		log = m.maskLog(a, found, history)
-		return err
-	})
-	return log, err
-}
-
 func (r *run) complete(ctx context.Context) (Result, error) {
 	if err := checkNames(r.action.Space, r.action.ID); err != nil {
 		return Result{}, err
 	}
+	if len(r.action.Locks) > 0 {
+		defer r.cancellable()()
+	}
 	var result Result
 	err := r.machine.withLink(ctx, func(l *link) (err error) {
-		result, err = r.follow(ctx, l)
+		for result, err = r.follow(ctx, l); errors.Is(err, errDeclined); {
+			if err = r.pauseForLocks(ctx, l, maxLockPoll); err == nil {
+				result, err = r.follow(ctx, l)
+			}
+		}
 		return err
 	})
+	if err != nil && ctx.Err() == nil && r.wait.active {
+		// Whatever ended the wait, the action has certainly not started.
+		result, err = Result{Outcome: Refused, Problem: err.Error()}, nil
+	}
+	result.Waited, result.LockedOut = r.wait.spent, r.wait.active && result.Outcome == Refused
 	return result, err
 }
 
@@ -129,7 +127,6 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 	case <-ctx.Done():
 		return Result{}, ctx.Err()
 	}
-	finished := time.Now()
 	found, err := l.fetch(ctx, a)
 	// The last output may still be on its way through the pipe.
 	for delay := time.Millisecond; err == nil && found.ending != "" && found.boot == l.boot && found.logOpen && delay < 2*time.Second; delay *= 2 {
@@ -140,6 +137,9 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		return Result{}, err
 	}
 	if !found.claimed {
+		if declined, err := r.declined(ctx, l); err != nil || declined {
+			return Result{}, cmp.Or(err, errDeclined)
+		}
 		if r.claimed {
 			return Result{Outcome: Lost}, nil
 		}
@@ -154,9 +154,6 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		if result.Outcome == Succeeded {
 			result.Outcome = TimedOut
 		}
-	}
-	if !result.Earlier {
-		result.Duration = finished.Sub(r.began)
 	}
 	if sweepable.MatchString(found.work) {
 		dir := l.space(a.Space) + "/" + found.work
@@ -179,15 +176,21 @@ func (r *run) attach(ctx context.Context, l *link, watch string) (problem string
 		answer, err := l.call(ctx, words("c_claim", l.space(r.action.Space), r.action.ID))
 		return err == nil && answer.status == 0, err
 	}
-	// An upload is not worth copying for a run that has started.
-	if r.mayStart && len(r.action.Uploads) > 0 {
+	// A run that has started needs no uploads, and must not wait for its own locks.
+	if r.mayStart && len(r.action.Uploads)+len(r.action.Locks) > 0 {
 		if r.claimed, err = taken(); err != nil {
 			return "", err
 		}
 	}
 	if r.mayStart && !r.claimed {
 		var refused *refusal
-		if err = r.start(ctx, l, watch); !errors.As(err, &refused) {
+		if len(r.action.Locks) > 0 {
+			err = r.awaitLocks(ctx, l)
+		}
+		if err == nil {
+			err = r.start(ctx, l, watch)
+		}
+		if !errors.As(err, &refused) {
 			r.claimed = err == nil
 			r.mayStart = !r.claimed
 			return "", err
@@ -197,7 +200,7 @@ func (r *run) attach(ctx context.Context, l *link, watch string) (problem string
 			return refused.problem, err
 		}
 	}
-	r.mayStart = false
+	r.mayStart, r.wait.active = false, false
 	_, err = l.output(ctx, watch)
 	return "", err
 }

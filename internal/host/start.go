@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 const (
@@ -78,7 +77,7 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 			return &refusal{m.sudoRefusal}
 		}
 	}
-	r.works, r.sentOn, r.began = append(r.works, work), l.boot, time.Now()
+	r.works, r.sentOn = append(r.works, work), l.boot
 	answer, err := l.call(ctx, fmt.Sprintf("(%s)\nc_status=$?\n[ $c_status = 0 ] || %s\n%s\nc_return $c_status", steps, discard, then))
 	switch {
 	case err != nil:
@@ -128,6 +127,9 @@ func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
 	}
 	launch.WriteString(words("exec", append(interpreter(script), dir+"/script")...) + "\n")
 	files["launch"] = launch.String()
+	if len(a.Locks) > 0 {
+		files["locks"] = r.lockScript(l, randomName())
+	}
 	seconds := max(a.Timeout, 0).Seconds()
 	files["about"] = fmt.Sprintf("%s %.0f %s\n", strconv.FormatFloat(seconds, 'f', -1, 64), math.Ceil(seconds), a.ID)
 

@@ -64,6 +64,8 @@ type Outcome struct {
 	Summary string
 	// Log must already be masked.
 	Log []byte
+	// Waited is how long the action waited for locks after it was reported as started.
+	Waited time.Duration
 }
 
 // Wait says what an instance is waiting for, such as "db.sql to come up".

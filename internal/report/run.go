@@ -142,6 +142,7 @@ func (r *Run) Finished(a Action, o Outcome) (logPath string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := &r.attempts[index]
+	t.start = min(t.start+o.Waited, end)
 	t.end, t.finished, t.ok, t.summary, t.log = end, true, o.OK, o.Summary, log
 	if o.OK {
 		r.forecast.succeed(a)

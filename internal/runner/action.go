@@ -37,6 +37,7 @@ func assemble(r *record.Record, instance string, in *record.Instance, transition
 			"CONCERTO_HOST": record.HostName(in.Host), "CONCERTO_ADDRESS": r.Address(in),
 		},
 	}
+	a.Locks, a.Title = hostLocks(tr.Locks), fmt.Sprintf("%s.%s of assembly %q", instance, transition, r.Name)
 	if tr.Sudo != nil {
 		a.Sudo = *tr.Sudo
 	}
@@ -72,6 +73,12 @@ func assemble(r *record.Record, instance string, in *record.Instance, transition
 		addProviders(&a, "USE_"+concerto.VariableName(port), read, text)
 	}
 	return a
+}
+
+func hostLocks(locks []string) []string {
+	return slices.DeleteFunc(slices.Clone(locks), func(name string) bool {
+		return strings.HasPrefix(name, concerto.AssemblyLock)
+	})
 }
 
 func dataNames(read []record.Binding) []string {

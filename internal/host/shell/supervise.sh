@@ -8,6 +8,25 @@ if [ $# -gt 0 ]; then
 fi
 read -r c_timeout c_ceiling c_id <"$c_work/about"
 
+# Emptying a file needs no process. The directory goes when the log is collected.
+c_wipe() {
+	for c_file in "$c_work/launch" "$c_work/script" "$c_work"/file.*; do
+		[ ! -f "$c_file" ] || true >"$c_file"
+	done
+}
+
+c_locks=
+if [ -f "$c_work/locks" ]; then
+	. "$c_work/locks"
+	if ! c_take; then
+		# The action has not started, so its run id becomes free again.
+		c_wipe
+		rm -f "${c_work%/*}/$c_id.out"
+		mv -f "${c_work%/*}/$c_id.run" "$c_work/declined"
+		exit
+	fi
+fi
+
 # Keeps the last megabytes of output in two files. After the action it discards
 # what daemons write, for as long as they live.
 c_drain() {
@@ -59,7 +78,11 @@ if [ "$c_timeout" != 0 ]; then
 	) &
 fi
 
-(exec 3>&- 4>&- >&5 2>&5 5>&-; c_session /bin/sh "$c_work/launch")
+(
+	[ -z "$c_locks" ] || c_cosign
+	exec 3>&- 4>&- >&5 2>&5 5>&-
+	c_session /bin/sh "$c_work/launch"
+)
 c_code=$?
 
 trap '' PIPE TERM
@@ -73,10 +96,8 @@ for c_why in timeout cancelled; do
 		wait $c_stopper
 	fi
 done
-# Emptying needs no process. The directory goes when the log is collected.
-for c_file in "$c_work/launch" "$c_work/script" "$c_work"/file.*; do
-	[ ! -f "$c_file" ] || true >"$c_file"
-done
+c_wipe
+[ -z "$c_locks" ] || c_retract
 [ ! -f "${c_work%/*}/$c_id.run" ] || echo "$c_outcome $c_code" >>"${c_work%/*}/$c_id.run"
 exec 3>&- 5>&-
 kill -TERM 0

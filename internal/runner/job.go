@@ -2,6 +2,7 @@ package runner
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"terraform-provider-concerto/internal/host"
@@ -27,6 +28,8 @@ type attempt struct {
 	label      report.Action
 	// landed is closed when the host has answered.
 	landed chan struct{}
+	// waiting is set while the action waits for a lock, and so has not started.
+	waiting atomic.Bool
 	// then goes on once the result is known.
 	then func(result host.Result, took time.Duration, logPath string)
 }
@@ -131,6 +134,10 @@ func (r *run) opened(key string, access Access, err error) {
 func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.Inputs, then func(host.Result, time.Duration, string)) {
 	action := Action(r.record, j.Instance, j.Entry, transition, inputs, r.Secrets)
 	action.ID = id.String()
+	if transition != j.Transition.Name {
+		// An undo between attempts works on what the attempts do, so it needs their locks too.
+		action.Locks = append(action.Locks, hostLocks(j.Transition.Locks)...)
+	}
 	r.due = append(r.due, &attempt{job: j, transition: transition, id: id, action: action, label: j.label(transition, id.Undo()), then: then})
 }
 
@@ -190,9 +197,9 @@ func (r *run) undo(j *job, transition string, then func()) {
 	id := r.record.NextRun(j.Instance, transition, true)
 	r.queue(j, transition, id, r.Ledger.CleanUp(j.Task, transition), func(result host.Result, _ time.Duration, logPath string) {
 		if result.Outcome != host.Succeeded {
-			r.fail(j, transition, true, result, logPath)
+			r.fail(j, transition, !result.LockedOut, result, logPath)
 		}
-		if result.Outcome == host.Cancelled {
+		if result.Outcome == host.Cancelled || result.LockedOut {
 			r.withdraw(j)
 			return
 		}
@@ -212,10 +219,17 @@ func (r *run) launch(a *attempt) {
 	machine := r.sites[a.job.Entry.Host].Machine
 	r.running[a], a.landed = true, make(chan struct{})
 	r.Report.Started(a.label)
+	told := ""
+	a.action.OnWait = func(obstacle string) {
+		if a.waiting.Store(obstacle != ""); obstacle != "" && obstacle != told {
+			told = obstacle
+			r.Report.Note(a.label.Label() + " waits for " + obstacle)
+		}
+	}
 	r.await(func() func() {
 		began := time.Now()
 		result, err := machine.Run(r.ctx, a.action)
-		took := time.Since(began)
+		took := time.Since(began) - result.Waited
 		close(a.landed)
 		return func() { r.landed(a, result, took, err) }
 	})
@@ -239,7 +253,9 @@ func (r *run) landed(a *attempt, result host.Result, took time.Duration, err err
 	if result.Outcome != host.Refused {
 		r.spend(a.id)
 	}
-	logPath := r.Report.Finished(a.label, report.Outcome{OK: result.Outcome == host.Succeeded, Summary: Summary(result), Log: result.Log})
+	logPath := r.Report.Finished(a.label, report.Outcome{
+		OK: result.Outcome == host.Succeeded, Summary: Summary(result), Log: result.Log, Waited: result.Waited,
+	})
 	a.then(result, took, logPath)
 }
 

@@ -254,7 +254,9 @@ func (r *run) cancel() {
 func (r *run) finish() Result {
 	r.Interrupted = r.ctx.Err() != nil
 	for a := range r.running {
-		r.Running = append(r.Running, a.job.Instance+"."+a.transition)
+		if !a.waiting.Load() {
+			r.Running = append(r.Running, a.job.Instance+"."+a.transition)
+		}
 	}
 	r.Ledger.Flush()
 	r.Finished = r.Ledger.Engine.Finished()

@@ -66,6 +66,11 @@ type Action struct {
 	Space, ID string
 	Script    string
 	Env       map[string]string
+	// Stored names the variables that come from earlier actions, which no edit can mend.
+	// Where the environment cannot hold them, they give way and the action still starts.
+	Stored []string
+	// Teardown lets every variable give way.
+	Teardown bool
 	// Files maps a variable to the content of a private file whose path it gets.
 	Files map[string]string
 	// Uploads maps a variable to a local file whose copy's path it gets.
@@ -82,8 +87,16 @@ type Action struct {
 	Locks []string
 	// Title names the action to those who wait for its locks.
 	Title string
+	// Obsolete, if it has an ID, is an earlier run in the space whose details nobody needs any more.
+	Obsolete Ended
 	// OnWait is told what the action waits for each time that it looks, and "" when the wait is over.
 	OnWait func(obstacle string)
+}
+
+// Ended is a run that has been collected.
+type Ended struct {
+	ID string
+	OK bool
 }
 
 // Upload is a local file and its expected hash, in hexadecimal.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"terraform-provider-concerto/internal/host/secret"
 )
 
 const (
@@ -259,7 +261,7 @@ func (m *Machine) named(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &namedError{m.pool.masker().text(m.String() + ": " + err.Error()), err}
+	return &namedError{m.pool.mask(m.String()+": "+err.Error(), secret.Cut{}), err}
 }
 
 // unreachable drops the cause's identity, lest an inner deadline pass for the caller's.

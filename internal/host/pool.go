@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/skeema/knownhosts"
+
+	"terraform-provider-concerto/internal/host/secret"
 )
 
 var errClosed = errors.New("the connections to hosts have been closed")
@@ -28,6 +30,8 @@ type Pool struct {
 	mu       sync.Mutex
 	machines map[machineKey]*Machine
 	secrets  []string
+	// indexed is the set of the secrets, or nil if one was added since it was made.
+	indexed *secret.Set
 }
 
 type machineKey struct {
@@ -69,9 +73,9 @@ func (p *Pool) machineBehind(bastion *Machine, t Target) *Machine {
 	if p.machines[key] == nil {
 		p.machines[key] = newMachine(p, t, bastion)
 		c := t.Credentials
-		for _, secret := range []string{c.PrivateKey, c.Passphrase, c.Certificate, c.Password, c.SudoPassword} {
-			if secret != "" && !slices.Contains(p.secrets, secret) {
-				p.secrets = append(p.secrets, secret)
+		for _, text := range []string{c.PrivateKey, c.Passphrase, c.Certificate, c.Password, c.SudoPassword} {
+			if text != "" && !slices.Contains(p.secrets, text) {
+				p.secrets, p.indexed = append(p.secrets, text), nil
 			}
 		}
 	}
@@ -100,9 +104,13 @@ func (p *Pool) Close() {
 	}
 }
 
-func (p *Pool) masker(more ...string) masker {
+// mask hides the pool's secrets, and some more.
+func (p *Pool) mask(text string, cut secret.Cut, more ...string) string {
 	p.mu.Lock()
-	secrets := slices.Concat(p.secrets, more)
+	if p.indexed == nil {
+		p.indexed = secret.New(p.secrets...)
+	}
+	shared := p.indexed
 	p.mu.Unlock()
-	return newMasker(secrets)
+	return secret.Mask(text, cut, shared, secret.New(more...))
 }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"terraform-provider-concerto/internal/host/secret"
 )
 
 const (
@@ -118,7 +120,7 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		return Result{}, err
 	}
 	if problem != "" {
-		return Result{Outcome: Refused, Problem: r.machine.pool.masker(a.Mask...).text(problem)}, nil
+		return Result{Outcome: Refused, Problem: r.machine.pool.mask(problem, secret.Cut{}, a.Mask...)}, nil
 	}
 	select {
 	case <-ended:
@@ -257,11 +259,12 @@ func (m *Machine) maskLog(a Action, found report, outputs map[string][]string) [
 	for _, name := range a.SensitiveOutputs {
 		secrets = slices.Concat(secrets, outputs[name], outputs[""])
 	}
-	log := m.pool.masker(secrets...).apply(found.log, found.logCut, found.logOpen || found.ending != "exited")
+	cut := secret.Cut{Start: found.logCut, End: found.logOpen || found.ending != "exited"}
+	log := m.pool.mask(string(found.log), cut, secrets...)
 	if found.logCut {
-		return append([]byte("[earlier output dropped]\n"), log...)
+		log = "[earlier output dropped]\n" + log
 	}
-	return log
+	return []byte(log)
 }
 
 func (l *link) fetch(ctx context.Context, a Action) (report, error) {

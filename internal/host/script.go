@@ -1,16 +1,8 @@
 package host
 
-import (
-	"errors"
-	"fmt"
-	"regexp"
-	"strings"
-)
+import "strings"
 
-const (
-	byteOrderMark  = "\uFEFF"
-	maxOutputBytes = 1 << 20
-)
+const byteOrderMark = "\uFEFF"
 
 // normalise undoes what editors and heredocs do to a script.
 func normalise(script string) string {
@@ -51,44 +43,4 @@ func interpreter(script string) []string {
 		return []string{line[:i], strings.TrimSpace(line[i:])}
 	}
 	return []string{line}
-}
-
-var outputLine = regexp.MustCompile(`^([A-Za-z0-9_-]+)(=|<<)(.*)$`)
-
-// parseOutputs reads CONCERTO_OUTPUT. It returns all it could read even with an
-// error, so that sensitive values still get masked, and its errors quote no value.
-// Values that a later line replaced are in history.
-func parseOutputs(content string) (outputs map[string]string, history map[string][]string, err error) {
-	outputs, history = map[string]string{}, map[string][]string{}
-	if len(content) > maxOutputBytes {
-		err = errors.New("CONCERTO_OUTPUT is larger than 1 MB")
-	}
-	lines := strings.Split(content, "\n")
-	for i := 0; i < len(lines); i++ {
-		if strings.TrimSpace(lines[i]) == "" {
-			continue
-		}
-		parts := outputLine.FindStringSubmatch(strings.TrimSuffix(lines[i], "\r"))
-		if parts == nil {
-			if err == nil {
-				err = fmt.Errorf("line %d of CONCERTO_OUTPUT is neither name=value nor name<<END", i+1)
-			}
-			// It may be the rest of a value that should have been written with <<.
-			history[""] = append(history[""], lines[i])
-			continue
-		}
-		name, value := parts[1], parts[3]
-		if parts[2] == "<<" {
-			opened, end := i, strings.TrimSpace(value)
-			for i++; i < len(lines) && strings.TrimSuffix(lines[i], "\r") != end; {
-				i++
-			}
-			if i == len(lines) && err == nil {
-				err = fmt.Errorf("the value that line %d of CONCERTO_OUTPUT opens with << is never closed", opened+1)
-			}
-			value = strings.Join(lines[opened+1:i], "\n")
-		}
-		outputs[name], history[name] = value, append(history[name], value)
-	}
-	return outputs, history, err
 }

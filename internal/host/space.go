@@ -74,6 +74,19 @@ func (m *Machine) Prune(ctx context.Context, space string, ids []string) error {
 	})
 }
 
+// condense shrinks a run's receipt to whether it succeeded. The id must stay
+// claimed, or an apply that has lost its journal would run the action again.
+func (l *link) condense(ctx context.Context, space string, run Ended) {
+	if checkNames(run.ID) != nil {
+		return
+	}
+	code := "1"
+	if run.OK {
+		code = "0"
+	}
+	_, _ = l.send(ctx, words("c_condense", l.space(space), run.ID, code))
+}
+
 var sweepable = regexp.MustCompile(`^(work|upload)\.[a-z0-9]+$`)
 
 func (m *Machine) sweep(ctx context.Context, l *link, space string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"regexp"
@@ -12,12 +13,8 @@ import (
 	"strings"
 )
 
-const (
-	// Larger files take a session of their own, since shells read slowly.
-	maxInlineBytes = 64 << 10
-	// Linux starts no program with a longer variable.
-	maxVariableBytes = 128<<10 - 2
-)
+// Larger files take a session of their own, since shells read slowly.
+const maxInlineBytes = 64 << 10
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
@@ -34,14 +31,11 @@ func (a Action) validate() error {
 	if strings.Contains(a.Script, "\x00") {
 		return refuse("the script holds a NUL byte; it may have been saved as UTF-16")
 	}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(a.Env)), slices.Sorted(maps.Keys(a.Files)), slices.Sorted(maps.Keys(a.Uploads))) {
-		switch value := a.Env[name]; {
-		case !variableName.MatchString(name):
-			return refuse("%q is not a valid name for a variable", name)
-		case strings.Contains(value, "\x00"):
-			return refuse("%s holds a NUL byte, which no variable can; use a parameter of kind file", name)
-		case len(name)+len(value) > maxVariableBytes:
-			return refuse("%s is longer than the 128 KB that a variable can hold; use a parameter of kind file", name)
+	for _, names := range []iter.Seq[string]{maps.Keys(a.Env), maps.Keys(a.Files), maps.Keys(a.Uploads)} {
+		for name := range names {
+			if !variableName.MatchString(name) {
+				return refuse("%q is not a valid name for a variable", name)
+			}
 		}
 	}
 	return nil
@@ -59,6 +53,9 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 		m.starting--
 		m.mu.Unlock()
 	}()
+	if a.Obsolete.ID != "" {
+		l.condense(ctx, a.Space, a.Obsolete)
+	}
 	work := l.newWorkDir(ctx, l.space(a.Space))
 	discard := words("rm -rf", l.space(a.Space)+"/"+work)
 	steps, err := r.stage(ctx, l, work)
@@ -101,8 +98,15 @@ func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
 	dir := space + "/" + work
 	script := normalise(a.Script)
 	files := map[string]string{"script": script}
-	variables := map[string]string{}
-	maps.Copy(variables, a.Env)
+	room, err := l.room(ctx, a)
+	if err != nil {
+		return "", err
+	}
+	env, err := fit(a, room, isShell(interpreter(script)))
+	if err != nil {
+		return "", err
+	}
+	variables := env.exported
 	variables["CONCERTO_OUTPUT"] = space + "/" + a.ID + ".out"
 	for i, name := range slices.Sorted(maps.Keys(a.Files)) {
 		file := fmt.Sprintf("file.%d", i)
@@ -119,14 +123,7 @@ func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
 		}
 		variables[name], claim = path, claim+" "+entry
 	}
-	var launch strings.Builder
-	// The pid overwrites blanks, so that a full disk cannot disable the timeout.
-	fmt.Fprintf(&launch, "echo $$ 1<>%s\n", quote(dir+"/pid"))
-	for name, value := range variables {
-		fmt.Fprintf(&launch, "export %s=%s\n", name, quote(value))
-	}
-	launch.WriteString(words("exec", append(interpreter(script), dir+"/script")...) + "\n")
-	files["launch"] = launch.String()
+	maps.Copy(files, launchFiles(dir, interpreter(script), env))
 	if len(a.Locks) > 0 {
 		files["locks"] = r.lockScript(l, randomName())
 	}
@@ -152,6 +149,31 @@ func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
 		}
 	}
 	return strings.Join(append(steps, words("c_launch", append([]string{claim, flush}, starter...)...)), " && "), nil
+}
+
+// launchFiles returns the files that set the variables and start the script.
+func launchFiles(dir string, command []string, env environment) map[string]string {
+	var launch, unexported strings.Builder
+	// The pid overwrites blanks, so that a full disk cannot disable the timeout.
+	fmt.Fprintf(&launch, "echo $$ 1<>%s\n", quote(dir+"/pid"))
+	for _, notice := range env.notices {
+		fmt.Fprintln(&launch, words(`printf '[%s]\n'`, notice))
+	}
+	for name, value := range env.exported {
+		fmt.Fprintf(&launch, "export %s=%s\n", name, quote(value))
+	}
+	for name, value := range env.inShell {
+		// An inherited variable of the same name would be exported.
+		fmt.Fprintf(&unexported, "unset %[1]s; %[1]s=%[2]s\n", name, quote(value))
+	}
+	files := map[string]string{}
+	if len(env.inShell) > 0 {
+		files["file.variables"] = unexported.String()
+		command = append(command, "-c", `. "${0%/*}/file.variables"; . "$0"`)
+	}
+	fmt.Fprintln(&launch, words("exec", append(command, dir+"/script")...))
+	files["launch"] = launch.String()
+	return files
 }
 
 func explainSudo(said string, hasPassword bool) string {

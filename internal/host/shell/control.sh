@@ -121,6 +121,15 @@ c_cancel() {
 	fi
 }
 
+# c_condense SPACE ID CODE makes a receipt a link to one that all such runs
+# share, so that it takes no more room than its name.
+c_condense() {
+	c_claim "$1" "$2" && [ -n "$c_receipt" ] || return
+	c_file=$1/work.exit$3
+	[ -s "$c_file" ] || printf '%s\n' "work.exit$3 none" "exited $3" >"$c_file" || return
+	ln -f "$c_file" "$1/work.link" && mv -f "$1/work.link" "$1/$2.run" && rm -f "$1/$2.out"
+}
+
 # c_drop SPACE ends a check and removes its space.
 c_drop() {
 	if c_claim "$1" check && [ -z "$c_receipt" ]; then

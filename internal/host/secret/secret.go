@@ -1,0 +1,109 @@
+// Package secret finds secrets in text, in each form that a shell can give them without encoding them.
+package secret
+
+import "strings"
+
+const (
+	maskText = "***"
+	// Shorter lines of a multi-line secret, such as "}", count only as part of the whole.
+	minLine = 4
+	// Distinctive is the length from which a text is not expected to occur by chance.
+	Distinctive = 6
+)
+
+// Set is a group of secrets. The time to search a text does not grow with their number.
+type Set struct {
+	// exact holds the forms as they are. bare holds them without what shells add and remove.
+	exact, bare index
+}
+
+// New returns the set of these secrets and of their single lines, since programs indent and prefix what they print.
+func New(secrets ...string) *Set {
+	s := &Set{}
+	for _, secret := range secrets {
+		s.Add(secret)
+		for _, line := range Lines(secret) {
+			s.Add(line)
+		}
+	}
+	return s
+}
+
+// Lines returns those lines of a multi-line secret that are secrets by themselves.
+func Lines(secret string) []string {
+	var lines []string
+	for _, form := range []string{secret, echoed(secret)} {
+		if form = strings.TrimSpace(form); !strings.Contains(form, "\n") {
+			continue
+		}
+		for line := range strings.Lines(form) {
+			if line = strings.TrimSpace(line); len(line) >= minLine {
+				lines = append(lines, line)
+			}
+		}
+		if !strings.Contains(secret, `\`) {
+			break
+		}
+	}
+	return lines
+}
+
+// Add adds one text in all its forms, but not its single lines.
+func (s *Set) Add(text string) {
+	if text = strings.TrimSpace(text); text == "" {
+		return
+	}
+	s.exact.add(text)
+	for _, form := range forms(text) {
+		// What is left of a longer secret must not match everywhere.
+		if form = strings.TrimSpace(form); len(form) >= min(len(text)-1, minLine) {
+			s.exact.add(form)
+		}
+		if bare, _ := strip(form); len(bare) >= Distinctive || len(bare) >= minLine && bare != form {
+			s.bare.add(bare)
+		}
+	}
+}
+
+// Find calls found with the bounds of each occurrence, overlapping ones included.
+func (s *Set) Find(text string, found func(from, to int)) { s.find(text, Cut{}, found) }
+
+// In reports whether a text holds one of the secrets.
+func (s *Set) In(text string) (holds bool) {
+	s.Find(text, func(int, int) { holds = true })
+	return holds
+}
+
+func (s *Set) find(text string, cut Cut, found func(from, to int)) {
+	s.exact.find(text, cut, found)
+	if len(s.bare.texts) > 0 {
+		bare, origins := strip(text)
+		s.bare.find(bare, cut, func(from, to int) { found(origins[from], origins[to-1]+1) })
+	}
+}
+
+// Cut says at which ends a text is incomplete.
+type Cut struct{ Start, End bool }
+
+// Mask hides every secret of the sets. Where the text was cut, it hides whatever could be the rest of one.
+func Mask(text string, cut Cut, sets ...*Set) string {
+	// opened counts the occurrences that begin at a position, less those that end there.
+	opened := make([]int32, len(text)+1)
+	for _, s := range sets {
+		s.find(text, cut, func(from, to int) {
+			opened[from]++
+			opened[to]--
+		})
+	}
+	var masked strings.Builder
+	depth := int32(0)
+	for i := range len(text) {
+		if depth+opened[i] == 0 {
+			masked.WriteByte(text[i])
+		} else if depth == 0 {
+			masked.WriteString(maskText)
+		}
+		depth += opened[i]
+	}
+	return masked.String()
+}

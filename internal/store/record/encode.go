@@ -75,6 +75,9 @@ func (r *Record) trimmed() *Record {
 			keep(p.Value)
 			keep(p.Wanted())
 		}
+		for _, v := range in.Seen {
+			keep(v)
+		}
 		for _, use := range in.Uses {
 			keepRead(use.Read)
 		}
@@ -134,5 +137,9 @@ func (r *Record) Restore() error {
 	if err := r.compile(); err != nil {
 		return err
 	}
-	return r.check()
+	if err := r.check(); err != nil {
+		return err
+	}
+	r.MarkSensitive(nil)
+	return nil
 }

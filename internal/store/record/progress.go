@@ -133,6 +133,7 @@ func (in *Instance) Settle() {
 // See records what an instance has read from a use port.
 func (in *Instance) See(port string, read []Binding) {
 	if use, connected := in.Uses[port]; connected {
+		in.rememberRead(use.Read, read)
 		use.Entered, use.Read, use.Dirty = true, read, false
 		in.Uses[port] = use
 	}
@@ -173,7 +174,7 @@ func (r *Record) Offer(ref concerto.PortRef, in *Instance) Binding {
 			continue
 		}
 		value := r.Keep(concerto.Value{Text: in.Outputs[name]})
-		value.Masked = slices.Contains(def.SensitiveOutputs, name)
+		value.Masked = r.SensitiveOutput(in, name)
 		b.Data[name] = value
 	}
 	if _, replaced := b.Data["address"]; replaced {

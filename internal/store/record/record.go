@@ -83,6 +83,11 @@ type Instance struct {
 	Drift map[string]string `json:"drift,omitempty"`
 	// Unreachable is set on a member of a group whose checks could not be run.
 	Unreachable bool `json:"unreachable,omitempty"`
+	// Seen holds the latest sensitive values that it has read or replaced. Its files may still show them.
+	Seen []Value `json:"seen,omitempty"`
+
+	// copies names the outputs that hold a sensitive value without being declared so. MarkSensitive finds them.
+	copies []string
 }
 
 // Param is a parameter's value in effect.

@@ -13,8 +13,9 @@ import (
 
 // Ledger writes into its plan's Start record, so a plan can be run only once.
 type Ledger struct {
-	Record *record.Record
-	Engine *concerto.Engine
+	Record  *record.Record
+	Engine  *concerto.Engine
+	Program *concerto.Program
 
 	accounts []*account
 	dirty    map[*account]bool
@@ -44,11 +45,15 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{Record: plan.Start, Engine: engine, dirty: map[*account]bool{}}
+	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, dirty: map[*account]bool{}}
 	changes := make(map[string]*planner.Change, len(plan.Changes))
+	successors := map[string]*record.Instance{}
 	for _, c := range plan.Changes {
-		changes[c.Name] = c
+		if changes[c.Name] = c; c.Added {
+			successors[c.Instance] = c.Entry
+		}
 	}
+	l.Record.MarkSensitive(successors)
 	for id := range concerto.NodeID(engine.Nodes()) {
 		name := engine.Name(id)
 		a := &account{id: id, instance: concerto.BaseName(name), entry: plan.Start.Instances[name], change: changes[name]}

@@ -133,6 +133,11 @@ func (l *Ledger) Succeed(task *Task, arm int, outputs map[string]string) {
 			port, _ := l.Engine.Type(a.id).PortIndex(concerto.Use, name)
 			delete(a.entering, port)
 		}
+		for _, name := range task.Transition.Outputs {
+			if old := a.entry.Outputs[name]; old != outputs[name] && l.Record.SensitiveOutput(a.entry, name) {
+				a.entry.Remember(l.Record.Keep(concerto.Value{Text: old}))
+			}
+		}
 		a.entry.Succeed(token, task.Transition.To[arm], outputs)
 	}
 	l.Engine.Finish(task.Action, arm)

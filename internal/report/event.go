@@ -66,6 +66,8 @@ type Outcome struct {
 	Log []byte
 	// Waited is how long the action waited for locks after it was reported as started.
 	Waited time.Duration
+	// Again is set when another attempt is to follow.
+	Again bool
 }
 
 // Wait says what an instance is waiting for, such as "db.sql to come up".
@@ -106,6 +108,8 @@ type Event struct {
 	Left time.Duration `json:"left_ns,omitempty"`
 	// Log is relative to the run's directory.
 	Log string `json:"log,omitempty"`
+	// Skipped counts the attempts just before this one that have no events.
+	Skipped int `json:"skipped,omitempty"`
 }
 
 // Plain replaces whatever could steer a terminal, and keeps the text on one line.

@@ -122,7 +122,11 @@ func (d Dir) ReadLog(e Event) ([]byte, error) {
 	if e.Log == "" {
 		return nil, nil
 	}
-	return os.ReadFile(d.file(e.Log))
+	log, err := os.ReadFile(d.file(e.Log))
+	if errors.Is(err, fs.ErrNotExist) && e.Attempt > KeptAttempts {
+		return []byte("[this log was not kept, because many attempts followed]\n"), nil
+	}
+	return log, err
 }
 
 // Events returns the whole events from a byte offset on, and the offset after them.

@@ -43,11 +43,11 @@ func (n *Narrator) Tell(e Event) string {
 			n.running--
 		}
 		if !e.OK {
-			n.failed++
+			n.failed += 1 + e.Skipped
 			return n.rationed(&n.failuresShown, fmt.Sprintf("FAILED %s after %s: %s", e.Label(), brief(e.Took), e.Text))
 		}
 		if e.Scripted {
-			n.done++
+			n.done += 1 + e.Skipped
 			return n.rationed(&n.spent, fmt.Sprintf("finished %s in %s", e.Label(), brief(e.Took)))
 		}
 	case KindWaiting, KindNote:

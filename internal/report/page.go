@@ -34,7 +34,7 @@ type page struct {
 	Result                    Result
 	Began                     string
 	Took                      time.Duration
-	Ran, NotStarted           int
+	Ran, NotStarted, Dropped  int
 	Overview, Chart, Downtime template.HTML
 	Charted                   int
 	Trouble, Critical         []*entry
@@ -101,10 +101,16 @@ func (p *page) listActions(dir Dir) []*row {
 		groups[instance].Entries = append(groups[instance].Entries, e)
 		return groups[instance]
 	}
+	all := len(p.attempts)
+	p.attempts = slices.DeleteFunc(p.attempts, func(t attempt) bool { return t.dropped })
+	p.Dropped = all - len(p.attempts)
+	p.Ran = p.Dropped
 	critical := setOf(p.Result.CriticalPath)
 	for i, t := range p.attempts {
 		name, fill, limit := t.name(), fillDone, min(max(logBudget/len(p.attempts), minLog), maxLog)
-		e := &entry{ID: fmt.Sprint("a", i+1), Label: Plain(t.Label()), Host: t.Host, State: "done", Summary: t.summary, LogFile: t.log}
+		e := &entry{
+			ID: fmt.Sprint("a", i+1), Label: Plain(t.Label()), Host: t.Host, State: "done", Summary: t.summary, LogFile: t.log,
+		}
 		switch {
 		case !t.finished:
 			t.end, e.State, fill = p.Took, "unfinished", fillUnfinished

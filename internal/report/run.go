@@ -30,6 +30,8 @@ type attempt struct {
 	start, end   time.Duration
 	finished, ok bool
 	summary, log string
+	// dropped is set when it is one of so many that neither its log nor its line in the report is kept.
+	dropped bool
 }
 
 // Run records one apply. Its methods are safe for concurrent use, and never wait for the terminal.
@@ -46,6 +48,7 @@ type Run struct {
 	ended    bool
 	attempts []attempt
 	open     map[Action]int
+	retries  map[Action]*series
 	outages  []Outage
 	down     map[string]time.Duration
 	waits    map[Wait]bool
@@ -59,7 +62,8 @@ func Begin(o Options) (*Run, error) {
 	}
 	r := &Run{
 		options: o, began: time.Now(), wake: make(chan struct{}, 1), published: make(chan struct{}),
-		open: map[Action]int{}, down: map[string]time.Duration{}, forecast: newForecast(o.Planned),
+		open: map[Action]int{}, retries: map[Action]*series{},
+		down: map[string]time.Duration{}, forecast: newForecast(o.Planned),
 	}
 	events, err := r.claimDir()
 	if err != nil {
@@ -116,7 +120,9 @@ func (r *Run) start(a Action) {
 	r.open[a] = len(r.attempts)
 	r.attempts = append(r.attempts, attempt{Action: a, start: time.Since(r.began)})
 	r.forecast.start(a, time.Now())
-	r.emit(Event{Kind: KindStarted, Action: a})
+	if !quiet(a) {
+		r.emit(Event{Kind: KindStarted, Action: a})
+	}
 }
 
 // Finished records how an action ended, and returns the path of its log file.
@@ -147,7 +153,7 @@ func (r *Run) Finished(a Action, o Outcome) (logPath string) {
 	if o.OK {
 		r.forecast.succeed(a)
 	}
-	r.emit(Event{Kind: KindFinished, Action: a, OK: o.OK, Text: o.Summary, Took: end - t.start, Log: log})
+	r.thin(index, Event{Kind: KindFinished, Action: a, OK: o.OK, Text: o.Summary, Took: end - t.start, Log: log}, o.Again)
 	return logPath
 }
 
@@ -211,6 +217,9 @@ func (r *Run) SaveProgram(text string) (path string) { return r.save("program.tx
 // End writes the HTML report and closes the run. Later events are dropped.
 func (r *Run) End(result Result) (reportPath string, err error) {
 	r.mu.Lock()
+	for _, s := range r.retries {
+		r.tell(s)
+	}
 	p := r.page(result)
 	r.mu.Unlock()
 	err = p.write(r.dir)

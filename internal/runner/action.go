@@ -2,7 +2,6 @@ package runner
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,8 +11,14 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
+// The names of a script's variables start with these.
+const paramPrefix, outputPrefix, usePrefix = "PARAM_", "OUTPUT_", "USE_"
+
 // Action puts together what a host needs to run a transition's script, but for the run id.
-func Action(r *record.Record, instance string, in *record.Instance, transition string, inputs ledger.Inputs, secrets map[string]string) host.Action {
+func Action(
+	r *record.Record, instance string, in *record.Instance, transition string,
+	inputs ledger.Inputs, secrets map[string]string,
+) host.Action {
 	return assemble(r, instance, in, transition, r.TypeOf(in).Def.Transitions[transition], inputs, secrets)
 }
 
@@ -26,12 +31,16 @@ func Check(r *record.Record, instance string, in *record.Instance, place string,
 	return assemble(r, instance, in, "", script, ledger.InEffect(in, t, resting.Spots[0]), secrets)
 }
 
-func assemble(r *record.Record, instance string, in *record.Instance, transition string, tr concerto.TransitionDef, inputs ledger.Inputs, secrets map[string]string) host.Action {
+func assemble(
+	r *record.Record, instance string, in *record.Instance, transition string, tr concerto.TransitionDef,
+	inputs ledger.Inputs, secrets map[string]string,
+) host.Action {
 	def := r.TypeOf(in).Def
 	machine := r.Machines[in.Host]
 	a := host.Action{
 		Space: machine.Space, Script: tr.Run, Timeout: tr.Timeout, Reboots: tr.Reboots, Sudo: machine.Sudo,
-		SensitiveOutputs: def.SensitiveOutputs, Files: map[string]string{}, Uploads: map[string]host.Upload{},
+		Teardown: tearingDown(in), Mask: sensitiveTo(r, in), SensitiveOutputs: def.SensitiveOutputs,
+		Files: map[string]string{}, Uploads: map[string]host.Upload{},
 		Env: map[string]string{
 			"CONCERTO_ASSEMBLY": r.Name, "CONCERTO_INSTANCE": instance, "CONCERTO_TRANSITION": transition,
 			"CONCERTO_HOST": record.HostName(in.Host), "CONCERTO_ADDRESS": r.Address(in),
@@ -51,7 +60,7 @@ func assemble(r *record.Record, instance string, in *record.Instance, transition
 		return r.Text(v)
 	}
 	for name, value := range inputs.Params {
-		variable := "PARAM_" + concerto.VariableName(name)
+		variable := paramPrefix + concerto.VariableName(name)
 		switch value.Kind {
 		case concerto.File:
 			a.Files[variable] = text(value)
@@ -64,15 +73,41 @@ func assemble(r *record.Record, instance string, in *record.Instance, transition
 		}
 	}
 	for name, value := range in.Outputs {
-		a.Env["OUTPUT_"+concerto.VariableName(name)] = value
-		if slices.Contains(def.SensitiveOutputs, name) {
-			a.Mask = append(a.Mask, value)
-		}
+		a.Env[outputPrefix+concerto.VariableName(name)] = value
 	}
 	for port, read := range inputs.Reads {
-		addProviders(&a, "USE_"+concerto.VariableName(port), read, text)
+		addProviders(&a, usePrefix+concerto.VariableName(port), read, text)
+	}
+	for variable := range a.Env {
+		if strings.HasPrefix(variable, outputPrefix) || strings.HasPrefix(variable, usePrefix) {
+			a.Stored = append(a.Stored, variable)
+		}
 	}
 	return a
+}
+
+func tearingDown(in *record.Instance) bool { return in.Progress != nil && in.Progress.Goal == nil }
+
+// sensitiveTo lists the sensitive outputs that an instance has set or read. A
+// script that is not given one may still print it from a file that another wrote.
+func sensitiveTo(r *record.Record, in *record.Instance) []string {
+	var values []string
+	for name, value := range in.Outputs {
+		if r.SensitiveOutput(in, name) {
+			values = append(values, value)
+		}
+	}
+	for _, v := range in.Seen {
+		values = append(values, r.Text(v))
+	}
+	for b := range in.Bindings() {
+		for _, v := range b.Data {
+			if v.Masked {
+				values = append(values, r.Text(v))
+			}
+		}
+	}
+	return values
 }
 
 func hostLocks(locks []string) []string {
@@ -133,57 +168,6 @@ func addProviders(a *host.Action, prefix string, read []record.Binding, text fun
 func usedVariables(script, prefix string) []string {
 	words := strings.FieldsFunc(script, func(c rune) bool { return c != '_' && (c < 'A' || c > 'Z') && (c < '0' || c > '9') })
 	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, prefix) })
-}
-
-const next = "next"
-
-// Judge fails a script that exited with 0 but did not set its outputs as
-// declared.
-func Judge(tr *concerto.Transition, result host.Result, secrets map[string]string) host.Result {
-	if result.Outcome != host.Succeeded {
-		return result
-	}
-	if problem := outputProblem(tr, result.Outputs, secrets); problem != "" {
-		result.Outcome, result.Problem, result.Outputs = host.BadOutput, problem, nil
-	}
-	return result
-}
-
-// Choice splits a judged success into the position in To of its destination, and its outputs.
-func Choice(tr *concerto.Transition, result host.Result) (arm int, outputs map[string]string) {
-	outputs = maps.Clone(result.Outputs)
-	delete(outputs, next)
-	return max(0, slices.Index(tr.To, result.Outputs[next])), outputs
-}
-
-func outputProblem(tr *concerto.Transition, outputs, secrets map[string]string) string {
-	leaks := func(text string) bool {
-		for _, secret := range secrets {
-			if secret != "" && strings.Contains(text, secret) {
-				return true
-			}
-		}
-		return false
-	}
-	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		switch {
-		case name == next && !slices.Contains(tr.To, outputs[next]):
-			return "it set `next` to something other than " + strings.Join(tr.To, " or ")
-		case name == next:
-		case !slices.Contains(tr.Outputs, name) && leaks(name):
-			return "it set an output that is not among its `outputs`"
-		case !slices.Contains(tr.Outputs, name):
-			return fmt.Sprintf("it set the output %q, which is not among its `outputs`", name)
-		case leaks(outputs[name]):
-			return fmt.Sprintf("its output %q holds one of the provider's secrets, which must not reach the state", name)
-		}
-	}
-	for _, name := range tr.Outputs {
-		if _, set := outputs[name]; !set {
-			return fmt.Sprintf("it did not set its output %q", name)
-		}
-	}
-	return ""
 }
 
 // Summary says in a few words how an action ended.

@@ -102,6 +102,7 @@ type run struct {
 	ctx     context.Context
 	record  *record.Record
 	outages *perf.Outages
+	judge   *Judge
 
 	// news carries work from the waiting goroutines back to the owner.
 	news chan func()
@@ -138,6 +139,7 @@ func Run(ctx context.Context, config Config) Result {
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{},
 	}
+	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
 	r.Unreachable = map[string]error{}
 	// Waits are reported a while after something has happened, so a long action costs no CPU.
 	waits := time.After(waitReportInterval)

@@ -15,6 +15,10 @@ import (
 type job struct {
 	*ledger.Task
 	attempts int
+	// ended holds the latest of its runs after the first few, undos included.
+	ended []host.Ended
+	// undoFailures holds the positions in Failures of its first failed undo and its latest.
+	undoFailures []int
 	// after is the job whose end let it start.
 	after *job
 }
@@ -134,6 +138,9 @@ func (r *run) opened(key string, access Access, err error) {
 func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.Inputs, then func(host.Result, time.Duration, string)) {
 	action := Action(r.record, j.Instance, j.Entry, transition, inputs, r.Secrets)
 	action.ID = id.String()
+	if len(j.ended) > 2*report.KeptAttempts {
+		action.Obsolete, j.ended = j.ended[0], j.ended[1:]
+	}
 	if transition != j.Transition.Name {
 		// An undo between attempts works on what the attempts do, so it needs their locks too.
 		action.Locks = append(action.Locks, hostLocks(j.Transition.Locks)...)
@@ -153,7 +160,7 @@ func (r *run) try(j *job) {
 			}
 			arm, outputs := Choice(j.Transition, result)
 			r.succeed(j, arm, outputs)
-		case j.attempts <= j.Transition.Retries && Retriable(result.Outcome) && !r.stopping():
+		case r.triesAgain(j, result):
 			r.retry(j)
 		default:
 			r.fail(j, j.Transition.Name, false, result, logPath)
@@ -164,6 +171,10 @@ func (r *run) try(j *job) {
 			}
 		}
 	})
+}
+
+func (r *run) triesAgain(j *job, result host.Result) bool {
+	return j.attempts <= j.Transition.Retries && Retriable(result.Outcome) && !r.stopping()
 }
 
 // Retriable reports whether `retries` covers an outcome. An action that was
@@ -209,10 +220,18 @@ func (r *run) undo(j *job, transition string, then func()) {
 }
 
 func (r *run) fail(j *job, transition string, undo bool, result host.Result, logPath string) {
-	r.Failures = append(r.Failures, Failure{
+	failure := Failure{
 		Instance: j.Instance, Transition: transition, Host: record.HostName(j.Entry.Host), Attempts: j.attempts, Undo: undo,
 		Outcome: result.Outcome, Summary: Summary(result), Log: result.Log, LogPath: logPath,
-	})
+	}
+	if undo && len(j.undoFailures) == 2 {
+		r.Failures[j.undoFailures[1]] = failure
+		return
+	}
+	if undo {
+		j.undoFailures = append(j.undoFailures, len(r.Failures))
+	}
+	r.Failures = append(r.Failures, failure)
 }
 
 func (r *run) launch(a *attempt) {
@@ -248,13 +267,17 @@ func (r *run) landed(a *attempt, result host.Result, took time.Duration, err err
 		return
 	}
 	if !a.id.Undo() {
-		result = Judge(j.Transition, result, r.Secrets)
+		result = r.judge.Verdict(j.Instance, j.Entry, j.Transition, result)
 	}
 	if result.Outcome != host.Refused {
 		r.spend(a.id)
 	}
+	if j.attempts > report.KeptAttempts {
+		j.ended = append(j.ended, host.Ended{ID: a.action.ID, OK: result.Outcome == host.Succeeded})
+	}
 	logPath := r.Report.Finished(a.label, report.Outcome{
 		OK: result.Outcome == host.Succeeded, Summary: Summary(result), Log: result.Log, Waited: result.Waited,
+		Again: a.id.Undo() || r.triesAgain(j, result),
 	})
 	a.then(result, took, logPath)
 }

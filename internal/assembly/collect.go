@@ -57,8 +57,9 @@ func (op *operation) collect(ctx context.Context, plan *planner.Plan) (collected
 		}
 	}
 	all.Wait()
+	judge := runner.NewJudge(op.prior, nil, op.settings.Secrets)
 	for _, fl := range flights {
-		diagnostics = append(diagnostics, op.land(ctx, fl)...)
+		diagnostics = append(diagnostics, op.land(ctx, judge, fl)...)
 	}
 	return len(flights) > 0, diagnostics
 }
@@ -73,7 +74,7 @@ func (op *operation) inFlight(fl *flight) host.Action {
 	return action
 }
 
-func (op *operation) land(ctx context.Context, fl *flight) diag.List {
+func (op *operation) land(ctx context.Context, judge *runner.Judge, fl *flight) diag.List {
 	t := op.prior.TypeOf(fl.entry)
 	index, _ := t.TransitionIndex(fl.token.Transition)
 	tr := &t.Transitions[index]
@@ -91,7 +92,7 @@ func (op *operation) land(ctx context.Context, fl *flight) diag.List {
 	if id, ok := record.ParseRunID(fl.token.Run); ok {
 		op.prior.Spend(id)
 	}
-	result := runner.Judge(tr, fl.result, op.settings.Secrets)
+	result := judge.Verdict(fl.instance, fl.entry, tr, fl.result)
 	op.collected = append(op.collected, collectedAction{fl.instance, tr.Name, fl.key, result})
 	if result.Outcome == host.Succeeded {
 		arm, outputs := runner.Choice(tr, result)

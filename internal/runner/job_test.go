@@ -1,0 +1,83 @@
+package runner
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// holdLocks has another apply hold some locks, until the returned function is called.
+func holdLocks(t *testing.T, locks ...string) (release func()) {
+	pool := host.NewPool(host.Settings{LocalDir: t.TempDir()})
+	t.Cleanup(pool.Close)
+	m, done := pool.Machine(host.Target{Local: true}), make(chan struct{})
+	a := host.Action{Space: "s", ID: "1", Script: "touch held; exec sleep 300", Locks: locks, Title: "the neighbour"}
+	go func() {
+		defer close(done)
+		_, _ = m.Run(t.Context(), a)
+	}()
+	for os.Remove("held") != nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return func() {
+		_ = m.Cancel(t.Context(), a.Space, a.ID)
+		<-done
+	}
+}
+
+func TestAnActionThatIsLockedOutOwesNoUndoAndALockedOutUndoStaysOwed(t *testing.T) {
+	s, lock := newStage(t), rand.Text()
+	s.settings.LockWait = time.Millisecond
+	types := func(lock string) string {
+		return fmt.Sprintf(`"db": {"initial": "off", "transitions": {
+			"start": {"from": "off", "to": "on", "undo": "stop", "locks": [%[1]q], "run": "echo start >>log; test -e ok"},
+			"stop": {"from": "on", "to": "off", "locks": [%[1]q], "run": "echo stop >>log"}}}`, lock)
+	}
+	const lockedOut = "which is held by the neighbour"
+	release := holdLocks(t, lock, "assembly:"+lock)
+	s.expect(s.apply(types(lock), oneDB), lockedOut)
+	s.expect(s.apply(types("assembly:"+lock), oneDB), "exit code 1")
+	s.expect(s.apply(types(lock), oneDB), lockedOut)
+	release()
+	s.must(os.WriteFile("ok", nil, 0o600))
+	s.expect(s.apply(types(lock), oneDB), "")
+	if log, _ := os.ReadFile("log"); string(log) != "start\nstop\nstart\n" {
+		t.Errorf("ran %q", log)
+	}
+}
+
+func TestManyRetriesLeaveFewReceiptsAndStillRunOnlyOnce(t *testing.T) {
+	s := newStage(t)
+	const types = `"db": {"initial": "off", "transitions": {
+		"start": {"from": "off", "to": "on", "undo": "stop", "retries": 50, "retry_delay": 0, "outputs": ["o"],
+			"run": "echo >>n; echo o=1 >$CONCERTO_OUTPUT; [ $(wc -l <n) -ge 30 ] || echo extra=1 >>$CONCERTO_OUTPUT"},
+		"stop": {"from": "on", "to": "off", "run": "exit 1"}}}`
+	result := s.apply(types, oneDB)
+	if s.expect(result, ""); len(result.Failures) != 2 || result.Failures[1].Attempts != 29 {
+		t.Errorf("want the first and the latest failed undo: %+v", result.Failures)
+	}
+	paths, err := filepath.Glob(s.settings.LocalDir + "/spaces/s/1+*")
+	s.must(err)
+	var files []os.FileInfo
+	for _, path := range paths {
+		file, err := os.Stat(path)
+		if s.must(err); !slices.ContainsFunc(files, func(f os.FileInfo) bool { return os.SameFile(f, file) }) {
+			files = append(files, file)
+		}
+	}
+	if len(files) == 0 || len(files) > 45 {
+		t.Errorf("59 runs left %d files", len(files))
+	}
+	s.record = record.New()
+	s.expect(s.apply(types, oneDB), "")
+	if runs, _ := os.ReadFile("n"); len(runs) != 30 {
+		t.Errorf("after the record was lost, start had run %d times", len(runs))
+	}
+}

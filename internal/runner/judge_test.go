@@ -1,10 +1,13 @@
 package runner
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+
+	"terraform-provider-concerto/internal/host"
 )
 
 func TestAnOutputArrivesAsItWasSetOrFailsItsAction(t *testing.T) {
@@ -131,4 +134,38 @@ func TestSensitiveOutputsAreMaskedWhereverTheyWent(t *testing.T) {
 		s.expect(s.apply(db(first, sensitive)+","+users, three), "")
 		expectLog(s, "***\n")
 	})
+}
+
+// instant is a machine on which every action succeeds at once, with a sensitive output of its own.
+type instant struct{ Machine }
+
+func (instant) Run(_ context.Context, a host.Action) (host.Result, error) {
+	name := a.Env["CONCERTO_INSTANCE"]
+	outputs := map[string]string{"o": name + "!"}
+	if name == "web" {
+		outputs = map[string]string{"url": "x"}
+	}
+	return host.Result{Outcome: host.Succeeded, Outputs: outputs}, nil
+}
+
+// BenchmarkGroupWithSecrets shows that judging stays linear in the number of members and of secrets.
+func BenchmarkGroupWithSecrets(b *testing.B) {
+	for _, n := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			var instances, members []string
+			secrets := map[string]string{}
+			for i := range n {
+				name := fmt.Sprint("db", i)
+				instances, members = append(instances, instance(name, "db", "")), append(members, `"`+name+`.up"`)
+				secrets[name] = "password-of-" + name
+			}
+			connections := `"connections": {"db": [` + strings.Join(members, ",") + `]},`
+			instances = append(instances, instance("web", "web", connections))
+			for b.Loop() {
+				s := newStage(b)
+				s.secrets, s.machine = secrets, instant{}
+				s.expect(s.apply(db("x", sensitive)+","+web("x", "x", "x"), strings.Join(instances, ",")), "")
+			}
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -17,13 +18,15 @@ import (
 
 // stage applies one configuration after another on the local machine, with the record encoded in between.
 type stage struct {
-	t        *testing.T
+	t        testing.TB
 	record   *record.Record
 	secrets  map[string]string
 	settings host.Settings
+	// machine stands in for the local one, if it is set.
+	machine Machine
 }
 
-func newStage(t *testing.T) *stage {
+func newStage(t testing.TB) *stage {
 	t.Chdir(t.TempDir())
 	return &stage{t: t, record: record.New(), settings: host.Settings{LocalDir: t.TempDir()}}
 }
@@ -55,8 +58,9 @@ func (s *stage) apply(types, instances string) Result {
 	s.must(err)
 	pool := host.NewPool(s.settings)
 	defer pool.Close()
+	machine := cmp.Or[Machine](s.machine, pool.Machine(host.Target{Local: true}))
 	open := func(context.Context, string) (Access, error) {
-		return Access{Machine: pool.Machine(host.Target{Local: true}), Learned: Learned{Space: "s"}}, nil
+		return Access{Machine: machine, Learned: Learned{Space: "s"}}, nil
 	}
 	result := Run(s.t.Context(), Config{
 		Ledger: books, Open: open, Journal: &bench{room: 1 << 20}, Report: log, Secrets: s.secrets,

@@ -71,7 +71,8 @@ func (c *keyCheck) algorithms() []string {
 	}
 	// An authority of one type may sign host keys of any other.
 	if slices.ContainsFunc(preferred, func(name string) bool { return strings.Contains(name, "-cert-") }) {
-		preferred = append(preferred, ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01, ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01)
+		preferred = append(preferred, ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01,
+			ssh.CertAlgoECDSA384v01, ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01)
 	}
 	return slices.Concat(preferred, plainAlgorithms)
 }
@@ -88,15 +89,18 @@ func (c *keyCheck) verify(_ string, _ net.Addr, offered ssh.PublicKey) error {
 		return fmt.Errorf("%w: known_hosts revokes %s", ErrHostKey, shown)
 	case c.expected != nil:
 		if !bytes.Equal(key.Marshal(), c.expected.Marshal()) {
-			return fmt.Errorf("%w: the host has %s, not %s, which is %s", ErrHostKey, shown, ssh.FingerprintSHA256(c.expected), c.source)
+			return fmt.Errorf("%w: the host has %s, not %s, which is %s",
+				ErrHostKey, shown, ssh.FingerprintSHA256(c.expected), c.source)
 		}
 	case err == nil, c.rebuilt && !c.strict:
 	case !errors.As(err, &unlisted):
 		return fmt.Errorf("%w: the certificate of %s is not valid: %w", ErrHostKey, shown, err)
 	case slices.ContainsFunc(c.known.HostKeys(c.name), func(k knownhosts.PublicKey) bool { return !k.Cert }):
-		return fmt.Errorf("%w: the host has %s, and known_hosts lists another key for %s", ErrHostKey, shown, knownhosts.Normalize(c.name))
+		return fmt.Errorf("%w: the host has %s, and known_hosts lists another key for %s",
+			ErrHostKey, shown, knownhosts.Normalize(c.name))
 	case c.strict:
-		return fmt.Errorf("%w: strict_host_keys is set, and %s is in neither host_key nor known_hosts", ErrUnknownHostKey, shown)
+		return fmt.Errorf("%w: strict_host_keys is set, and %s is in neither host_key nor known_hosts",
+			ErrUnknownHostKey, shown)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -25,7 +25,7 @@ var (
 	//go:embed shell/supervise.sh
 	superviseSource string
 
-	// bash reads a pipe byte by byte, so comments and indentation stay at home.
+	// bash reads a pipe byte by byte, so comments and indentation are not sent.
 	layout    = regexp.MustCompile(`(?m)^\t*(#.*\n)?|\r`)
 	supervise = layout.ReplaceAllString(sessionSource+superviseSource, "")
 	library   = layout.ReplaceAllString(sessionSource+controlSource, "") + "c_supervise=" + quote(supervise) + "\n"
@@ -110,7 +110,10 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{shell: sh, nonce: rand.Text(), token: randomName(), requests: make(chan request, 64), events: map[string]chan struct{}{}}
+	l := &link{
+		shell: sh, nonce: rand.Text(), token: randomName(),
+		requests: make(chan request, 64), events: map[string]chan struct{}{},
+	}
 	l.life, l.fail = context.WithCancelCause(context.Background())
 	context.AfterFunc(l.life, sh.close)
 	go l.writeRequests(fmt.Sprintf("{\nc_nonce=%s c_token=%s c_root=%s\n%s}\n", l.nonce, l.token, root, library))

@@ -51,7 +51,7 @@ func (m *Machine) newLogin(ctx context.Context, r *route) (*login, error) {
 	}
 	var certified []ssh.Signer
 	for _, certificate := range certificates {
-		if i := slices.IndexFunc(l.signers, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), certificate.Key) }); i >= 0 {
+		if i := l.indexOf(certificate.Key); i >= 0 {
 			if signer, err := ssh.NewCertSigner(certificate, l.signers[i]); err == nil {
 				certified = append(certified, signer)
 			}
@@ -90,7 +90,7 @@ func (l *login) findKeys(ctx context.Context, m *Machine, r *route) (certificate
 			key = plainKey(parsed)
 		}
 		switch {
-		case slices.ContainsFunc(l.signers, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), signer.PublicKey()) }):
+		case l.indexOf(signer.PublicKey()) >= 0:
 		case slices.ContainsFunc(named, func(k ssh.PublicKey) bool { return sameKey(k, key) }):
 			l.signers = append(l.signers, signer)
 		case !r.identitiesOnly:
@@ -131,16 +131,18 @@ func (l *login) methods() []ssh.AuthMethod {
 		methods = append(methods, ssh.PublicKeys(l.signers...))
 	}
 	if l.password != "" {
-		methods = append(methods, ssh.Password(l.password), ssh.KeyboardInteractive(func(_, _ string, questions []string, _ []bool) ([]string, error) {
+		answer := func(_, _ string, questions []string, _ []bool) ([]string, error) {
 			return slices.Repeat([]string{l.password}, len(questions)), nil
-		}))
+		}
+		methods = append(methods, ssh.Password(l.password), ssh.KeyboardInteractive(answer))
 	}
 	return methods
 }
 
 // refused goes by the text, since the library has no error value for this.
 func (l *login) refused(err error) bool {
-	return strings.Contains(err.Error(), "unable to authenticate") || strings.Contains(err.Error(), "authentication failures")
+	return strings.Contains(err.Error(), "unable to authenticate") ||
+		strings.Contains(err.Error(), "authentication failures")
 }
 
 func (l *login) explain(err error) error {
@@ -149,7 +151,8 @@ func (l *login) explain(err error) error {
 }
 
 func (p *Pool) parseKey(text, passphrase string) (ssh.Signer, error) {
-	entry, _ := p.parsedKeys.LoadOrStore([2]string{text, passphrase}, sync.OnceValues(func() (ssh.Signer, error) { return decodeKey(text, passphrase) }))
+	once := sync.OnceValues(func() (ssh.Signer, error) { return decodeKey(text, passphrase) })
+	entry, _ := p.parsedKeys.LoadOrStore([2]string{text, passphrase}, once)
 	decode, _ := entry.(func() (ssh.Signer, error))
 	return decode()
 }
@@ -181,3 +184,7 @@ func parseCertificate(text []byte) *ssh.Certificate {
 }
 
 func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
+
+func (l *login) indexOf(key ssh.PublicKey) int {
+	return slices.IndexFunc(l.signers, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), key) })
+}

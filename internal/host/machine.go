@@ -140,11 +140,13 @@ func (m *Machine) connect(ctx context.Context) (*link, error) {
 	}
 }
 
-// keepTrying belongs to no caller, so that one who gives up does not fail the others.
+// keepTrying uses no caller's context, so a caller that gives up does not fail the others.
 func (m *Machine) keepTrying() {
 	ctx, cancel := context.WithTimeout(m.pool.life, m.target.ConnectTimeout)
 	defer cancel()
-	delays := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 1.6, MaxInterval: 5 * time.Second}
+	delays := backoff.ExponentialBackOff{
+		InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 1.6, MaxInterval: 5 * time.Second,
+	}
 	var last error
 	for {
 		err := m.attempt(ctx)
@@ -264,7 +266,7 @@ func (m *Machine) named(err error) error {
 	return &namedError{m.pool.mask(m.String()+": "+err.Error(), secret.Cut{}), err}
 }
 
-// unreachable drops the cause's identity, lest an inner deadline pass for the caller's.
+// unreachable keeps only the text of its cause, so that an inner deadline is not taken for the caller's.
 func unreachable(cause error) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		return fmt.Errorf("%w: no answer in time", ErrUnreachable)

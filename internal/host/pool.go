@@ -50,7 +50,9 @@ func NewPool(settings Settings) *Pool {
 	p := &Pool{settings: settings, machines: map[machineKey]*Machine{}, secrets: slices.Clone(settings.Secrets)}
 	p.token = randomName()
 	p.life, p.end = context.WithCancel(context.Background())
-	p.knownHosts = sync.OnceValues(func() (*knownhosts.HostKeyDB, error) { return loadKnownHosts(settings.KnownHostsFile) })
+	p.knownHosts = sync.OnceValues(func() (*knownhosts.HostKeyDB, error) {
+		return loadKnownHosts(settings.KnownHostsFile)
+	})
 	return p
 }
 
@@ -91,7 +93,7 @@ func (p *Pool) Close() {
 		machines = append(machines, m)
 	}
 	p.mu.Unlock()
-	// Shells first, since they need their bastions to say goodbye.
+	// The shells end first, since they need the connections to their bastions for that.
 	var leaving sync.WaitGroup
 	for _, m := range machines {
 		if l := m.current(); l != nil {

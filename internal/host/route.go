@@ -41,7 +41,10 @@ func (r *route) keyName() string {
 }
 
 func directRoute(t Target) *route {
-	r := &route{host: strings.Trim(t.Address, "[]"), port: strconv.Itoa(cmp.Or(t.Port, 22)), user: t.User, agentSocket: os.Getenv("SSH_AUTH_SOCK")}
+	r := &route{
+		host: strings.Trim(t.Address, "[]"), port: strconv.Itoa(cmp.Or(t.Port, 22)),
+		user: t.User, agentSocket: os.Getenv("SSH_AUTH_SOCK"),
+	}
 	if account, err := user.Current(); err == nil && r.user == "" {
 		// Windows puts the domain first.
 		r.user = account.Username[strings.LastIndex(account.Username, `\`)+1:]
@@ -89,7 +92,8 @@ func (p *Pool) askOpenSSH(ctx context.Context, t Target) (map[string][]string, e
 	command.Stderr = &complaint
 	output, err := command.Output()
 	if err != nil {
-		return nil, fmt.Errorf("reading ssh_config_file with ssh -G: %w: %s", err, strings.TrimSpace(complaint.String()))
+		return nil, fmt.Errorf("reading ssh_config_file with ssh -G: %w: %s",
+			err, strings.TrimSpace(complaint.String()))
 	}
 	options := map[string][]string{}
 	for line := range strings.Lines(string(output)) {

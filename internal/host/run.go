@@ -24,10 +24,10 @@ const (
 type run struct {
 	machine *Machine
 	action  Action
-	// mayStart is cleared once the id is known to be claimed. A claim that a
-	// power cut erased must not let the action start again.
+	// mayStart is cleared once the id is known to be claimed. So the action
+	// does not start again even if a power cut erases the claim.
 	mayStart, claimed bool
-	// works names the work directories of this call's tries to start, the last of which was made in boot sentOn.
+	// works has the work directory of each try to start. sentOn is the host's boot id at the last try.
 	works        []string
 	sentOn       string
 	wait         lockWait
@@ -111,7 +111,7 @@ func (r *run) complete(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-// follow takes the run as far as one link lasts.
+// follow starts and awaits the run over one link. It fails if that link is lost.
 func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 	a := r.action
 	event, ended := l.expect()
@@ -131,7 +131,10 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 	}
 	found, err := l.fetch(ctx, a)
 	// The last output may still be on its way through the pipe.
-	for delay := time.Millisecond; err == nil && found.ending != "" && found.boot == l.boot && found.logOpen && delay < 2*time.Second; delay *= 2 {
+	for delay := time.Millisecond; err == nil && delay < 2*time.Second; delay *= 2 {
+		if found.ending == "" || found.boot != l.boot || !found.logOpen {
+			break
+		}
 		_ = pause(ctx, delay)
 		found, err = l.fetch(ctx, a)
 	}
@@ -230,7 +233,10 @@ func (r *run) awaitReboot(ctx context.Context, l *link) error {
 
 func (r *run) judge(found report, boot string) Result {
 	outputs, history, malformed := parseOutputs(found.outputs)
-	result := Result{ExitCode: found.exitCode, Outputs: outputs, Log: r.machine.maskLog(r.action, found, history), Earlier: !slices.Contains(r.works, found.work)}
+	result := Result{
+		ExitCode: found.exitCode, Outputs: outputs, Log: r.machine.maskLog(r.action, found, history),
+		Earlier: !slices.Contains(r.works, found.work),
+	}
 	switch {
 	case r.action.Reboots && found.boot != "" && found.boot != boot && rebootMayFollow(found):
 		result.Outcome, result.ExitCode = Succeeded, 0

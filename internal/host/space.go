@@ -96,7 +96,7 @@ func (m *Machine) sweep(ctx context.Context, l *link, space string) error {
 		return err
 	}
 	l.clearWorkDirs()
-	// What was listed is claimed by now, unless a run is still starting. Then it waits for the next sweep.
+	// A run that is still starting has files but no claim yet, so the removal is left to the next sweep.
 	m.mu.Lock()
 	starting := m.starting
 	m.mu.Unlock()

@@ -64,7 +64,7 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 		return err
 	}
 	if a.Sudo {
-		// One at a time, so that a wrong password is tried once and locks no account.
+		// Actions call sudo one at a time. A wrong password is then tried only once, and locks no account.
 		if err := m.elevating.enter(ctx); err != nil {
 			return err
 		}
@@ -75,7 +75,8 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 		}
 	}
 	r.works, r.sentOn = append(r.works, work), l.boot
-	answer, err := l.call(ctx, fmt.Sprintf("(%s)\nc_status=$?\n[ $c_status = 0 ] || %s\n%s\nc_return $c_status", steps, discard, then))
+	const request = "(%s)\nc_status=$?\n[ $c_status = 0 ] || %s\n%s\nc_return $c_status"
+	answer, err := l.call(ctx, fmt.Sprintf(request, steps, discard, then))
 	switch {
 	case err != nil:
 		return err

@@ -96,7 +96,8 @@ func feed(sh *shell, dir, name string, content io.Reader) error {
 	go func() { _, _ = io.Copy(io.Discard, sh.stderr) }()
 	mark, path := randomName(), quote(dir+"/"+name)
 	// After a failure the rest is swallowed, so that the shell never reads content as commands.
-	_, _ = fmt.Fprintf(sh.stdin, "{ exec 2>&1; umask 077; echo %[1]s; %[2]s && cat >%[3]s && echo %[1]s $(wc -c <%[3]s) || { cat >/dev/null; echo %[1]s failed; }; exit; }\n",
+	_, _ = fmt.Fprintf(sh.stdin, "{ exec 2>&1; umask 077; echo %[1]s; "+
+		"%[2]s && cat >%[3]s && echo %[1]s $(wc -c <%[3]s) || { cat >/dev/null; echo %[1]s failed; }; exit; }\n",
 		mark, words("mkdir -p", dir), path)
 	answers := bufio.NewReader(sh.stdout)
 	next := func() (before, after string, err error) {

@@ -43,7 +43,8 @@ func (l *link) newWorkDir(ctx context.Context, space string) string {
 		for range d.batch {
 			name := "work." + randomName()
 			dir := space + "/" + name
-			d.spare, dirs, fifos = append(d.spare, name), append(dirs, dir), append(fifos, dir+"/alive", dir+"/stop", dir+"/pipe")
+			d.spare, dirs = append(d.spare, name), append(dirs, dir)
+			fifos = append(fifos, dir+"/alive", dir+"/stop", dir+"/pipe")
 		}
 		_, _ = l.send(ctx, "(umask 077; "+words("mkdir -p", dirs...)+" && "+words("exec mkfifo", fifos...)+")")
 	}
@@ -52,7 +53,7 @@ func (l *link) newWorkDir(ctx context.Context, space string) string {
 	return name
 }
 
-// dropSpares needs mu.
+// dropSpares marks the unused directories for removal. The caller holds mu.
 func (l *link) dropSpares() {
 	for _, name := range l.dirs.spare {
 		l.dirs.spent = append(l.dirs.spent, l.dirs.space+"/"+name)
@@ -72,7 +73,7 @@ func (l *link) retire(dir string) {
 	})
 }
 
-// removeSpent needs mu. Nothing waits for it: later requests and the shell's end queue behind it.
+// removeSpent does not wait for the removal, since later requests queue behind it. The caller holds mu.
 func (l *link) removeSpent() {
 	for batch := range slices.Chunk(l.dirs.spent, maxRemovals) {
 		_, _ = l.send(l.life, words("LC_ALL=C rm -rf", batch...))

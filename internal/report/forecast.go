@@ -21,7 +21,9 @@ type forecast map[string][]step
 // follows those that end as it starts, and its instance's earlier ones.
 func newForecast(s Schedule) forecast {
 	spans := slices.Clone(s.Spans)
-	slices.SortFunc(spans, func(a, b Span) int { return cmp.Or(cmp.Compare(b.Start, a.Start), cmp.Compare(b.End, a.End)) })
+	slices.SortFunc(spans, func(a, b Span) int {
+		return cmp.Or(cmp.Compare(b.Start, a.Start), cmp.Compare(b.End, a.End))
+	})
 	type later struct{ start, tail time.Duration }
 	tailAt, own, f := map[time.Duration]time.Duration{}, map[string][]later{}, forecast{}
 	for _, span := range spans {

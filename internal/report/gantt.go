@@ -115,7 +115,8 @@ func (c *canvas) x(t time.Duration) float64 {
 
 func (c *canvas) rect(b bar, y, height float64) (width float64) {
 	width = max(1.5, c.x(b.end)-c.x(b.start)-1)
-	fmt.Fprintf(&c.body, `<rect x="%.1f" y="%.2f" width="%.1f" height="%.2f" fill="%s"`, c.x(b.start), y, width, height, b.fill)
+	fmt.Fprintf(&c.body, `<rect x="%.1f" y="%.2f" width="%.1f" height="%.2f" fill="%s"`,
+		c.x(b.start), y, width, height, b.fill)
 	if b.title == "" {
 		c.body.WriteString("/>")
 	} else {
@@ -165,7 +166,8 @@ func (c *canvas) labelled(b bar, y float64) {
 		defer c.body.WriteString("</a>")
 	}
 	if room := int((c.rect(b, y, laneHeight-2) - 6) / charWidth); room >= min(4, len(b.label)) && room > 0 {
-		fmt.Fprintf(&c.body, `<text x="%.1f" y="%g" fill="#fff" pointer-events="none">%s</text>`, c.x(b.start)+4, y+12.5, text(shorten(b.label, room)))
+		fmt.Fprintf(&c.body, `<text x="%.1f" y="%g" fill="#fff" pointer-events="none">%s</text>`,
+			c.x(b.start)+4, y+12.5, text(shorten(b.label, room)))
 	}
 }
 
@@ -187,22 +189,28 @@ func overview(all []*row, total time.Duration) string {
 			}
 		}
 	}
-	fmt.Fprintf(&c.body, `<text x="%g" y="%g" text-anchor="end" fill="#1c2430">%s</text>`, labelWidth-8, axisHeight+height/2, count(len(all), "instance"))
+	fmt.Fprintf(&c.body, `<text x="%g" y="%g" text-anchor="end" fill="#1c2430">%s</text>`,
+		labelWidth-8, axisHeight+height/2, count(len(all), "instance"))
 	return c.finish(axisHeight + height + 3)
 }
 
 func (c *canvas) finish(height float64) string {
 	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%g" height="%g" viewBox="0 0 %[1]g %[2]g" font-family="system-ui,sans-serif" font-size="12">`, chartWidth, height+2)
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%g" height="%g" viewBox="0 0 %[1]g %[2]g" `+
+		`font-family="system-ui,sans-serif" font-size="12">`, chartWidth, height+2)
 	svg.WriteString(`<rect width="100%" height="100%" fill="#fff"/>`)
 	for t, step := time.Duration(0), axisStep(c.total); t >= 0 && t <= c.total; t += step {
-		fmt.Fprintf(&svg, `<path d="M%.1f 20V%g" stroke="#dfe3ea"/><text x="%.1[1]f" y="14" text-anchor="middle" fill="#5b6675">%[3]s</text>`, c.x(t), height, t)
+		fmt.Fprintf(&svg, `<path d="M%.1f 20V%g" stroke="#dfe3ea"/>`+
+			`<text x="%.1[1]f" y="14" text-anchor="middle" fill="#5b6675">%[3]s</text>`,
+			c.x(t), height, t)
 	}
 	return svg.String() + "\n" + c.body.String() + "</svg>\n"
 }
 
 func axisStep(total time.Duration) time.Duration {
-	for _, milliseconds := range []int64{1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 3e4, 6e4, 12e4, 3e5, 6e5, 18e5} {
+	for _, milliseconds := range []int64{
+		1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 3e4, 6e4, 12e4, 3e5, 6e5, 18e5,
+	} {
 		if step := time.Duration(milliseconds) * time.Millisecond; total/step < 10 {
 			return step
 		}

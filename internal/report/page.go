@@ -26,7 +26,8 @@ const (
 //go:embed page.html
 var pageSource string
 
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"brief": brief, "count": count}).Parse(pageSource))
+var pageTemplate = template.Must(
+	template.New("page").Funcs(template.FuncMap{"brief": brief, "count": count}).Parse(pageSource))
 
 // page is what the HTML report shows.
 type page struct {
@@ -69,7 +70,8 @@ type portRow struct {
 // page copies what the report needs. The caller holds mu.
 func (r *Run) page(result Result) *page {
 	return &page{
-		Options: r.options, Result: result, Began: r.began.UTC().Format("2006-01-02 15:04:05 MST"), Took: time.Since(r.began),
+		Options: r.options, Result: result,
+		Began: r.began.UTC().Format("2006-01-02 15:04:05 MST"), Took: time.Since(r.began),
 		attempts: slices.Clone(r.attempts), outages: slices.Clone(r.outages), down: maps.Clone(r.down),
 	}
 }
@@ -109,7 +111,8 @@ func (p *page) listActions(dir Dir) []*row {
 	for i, t := range p.attempts {
 		name, fill, limit := t.name(), fillDone, min(max(logBudget/len(p.attempts), minLog), maxLog)
 		e := &entry{
-			ID: fmt.Sprint("a", i+1), Label: Plain(t.Label()), Host: t.Host, State: "done", Summary: t.summary, LogFile: t.log,
+			ID: fmt.Sprint("a", i+1), Label: Plain(t.Label()), Host: t.Host, State: "done", Summary: t.summary,
+			LogFile: t.log,
 		}
 		switch {
 		case !t.finished:
@@ -146,7 +149,9 @@ func (p *page) listActions(dir Dir) []*row {
 		if queue := planned[name]; len(queue) > 0 && queue[0] == s {
 			if !tried[name] {
 				p.NotStarted++
-				add(s.Instance, &entry{Label: Plain(name), Host: s.Host, State: "not started", Planned: brief(s.End - s.Start)})
+				add(s.Instance, &entry{
+					Label: Plain(name), Host: s.Host, State: "not started", Planned: brief(s.End - s.Start),
+				})
 			}
 			planned[name], tried[name] = queue[1:], false
 		}
@@ -166,16 +171,18 @@ func (p *page) drawActions(all []*row) {
 	if len(all) > detailRows {
 		p.Overview = template.HTML(overview(all, total))
 		const flagged = 1 << 50
+		byUrgency := []string{fillDone, fillUnfinished, fillCritical, fillFailed}
 		weight := make(map[*row]time.Duration, len(all))
 		for _, r := range all {
 			var rank time.Duration
 			for _, b := range r.bars {
 				weight[r] += b.end - b.start
-				rank = max(rank, time.Duration(slices.Index([]string{fillDone, fillUnfinished, fillCritical, fillFailed}, b.fill)))
+				rank = max(rank, time.Duration(slices.Index(byUrgency, b.fill)))
 			}
 			weight[r] += rank * flagged
 		}
-		kept := slices.SortedStableFunc(slices.Values(all), func(a, b *row) int { return cmp.Compare(weight[b], weight[a]) })[:detailRows]
+		heaviestFirst := func(a, b *row) int { return cmp.Compare(weight[b], weight[a]) }
+		kept := slices.SortedStableFunc(slices.Values(all), heaviestFirst)[:detailRows]
 		all = slices.DeleteFunc(all, func(r *row) bool { return !slices.Contains(kept, r) })
 	}
 	if p.Charted = len(all); p.Charted > 0 {
@@ -206,7 +213,9 @@ func (p *page) listPorts() {
 		_, down := p.down[r.name]
 		p.Ports = append(p.Ports, portRow{r.name, sum(r.planned), sum(r.bars), down})
 	}
-	slices.SortFunc(p.Ports, func(a, b portRow) int { return cmp.Or(cmp.Compare(b.Actual, a.Actual), cmp.Compare(a.Port, b.Port)) })
+	slices.SortFunc(p.Ports, func(a, b portRow) int {
+		return cmp.Or(cmp.Compare(b.Actual, a.Actual), cmp.Compare(a.Port, b.Port))
+	})
 	var longest []*row
 	for _, port := range p.Ports[:min(len(p.Ports), detailRows/2)] {
 		longest = append(longest, chart.get(port.Port))

@@ -84,7 +84,8 @@ func (r *Run) log(e Event) {
 	case KindStarted:
 		logger.Info(string(e.Kind), "action", e.Label(), "host", e.Host)
 	case KindFinished:
-		logger.Info(string(e.Kind), "action", e.Label(), "host", e.Host, "ok", e.OK, "took", brief(e.Took), "text", e.Text)
+		logger.Info(string(e.Kind), "action", e.Label(), "host", e.Host,
+			"ok", e.OK, "took", brief(e.Took), "text", e.Text)
 	case KindBegin, KindStatus:
 		logger.Info(string(e.Kind), "left", brief(e.Left))
 	case KindEnd:

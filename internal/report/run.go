@@ -153,7 +153,8 @@ func (r *Run) Finished(a Action, o Outcome) (logPath string) {
 	if o.OK {
 		r.forecast.succeed(a)
 	}
-	r.thin(index, Event{Kind: KindFinished, Action: a, OK: o.OK, Text: o.Summary, Took: end - t.start, Log: log}, o.Again)
+	event := Event{Kind: KindFinished, Action: a, OK: o.OK, Text: o.Summary, Took: end - t.start, Log: log}
+	r.thin(index, event, o.Again)
 	return logPath
 }
 

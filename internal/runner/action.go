@@ -23,7 +23,9 @@ func Action(
 }
 
 // Check puts together what a host needs to run the check of a place.
-func Check(r *record.Record, instance string, in *record.Instance, place string, secrets map[string]string) host.Action {
+func Check(
+	r *record.Record, instance string, in *record.Instance, place string, secrets map[string]string,
+) host.Action {
 	t := r.TypeOf(in)
 	check := t.Def.Checks[place]
 	resting, _ := t.Resting([]string{place})
@@ -166,7 +168,9 @@ func addProviders(a *host.Action, prefix string, read []record.Binding, text fun
 
 // usedVariables lists the words of a script that start with a prefix.
 func usedVariables(script, prefix string) []string {
-	words := strings.FieldsFunc(script, func(c rune) bool { return c != '_' && (c < 'A' || c > 'Z') && (c < '0' || c > '9') })
+	words := strings.FieldsFunc(script, func(c rune) bool {
+		return c != '_' && (c < 'A' || c > 'Z') && (c < '0' || c > '9')
+	})
 	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, prefix) })
 }
 

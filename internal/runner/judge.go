@@ -22,7 +22,8 @@ type Judge struct {
 	sizes  sizes
 }
 
-// NewJudge returns a judge for a record. The program, which may be nil, tells it of connections that are yet to be made.
+// NewJudge returns a judge for a record.
+// The program, which may be nil, tells it of connections that are yet to be made.
 func NewJudge(r *record.Record, program *concerto.Program, secrets map[string]string) *Judge {
 	return &Judge{
 		record: r,

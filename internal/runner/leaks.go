@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host/secret"
@@ -101,7 +102,7 @@ func (t *telltales) add(value string) {
 
 func (t *telltales) in(text string) (found bool) {
 	inWord := func(i int) bool {
-		return i >= 0 && i < len(text) && (text[i] >= '0' && text[i] <= '9' || text[i]|0x20 >= 'a' && text[i]|0x20 <= 'z')
+		return i >= 0 && i < len(text) && unicode.In(rune(text[i]), unicode.Letter, unicode.Digit)
 	}
 	t.asWords.Find(text, func(from, to int) { found = found || !inWord(from-1) && !inWord(to) })
 	return found || t.anywhere.In(text)

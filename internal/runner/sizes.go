@@ -73,7 +73,8 @@ func (s *sizes) admit(instance string, in *record.Instance, outputs map[string]s
 		}
 	}
 	for _, user := range slices.Sorted(maps.Keys(growth)) {
-		if size := s.environment(user, s.record.Instances[user]) + growth[user]; growth[user] > 0 && size > maxEnvironment {
+		size := s.environment(user, s.record.Instances[user]) + growth[user]
+		if growth[user] > 0 && size > maxEnvironment {
 			return tooLarge(user, size)
 		}
 	}
@@ -101,7 +102,9 @@ func (s *sizes) offered(instance string, in *record.Instance, outputs map[string
 			}
 		}
 	}
-	slices.SortFunc(items, func(a, b item) int { return cmp.Or(cmp.Compare(a.name, b.name), a.provider.Compare(b.provider)) })
+	slices.SortFunc(items, func(a, b item) int {
+		return cmp.Or(cmp.Compare(a.name, b.name), a.provider.Compare(b.provider))
+	})
 	return items
 }
 

@@ -38,11 +38,13 @@ linters:
           allow:
             [bytes$, cmp$, compress/gzip$, container/, crypto/sha256$, encoding/, errors$, fmt$, io$, iter$, maps$, math$, math/big$,
              math/bits$, math/rand/v2$, net/netip$, reflect$, regexp$, slices$, sort$, strconv$, strings$, time$, unicode,
+             golang.org/x/text/unicode/norm$,
              terraform-provider-concerto/internal/]
         leaves:
           list-mode: lax
           files: ["**/internal/{concerto,diag,phrase,queue,host}/*.go", "!$test"]
           deny: &project [{pkg: terraform-provider-concerto/internal/, desc: it would point against the layers}]
+          allow: [terraform-provider-concerto/internal/host/secret]
         record-and-timing:
           list-mode: lax
           files: ["**/internal/{perf,store/record}/*.go", "!$test"]
@@ -126,6 +128,7 @@ linters:
             - terraform-provider-concerto/internal/planner
             - terraform-provider-concerto/internal/runner
             - terraform-provider-concerto/internal/store/record
+            - terraform-provider-concerto/internal/store/workdir
         config:
           list-mode: lax
           files: ["**/internal/config/*.go", "!$test"]

@@ -97,7 +97,7 @@ func (a *apply) collect(ctx context.Context) (diagnostics diag.List) {
 		dropped[c.Instance] = dropped[c.Instance] || c.Removed && gone[c.Entry.Host]
 	}
 	a.collected, diagnostics = runner.Collector{
-		Record: a.record, Dropped: dropped, Secrets: a.settings.Secrets,
+		Record: a.record, Next: plan.Start, Dropped: dropped, Secrets: a.settings.Secrets,
 		Reach: func(key string) (runner.Receipts, error) { return a.fleet.Surveyed(plan.MachineKeys[key]) },
 	}.Collect(ctx)
 	if a.collected.InFlight > 0 || len(gone) > 0 {

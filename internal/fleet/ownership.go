@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"

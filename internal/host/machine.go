@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"terraform-provider-concerto/internal/host/secret"
 )
 
 const (
@@ -40,6 +42,7 @@ type Machine struct {
 	seenKey     string
 	loggedIn    bool
 	locks       map[lockName]bool
+	waits       map[runName]context.CancelFunc
 	uploads     map[string]gate
 	starting    int // runs whose files no claim refers to yet
 	sudoRefusal string
@@ -63,7 +66,7 @@ func newMachine(p *Pool, t Target, bastion *Machine) *Machine {
 	return &Machine{
 		pool: p, target: t, bastion: bastion,
 		dialling: make(gate, 1), opening: make(gate, 1), elevating: make(gate, 1), transfers: make(gate, maxTransfers),
-		locks: map[lockName]bool{}, uploads: map[string]gate{},
+		locks: map[lockName]bool{}, waits: map[runName]context.CancelFunc{}, uploads: map[string]gate{},
 	}
 }
 
@@ -137,11 +140,13 @@ func (m *Machine) connect(ctx context.Context) (*link, error) {
 	}
 }
 
-// keepTrying belongs to no caller, so that one who gives up does not fail the others.
+// keepTrying uses no caller's context, so a caller that gives up does not fail the others.
 func (m *Machine) keepTrying() {
 	ctx, cancel := context.WithTimeout(m.pool.life, m.target.ConnectTimeout)
 	defer cancel()
-	delays := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 1.6, MaxInterval: 5 * time.Second}
+	delays := backoff.ExponentialBackOff{
+		InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 1.6, MaxInterval: 5 * time.Second,
+	}
 	var last error
 	for {
 		err := m.attempt(ctx)
@@ -258,10 +263,10 @@ func (m *Machine) named(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &namedError{m.pool.masker().text(m.String() + ": " + err.Error()), err}
+	return &namedError{m.pool.mask(m.String()+": "+err.Error(), secret.Cut{}), err}
 }
 
-// unreachable drops the cause's identity, lest an inner deadline pass for the caller's.
+// unreachable keeps only the text of its cause, so that an inner deadline is not taken for the caller's.
 func unreachable(cause error) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		return fmt.Errorf("%w: no answer in time", ErrUnreachable)

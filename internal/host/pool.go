@@ -10,13 +10,17 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/skeema/knownhosts"
+
+	"terraform-provider-concerto/internal/host/secret"
 )
 
 var errClosed = errors.New("the connections to hosts have been closed")
 
 // Pool holds the machines of one operation.
 type Pool struct {
-	settings   Settings
+	settings Settings
+	// token marks the locks of this pool's actions.
+	token      string
 	life       context.Context
 	end        context.CancelFunc
 	knownHosts func() (*knownhosts.HostKeyDB, error)
@@ -26,6 +30,8 @@ type Pool struct {
 	mu       sync.Mutex
 	machines map[machineKey]*Machine
 	secrets  []string
+	// indexed is the set of the secrets, or nil if one was added since it was made.
+	indexed *secret.Set
 }
 
 type machineKey struct {
@@ -37,12 +43,16 @@ type machineKey struct {
 func NewPool(settings Settings) *Pool {
 	settings.KeepAlive = cmp.Or(settings.KeepAlive, 5*time.Second)
 	settings.Lease = cmp.Or(settings.Lease, 90*time.Second)
+	settings.LockWait = cmp.Or(settings.LockWait, 10*time.Minute)
 	if settings.Logger == nil {
 		settings.Logger = hclog.NewNullLogger()
 	}
 	p := &Pool{settings: settings, machines: map[machineKey]*Machine{}, secrets: slices.Clone(settings.Secrets)}
+	p.token = randomName()
 	p.life, p.end = context.WithCancel(context.Background())
-	p.knownHosts = sync.OnceValues(func() (*knownhosts.HostKeyDB, error) { return loadKnownHosts(settings.KnownHostsFile) })
+	p.knownHosts = sync.OnceValues(func() (*knownhosts.HostKeyDB, error) {
+		return loadKnownHosts(settings.KnownHostsFile)
+	})
 	return p
 }
 
@@ -65,9 +75,9 @@ func (p *Pool) machineBehind(bastion *Machine, t Target) *Machine {
 	if p.machines[key] == nil {
 		p.machines[key] = newMachine(p, t, bastion)
 		c := t.Credentials
-		for _, secret := range []string{c.PrivateKey, c.Passphrase, c.Certificate, c.Password, c.SudoPassword} {
-			if secret != "" && !slices.Contains(p.secrets, secret) {
-				p.secrets = append(p.secrets, secret)
+		for _, text := range []string{c.PrivateKey, c.Passphrase, c.Certificate, c.Password, c.SudoPassword} {
+			if text != "" && !slices.Contains(p.secrets, text) {
+				p.secrets, p.indexed = append(p.secrets, text), nil
 			}
 		}
 	}
@@ -83,7 +93,7 @@ func (p *Pool) Close() {
 		machines = append(machines, m)
 	}
 	p.mu.Unlock()
-	// Shells first, since they need their bastions to say goodbye.
+	// The shells end first, since they need the connections to their bastions for that.
 	var leaving sync.WaitGroup
 	for _, m := range machines {
 		if l := m.current(); l != nil {
@@ -96,9 +106,13 @@ func (p *Pool) Close() {
 	}
 }
 
-func (p *Pool) masker(more ...string) masker {
+// mask hides the pool's secrets, and some more.
+func (p *Pool) mask(text string, cut secret.Cut, more ...string) string {
 	p.mu.Lock()
-	secrets := slices.Concat(p.secrets, more)
+	if p.indexed == nil {
+		p.indexed = secret.New(p.secrets...)
+	}
+	shared := p.indexed
 	p.mu.Unlock()
-	return newMasker(secrets)
+	return secret.Mask(text, cut, shared, secret.New(more...))
 }

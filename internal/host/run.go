@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"terraform-provider-concerto/internal/host/secret"
 )
 
 const (
@@ -22,13 +24,13 @@ const (
 type run struct {
 	machine *Machine
 	action  Action
-	// mayStart is cleared once the id is known to be claimed. A claim that a
-	// power cut erased must not let the action start again.
+	// mayStart is cleared once the id is known to be claimed. So the action
+	// does not start again even if a power cut erases the claim.
 	mayStart, claimed bool
-	// works names the work directories of this call's tries to start, the last of which was made in boot sentOn.
+	// works has the work directory of each try to start. sentOn is the host's boot id at the last try.
 	works        []string
 	sentOn       string
-	began        time.Time
+	wait         lockWait
 	rebootWanted time.Time
 }
 
@@ -73,45 +75,43 @@ func (m *Machine) Check(ctx context.Context, a Action) (Result, error) {
 	return result, err
 }
 
-// Cancel ends the action's process group, if it still runs.
+// Cancel ends the action's process group if it still runs, or its wait for locks.
 func (m *Machine) Cancel(ctx context.Context, space, id string) error {
 	if err := checkNames(space, id); err != nil {
 		return err
 	}
+	m.cancelWait(runName{space, id})
 	return m.withLink(ctx, func(l *link) error {
 		_, err := l.output(ctx, words("c_cancel", l.space(space), id))
 		return err
 	})
 }
 
-// Tail returns the masked log so far, of an action that has not been collected.
-func (m *Machine) Tail(ctx context.Context, a Action) ([]byte, error) {
-	if err := checkNames(a.Space, a.ID); err != nil {
-		return nil, err
-	}
-	var log []byte
-	err := m.withLink(ctx, func(l *link) error {
-		found, err := l.fetch(ctx, a)
-		_, history, _ := parseOutputs(found.outputs)
-		log = m.maskLog(a, found, history)
-		return err
-	})
-	return log, err
-}
-
 func (r *run) complete(ctx context.Context) (Result, error) {
 	if err := checkNames(r.action.Space, r.action.ID); err != nil {
 		return Result{}, err
 	}
+	if len(r.action.Locks) > 0 {
+		defer r.cancellable()()
+	}
 	var result Result
 	err := r.machine.withLink(ctx, func(l *link) (err error) {
-		result, err = r.follow(ctx, l)
+		for result, err = r.follow(ctx, l); errors.Is(err, errDeclined); {
+			if err = r.pauseForLocks(ctx, l, maxLockPoll); err == nil {
+				result, err = r.follow(ctx, l)
+			}
+		}
 		return err
 	})
+	if err != nil && ctx.Err() == nil && r.wait.active {
+		// Whatever ended the wait, the action has certainly not started.
+		result, err = Result{Outcome: Refused, Problem: err.Error()}, nil
+	}
+	result.Waited, result.LockedOut = r.wait.spent, r.wait.active && result.Outcome == Refused
 	return result, err
 }
 
-// follow takes the run as far as one link lasts.
+// follow starts and awaits the run over one link. It fails if that link is lost.
 func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 	a := r.action
 	event, ended := l.expect()
@@ -120,7 +120,7 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		return Result{}, err
 	}
 	if problem != "" {
-		return Result{Outcome: Refused, Problem: r.machine.pool.masker(a.Mask...).text(problem)}, nil
+		return Result{Outcome: Refused, Problem: r.machine.pool.mask(problem, secret.Cut{}, a.Mask...)}, nil
 	}
 	select {
 	case <-ended:
@@ -129,10 +129,12 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 	case <-ctx.Done():
 		return Result{}, ctx.Err()
 	}
-	finished := time.Now()
 	found, err := l.fetch(ctx, a)
 	// The last output may still be on its way through the pipe.
-	for delay := time.Millisecond; err == nil && found.ending != "" && found.boot == l.boot && found.logOpen && delay < 2*time.Second; delay *= 2 {
+	for delay := time.Millisecond; err == nil && delay < 2*time.Second; delay *= 2 {
+		if found.ending == "" || found.boot != l.boot || !found.logOpen {
+			break
+		}
 		_ = pause(ctx, delay)
 		found, err = l.fetch(ctx, a)
 	}
@@ -140,6 +142,9 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		return Result{}, err
 	}
 	if !found.claimed {
+		if declined, err := r.declined(ctx, l); err != nil || declined {
+			return Result{}, cmp.Or(err, errDeclined)
+		}
 		if r.claimed {
 			return Result{Outcome: Lost}, nil
 		}
@@ -154,9 +159,6 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		if result.Outcome == Succeeded {
 			result.Outcome = TimedOut
 		}
-	}
-	if !result.Earlier {
-		result.Duration = finished.Sub(r.began)
 	}
 	if sweepable.MatchString(found.work) {
 		dir := l.space(a.Space) + "/" + found.work
@@ -179,15 +181,21 @@ func (r *run) attach(ctx context.Context, l *link, watch string) (problem string
 		answer, err := l.call(ctx, words("c_claim", l.space(r.action.Space), r.action.ID))
 		return err == nil && answer.status == 0, err
 	}
-	// An upload is not worth copying for a run that has started.
-	if r.mayStart && len(r.action.Uploads) > 0 {
+	// A run that has started needs no uploads, and must not wait for its own locks.
+	if r.mayStart && len(r.action.Uploads)+len(r.action.Locks) > 0 {
 		if r.claimed, err = taken(); err != nil {
 			return "", err
 		}
 	}
 	if r.mayStart && !r.claimed {
 		var refused *refusal
-		if err = r.start(ctx, l, watch); !errors.As(err, &refused) {
+		if len(r.action.Locks) > 0 {
+			err = r.awaitLocks(ctx, l)
+		}
+		if err == nil {
+			err = r.start(ctx, l, watch)
+		}
+		if !errors.As(err, &refused) {
 			r.claimed = err == nil
 			r.mayStart = !r.claimed
 			return "", err
@@ -197,7 +205,7 @@ func (r *run) attach(ctx context.Context, l *link, watch string) (problem string
 			return refused.problem, err
 		}
 	}
-	r.mayStart = false
+	r.mayStart, r.wait.active = false, false
 	_, err = l.output(ctx, watch)
 	return "", err
 }
@@ -225,7 +233,10 @@ func (r *run) awaitReboot(ctx context.Context, l *link) error {
 
 func (r *run) judge(found report, boot string) Result {
 	outputs, history, malformed := parseOutputs(found.outputs)
-	result := Result{ExitCode: found.exitCode, Outputs: outputs, Log: r.machine.maskLog(r.action, found, history), Earlier: !slices.Contains(r.works, found.work)}
+	result := Result{
+		ExitCode: found.exitCode, Outputs: outputs, Log: r.machine.maskLog(r.action, found, history),
+		Earlier: !slices.Contains(r.works, found.work),
+	}
 	switch {
 	case r.action.Reboots && found.boot != "" && found.boot != boot && rebootMayFollow(found):
 		result.Outcome, result.ExitCode = Succeeded, 0
@@ -254,11 +265,12 @@ func (m *Machine) maskLog(a Action, found report, outputs map[string][]string) [
 	for _, name := range a.SensitiveOutputs {
 		secrets = slices.Concat(secrets, outputs[name], outputs[""])
 	}
-	log := m.pool.masker(secrets...).apply(found.log, found.logCut, found.logOpen || found.ending != "exited")
+	cut := secret.Cut{Start: found.logCut, End: found.logOpen || found.ending != "exited"}
+	log := m.pool.mask(string(found.log), cut, secrets...)
 	if found.logCut {
-		return append([]byte("[earlier output dropped]\n"), log...)
+		log = "[earlier output dropped]\n" + log
 	}
-	return log
+	return []byte(log)
 }
 
 func (l *link) fetch(ctx context.Context, a Action) (report, error) {

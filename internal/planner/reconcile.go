@@ -207,6 +207,7 @@ func (r *reconciler) keep(in *instance, want *concerto.Instance) {
 	e, before := in.entry, in.typ
 	in.typ = r.target.Types[want.Type]
 	r.configure(in, want)
+	r.shelveOutputs(in, before)
 	delete(r.start.Spent, in.name)
 	host := r.target.Hosts[want.Host]
 	in.notes.uncertain = in.notes.uncertain ||
@@ -263,7 +264,6 @@ func (r *reconciler) dropUndeclared(in *instance) {
 	maps.DeleteFunc(e.Params, func(name string, _ record.Param) bool { _, ok := def.Params[name]; return !ok })
 	maps.DeleteFunc(e.Uses, func(name string, _ record.Use) bool { _, ok := def.Uses[name]; return !ok })
 	maps.DeleteFunc(e.Triggers, func(name, _ string) bool { _, ok := in.want.Triggers[name]; return !ok })
-	r.shelveOutputs(in)
 	for name := range e.Durations {
 		if def.Transitions[name].Run == "" {
 			delete(e.Durations, name)

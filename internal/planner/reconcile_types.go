@@ -102,7 +102,7 @@ func (r *reconciler) refuseUnclearType(name string, old, now *concerto.Type) {
 
 // shelveOutputs puts away the outputs that a type no longer declares, and brings back those that it declares again.
 // An output may be the only copy of a password.
-func (r *reconciler) shelveOutputs(in *instance) {
+func (r *reconciler) shelveOutputs(in *instance, before *concerto.Type) {
 	e := in.entry
 	all, shelved := map[string]string{}, []string{}
 	maps.Copy(all, e.Shelved)
@@ -113,6 +113,9 @@ func (r *reconciler) shelveOutputs(in *instance) {
 	for name := range e.Outputs {
 		if !in.typ.HasOutput(name) {
 			shelved = append(shelved, name)
+			if slices.Contains(before.Def.SensitiveOutputs, name) {
+				e.Remember(r.start.Keep(concerto.Value{Text: e.Outputs[name]}))
+			}
 		}
 	}
 	e.Outputs, e.Shelved = maps.Clone(all), all

@@ -57,6 +57,7 @@ func Approvable(prior *record.Record, target *concerto.Target, keys Keys, option
 	if problems != nil {
 		return nil, blameUnknowns(problems, planner.Uncertainties(prior, target))
 	}
+	plan.Start.MarkSensitive(nil)
 	return plan, slices.Concat(checkProtection(plan), keys.check(plan, target))
 }
 

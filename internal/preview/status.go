@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/text/unicode/norm"
+
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
@@ -40,16 +42,17 @@ func StatusOf(r *record.Record) map[string]Status {
 		case len(in.Drift) > 0:
 			status.Condition = "drifted"
 		}
-		status.setOutputs(r.TypeOf(in), in.Outputs, nil, nil)
+		status.setOutputs(r, in, nil, nil)
 		statuses[name] = status
 	}
 	return statuses
 }
 
 // setOutputs splits outputs by sensitivity. Those in sure will be set anew; those in maybe may be.
-func (s *Status) setOutputs(t *concerto.Type, known map[string]string, sure, maybe map[string]bool) {
+func (s *Status) setOutputs(r *record.Record, in *record.Instance, sure, maybe map[string]bool) {
+	known := in.Outputs
 	side := func(name string) *Outputs {
-		if slices.Contains(t.Def.SensitiveOutputs, name) {
+		if r.SensitiveOutput(in, name) {
 			return &s.SensitiveOutputs
 		}
 		return &s.Outputs
@@ -59,7 +62,8 @@ func (s *Status) setOutputs(t *concerto.Type, known map[string]string, sure, may
 			if o.Known == nil {
 				o.Known = map[string]string{}
 			}
-			o.Known[name] = value
+			// Terraform normalises every string. The record keeps the bytes.
+			o.Known[name] = norm.NFC.String(value)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(maybe)) {
@@ -92,7 +96,7 @@ func expectedStatus(plan *planner.Plan, target *concerto.Target) map[string]Stat
 			harmlessOutputs(t, t.Goal(want.Behaviors), maybe)
 		}
 		status := Status{Places: t.Goal(want.Behaviors).Places(), Condition: "ok"}
-		status.setOutputs(t, in.Outputs, sure, maybe)
+		status.setOutputs(plan.Start, in, sure, maybe)
 		if old := plan.Start.Instances[name]; doubtful[name] && old != nil && old != in {
 			// It may turn out not to be replaced, and keep outputs that a new one would lack.
 			status.Outputs.NamesUnknown = status.Outputs.NamesUnknown || len(old.Outputs) > 0

@@ -18,6 +18,8 @@ import (
 type Collector struct {
 	// Record gets their results.
 	Record *record.Record
+	// Next is the record with today's types, which may call more outputs sensitive.
+	Next *record.Record
 	// Reach gives a machine, by its key in Record.
 	Reach func(key string) (Receipts, error)
 	// Dropped holds the instances whose machine is gone. Their actions count as cancelled.
@@ -76,6 +78,7 @@ func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics d
 	}
 	all.Wait()
 	found.InFlight = len(flights)
+	judge := NewJudge(c.Record, nil, c.Secrets)
 	for _, fl := range flights {
 		switch {
 		case fl.err != nil:
@@ -84,11 +87,11 @@ func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics d
 			// The loss is reported with the action, so the next apply need not stop for it again.
 			c.Record.Machines[fl.entry.Host] = c.Record.Machines[fl.entry.Host].Unmark()
 			fl.result.Outcome = host.Lost
-			found.Ended = append(found.Ended, c.land(fl))
+			found.Ended = append(found.Ended, c.land(judge, fl))
 		case fl.result.Outcome == host.NotStarted:
 			*fl.token = record.Token{Transition: fl.token.Transition, State: record.Waiting}
 		default:
-			found.Ended = append(found.Ended, c.land(fl))
+			found.Ended = append(found.Ended, c.land(judge, fl))
 		}
 	}
 	return found, diagnostics
@@ -117,6 +120,10 @@ func (c Collector) action(fl *flight) host.Action {
 	maps.Copy(inputs.Reads, fl.token.Reads)
 	action := Action(c.Record, fl.instance, fl.entry, fl.token.Transition, inputs, c.Secrets)
 	action.ID = fl.token.Run
+	if now := c.Next.Instances[fl.instance]; now != nil {
+		action.Mask = append(action.Mask, sensitiveTo(c.Next, now)...)
+		action.SensitiveOutputs = slices.Concat(action.SensitiveOutputs, c.Next.TypeOf(now).Def.SensitiveOutputs)
+	}
 	return action
 }
 
@@ -132,14 +139,14 @@ func (fl *flight) explain(ctx context.Context) diag.List {
 		name, record.HostName(fl.entry.Host), fl.err))
 }
 
-func (c Collector) land(fl *flight) Collected {
+func (c Collector) land(judge *Judge, fl *flight) Collected {
 	t := c.Record.TypeOf(fl.entry)
 	index, _ := t.TransitionIndex(fl.token.Transition)
 	tr := &t.Transitions[index]
 	if id, ok := record.ParseRunID(fl.token.Run); ok {
 		c.Record.Spend(id)
 	}
-	result := Judge(tr, fl.result, c.Secrets)
+	result := judge.Verdict(fl.instance, fl.entry, tr, fl.result)
 	label := report.Action{Instance: fl.instance, Transition: tr.Name, Host: record.HostName(fl.entry.Host), Attempt: 1, Scripted: true}
 	ended := Collected{label: label, result: result}
 	if result.Outcome == host.Succeeded {

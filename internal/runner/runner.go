@@ -105,6 +105,7 @@ type run struct {
 	ctx     context.Context
 	record  *record.Record
 	outages *perf.Outages
+	judge   *Judge
 
 	// news carries work from the waiting goroutines back to the owner.
 	news chan func()
@@ -141,6 +142,7 @@ func Run(ctx context.Context, config Config) Result {
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{},
 	}
+	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
 	r.Unreachable = map[string]error{}
 	// Waits are reported a while after something has happened, so a long action costs no CPU.
 	waits := time.After(waitReportInterval)
@@ -257,7 +259,9 @@ func (r *run) cancel() {
 func (r *run) finish() Result {
 	r.Interrupted = r.ctx.Err() != nil
 	for a := range r.running {
-		r.Running = append(r.Running, a.job.Instance+"."+a.transition)
+		if !a.waiting.Load() {
+			r.Running = append(r.Running, a.job.Instance+"."+a.transition)
+		}
 	}
 	r.Ledger.Flush()
 	r.Finished = r.Ledger.Engine.Finished()

@@ -27,6 +27,7 @@ type Plan struct {
 	CriticalPath     []string            `json:"critical_path"`
 	DowntimeSeconds  map[string]float64  `json:"downtime_seconds"`
 	TornDown         []string            `json:"torn_down"`
+	Destructive      []string            `json:"destructive"`
 	Program          string              `json:"program"`
 }
 

@@ -1,0 +1,129 @@
+package assembly
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
+)
+
+func (s *stage) refuses(diagnostics diag.List, phrase string) {
+	s.t.Helper()
+	if !diagnostics.Failed() || !strings.Contains(diagnostics.String(), phrase) {
+		s.t.Fatalf("want an error with %q, got %v", phrase, diagnostics)
+	}
+	s.expect("")
+}
+
+func (s *stage) accepts(diagnostics diag.List, actions string) {
+	s.t.Helper()
+	if diagnostics.Failed() {
+		s.t.Fatal(diagnostics)
+	}
+	s.expect(actions)
+}
+
+// otherState has a state and a work directory of its own, on the same hosts.
+func (s *stage) otherState(stored string) *terraform {
+	tf := s.terraform(s.t.TempDir())
+	tf.stored = stored
+	return tf
+}
+
+func assumed(name, place string, trigger int) string {
+	return fmt.Sprintf(`%q: {"type": "db", "assume": {"places": [%q], "trigger": %d}}`, name, place, trigger)
+}
+
+func TestAnAssumptionAdoptsNoNeighbour(t *testing.T) {
+	s := newStage(t)
+	s.deploy(services(t, "shop", `"db": {"type": "db"}, "db.2": {"type": "db"}`))
+	tf := s.otherState("")
+	s.refuses(tf.apply(services(t, "shop", assumed("db", "running", 1)+`, "db.2": {"type": "db"}`)), "these have no new one: db.2")
+	adopted := services(t, "shop", assumed("db", "running", 1)+","+assumed("db.2", "running", 1)+","+assumed("new", "absent", 1))
+	s.accepts(tf.apply(adopted), "new.install new.start")
+	// A third state with the same configuration, as `terraform test` has, is a later generation.
+	s.refuses(s.otherState("").apply(adopted), "An assumption has been used before")
+}
+
+func TestAnAssumptionOverrulesNoRunOfANeighbour(t *testing.T) {
+	s := newStage(t)
+	const two = `, "db.2": {"type": "db", "params": {"port": %d}}`
+	stale := s.otherState(s.deploy(services(t, "shop", `"db": {"type": "db"}`+fmt.Sprintf(two, 1))))
+	s.accepts(s.otherState(stale.stored).apply(services(t, "shop", `"db": {"type": "db"}`+fmt.Sprintf(two, 2))), "db.2.stop db.2.start")
+	s.refuses(stale.apply(services(t, "shop", assumed("db", "running", 1)+fmt.Sprintf(two, 1))), "db.2.start, db.2.stop")
+	s.accepts(stale.apply(services(t, "shop", `"db": {"type": "db"},`+assumed("db.2", "running", 1))), "")
+}
+
+func TestAnAssumptionDoesNotOutliveItsInstance(t *testing.T) {
+	s := newStage(t)
+	tf, db := s.otherState(""), services(t, "shop", assumed("db", "running", 1))
+	s.accepts(tf.apply(db), "")
+	s.refuses(tf.apply(services(t, "shop", assumed("renamed", "running", 1))), `moved_from = "db"`)
+	s.accepts(tf.apply(services(t, "shop", "")), "db.stop db.remove")
+	s.accepts(tf.apply(db), "db.install db.start")
+
+	// An instance that is forgotten still runs, so it can be adopted again.
+	forgotten := services(t, "shop", `"db": {"type": "db", "on_remove": "forget", "assume": {"places": ["running"], "trigger": 1}}`)
+	s.accepts(tf.apply(forgotten), "")
+	s.accepts(tf.destroy(), "")
+	s.accepts(tf.apply(db), "")
+}
+
+func TestAStateFromBeforeARenamingIsStillSeenAsStale(t *testing.T) {
+	s := newStage(t)
+	old := s.deploy(onPort(t, "1"))
+	renamed, current := onPort(t, "2"), s.otherState(old)
+	renamed.Name = "store"
+	s.accepts(current.apply(renamed), restart)
+	s.refuses(s.otherState(old).apply(onPort(t, "1")), "actions that the state does not know")
+	s.refuses(s.otherState(old).destroy(), "actions that the state does not know")
+	if s.accepts(current.destroy(), "web.stop web.remove db.stop db.remove"); len(s.markers) > 0 {
+		t.Errorf("the destroy left %v", s.markers)
+	}
+}
+
+func TestALostMarkerStopsOneApply(t *testing.T) {
+	s := newStage(t)
+	tf := s.otherState(s.deploy(onPort(t, "1")))
+	clear(s.markers)
+	p, stored, _ := tf.refresh()
+	if r, _ := decode(stored); stateOf(r, stored).Status["db"].Condition != "unknown" {
+		t.Error("db reads ok")
+	} else if expected, _ := p.Plan(stored, onPort(t, "1")); expected.Idle {
+		t.Error("the plan is empty")
+	}
+	s.refuses(tf.apply(onPort(t, "2")), "A host has lost the assembly's marker")
+	s.accepts(tf.apply(onPort(t, "2")), restart)
+
+	// Another user has another home, where no marker is to be expected.
+	asOther := withHosts(onPort(t, "2"), "a", map[string]concerto.Host{"a": {Address: "a", User: "other"}})
+	s.accepts(tf.apply(asOther), "")
+	clear(s.markers)
+	s.accepts(tf.apply(withHosts(onPort(t, "1"), "a", asOther.Hosts)), restart)
+}
+
+func TestARunningActionWhoseMarkerIsGoneIsReportedAsLost(t *testing.T) {
+	s := newStage(t)
+	stored := s.deploy(services(t, "shop", `"db": {"type": "db"}`))
+	target := services(t, "shop", `"db": {"type": "db", "triggers": {"migrate": 1}}`)
+	tf := s.terraform(s.crashAt("db.migrate", journalKept, stored, target))
+	s.expect("db.migrate")
+	s.mu.Lock()
+	clear(s.markers)
+	clear(s.runs)
+	s.mu.Unlock()
+	tf.stored = stored
+	s.refuses(tf.apply(target), "lost")
+	s.accepts(tf.apply(target), "db.migrate")
+}
+
+func TestATwinWithOtherValuesIsNeitherTornDownNorDropped(t *testing.T) {
+	s := newStage(t)
+	tf := s.otherState(s.deploy(services(t, "blue", `"db": {"type": "db"}`)))
+	old, diagnostics := tf.rename(services(t, "green", `"db": {"type": "db", "params": {"port": 2}}`), true)
+	s.expect("db.install db.start")
+	s.refuses(diagnostics, "A teardown might hit what was just deployed")
+	s.accepts(old.destroy(), "db.stop db.remove")
+}

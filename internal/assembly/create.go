@@ -13,7 +13,9 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/preview"
+	"terraform-provider-concerto/internal/store/journal"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // Change is an approved create or update.
@@ -97,24 +99,19 @@ func (s *Service) create(ctx context.Context, change Change) (*State, diag.List)
 // unfinishedCreate finds the first apply that a create goes on from, or returns nil. It never finds what
 // another state holds. path is that of its journal, if Terraform knows nothing of that first apply.
 func (s *Service) unfinishedCreate(target *concerto.Target) (r *record.Record, path string, diagnostics diag.List) {
-	found, diagnostics := s.dir.UnfinishedCreate(target, s.settings.Resume)
-	switch {
-	case diagnostics.Failed():
-		return nil, "", diagnostics
-	case found != nil && found.HandedOver:
+	if generation := s.peers.name(target.Name).resumes.Load(); generation != nil {
+		found, err := journal.Read(s.dir.Journal(*generation))
+		if err != nil {
+			return nil, "", workdir.Unreadable(err)
+		}
 		return found.Record, "", nil
 	}
-	// A tainted object is still in the state when its replacement is planned, and under create_before_destroy when that is created.
-	for _, tainted := range s.peers.find(func(h held) bool {
-		r := h.record()
-		return r.Creating && r.Name == target.Name && r.SharesMachine(target) && h.purpose != updated && h.purpose != deleting
-	}) {
-		if recalled, diagnostics := s.dir.Recall(tainted.record().Clone()); !recalled.Superseded {
-			return recalled.Record, "", diagnostics
-		}
-	}
-	if found == nil {
-		return nil, "", nil
+	found, diagnostics := s.dir.UnfinishedCreate(target, s.settings.Resume)
+	switch {
+	case found == nil:
+		return nil, "", diagnostics
+	case found.HandedOver:
+		return found.Record, "", nil
 	}
 	return found.Record, s.dir.Journal(found.Record.Generation), nil
 }

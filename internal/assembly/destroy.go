@@ -66,6 +66,7 @@ func (s *Service) Destroy(ctx context.Context, removal Removal) (*State, diag.Li
 				"To deploy anew, destroy this resource first, with -target.", prior.Name))
 	}
 	name.announceDestroy()
+	s.dir.TakeNote(stored.Name)
 	a := s.newApply(destroying, prior.Record, prior.EmptyTarget())
 	a.replaced = successor != nil
 	if successor != nil {

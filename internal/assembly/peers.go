@@ -36,7 +36,7 @@ func newPeers() *peers {
 type purpose uint8
 
 const (
-	// undecided is the purpose of an object that only a create follows: it is tainted, or replaced.
+	// undecided stays the purpose of a tainted object, for which Terraform plans only a create.
 	undecided purpose = iota
 	// updated is an object that stays.
 	updated
@@ -119,6 +119,8 @@ type name struct {
 	announceDestroy func()
 	// stranded is set while a create under the name has come to nothing. A destroy would then leave no service.
 	stranded atomic.Bool
+	// resumes is the tainted generation that a note of the plan lets the create take over.
+	resumes atomic.Pointer[string]
 	// created is set when a create under the name has returned a state.
 	created atomic.Bool
 }

@@ -27,6 +27,7 @@ func (s *Service) PlanDestroy(stored string) diag.List {
 		return diagnostics
 	}
 	s.peers.note(prior.Generation, stored, leaving)
+	s.dir.TakeNote(prior.Name)
 	return preview.Destroy(prior.Record)
 }
 
@@ -35,40 +36,59 @@ func (s *Service) PlanDestroy(stored string) diag.List {
 // Successor goes to the destroy, which leaves it in this process for that second plan.
 func (s *Service) PlanCreate(ctx context.Context, target *concerto.Target, replaces string) (preview.Preview, Successor, diag.List) {
 	successor := Successor{Name: target.Name, Protected: preview.Protected(target)}
-	namesake := func(h held) bool { return h.record().Name == target.Name && !h.record().Creating }
 	if replaced := s.peers.find(func(h held) bool { return h.record().Generation == replaces }); len(replaced) > 0 {
-		result, diagnostics := preview.Replace(replaced[0].record(), target, s.keys())
-		if successor.NamesTeardown = namesake(replaced[0]); !successor.NamesTeardown {
-			// The second plan could not tell that the two belong together.
-			result = preview.Preview{}
+		old := replaced[0].record()
+		result, diagnostics := preview.Replace(old, target, s.keys())
+		// Only if the two would collide is the destroy sure to come first.
+		if successor.NamesTeardown = old.Name == target.Name && old.HoldsMachineOf(target); !successor.NamesTeardown {
+			return preview.Preview{}, successor, diagnostics
 		}
-		return result, successor, diagnostics
+		return result, successor, append(diagnostics, s.dir.LeaveNote(old, false)...)
 	}
-	for _, old := range s.peers.await(ctx, namesake) {
-		switch {
-		case old.purpose == leaving, old.purpose == undecided && old.refreshed:
-			result, diagnostics := preview.MayReplace(old.record(), target, s.keys())
-			return result, successor, diagnostics
-		case old.purpose == undecided:
-			// Should a destroy come before this create after all, Terraform may have rejected this plan.
-			s.peers.name(target.Name).stranded.Store(true)
-			fallthrough
-		case old.successor != nil && old.successor.NamesTeardown:
-			successor.NamesTeardown = true
-			result, diagnostics := preview.Replace(old.record(), target, s.keys())
-			return result, successor, diagnostics
-		}
-	}
-	unfinished, _, diagnostics := s.unfinishedCreate(target)
-	var result preview.Preview
-	if unfinished != nil {
-		result, diagnostics = preview.Resume(unfinished, target, s.keys())
-	} else if !diagnostics.Failed() {
-		result, diagnostics = preview.Change(record.New(), target, s.keys())
-	}
+	result, diagnostics := s.planBesideState(ctx, target)
 	// A tainted object whose `name` changes is no namesake. It shows only in that nothing is planned for it.
 	for _, old := range s.peers.await(ctx, func(h held) bool { return h.refreshed && h.purpose == undecided && !h.record().Creating }) {
-		diagnostics = append(diagnostics, preview.WarnOfTeardown(old.record())...)
+		diagnostics = append(diagnostics, preview.WarnOfTeardown(old.record(), target)...)
 	}
 	return result, successor, diagnostics
+}
+
+// planBesideState previews a create by what the state holds under its name, or else the work directory.
+func (s *Service) planBesideState(ctx context.Context, target *concerto.Target) (preview.Preview, diag.List) {
+	note, noted := s.dir.TakeNote(target.Name)
+	for _, old := range s.peers.await(ctx, func(h held) bool { return h.record().Name == target.Name }) {
+		r := old.record()
+		switch noted = false; {
+		case old.successor != nil && old.successor.NamesTeardown:
+			return preview.Replace(r, target, s.keys())
+		case old.purpose == updated, old.purpose == deleting:
+		case r.Creating && old.purpose == undecided && r.SharesMachine(target):
+			// A failed first apply is resumed, and not torn down.
+			if recalled, diagnostics := s.dir.Recall(r.Clone()); diagnostics.Failed() {
+				return preview.Preview{}, diagnostics
+			} else if !recalled.Superseded {
+				result, diagnostics := preview.Resume(recalled.Record, target, s.keys())
+				return result, append(diagnostics, s.dir.LeaveNote(r, true)...)
+			}
+		default:
+			// If this is an apply after all, Terraform rejects the unknown plan, and the destroy must not go ahead.
+			s.peers.name(target.Name).stranded.Store(true)
+			return preview.MayReplace(r, target, s.keys())
+		}
+	}
+	if old, _ := decode(note.Record); noted && old != nil {
+		if !note.Resumes {
+			// The create will be refused. Only then does Terraform put the old object back, so this plan must pass.
+			return preview.Replace(old, target, s.keys())
+		}
+		s.peers.name(target.Name).resumes.Store(&old.Generation)
+	}
+	unfinished, _, diagnostics := s.unfinishedCreate(target)
+	switch {
+	case diagnostics.Failed():
+		return preview.Preview{}, diagnostics
+	case unfinished != nil:
+		return preview.Resume(unfinished, target, s.keys())
+	}
+	return preview.Change(record.New(), target, s.keys())
 }

@@ -254,7 +254,8 @@ func TestADestroyThatALaterCreateHasOutdatedSaysSo(t *testing.T) {
 	// Under create_before_destroy, the create comes while the tainted object is still in the state.
 	p := s.start(s.dir, -1)
 	p.hold(tainted)
-	p.converge("", target)
+	p.plan("", target)
+	s.start(s.dir, -1).converge("", target)
 	s.expect("db.install db.start db.stop db.start")
 	if _, diagnostics := s.start(s.dir, -1).Destroy(t.Context(), Removal{Record: tainted}); len(diagnostics) != 1 || diagnostics.Failed() {
 		t.Errorf("want one warning, got %+v", diagnostics)

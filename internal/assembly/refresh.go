@@ -11,9 +11,17 @@ import (
 
 // Refresh merges the journal into a record and runs the checks. After errors the State is nil.
 func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List) {
-	r, diagnostics := s.recall(stored)
+	saved, diagnostics := decode(stored)
+	if saved == nil {
+		return nil, diagnostics
+	}
+	r, diagnostics := s.dir.Recall(saved)
 	if diagnostics.Failed() {
 		return nil, diagnostics
+	}
+	if r.Generation != saved.Generation {
+		// The object goes on as its successor.
+		s.peers.note(saved.Generation, stored, updated)
 	}
 	changed := r.Merged
 	if r.Merged {

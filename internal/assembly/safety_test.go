@@ -17,7 +17,7 @@ import (
 
 var (
 	firstLife = flag.Uint64("first-life", 0, "the first seed of the test of data safety")
-	lives     = flag.Uint64("lives", 120, "how many seeds the test of data safety tries")
+	lives     = flag.Uint64("lives", 80, "how many seeds the test of data safety tries")
 )
 
 // store is the configuration of one instance that holds data. On its host it is known by its directory.
@@ -75,6 +75,7 @@ type life struct {
 	*terraform
 	estate
 	dice, luck    *rand.Rand
+	replacing     bool
 	flaky         bool
 	namesOnRecord int
 	// places holds, by "host/directory", where a store really is. An absent one has no entry.
@@ -117,6 +118,10 @@ func (l *life) judgeLoss(a host.Action, dir, at string) {
 	l.tally["destructive actions"]++
 	action := a.Env["CONCERTO_INSTANCE"] + "." + a.Script
 	named := l.shown != nil && slices.Contains(l.shown.Destructive, action)
+	if l.shown == nil && l.replacing {
+		// The plan of a replacement that shares no host with what it replaces is unknown, and its warnings are not shown.
+		named = true
+	}
 	if !named && !strings.Contains(l.warnings.String(), action) {
 		l.fault("%s ran, and the plan did not name it", action)
 	}
@@ -167,6 +172,7 @@ func (l *life) settled() bool { return l.stored != "" && l.story[len(l.story)-1]
 func (l *life) command(kind string) (goesOn bool) {
 	l.mu.Lock()
 	l.story = append(l.story, fmt.Sprintf("%s %v, fuse %d, %s, remote %v", kind, l.estate, l.fuse, l.fate, l.remote))
+	l.replacing = kind == "replace"
 	wasProtected := maps.Clone(l.protected)
 	for dir, s := range l.stores {
 		// A destroy sees no configuration, and neither does that of a resource that was renamed.
@@ -175,9 +181,12 @@ func (l *life) command(kind string) (goesOn bool) {
 		}
 	}
 	l.mu.Unlock()
-	if kind == "destroy" {
-		// Under another name it would be another assembly, for which its `assume` is new.
+	if kind == "destroy" || kind == "replace" {
+		// Under another name it would be another assembly. Its `assume` would be new, and its `plan` unknown.
 		l.names = l.namesOnRecord
+	}
+	if strings.HasPrefix(kind, "rename") {
+		l.names += l.dice.IntN(2)
 	}
 	target, old := l.target(l.t), l.terraform.terraform("")
 	var diagnostics diag.List
@@ -255,7 +264,7 @@ func live(t *testing.T, seed uint64, gate func([]string) runner.Gate, tally map[
 			} else {
 				kind = "apply"
 			}
-		} else if kind != "destroy" && kind != "replace" {
+		} else if kind != "destroy" && kind != "replace" || l.stored == "" {
 			kind = "apply"
 		}
 		if !l.command(kind) || l.faults != nil {

@@ -109,6 +109,11 @@ func (t *typeInfo) readNet(n Node) {
 		if d.Undo != "" {
 			t.isTransition(transitions.Get(name).Get("undo"), d.Undo)
 		}
+		if !transitions.Get(name).Get("retries").Known() && t.def.Transitions[d.Undo].Destructive {
+			// At worst there is a retry, and so a destructive undo.
+			d.Retries, t.timingUnknown = 1, true
+			t.def.Transitions[name] = d
+		}
 	}
 	t.checkCycles(transitions)
 	if !t.partial {

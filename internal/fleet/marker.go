@@ -22,6 +22,8 @@ type Marker struct {
 	// Spent holds the digests of the assumptions that this generation has taken there.
 	// No other may take them again.
 	Spent []string `json:"spent,omitempty"`
+	// Vouched holds those of them that a first apply takes as true, while it is under way. It deploys for the others.
+	Vouched []string `json:"vouched,omitempty"`
 	// Renamed is set when a signpost leads to this marker.
 	Renamed bool `json:"renamed,omitempty"`
 

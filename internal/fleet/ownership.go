@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"terraform-provider-concerto/internal/diag"
@@ -96,13 +97,14 @@ func (f *Fleet) takeUp(st *site, runs []string) error {
 func (f *Fleet) surveyForeign(ctx context.Context, st *site) error {
 	name, found, here := record.HostName(st.key), st.found, f.residents[st.key]
 	custody := f.config.Custody(found.Generation)
-	if found.State == creating && f.ours.State == creating && custody == workdir.NotKnown {
+	if found.State == creating && f.ours.State == creating {
 		runs, err := st.machine.Runs(ctx, found.Space)
 		if err != nil {
 			return err
 		}
-		if f.resumes(found) || len(runs) == 0 {
-			return f.takeUp(st, runs)
+		if f.resumes(found) && custody == workdir.NotKnown || len(runs) == 0 && (custody == workdir.NotKnown || len(found.Spent) == 0) {
+			untrue := Marker{Spent: slices.DeleteFunc(slices.Clone(found.Spent), func(digest string) bool { return slices.Contains(found.Vouched, digest) })}
+			return cmp.Or(here.refuseSpent(name, untrue), f.takeUp(st, runs))
 		}
 	}
 	if here.allVouched() {
@@ -208,6 +210,9 @@ func (f *Fleet) markerFor(st *site, state markerState) Marker {
 	if st.found.Generation == m.Generation {
 		earlier, m.Renamed = st.found.Spent, st.found.Renamed || f.renames(st)
 	}
-	m.Spent = f.residents[st.key].spent(earlier)
+	here := f.residents[st.key]
+	if m.Spent = here.spent(earlier); state == creating && here.someVouched() {
+		m.Vouched = slices.Compact(slices.Sorted(maps.Values(here.vouched)))
+	}
 	return m
 }

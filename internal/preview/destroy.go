@@ -57,7 +57,7 @@ func Replace(old *record.Record, target *concerto.Target, keys Keys) (Preview, d
 	if p := result.Plan; p != nil {
 		p.TornDown, p.Destructive = union(p.TornDown, destroy.TornDown()), union(p.Destructive, destroy.Destructive())
 	}
-	return result, append(WarnOfTeardown(old), diagnostics...)
+	return result, append(WarnOfTeardown(old, target), diagnostics...)
 }
 
 func union(a, b []string) []string {
@@ -73,18 +73,24 @@ func MayReplace(old *record.Record, target *concerto.Target, keys Keys) (Preview
 	if result.Plan = nil; len(after.Spent) > 0 {
 		result.Status = nil
 	}
-	return result, append(WarnOfTeardown(old), diagnostics...)
+	return result, append(WarnOfTeardown(old, target), diagnostics...)
 }
 
 // WarnOfTeardown names what the replacement of an assembly destroys.
-func WarnOfTeardown(old *record.Record) diag.List {
+func WarnOfTeardown(old *record.Record, target *concerto.Target) diag.List {
 	destroy, _ := teardown(old)
 	if destroy == nil || len(destroy.TornDown()) == 0 {
 		return nil
 	}
 	detail := fmt.Sprintf("The state holds an assembly named %q. If this plan replaces or destroys it, these are torn down: %s.",
 		old.Name, phrase.Names(destroy.TornDown(), 12))
-	if actions := destroy.Destructive(); len(actions) > 0 {
+	actions, after := destroy.Destructive(), record.New()
+	if after.SpendAssumptions(old, target); len(after.Spent) > 0 && !target.Unknown.Everything && len(target.Unknown.Instances) == 0 {
+		if create, problems := planner.Make(after, target, planner.Options{}); problems == nil {
+			actions = union(actions, create.Destructive())
+		}
+	}
+	if len(actions) > 0 {
 		detail += " Destructive actions that may run: " + phrase.Names(actions, 12) + "."
 	}
 	return diag.Warn("A replacement tears the assembly down first",
@@ -103,6 +109,7 @@ func Resume(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	if plan, problems := planner.Make(prior, target, planner.Options{}); problems == nil {
 		estimate, _ := Estimate(plan, prior.History())
 		detail += " What is left:\n\n" + cmp.Or(summarise(plan, estimate), "  nothing")
+		diagnostics = append(diagnostics, plan.Warnings...)
 		if result.Plan != nil && len(result.Plan.Lacks(plan)) > 0 {
 			result.Plan = nil
 		}

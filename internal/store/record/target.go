@@ -41,6 +41,13 @@ func (r *Record) SharesMachine(target *concerto.Target) bool {
 	return false
 }
 
+// HoldsMachineOf reports whether the record has its marker on a machine that a target puts an instance on.
+func (r *Record) HoldsMachineOf(target *concerto.Target) bool {
+	marked := Record{Machines: maps.Clone(r.Machines)}
+	maps.DeleteFunc(marked.Machines, func(_ string, m Machine) bool { return m.Marked == "" })
+	return marked.SharesMachine(target)
+}
+
 // Fingerprint identifies what a target asks of its instances. Scripts and settings
 // are left out, so that mending them does not stand in the way of resuming.
 type Fingerprint struct {

@@ -93,7 +93,7 @@ func (d Dir) Recall(r *record.Record) (Recalled, diag.List) {
 	case errors.Is(err, fs.ErrNotExist):
 		return Recalled{Record: r}, nil
 	case err != nil:
-		return Recalled{}, unreadable(err)
+		return Recalled{}, Unreadable(err)
 	case j.Record.Creates > r.Creates && j.Returned && !j.Destroyed:
 		return Recalled{Record: r, Superseded: true}, nil
 	}
@@ -105,7 +105,7 @@ func (d Dir) Recall(r *record.Record) (Recalled, diag.List) {
 	}
 	for j.Successor != "" && exists(d.Journal(j.Successor)) {
 		if j, err = journal.Read(d.Journal(j.Successor)); err != nil {
-			return Recalled{}, unreadable(err)
+			return Recalled{}, Unreadable(err)
 		}
 		d.Acknowledge(j.Record.Generation)
 	}
@@ -125,7 +125,8 @@ func (d Dir) Succeed(destroyed, successor string) error {
 	return d.WriteJournal(j.Head, j.Record)
 }
 
-func unreadable(err error) diag.List {
+// Unreadable reports an error in reading a journal.
+func Unreadable(err error) diag.List {
 	return diag.Fail("The assembly's journal cannot be read", diag.Sentence(err))
 }
 
@@ -156,7 +157,7 @@ func (d Dir) UnfinishedCreate(target *concerto.Target, vouched string) (*journal
 		}
 		j, err := journal.Read(path)
 		if err != nil {
-			return nil, unreadable(err)
+			return nil, Unreadable(err)
 		}
 		named, placed := j.Name == target.Name, j.Record.SharesMachine(target)
 		handedOver := j.HandedOver && (named || placed && sharesInstance(j.Record, target))

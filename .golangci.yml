@@ -126,6 +126,7 @@ linters:
             - terraform-provider-concerto/internal/host
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/preview
             - terraform-provider-concerto/internal/runner
             - terraform-provider-concerto/internal/store/record
             - terraform-provider-concerto/internal/store/workdir

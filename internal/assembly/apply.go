@@ -2,7 +2,6 @@ package assembly
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -25,7 +24,7 @@ const (
 )
 
 // apply is one create, update or destroy. It is opened, collects what an
-// earlier one left running, makes one run or several, and is closed.
+// earlier one left running, makes one run or several, settles if it has failed, and is closed.
 type apply struct {
 	*Service
 	operation   operation
@@ -40,6 +39,9 @@ type apply struct {
 	resumedJournal string
 	began          time.Time
 
+	// before is the record as the apply found it, and first its first plan.
+	before *record.Record
+	first  *planner.Plan
 	// record is the newest record. Each step brings it up to date.
 	record *record.Record
 	// unrun is a plan from record to target, kept so that the first run need not make it again.
@@ -57,7 +59,7 @@ type apply struct {
 
 func (s *Service) newApply(op operation, prior *record.Record, target *concerto.Target) *apply {
 	return &apply{
-		Service: s, operation: op, record: prior, target: target, fingerprint: record.FingerprintOf(target),
+		Service: s, operation: op, before: prior, record: prior, target: target, fingerprint: record.FingerprintOf(target),
 		began: time.Now(), cancelled: make(chan struct{}),
 	}
 }
@@ -73,6 +75,11 @@ func (a *apply) perform(ctx context.Context) (*State, diag.List) {
 	}
 	if !diagnostics.Failed() && a.collected.Failures() == nil {
 		diagnostics = append(diagnostics, a.run(ctx, a.target)...)
+	} else if !diagnostics.Failed() {
+		diagnostics = append(diagnostics, a.reportUnseen()...)
+	}
+	if diagnostics.Failed() {
+		diagnostics = a.settle(ctx, diagnostics)
 	}
 	return a.close(ctx, diagnostics)
 }
@@ -83,6 +90,7 @@ func (a *apply) open(ctx context.Context) diag.List {
 	if diagnostics.Failed() {
 		return diagnostics
 	}
+	a.first = plan
 	a.unrun, a.fleet = plan, fleet.New(fleet.Config{
 		Access: a.access(), Fingerprint: a.fingerprint, ForgetUnreachable: a.settings.ForgetUnreachable,
 		ResumedJournal: a.resumedJournal, Custody: a.dir.Custody,
@@ -95,6 +103,11 @@ func (a *apply) collect(ctx context.Context) (diagnostics diag.List) {
 	plan, gone, dropped := a.unrun, a.fleet.Gone(), map[string]bool{}
 	for _, c := range plan.Changes {
 		dropped[c.Instance] = dropped[c.Instance] || c.Removed && gone[c.Entry.Host]
+	}
+	for name, in := range a.record.Instances {
+		if key, inFlight := plan.MachineKeys[in.Host]; inFlight && plan.Start.Machines[key].State == concerto.HostLost {
+			dropped[name] = true
+		}
 	}
 	a.collected, diagnostics = runner.Collector{
 		Record: a.record, Next: plan.Start, Dropped: dropped, Secrets: a.settings.Secrets,
@@ -115,7 +128,7 @@ func (a *apply) run(ctx context.Context, target *concerto.Target) (diagnostics d
 			return diagnostics
 		}
 	}
-	return a.execute(ctx, plan, target)
+	return a.execute(ctx, plan, runner.Config{Gate: a.newGate(plan.Destructive()), Replay: a.replay()})
 }
 
 // close writes the last journal, leaves the machines, ends the report and makes the state.
@@ -137,9 +150,9 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		}
 		a.fleet.Record(a.record, result.Finished)
 	case len(a.collected.Ended) > 0:
-		a.record.Applies++
-		more := a.beginReport(report.Schedule{})
-		diagnostics = slices.Concat(diagnostics, more, a.explainFailures(a.collected.Failures()))
+		if a.record.Applies++; a.log == nil {
+			diagnostics = append(diagnostics, a.reportUnseen()...)
+		}
 	default:
 		return nil, append(diagnostics, a.endReport(nil, diagnostics)...)
 	}

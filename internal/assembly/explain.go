@@ -21,7 +21,8 @@ import (
 const shownFailures = 10
 
 // explain says why a run did not finish, and what the next apply will do.
-func (a *apply) explain(plan *planner.Plan, engine *concerto.Engine, needs map[string][]string, result runner.Result) diag.List {
+func (a *apply) explain(plan *planner.Plan, config runner.Config, result runner.Result) diag.List {
+	engine, needs := config.Ledger.Engine, config.Needs
 	diagnostics := a.explainFailures(result.Failures)
 	if result.Finished {
 		return diagnostics
@@ -46,6 +47,9 @@ func (a *apply) explain(plan *planner.Plan, engine *concerto.Engine, needs map[s
 		diagnostics = append(diagnostics, diag.Fail("The apply was interrupted", "No action is running. The next apply continues from here.")...)
 	case result.Cancelled:
 		diagnostics = append(diagnostics, diag.Fail("The apply was cancelled", "The running actions were ended and nothing new was started. The next apply continues from here.")...)
+	case !diagnostics.Failed() && config.Replay != nil:
+		diagnostics = append(diagnostics, diag.Fail("An earlier apply has failed",
+			"Its result was lost, and has now been read from the receipts on the hosts. Nothing new was started. Apply again.")...)
 	case !diagnostics.Failed():
 		diagnostics = diag.Fail("The program cannot go on", "After a switch took another arm than planned, "+phrase.Names(waits(engine), 6)+". Plan again to go on from there.")
 	default:
@@ -79,9 +83,16 @@ func explainUnreachable(key string, err error, changes []*planner.Change, needs 
 			removed = append(removed, c.Instance)
 		}
 	}
-	detail := fmt.Sprintf("Host %s: %v.\n\nNo action of %s was started. The next apply tries again.", record.HostName(key), err, phrase.Names(slices.Compact(names), 8))
+	detail := fmt.Sprintf("Host %s: %v.\n\n", record.HostName(key), err)
+	if len(names) > 0 {
+		detail += "No action of " + phrase.Names(slices.Compact(names), 8) + " was started. "
+	}
+	detail += "The next apply tries again."
 	if spared := spared(needs, key, names); len(spared) > 0 {
 		detail += " Left untouched, so as not to go down in vain: " + phrase.Names(spared, 8) + "."
+	}
+	if slices.ContainsFunc(changes, holdsRole) {
+		detail += " A role that an instance there holds stays taken. If the machine is off, give the host `state = \"lost\"`."
 	}
 	if len(removed) > 0 {
 		detail += " If the machine is gone for good, set `forget_unreachable` in the provider block, or CONCERTO_FORGET_UNREACHABLE=1, to drop " + phrase.Names(removed, 8) +
@@ -97,10 +108,10 @@ func (a *apply) explainFailures(failures []runner.Failure) diag.List {
 	var diagnostics diag.List
 	var rest []string
 	for _, f := range failures {
-		if len(diagnostics) < shownFailures || !f.Undo && !diagnostics.Failed() {
+		if len(diagnostics) < shownFailures || !f.Undo && !f.Broken && !diagnostics.Failed() {
 			diagnostics = append(diagnostics, a.explainFailure(f))
 		} else {
-			rest = append(rest, f.Instance+"."+f.Transition)
+			rest = append(rest, f.Instance+"."+f.Transition+f.Place)
 		}
 	}
 	if len(rest) > 0 {
@@ -112,6 +123,9 @@ func (a *apply) explainFailures(failures []runner.Failure) diag.List {
 func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 	r := a.record
 	name := f.Instance + "." + f.Transition
+	if f.Place != "" {
+		return explainCheck(f)
+	}
 	if f.Err != nil {
 		return diag.Diagnostic{Summary: "The result of " + name + " is not known", Detail: fmt.Sprintf(
 			"Host %s: %v.\n\nThe action may still be running. The next apply collects its result and does not run it again.", f.Host, f.Err)}
@@ -130,6 +144,11 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 	if f.Undo {
 		return diag.Warn("The undo "+name+" failed", "The apply went on without it.\n\n"+b.String())[0]
 	}
+	if f.Frees {
+		b.WriteString("\nA claim is free only once this undo has succeeded, so nothing that waits for it has started. The next apply runs it again. " +
+			"Or stop " + f.Instance + " by hand and say so with `assume`; if its host is off, set `state = \"lost\"`.")
+		return diag.Diagnostic{Summary: fmt.Sprintf("The undo %s failed on host %s", name, f.Host), Detail: b.String()}
+	}
 	next := "runs " + f.Transition + " again, with the script as it is then"
 	if in := r.Instances[f.Instance]; in != nil && f.Outcome != host.Refused {
 		if undo := r.TypeOf(in).Def.Transitions[f.Transition].Undo; undo != "" && (!in.Protect || !r.TypeOf(in).Def.Transitions[undo].Destructive) {
@@ -147,6 +166,25 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 		b.WriteString("\nThe next apply " + next + "; no finished action runs again. Reverting the edit rolls back instead.")
 	}
 	return diag.Diagnostic{Summary: fmt.Sprintf("Action %s failed on host %s", name, f.Host), Detail: b.String()}
+}
+
+func holdsRole(c *planner.Change) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(c.Claims)), concerto.IsRole)
+}
+
+func explainCheck(f runner.Failure) diag.Diagnostic {
+	detail := fmt.Sprintf("The check of %s at %s, on host %s, %s.", f.Instance, f.Place, f.Host, report.Plain(f.Summary))
+	if tail := report.LastLines(f.Log); len(tail) > 0 {
+		detail += "\n\nLast output:\n  " + strings.Join(tail, "\n  ")
+	}
+	switch {
+	case f.Broken:
+		return diag.Warn("A check could not look", detail+"\n\nThe apply went on without it.")[0]
+	case f.Err != nil:
+		return diag.Diagnostic{Summary: "The health of " + f.Instance + " is not known", Detail: detail + "\n\nThe next apply checks again."}
+	}
+	return diag.Diagnostic{Summary: "Instance " + f.Instance + " is not healthy", Detail: detail +
+		"\n\nThe next apply repairs it. If the service only needs longer to start, raise the check's `healthy_within`."}
 }
 
 // spared lists the instances of other machines that waited for this one in vain.

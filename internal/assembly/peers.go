@@ -52,6 +52,7 @@ type held struct {
 	refreshed bool
 	// record must not be changed. It is nil if it cannot be read.
 	record func() *record.Record
+	stored string
 	// decided is closed, by decide, when the purpose is known.
 	decided chan struct{}
 	decide  func()
@@ -61,11 +62,18 @@ type held struct {
 	destroyed *record.Record
 }
 
+// own returns a record to plan with. Planning fills the caches of its types, so no two calls may share one.
+func (h held) own() *record.Record {
+	r, _ := record.Decode(h.stored)
+	return r
+}
+
 // Hold notes an assembly that Terraform has loaded from its state.
 func (s *Service) Hold(generation, stored string) { s.peers.note(generation, stored, undecided) }
 
 func (p *peers) note(generation, stored string, shown purpose) {
 	p.change(generation, func(h *held) {
+		h.stored = stored
 		h.record = sync.OnceValue(func() *record.Record {
 			r, _ := record.Decode(stored)
 			return r

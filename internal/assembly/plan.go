@@ -37,7 +37,7 @@ func (s *Service) PlanDestroy(stored string) diag.List {
 func (s *Service) PlanCreate(ctx context.Context, target *concerto.Target, replaces string) (preview.Preview, Successor, diag.List) {
 	successor := Successor{Name: target.Name, Protected: preview.Protected(target)}
 	if replaced := s.peers.find(func(h held) bool { return h.record().Generation == replaces }); len(replaced) > 0 {
-		old := replaced[0].record()
+		old := replaced[0].own()
 		result, diagnostics := preview.Replace(old, target, s.keys())
 		// Only if the two would collide is the destroy sure to come first.
 		if successor.NamesTeardown = old.Name == target.Name && old.HoldsMachineOf(target); !successor.NamesTeardown {
@@ -48,7 +48,7 @@ func (s *Service) PlanCreate(ctx context.Context, target *concerto.Target, repla
 	result, diagnostics := s.planBesideState(ctx, target)
 	// A tainted object whose `name` changes is no namesake. It shows only in that nothing is planned for it.
 	for _, old := range s.peers.await(ctx, func(h held) bool { return h.refreshed && h.purpose == undecided && !h.record().Creating }) {
-		diagnostics = append(diagnostics, preview.WarnOfTeardown(old.record(), target)...)
+		diagnostics = append(diagnostics, preview.WarnOfTeardown(old.own(), target)...)
 	}
 	return result, successor, diagnostics
 }
@@ -57,7 +57,7 @@ func (s *Service) PlanCreate(ctx context.Context, target *concerto.Target, repla
 func (s *Service) planBesideState(ctx context.Context, target *concerto.Target) (preview.Preview, diag.List) {
 	note, noted := s.dir.TakeNote(target.Name)
 	for _, old := range s.peers.await(ctx, func(h held) bool { return h.record().Name == target.Name }) {
-		r := old.record()
+		r := old.own()
 		switch noted = false; {
 		case old.successor != nil && old.successor.NamesTeardown:
 			return preview.Replace(r, target, s.keys())

@@ -18,11 +18,12 @@ import (
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
 	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // plan makes a plan from the newest record, and refuses one that goes beyond what was approved.
 func (a *apply) plan(target *concerto.Target, gone map[string]bool) (*planner.Plan, diag.List) {
-	plan, diagnostics := preview.Approvable(a.record, target, a.keys(), planner.Options{Lost: gone})
+	plan, diagnostics := preview.Approvable(a.record, target, a.keys(), planner.Options{Gone: gone})
 	if plan == nil || a.approved == nil {
 		return plan, diagnostics
 	}
@@ -34,8 +35,21 @@ func (a *apply) plan(target *concerto.Target, gone map[string]bool) (*planner.Pl
 	return plan, diagnostics
 }
 
-// execute runs a plan. Its Start becomes the newest record as soon as the journal holds it.
-func (a *apply) execute(ctx context.Context, plan *planner.Plan, target *concerto.Target) diag.List {
+// replay applies to the first run alone.
+func (a *apply) replay() func(string, record.RunID) bool {
+	if a.last != nil {
+		return nil
+	}
+	return a.fleet.Replay()
+}
+
+// reportUnseen tells of the collected actions. A failure among them stops the apply, so that none is retried unseen.
+func (a *apply) reportUnseen() diag.List {
+	return slices.Concat(a.beginReport(report.Schedule{}), a.explainFailures(a.collected.Failures()))
+}
+
+// execute runs a plan, with what is particular to the run in config. Its Start becomes the newest record as soon as the journal holds it.
+func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.Config) diag.List {
 	a.fleet.Approach(ctx, plan)
 	r := plan.Start
 	r.Serial, r.Open, r.Digest = a.fleet.Serial(), true, a.fingerprint.Digest
@@ -59,21 +73,20 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, target *concert
 	}
 	a.record = r
 	a.fleet.Claim(ctx)
-	if losses := a.fleet.Losses(); losses != nil {
+	if losses := a.fleet.Losses(); losses != nil && !config.Settles {
 		a.last = cmp.Or(a.last, &runner.Result{})
 		a.fleet.AwaitClaims(ctx)
 		_ = writer.Close() // Nothing was appended.
 		return losses
 	}
-	needs := a.fleet.Needs(plan, target, schedule)
-	result := runner.Run(ctx, runner.Config{
-		Ledger: books, Gate: a.newGate(plan.Destructive()), Open: a.fleet.Open, Needs: needs,
-		Journal: a.watchJournal(writer), Report: a.log, Secrets: a.settings.Secrets, Cancel: a.cancelled,
-	})
+	config.Ledger, config.Open, config.Needs = books, a.fleet.Open, a.fleet.Needs(plan)
+	config.Journal, config.Report, config.Cancel = a.watchJournal(writer), a.log, a.cancelled
+	config.Secrets, config.SkipChecks = a.settings.Secrets, a.settings.SkipChecks
+	result := runner.Run(ctx, config)
 	if err := writer.Close(); result.JournalErr == nil && err != nil {
 		diagnostics = diag.Warn("The journal may not have reached the disk", diag.Sentence(err))
 	}
-	if result.Finished {
+	if result.Finished && !config.Settles {
 		books.Close()
 	}
 	if a.last != nil {
@@ -81,7 +94,7 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, target *concert
 		result.CriticalPath = slices.Concat(a.last.CriticalPath, result.CriticalPath)
 	}
 	a.last = &result
-	return append(diagnostics, a.explain(plan, books.Engine, needs, result)...)
+	return append(diagnostics, a.explain(plan, config, result)...)
 }
 
 // leave writes the last journal, and tidies the machines.

@@ -20,6 +20,7 @@ const (
 	StillUsing
 	StillConnected
 	Busy
+	Rebooting
 )
 
 // obstacle is why a step or a thread waits. The kind decides which other fields are set.
@@ -110,6 +111,8 @@ func (s *step) String() string {
 		return "to enter " + t.Places[s.index]
 	case beginActionStep, undoStep:
 		return "to run " + t.Transitions[s.index].Name
+	case checkStep:
+		return "to run its checks"
 	default:
 		return "to begin " + s.node.queue[0].behavior
 	}
@@ -146,6 +149,8 @@ func (e *Engine) explain(blocks []Block, b Block, why obstacle) []Block {
 		if why.name != "" {
 			b.For = fmt.Sprintf("the lock %q", why.name)
 		}
+	case Rebooting:
+		b.For = "its machine, where a reboot and other actions exclude each other"
 	case Claimed:
 		b.On = why.other.node.id
 		b.For = fmt.Sprintf("%s to give up the claim %q", why.other.node.name, why.other.name())
@@ -172,6 +177,16 @@ func (c *condition) String() string {
 		return fmt.Sprintf("%s to let go of its port %s", n.name, p.name())
 	case Done:
 		return fmt.Sprintf("%s.%s to finish", n.name, n.typ.Transitions[c.signal.index].Name)
+	case Due:
+		return fmt.Sprintf("%s to be about to go down", n.ports[c.signal.index].ref())
+	case Ready:
+		return fmt.Sprintf("%s to come to %s", n.name, n.typ.Transitions[c.signal.index].Name)
+	case Ended:
+		return fmt.Sprintf("%s to step aside", n.name)
+	case Undone:
+		return fmt.Sprintf("the undo of %s", n.name)
+	case Healthy:
+		return fmt.Sprintf("%s to pass its check", n.name)
 	case Gone:
 		return fmt.Sprintf("the old %s to be removed", n.name)
 	default:

@@ -1,6 +1,9 @@
 package concerto
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Definition is a component type as the user wrote it, with defaults filled in.
 // Records store it, so its JSON names are part of the record format.
@@ -68,7 +71,12 @@ type CheckDef struct {
 	Undo     string        `json:"undo,omitempty"`
 	Timeout  time.Duration `json:"timeout"`
 	Sudo     *bool         `json:"sudo,omitempty"`
+	// HealthyWithin is 0 for the default.
+	HealthyWithin time.Duration `json:"healthy_within,omitempty"`
 }
+
+// Patience is how long a service that is back may take to pass the check.
+func (c CheckDef) Patience() time.Duration { return cmp.Or(c.HealthyWithin, 10*c.Timeout) }
 
 // Kind says how a parameter's value reaches an action.
 type Kind string

@@ -28,6 +28,10 @@ type Engine struct {
 	// resources and claims get an entry when it is first needed.
 	resources map[resourceKey]*resource
 	claims    map[resourceKey]*claim
+	// rebooted holds the machines that some instance can reboot.
+	rebooted map[string]*machine
+	// RunsChecks makes the engine report each check instruction, and wait for the answer. Otherwise checks pass at once.
+	RunsChecks bool
 	// These four are copied from the World. serial is its OneActionPerInstance.
 	hostCaps    map[string]int
 	machines    map[string]string
@@ -49,12 +53,14 @@ type action struct {
 	step *step
 	// held is nil once the action has ended.
 	held []*resource
+	// machine is set while the action counts against a reboot of it.
+	machine *machine
 }
 
 // EventKind says what happened.
 type EventKind uint8
 
-// What the engine reports. Only Started asks for an answer.
+// What the engine reports. Only Started and Checking ask for an answer.
 const (
 	Started EventKind = iota
 	Added
@@ -70,6 +76,8 @@ const (
 	Moved
 	// Diverged says that a switch led the instance off its program. The instance does nothing more.
 	Diverged
+	// Checking asks for the checks of an instance to be run. Like Started, it needs an answer.
+	Checking
 )
 
 // Event is one thing that happened to a node.
@@ -122,9 +130,9 @@ func (e *Engine) Finish(id Action, arm int) {
 	s := e.actions[id].step
 	e.release(id)
 	cause := e.cause(CauseNode{First: s.cause, Action: id})
-	if s.kind == undoStep {
+	if s.kind == undoStep || s.kind == checkStep {
 		s.node.cause = cause
-		e.dequeue(s.node)
+		e.endJob(s)
 		return
 	}
 	e.endTransition(s.node, s.index, arm, cause)

@@ -8,11 +8,13 @@ import (
 
 var opNames = [...]string{
 	Add: "add", Del: "del", Con: "con", Dcon: "dcon", PushB: "pushB", Wait: "wait", WaitAll: "waitall", Undo: "undo",
+	Check: "check",
 }
 
 var pointNames = [...]string{
 	Up: "up", Released: "released", Done: "done", Cleared: "cleared", Gone: "gone",
 	Enter: "enter", Acquire: "acquire", Leave: "leave", Begin: "begin", Arrive: "arrive", epochEnded: "over",
+	Due: "due", Ready: "ready", Ended: "ended", Undone: "undone", Healthy: "healthy", Start: "start", CleanUp: "cleanup",
 }
 
 // String writes the program one instruction a line, threads first.
@@ -55,7 +57,7 @@ func (in Instruction) String() string {
 	switch {
 	case in.Op == WaitAll:
 		return call(name)
-	case in.Op == Del || in.Op == Wait:
+	case in.Op == Del || in.Op == Wait || in.Op == Check:
 		return call(name, in.Instance)
 	case in.Op == Add && in.Host != "" && in.Host != Local:
 		return call(name, in.Instance, in.Name, in.Host)
@@ -84,9 +86,9 @@ func (t Tie) String() string {
 func (p Point) String() string {
 	name, count := pointNames[p.Kind], strconv.Itoa(p.Count)
 	switch p.Kind {
-	case Gone, Arrive:
+	case Gone, Arrive, Undone, Healthy, CleanUp:
 		return call(name, p.Instance)
-	case Cleared, Begin:
+	case Cleared, Begin, Ended:
 		return call(name, p.Instance, count)
 	case Released, Acquire:
 		return call(name, p.Instance, strconv.Quote(p.Name), count)

@@ -21,6 +21,8 @@ type gate struct {
 	conditions []*condition
 	// pending counts the conditions that are not met. The gate is open when it is 0.
 	pending int
+	// ordered counts those of them that come from orders, and not from ties.
+	ordered int
 	cause   Cause
 	// sourceFailed is set once a node that the gate waits for has failed.
 	// The user of a group may then pass the shut gate: see canSpareFailed.
@@ -59,7 +61,9 @@ func (g *gate) awaits(n *node) bool {
 func (n *node) require(signal pointKey, g *gate, rule Rule) {
 	c := &condition{gate: g, source: n, signal: signal, rule: rule}
 	g.conditions = append(g.conditions, c)
-	g.pending++
+	if g.pending++; rule.Kind == Ordered {
+		g.ordered++
+	}
 	if signal.kind == Cleared {
 		begin := n.gate(pointKey{kind: Begin, count: signal.count})
 		begin.onOpen = append(begin.onOpen, c)
@@ -83,11 +87,16 @@ func (e *Engine) meet(conditions []*condition, cause Cause) {
 		c.met = true
 		g := c.gate
 		g.cause = e.later(g.cause, cause)
+		lastOrder := false
+		if c.rule.Kind == Ordered {
+			g.ordered--
+			lastOrder = g.ordered == 0
+		}
 		if g.pending--; g.pending == 0 {
 			e.wake(&g.waiters)
 			e.wakeThreads(&g.threads)
 			e.meet(g.onOpen, g.cause)
-		} else if g.sourceFailed {
+		} else if g.sourceFailed || lastOrder {
 			e.wake(&g.waiters)
 		}
 	}

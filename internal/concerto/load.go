@@ -44,7 +44,7 @@ func (e *ProgramError) Error() string {
 func NewEngine(w *World, p *Program) (*Engine, error) {
 	e := &Engine{
 		causes:    []CauseNode{{Action: Join}},
-		resources: map[resourceKey]*resource{}, claims: map[resourceKey]*claim{},
+		resources: map[resourceKey]*resource{}, claims: map[resourceKey]*claim{}, rebooted: map[string]*machine{},
 		hostCaps: w.HostCaps, machines: w.Machines, maxParallel: w.MaxParallel, serial: w.OneActionPerInstance,
 	}
 	l := &loader{
@@ -118,6 +118,9 @@ func (l *loader) newNode(name, host string, t *Type, spec Node) *node {
 		}
 	}
 	l.nodes = append(l.nodes, n)
+	if t.reboots && l.rebooted[l.machineOf(n)] == nil {
+		l.rebooted[l.machineOf(n)] = &machine{}
+	}
 	return n
 }
 
@@ -260,7 +263,7 @@ func (l *loader) bind(thread int, in *boundInstruction) {
 		in.undo, _ = l.transition(in.node, in.Name)
 	case Con, Dcon:
 		l.bindLink(thread, in)
-	case Add, Wait, WaitAll:
+	case Add, Wait, WaitAll, Check:
 	}
 }
 
@@ -311,8 +314,8 @@ func (l *loader) loadTie(index int, tie *Tie) {
 func (l *loader) loadOrder(index int, o Order) {
 	l.line = o.Line
 	if o.After.Kind >= Enter || o.Before.Kind < Enter {
-		l.fail("an order takes a signal (up, released, done, cleared or gone) " +
-			"and then a gate (enter, acquire, leave, begin or arrive)")
+		l.fail("an order takes a signal (up, released, done, cleared, gone, due, ready, ended, undone or healthy) " +
+			"and then a gate (enter, acquire, leave, begin, arrive, start or cleanup)")
 		return
 	}
 	source, signal := l.point(o.After)
@@ -330,12 +333,12 @@ func (l *loader) point(p Point) (*node, pointKey) {
 	key := pointKey{kind: p.Kind, count: p.Count}
 	kind := Provide
 	switch p.Kind {
-	case Cleared, Gone, Begin, Arrive:
+	case Cleared, Gone, Begin, Arrive, Ended, Undone, Healthy, CleanUp:
 		return l.node(p.Instance), key
-	case Done:
+	case Done, Ready, Start:
 		if n := l.node(p.Instance); n != nil {
 			if index, ok := l.transition(n, p.Name); ok {
-				return n, pointKey{Done, index, p.Count}
+				return n, pointKey{p.Kind, index, p.Count}
 			}
 		}
 		return nil, key
@@ -345,7 +348,7 @@ func (l *loader) point(p Point) (*node, pointKey) {
 		kind, key.kind = Claim, Enter
 	case Released:
 		kind, key.kind = Claim, epochEnded
-	case Up, Leave:
+	case Up, Leave, Due:
 	}
 	found := l.port(kind, PortRef{p.Instance, p.Name})
 	if found == nil {

@@ -35,10 +35,11 @@ type node struct {
 	parked map[*step]struct{}
 }
 
-// job is a behavior to run. If behavior is empty, it is an undo: the script of the transition numbered undo.
+// job is a behavior to run. If behavior is empty, it is a check, or else an undo: the script of the transition numbered undo.
 type job struct {
 	behavior string
 	undo     int
+	check    bool
 	cause    Cause
 }
 
@@ -77,10 +78,23 @@ func (e *Engine) enqueue(n *node, j job) {
 func (e *Engine) startJob(n *node) {
 	j := n.queue[0]
 	s := &step{node: n, kind: beginBehaviorStep, cause: e.later(n.cause, j.cause)}
-	if j.behavior == "" {
+	if j.check {
+		s.kind = checkStep
+	} else if j.behavior == "" {
 		s.kind, s.index = undoStep, j.undo
 	}
 	e.readySteps.push(s)
+}
+
+// endJob ends a check or an undo.
+func (e *Engine) endJob(s *step) {
+	n := s.node
+	if s.kind == checkStep {
+		e.signal(n, pointKey{kind: Healthy}, n.cause)
+	} else if len(n.queue) == 1 || n.queue[1].behavior != "" || n.queue[1].check {
+		e.signal(n, pointKey{kind: Undone}, n.cause)
+	}
+	e.dequeue(n)
 }
 
 func (e *Engine) dequeue(n *node) {
@@ -218,6 +232,7 @@ func (e *Engine) endBehavior(n *node) {
 			return
 		}
 		for _, transition := range r.Fired {
+			e.signal(n, pointKey{Ready, transition, n.behaviors}, n.cause)
 			e.signal(n, pointKey{Done, transition, n.behaviors}, n.cause)
 		}
 	}
@@ -229,6 +244,7 @@ func (e *Engine) endBehavior(n *node) {
 		// The next behavior decides anew whether the port refuses.
 		e.wake(&p.waiters)
 	}
+	e.signal(n, pointKey{kind: Ended, count: n.behaviors}, n.cause)
 	e.dequeue(n)
 }
 

@@ -75,6 +75,7 @@ var forms = map[string][]string{
 	"wait":     {"instance"},
 	"waitall":  {""},
 	"undo":     {"instance, transition"},
+	"check":    {"instance"},
 	"thread":   {""},
 	"tie":      {"user, use_port, epochs, provider, provide_port, epoch"},
 	"loose":    {"user, use_port, epochs, provider, provide_port, epoch"},
@@ -88,6 +89,9 @@ var pointForms = map[string][]string{
 	"released": {"instance, claim, epoch"}, "acquire": {"instance, claim, epoch"},
 	"done": {"instance, transition, position"}, "cleared": {"instance, position"}, "begin": {"instance, position"},
 	"gone": {"instance"}, "arrive": {"instance"},
+	"due": {"instance, provide_port, epoch"}, "ended": {"instance, position"},
+	"ready": {"instance, transition, position"}, "start": {"instance, transition, position"},
+	"undone": {"instance"}, "cleanup": {"instance"}, "healthy": {"instance"},
 }
 
 // match finds a phrase's keyword, whatever its case and underscores, and checks the number of arguments.

@@ -50,6 +50,7 @@ type Op uint8
 
 // Add to Wait are the six instructions of the thesis, and WaitAll comes from its implementation.
 // Undo queues a transition's script without moving a token.
+// Check queues the checks of the places on which the instance then rests.
 const (
 	Add Op = iota
 	Del
@@ -59,6 +60,7 @@ const (
 	Wait
 	WaitAll
 	Undo
+	Check
 )
 
 // Instruction is one line of a thread.
@@ -117,11 +119,18 @@ const (
 	Done                        // a transition of a behavior has succeeded
 	Cleared                     // nothing holds back a behavior's Begin any more
 	Gone                        // the instance is deleted
+	Due                         // a provide port would go down in an epoch, but for its users
+	Ready                       // a token has come to a transition of a behavior
+	Ended                       // a behavior has ended
+	Undone                      // the undos that lead the instance's queue have run
+	Healthy                     // the instance's checks have passed
 	Enter                       // a use port's epoch begins
 	Acquire                     // a claim's epoch begins
 	Leave                       // a provide port goes down in an epoch
 	Begin                       // a behavior begins
 	Arrive                      // the instance is added
+	Start                       // the action of a transition starts, in a behavior
+	CleanUp                     // an undo starts
 	epochEnded                  // a use port's epoch has ended (a signal for ties only)
 )
 

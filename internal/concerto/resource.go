@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// AssemblyLock starts the name of a lock that is held across all hosts.
+// AssemblyLock starts the name of a lock or a claim that is held across all hosts.
 const AssemblyLock = "assembly:"
 
 // resourceKey names a lock, a cap or a claim. host is empty if it spans the assembly, and name is empty for a cap.
@@ -29,13 +29,12 @@ func (e *Engine) resource(key resourceKey, capacity int) *resource {
 
 // acquire takes all that an action needs or nothing, so locks cannot deadlock.
 func (e *Engine) acquire(s *step) ([]*resource, bool) {
-	host := s.node.host
-	machine := host
-	if shared, ok := e.machines[host]; ok {
-		machine = shared
+	if !e.machineIsFree(s) {
+		return nil, false
 	}
+	host, machine := s.node.host, e.machineOf(s.node)
 	var needs []*resource
-	for _, lock := range s.node.typ.Transitions[s.index].Locks {
+	for _, lock := range s.node.typ.Transitions[s.index].locks {
 		key := resourceKey{machine, lock}
 		if strings.HasPrefix(lock, AssemblyLock) {
 			key.host = ""
@@ -69,6 +68,9 @@ func (e *Engine) acquire(s *step) ([]*resource, bool) {
 
 func (e *Engine) release(id Action) {
 	a := &e.actions[id]
+	if a.machine != nil {
+		e.vacate(id)
+	}
 	if len(a.held) == 0 {
 		return
 	}
@@ -92,7 +94,7 @@ func (e *Engine) admit(r *resource) {
 	}
 }
 
-// claim is something of a host that one instance has alone.
+// claim is something of a host, or of the assembly, that one instance has alone.
 type claim struct {
 	// holders lists the ports that have the claim. A step of any other node waits until they have let go.
 	holders []*port
@@ -102,6 +104,9 @@ type claim struct {
 
 func (e *Engine) claim(p *port, name string) *claim {
 	key := resourceKey{p.node.host, name}
+	if p.node.typ.Ports[p.index].IsRole() {
+		key.host = ""
+	}
 	if e.claims[key] == nil {
 		e.claims[key] = &claim{}
 	}

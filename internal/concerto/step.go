@@ -12,6 +12,7 @@ const (
 	enterStep                  // from after transitions onto their destination
 	endBehaviorStep
 	undoStep
+	checkStep
 )
 
 // step is a move that is due, and may be waiting for a guard.
@@ -35,14 +36,20 @@ func (e *Engine) try(s *step) {
 	case endBehaviorStep:
 		e.endBehavior(n)
 	case undoStep:
+		if !e.pass(s, n.gates[pointKey{kind: CleanUp}]) {
+			return
+		}
 		if held, ok := e.acquire(s); ok {
 			e.start(s, held)
 		}
+	case checkStep:
+		e.check(s)
 	case leaveStep:
 		e.leave(s)
 	case beginActionStep:
 		from, to := []Spot{n.typ.BeforeSpot(s.index)}, n.typ.OnSpot(s.index)
-		if !e.mayEnter(s, to) {
+		e.signal(n, pointKey{Ready, s.index, n.behaviors}, s.cause)
+		if !e.pass(s, n.gates[pointKey{Start, s.index, n.behaviors}]) || !e.mayEnter(s, to) {
 			return
 		}
 		if held, ok := e.acquire(s); ok {
@@ -56,8 +63,21 @@ func (e *Engine) try(s *step) {
 
 func (e *Engine) start(s *step, held []*resource) {
 	id := Action(len(e.actions))
-	e.actions = append(e.actions, action{s, held})
+	e.actions = append(e.actions, action{s, held, e.occupy(s)})
+	if s.kind == checkStep {
+		e.emit(Event{Kind: Checking, Node: s.node.id, Action: id})
+		return
+	}
 	e.emit(Event{Kind: Started, Node: s.node.id, Action: id, Transition: s.index, Undo: s.kind == undoStep})
+}
+
+func (e *Engine) check(s *step) {
+	if !e.RunsChecks {
+		s.node.cause = s.cause
+		e.endJob(s)
+	} else if e.machineIsFree(s) {
+		e.start(s, nil)
+	}
 }
 
 func (e *Engine) leave(s *step) {
@@ -67,22 +87,55 @@ func (e *Engine) leave(s *step) {
 	for i, tr := range transitions {
 		before[i] = n.typ.BeforeSpot(tr)
 	}
+	closing := make([]*port, 0, 4)
 	for _, index := range n.typ.portsAt[place] {
 		p := &n.ports[index]
 		if p.kind != Provide || slices.ContainsFunc(before, func(b Spot) bool { return n.typ.InGroup(index, b) }) {
 			continue
 		}
 		if p.tokens == 1 || e.cautious && !n.stillProvidedAfter(index, place) {
-			if !e.mayLeave(s, p) {
-				return
-			}
+			closing = append(closing, p)
 		}
+	}
+	if !e.announce(s, closing) || slices.ContainsFunc(closing, func(p *port) bool { return !e.mayLeave(s, p) }) {
+		return
 	}
 	e.move(n, []Spot{place}, before, s.cause)
 	for _, tr := range transitions {
 		e.scheduleStep(n, beginActionStep, tr, s.cause)
 	}
 	n.run.unfinished--
+}
+
+// announce tells users that ports are due to go down, once nothing else holds the step back.
+// Until then it parks the step, and returns false.
+func (e *Engine) announce(s *step, closing []*port) bool {
+	n := s.node
+	for _, p := range closing {
+		if g := n.gates[pointKey{Leave, p.index, p.begun}]; g != nil && g.ordered > 0 {
+			return e.pass(s, g)
+		} else if g != nil {
+			s.cause = e.later(s.cause, g.cause)
+		}
+	}
+	for _, p := range closing {
+		if key := (pointKey{Due, p.index, p.begun}); n.signals[key] != nil && n.othersWaitToLeave(p) {
+			e.signal(n, key, s.cause)
+		}
+	}
+	return true
+}
+
+// othersWaitToLeave reports whether all of a port's tokens but one are parked on their way out.
+// Only a cautious run parks more than one. It then gives the signal no earlier than any real run would.
+func (n *node) othersWaitToLeave(p *port) bool {
+	waiting := 1
+	for s := range n.parked {
+		if s.kind == leaveStep && n.typ.InGroup(p.index, Spot(s.index)) {
+			waiting++
+		}
+	}
+	return waiting >= p.tokens
 }
 
 // stillProvidedAfter reports whether, under every timing from here on, another

@@ -28,6 +28,8 @@ type Unknowns struct {
 	Instances []string
 	// Timing is set when an estimate, a lock or a cap is unknown.
 	Timing bool
+	// HostStates lists the hosts whose `state` is unknown. They are planned as up.
+	HostStates []string
 }
 
 // Instance is the desired state of one component.
@@ -95,20 +97,33 @@ type Value struct {
 
 // Host is a machine reached over SSH. Records store it.
 type Host struct {
-	Address        string        `json:"address"`
-	Port           int           `json:"port,omitempty"` // 0: not given
-	User           string        `json:"user,omitempty"`
-	ID             string        `json:"id,omitempty"`
-	Credentials    string        `json:"credentials,omitempty"`
-	HostKey        string        `json:"host_key,omitempty"`
-	Bastion        string        `json:"bastion,omitempty"`
-	Sudo           bool          `json:"sudo,omitempty"`
-	ConnectTimeout time.Duration `json:"connect_timeout,omitempty"`
-	MaxParallel    int           `json:"max_parallel_actions,omitempty"`
+	Address        string            `json:"address"`
+	Port           int               `json:"port,omitempty"` // 0: not given
+	User           string            `json:"user,omitempty"`
+	ID             string            `json:"id,omitempty"`
+	Credentials    string            `json:"credentials,omitempty"`
+	HostKey        string            `json:"host_key,omitempty"`
+	Bastion        string            `json:"bastion,omitempty"`
+	Sudo           bool              `json:"sudo,omitempty"`
+	ConnectTimeout time.Duration     `json:"connect_timeout,omitempty"`
+	MaxParallel    int               `json:"max_parallel_actions,omitempty"`
+	State          HostState         `json:"state,omitempty"`
+	Labels         map[string]string `json:"labels,omitempty"`
 	// AddressUnknown covers the port too.
 	AddressUnknown bool `json:"-"`
 	IDUnknown      bool `json:"-"`
 }
+
+// HostState says whether a host is to serve.
+type HostState string
+
+const (
+	HostUp HostState = ""
+	// HostDrained is a host whose instances step aside, and stay there.
+	HostDrained HostState = "drained"
+	// HostLost is a machine that the operator vouches is off.
+	HostLost HostState = "lost"
+)
 
 // VariableName is the form that a name takes in an action's environment.
 func VariableName(name string) string {

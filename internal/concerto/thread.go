@@ -64,6 +64,8 @@ func (e *Engine) execute(t *thread, in *boundInstruction) bool {
 		e.enqueue(n, job{behavior: in.Name, cause: t.cause})
 	case Undo:
 		e.enqueue(n, job{undo: in.undo, cause: t.cause})
+	case Check:
+		e.enqueue(n, job{check: true, cause: t.cause})
 	case Wait:
 		return e.await(t, n)
 	case WaitAll:
@@ -148,6 +150,11 @@ func (e *Engine) add(t *thread, n *node) bool {
 func (e *Engine) del(t *thread, n *node) bool {
 	if !e.await(t, n) {
 		return false
+	}
+	for i := range n.ports {
+		if p := &n.ports[i]; p.kind == Provide && p.tokens > 0 {
+			e.signal(n, pointKey{Due, i, p.begun}, t.cause)
+		}
 	}
 	for i := range n.ports {
 		p := &n.ports[i]

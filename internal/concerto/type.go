@@ -31,6 +31,9 @@ type Type struct {
 	portsAt    [][]int
 	states     map[string]*State
 	executions map[executionKey]*Execution
+	// asides remembers the results of State.Aside.
+	asides  map[[2]*State]*State
+	reboots bool
 }
 
 // Transition is a TransitionDef with its places resolved.
@@ -44,6 +47,8 @@ type Transition struct {
 	// Takes lists the ports and claims that it renews: it begins a new epoch without leaving them.
 	Takes  []int
 	before Spot
+	// locks adds those of its undo, if that may run between attempts.
+	locks []string
 }
 
 // PortKind tells use ports, provide ports and claims apart.
@@ -96,6 +101,7 @@ func Compile(name string, def Definition) (*Type, error) {
 		outgoing:   map[string]map[int][]int{},
 		states:     map[string]*State{},
 		executions: map[executionKey]*Execution{},
+		asides:     map[[2]*State]*State{},
 	}
 	if err := t.numberNet(); err != nil {
 		return nil, fmt.Errorf("type %s: %w", name, err)
@@ -134,7 +140,10 @@ func (t *Type) numberNet() error {
 			tr.Dests = append(tr.Dests, t.placeIndex[to])
 			t.spots = append(t.spots, Token{Phase: After, Transition: i, Place: t.placeIndex[to]})
 		}
-		t.Transitions = append(t.Transitions, tr)
+		if tr.locks = d.Locks; d.Retries > 0 {
+			tr.locks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Locks, t.Def.Transitions[d.Undo].Locks))))
+		}
+		t.Transitions, t.reboots = append(t.Transitions, tr), t.reboots || d.Reboots
 		for _, output := range d.Outputs {
 			t.outputs[output] = true
 		}
@@ -200,6 +209,12 @@ func (t *Type) addPort(kind PortKind, name string, during, renewedBy []string) e
 			return fmt.Errorf("port %s names no place %s", name, element)
 		}
 	}
+	for i, tr := range t.Transitions {
+		// The undo between attempts runs while the token is on the transition, so that is in the undo's use ports.
+		if undo, ok := t.transitionIndex[tr.Undo]; ok && tr.Retries > 0 && kind == Use && slices.Contains(during, t.Transitions[undo].Name) {
+			named[i] = true
+		}
+	}
 	join := func(s Spot, member bool) {
 		if member {
 			t.portsAt[s] = append(t.portsAt[s], index)
@@ -251,6 +266,21 @@ func (t *Type) PortIndex(kind PortKind, name string) (int, bool) {
 	i, ok := t.portIndex[kind][name]
 	return i, ok
 }
+
+// Renamed is the same type under another name.
+func (t *Type) Renamed(name string) *Type {
+	renamed, _ := Compile(name, t.Def) // It has compiled before.
+	return renamed
+}
+
+// Reboots reports whether some transition reboots its machine.
+func (t *Type) Reboots() bool { return t.reboots }
+
+// IsRole reports whether a port is a claim that one instance holds for the whole assembly.
+func (p Port) IsRole() bool { return p.Kind == Claim && IsRole(p.Name) }
+
+// IsRole reports whether a claim of this name reaches across hosts.
+func IsRole(claim string) bool { return strings.HasPrefix(claim, AssemblyLock) }
 
 // HasBehavior reports whether some transition belongs to the behavior.
 func (t *Type) HasBehavior(name string) bool { return t.outgoing[name] != nil }

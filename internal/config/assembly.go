@@ -41,6 +41,7 @@ type Catalog struct {
 	// An open map is one whose keys could not be read.
 	typesOpen, hostsOpen bool
 	timingUnknown        bool
+	unknownStates        []string
 	// unfinished lets instances lack a host and parameters.
 	unfinished bool
 }
@@ -84,6 +85,7 @@ func (c *Catalog) ReadTarget(instances Node, hash Hasher) *concerto.Target {
 		}
 		r.readAll(instances)
 	}
+	target.Unknown.HostStates = c.unknownStates
 	target.Hosts = maps.Clone(c.hosts)
 	target.Unknown.Timing = target.Unknown.Timing || c.timingUnknown
 	return target

@@ -26,6 +26,9 @@ func (c *Catalog) readHosts(hosts Node) {
 			continue
 		}
 		c.hosts[name] = c.readHost(n)
+		if n.value.Kind == Map && !n.Get("state").Known() {
+			c.unknownStates = append(c.unknownStates, name)
+		}
 	}
 	c.checkBastions(hosts)
 }
@@ -45,9 +48,27 @@ func (c *Catalog) readHost(n Node) concerto.Host {
 		Sudo:           n.Get("sudo").Bool(false),
 		ConnectTimeout: n.Get("connect_timeout").timeout(defaultConnectTimeout),
 		MaxParallel:    limit.parallelism(),
+		State:          readHostState(n.Get("state")),
+		Labels:         readLabels(n.Get("labels")),
 		AddressUnknown: !address.Known() || !port.Known(),
 		IDUnknown:      !id.Known(),
 	}
+}
+
+var hostStates = map[string]concerto.HostState{"up": concerto.HostUp, "drained": concerto.HostDrained, "lost": concerto.HostLost}
+
+func readHostState(n Node) concerto.HostState {
+	if text, given := n.Text(); given && Among(n, "state", strings.TrimSpace(text), hostStates) {
+		return hostStates[strings.TrimSpace(text)]
+	}
+	return concerto.HostUp
+}
+
+func readLabels(n Node) (labels map[string]string) {
+	for name, label := range n.Entries() {
+		put(&labels, name, label.TextOr(""))
+	}
+	return labels
 }
 
 // readWord trims the newline that file() and command output leave.
@@ -85,6 +106,9 @@ func (c *Catalog) checkBastions(hosts Node) {
 	for _, start := range slices.Sorted(maps.Keys(c.hosts)) {
 		if bastion := c.hosts[start].Bastion; bastion != "" {
 			Among(hosts.Get(start).Get("bastion"), "host", bastion, c.hosts)
+			if c.hosts[bastion].State == concerto.HostLost && c.hosts[start].State != concerto.HostLost {
+				hosts.Get(start).Get("bastion").Errorf("Host %s is lost, and is never contacted. Name another bastion.", quote(bastion))
+			}
 		}
 		var chain []string
 		name := start

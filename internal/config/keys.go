@@ -13,7 +13,7 @@ var (
 	provideKeys  = []string{"during", "data", "description"}
 	useKeys      = []string{"during", "applied_by", "description"}
 	paramKeys    = []string{"applied_by", "default", "kind", "description"}
-	checkKeys    = []string{"run", "fallback", "undo", "timeout", "sudo"}
+	checkKeys    = []string{"run", "fallback", "undo", "timeout", "sudo", "healthy_within"}
 	uploadKeys   = []string{"path", "sha256"}
 	assumeKeys   = []string{"places", "trigger"}
 	instanceKeys = []string{
@@ -22,6 +22,6 @@ var (
 	}
 	hostKeys = []string{
 		"address", "port", "user", "id", "credentials", "host_key", "bastion", "sudo",
-		"connect_timeout", "max_parallel_actions",
+		"connect_timeout", "max_parallel_actions", "state", "labels",
 	}
 )

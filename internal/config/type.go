@@ -234,6 +234,9 @@ func (t *typeInfo) readChecks(checks Node) {
 				run.Errorf("An empty check could never fail.")
 			}
 			d.Timeout = n.Get("timeout").timeout(defaultCheckTimeout)
+			if within := n.Get("healthy_within"); !within.Absent() {
+				d.HealthyWithin = within.timeout(defaultCheckTimeout)
+			}
 			d.Sudo = n.Get("sudo").optionalBool()
 		})
 		put(&t.def.Checks, place, d)

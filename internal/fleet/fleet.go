@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/runner"
@@ -27,8 +28,6 @@ import (
 const (
 	// probePatience bounds one attempt to connect.
 	probePatience = 10 * time.Second
-	// HangPatience is how long a host that is connected may take over a small request.
-	HangPatience = 30 * time.Second
 )
 
 // Config describes the apply that a fleet serves.
@@ -146,6 +145,10 @@ const (
 // removalPatience is how long a host is retried on which no instance is added.
 const removalPatience = 15 * time.Second
 
+var errLost = errors.New("its `state` is \"lost\", so it is not contacted")
+
+func (f *Fleet) isLost(key string) bool { return f.machines[key].State == concerto.HostLost }
+
 // approach starts to survey a machine, unless that has begun.
 func (f *Fleet) approach(ctx context.Context, key string, try persistence) {
 	if f.sites[key] != nil {
@@ -154,6 +157,9 @@ func (f *Fleet) approach(ctx context.Context, key string, try persistence) {
 	st := &site{key: key, tried: make(chan struct{}), surveyed: make(chan struct{}), claimed: make(chan struct{})}
 	f.sites[key] = st
 	target, err := f.config.target(f.machines, key)
+	if f.isLost(key) {
+		err = errLost
+	}
 	st.machine, st.err = f.pool.Machine(target), err
 	go func() {
 		tried := sync.OnceFunc(func() { close(st.tried) })
@@ -164,7 +170,7 @@ func (f *Fleet) approach(ctx context.Context, key string, try persistence) {
 		}
 		if st.reached = st.err == nil; st.reached {
 			// A host can answer keepalives while its shell hangs, as on a dead NFS home.
-			limit := max(cmp.Or(f.machines[key].ConnectTimeout, time.Minute), HangPatience)
+			limit := max(cmp.Or(f.machines[key].ConnectTimeout, time.Minute), runner.HangPatience)
 			limited, cancel := context.WithTimeout(ctx, limit)
 			defer cancel()
 			if st.err = f.survey(limited, st); errors.Is(st.err, context.DeadlineExceeded) {
@@ -199,6 +205,43 @@ func (f *Fleet) Approach(ctx context.Context, plan *planner.Plan) {
 	for key := range plan.BusyMachines() {
 		f.approach(ctx, key, fully)
 	}
+	f.approachPeers(ctx, plan)
+}
+
+// approachPeers tries the hosts of members that are to serve while others take their turns.
+func (f *Fleet) approachPeers(ctx context.Context, plan *planner.Plan) {
+	for _, roll := range plan.Rolls {
+		for _, key := range roll.Hosts {
+			if f.machines[key].Marked != "" {
+				f.approach(ctx, key, briefly)
+			}
+		}
+	}
+}
+
+// Approached reports whether this apply has tried a machine.
+func (f *Fleet) Approached(key string) bool { return f.sites[key] != nil }
+
+// Unreached holds the machines that were tried in vain.
+func (f *Fleet) Unreached() map[string]bool {
+	unreached := map[string]bool{}
+	for key, st := range f.sites {
+		unreached[key] = closed(st.surveyed) && !st.reached && !f.isLost(key)
+	}
+	return unreached
+}
+
+// Silent holds the machines that have not answered, or cannot be used.
+func (f *Fleet) Silent() map[string]bool {
+	silent := map[string]bool{}
+	for key, st := range f.sites {
+		if !closed(st.surveyed) || st.err != nil {
+			silent[key] = true
+		} else if _, lost := f.lossOfMarker(st); lost {
+			silent[key] = true
+		}
+	}
+	return silent
 }
 
 // Surveyed gives a machine on which actions are in flight, for collecting them. Preflight has waited for it.

@@ -22,7 +22,7 @@ func readdressed(plan *planner.Plan) map[string]string {
 	for _, c := range plan.Changes {
 		old, now := plan.Start.Machines[c.Entry.Host], plan.Start.Machines[c.Successor]
 		retired := record.IsRetired(c.Entry.Host)
-		if c.Successor != "" && c.Successor != concerto.Local && retired &&
+		if c.Successor != "" && c.Successor != concerto.Local && retired && old.State != concerto.HostLost &&
 			old.Marked != "" && now.Marked == "" && (old.ID == "" || now.ID == "") {
 			moves[c.Successor] = c.Entry.Host
 		}

@@ -139,6 +139,19 @@ func (f *Fleet) Unaccounted(r *record.Record) diag.List {
 	return objections
 }
 
+// Replay returns nil, unless an apply whose result was lost has failed and settled. Going beyond its receipts would
+// then take instances for stopped that it has started again. So the function tells the runs that have one.
+func (f *Fleet) Replay() func(key string, id record.RunID) bool {
+	settled := slices.ContainsFunc(f.sorted(), func(st *site) bool {
+		return closed(st.surveyed) && st.err == nil && !st.overruled &&
+			slices.ContainsFunc(f.residents[st.key].unvouchedRuns(st.unknown), record.RunID.Settles)
+	})
+	if !settled {
+		return nil
+	}
+	return func(key string, id record.RunID) bool { return slices.Contains(f.sites[key].unknown, id) }
+}
+
 // Losses reports the surveyed machines that have lost their marker.
 func (f *Fleet) Losses() diag.List {
 	var losses diag.List

@@ -52,11 +52,12 @@ func (f *Fleet) Preflight(ctx context.Context, prior *record.Record, plan *plann
 			decisive[key] = true
 		}
 	}
-	moves, named := readdressed(plan), firstNamed(prior, plan)
+	moves, named := readdressed(plan), slices.DeleteFunc(firstNamed(prior, plan), f.isLost)
 	for _, key := range slices.AppendSeq(slices.Clone(named), maps.Keys(moves)) {
 		f.approach(ctx, key, fully)
 		decisive[key] = true
 	}
+	f.approachPeers(ctx, plan)
 	// The rest only have their marker moved, set or released, if they answer.
 	// An apply that was cut off may have left a marker that the record does not know.
 	for key, m := range plan.Start.Machines {
@@ -108,7 +109,7 @@ func (f *Fleet) judge(st *site, changes []*planner.Change, wanted, replaced bool
 	if st.err == nil && st.found.Generation == "" && f.machines[st.key].Marked != "" && replaced {
 		st.err, st.reached = errUnmarked, false
 	}
-	if st.err == nil {
+	if st.err == nil || f.isLost(st.key) {
 		return nil
 	}
 	name := record.HostName(st.key)

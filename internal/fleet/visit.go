@@ -56,7 +56,7 @@ func (v *Visitor) Visit(ctx context.Context, key string) (Visit, error) {
 }
 
 func (v *Visitor) compare(ctx context.Context, m Machine, key string) (Visit, error) {
-	ctx, cancel := context.WithTimeout(ctx, HangPatience)
+	ctx, cancel := context.WithTimeout(ctx, runner.HangPatience)
 	defer cancel()
 	r, entry := v.record, v.record.Machines[key]
 	found, err := findMarker(ctx, m, r.Name, r.Generation, entry)

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/preview"
@@ -33,13 +34,12 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 	round := &Round{record: r, byMachine: map[string][]*probe{}}
 	for _, name := range slices.Sorted(maps.Keys(r.Instances)) {
 		in := r.Instances[name]
-		for _, place := range in.Places {
-			check, checked := r.TypeOf(in).Def.Checks[place]
-			if !checked || in.Progress != nil || len(in.Undo) > 0 {
-				continue
-			}
+		if r.IsLost(in) {
+			continue
+		}
+		for _, place := range r.CheckedPlaces(in) {
 			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{
-				instance: name, place: place, entry: in, check: check,
+				instance: name, place: place, entry: in, check: r.TypeOf(in).Def.Checks[place],
 				action: runner.Check(r, name, in, place, secrets), err: keys.CheckSecrets(r, in),
 			})
 		}
@@ -50,7 +50,8 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 // Doubt adds machines without checks, for their markers alone: all that have one, or only those in doubt already.
 func (round *Round) Doubt(all bool) {
 	for key := range round.record.Inhabited() {
-		if m := round.record.Machines[key]; round.byMachine[key] == nil && (m.Doubt != "" || all && m.ExpectsMarker(key)) {
+		if m := round.record.Machines[key]; round.byMachine[key] == nil && m.State != concerto.HostLost &&
+			(m.Doubt != "" || all && m.ExpectsMarker(key)) {
 			round.byMachine[key] = []*probe{}
 		}
 	}
@@ -76,7 +77,6 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 	}
 	all.Wait()
 	var drifted, undecided, doubted []string
-	grouped := groupMembers(round.record)
 	for i, key := range keys {
 		m := round.record.Machines[key]
 		if hostErrs[i] == nil {
@@ -90,8 +90,7 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 			doubted = append(doubted, fmt.Sprintf("Host %s: %s.", record.HostName(key), findings[m.Doubt]))
 		}
 		for _, p := range round.byMachine[key] {
-			// Only a group's cap depends on this, and a state should not change for less.
-			unreachable := hostErrs[i] != nil && grouped[p.instance]
+			unreachable := hostErrs[i] != nil
 			changed, p.entry.Unreachable = changed || unreachable != p.entry.Unreachable, unreachable
 			if hostErrs[i] != nil || m.Doubt != "" && !p.halfRepaired {
 				continue
@@ -101,8 +100,10 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 				undecided = append(undecided, fmt.Sprintf("The check of %s at %s %s.", p.instance, p.place, doubt))
 				continue
 			}
-			if changed = p.record(healthy) || changed; !healthy {
+			if changed = p.entry.Observe(round.record.TypeOf(p.entry), p.place, healthy) || changed; !healthy {
 				drifted = append(drifted, p.describe())
+			} else if p.entry.Repairing && p.entry.Progress == nil && len(p.entry.Drift) == 0 {
+				changed, p.entry.Repairing = true, false
 			}
 		}
 	}
@@ -128,18 +129,6 @@ func someOf(summary, intro string, lines []string) diag.List {
 	return diag.Warn(summary, intro+"\n\n"+strings.Join(lines, "\n"))
 }
 
-func groupMembers(r *record.Record) map[string]bool {
-	members := map[string]bool{}
-	for _, in := range r.Instances {
-		for _, use := range in.Uses {
-			for _, m := range use.Members {
-				members[m.Instance] = members[m.Instance] || len(use.Members) > 1
-			}
-		}
-	}
-	return members
-}
-
 func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, key string) (record.Doubt, error) {
 	visit, err := visitor.Visit(ctx, key)
 	if err != nil {
@@ -150,10 +139,7 @@ func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, ke
 	for _, p := range round.byMachine[key] {
 		if p.halfRepaired = p.repairedBy(round.record, visit.Repair); p.err == nil && !p.halfRepaired && visit.Doubt == "" {
 			checks.Go(func() error {
-				// The host enforces the timeout, unless the host itself hangs.
-				ctx, cancel := context.WithTimeout(ctx, p.check.Timeout+fleet.HangPatience)
-				defer cancel()
-				p.result, p.err = visit.Machine.Check(ctx, p.action)
+				p.result, p.err = runner.RunCheck(ctx, visit.Machine, p.action)
 				return nil
 			})
 		}

@@ -44,34 +44,10 @@ func (p *probe) repairedBy(r *record.Record, runs []record.RunID) bool {
 
 // verdict tells a service that is down from a check that could not look.
 func (p *probe) verdict() (healthy bool, doubt string) {
-	const cannotExecute, notFound = 126, 127
-	switch outcome := p.result.Outcome; {
-	case p.err != nil:
-		return false, "could not be run: " + p.err.Error()
-	case p.halfRepaired:
+	if p.halfRepaired && p.err == nil {
 		return false, ""
-	case outcome == host.Succeeded || outcome == host.BadOutput:
-		return true, ""
-	case outcome == host.Failed && (p.result.ExitCode == cannotExecute || p.result.ExitCode == notFound):
-		return false, fmt.Sprintf("ended with exit code %d: a command in it was not found or could not be run", p.result.ExitCode)
-	case outcome == host.Failed || outcome == host.TimedOut:
-		return false, ""
-	default:
-		return false, "was " + runner.Summary(p.result)
 	}
-}
-
-// record stores an observation, and reports whether it is news.
-func (p *probe) record(healthy bool) bool {
-	_, drifted := p.entry.Drift[p.place]
-	if healthy {
-		delete(p.entry.Drift, p.place)
-	} else if p.entry.Drift == nil {
-		p.entry.Drift = map[string]string{p.place: record.CheckDigest(p.check)}
-	} else {
-		p.entry.Drift[p.place] = record.CheckDigest(p.check)
-	}
-	return drifted == healthy
+	return runner.Verdict(p.result, p.err)
 }
 
 func (p *probe) describe() string {

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
@@ -26,6 +27,10 @@ type assembly struct {
 	useCount, provideCount int
 	// machineKeys maps a machine's key in prior to its key in start, where an action is in flight.
 	machineKeys map[string]string
+	// neighbours lists, by machine, the instances there. It has only the machines that some instance can reboot.
+	neighbours map[string][]*instance
+	// goals holds the places of the instances that do not end where their `behaviors` lead, as on a drained host.
+	goals map[string][]string
 	// resumes is set when some instance goes on with an unfinished behavior.
 	resumes  bool
 	warnings diag.List
@@ -46,6 +51,14 @@ type instance struct {
 	want *concerto.Instance
 	// An added instance does not exist at the start. A forgotten one is removed without running anything.
 	added, forgotten bool
+	// A fixed instance does nothing. It is there only as a provider, for settling.
+	fixed bool
+	// drained is set on a drained host. Its goal is then where it steps aside to.
+	drained bool
+	// machine is its key in assembly.neighbours, or empty.
+	machine string
+	// failed lists the transitions that have failed, if a new trigger is to run before they do again.
+	failed []int
 	// predecessor and successor join the two halves of a replacement.
 	predecessor, successor *instance
 
@@ -101,6 +114,14 @@ type reason struct {
 }
 
 func (in *instance) removed() bool { return in.want == nil }
+
+// verifies reports whether its thread ends with its checks.
+func (in *instance) verifies() bool { return !in.fixed && !in.removed() && in.entry.Repairing }
+
+// undoes reports whether its thread begins with an undo that has a script.
+func (in *instance) undoes() bool {
+	return !in.fixed && slices.ContainsFunc(in.entry.Undo, func(name string) bool { return in.typ.Def.Transitions[name].Run != "" })
+}
 
 func (in *instance) portName(port int) string { return in.name + "." + in.typ.Ports[port].Name }
 

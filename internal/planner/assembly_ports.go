@@ -68,6 +68,10 @@ type usePort struct {
 	// unsure is set when the user finds enough members up only if some come up just for it.
 	unsure bool
 
+	// lost names the members that are on lost hosts. They are in none of the lists above.
+	lost []string
+	// quiet is set when the user is to do nothing about a change of its providers.
+	quiet bool
 	// group is set when the connection is a list, and maxUnavailable is its cap.
 	group          bool
 	maxUnavailable int
@@ -91,6 +95,9 @@ func (u *usePort) is(r role, p *providePort) bool { return u.roles[p]&r != 0 }
 func (u *usePort) activeAtStart() bool { return !u.user.added && u.user.start.Active[u.port] }
 
 func (u *usePort) activeAtEnd() bool { return !u.user.removed() && u.user.goal.Active[u.port] }
+
+// stranded reports whether all of the port's providers are on lost hosts.
+func (u *usePort) stranded() bool { return len(u.lost) > 0 && len(u.members) == 0 }
 
 func (u *usePort) passive() bool { return u.user.typ.Def.Uses[u.name()].Passive }
 

@@ -6,7 +6,7 @@ import "slices"
 func (p *Plan) RunsScripts(c *Change) bool {
 	t := p.Start.TypeOf(c.Entry)
 	scripted := func(i int) bool { return t.Transitions[i].Run != "" }
-	return !c.Forgotten && (len(c.InFlight) > 0 ||
+	return !c.Forgotten && (len(c.InFlight) > 0 || c.Verifies ||
 		slices.ContainsFunc(c.Entry.Undo, func(name string) bool { return t.Def.Transitions[name].Run != "" }) ||
 		slices.ContainsFunc(c.Steps, func(step Step) bool { return slices.ContainsFunc(step.Possible, scripted) }))
 }

@@ -33,6 +33,8 @@ type wayDecisions struct {
 type orderDecisions struct {
 	// noDelay holds the ports whose user does not stay up until its new providers are.
 	noDelay map[*usePort]bool
+	// dropped holds the orders that were only preferred, and have led to a deadlock.
+	dropped map[preference]bool
 	// noDataWait holds the ports whose user does not wait for its providers' final data.
 	noDataWait map[*usePort]bool
 	// waived holds the links whose provider goes down while it is still used. Both ends are being removed.
@@ -41,6 +43,13 @@ type orderDecisions struct {
 	providerEpoch map[*usePort]map[tieKey]int
 	// overtakes holds the pairs of which the first gets a claim before the second. No pair is there in both orders.
 	overtakes map[[2]holding]bool
+}
+
+// preference is the orders of one kind for one use port, or else for one instance.
+type preference struct {
+	kind     orderKind
+	use      *usePort
+	instance *instance
 }
 
 // link is a use port with one of its providers.
@@ -69,6 +78,7 @@ func newDecisions() *decisions {
 		},
 		order: orderDecisions{
 			noDelay:       map[*usePort]bool{},
+			dropped:       map[preference]bool{},
 			noDataWait:    map[*usePort]bool{},
 			waived:        map[link]bool{},
 			providerEpoch: map[*usePort]map[tieKey]int{},

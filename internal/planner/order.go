@@ -2,6 +2,8 @@ package planner
 
 import (
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // ordering is the result of the third stage: what each instance waits for. Only an orderBuilder writes to it.
@@ -19,6 +21,14 @@ type ordering struct {
 	readsEarly []bool
 	// uncertain holds the instances with a claim whose name is unknown, and may be one that is handed over.
 	uncertain map[*instance]bool
+	// undoFrees holds the instances whose undo must succeed, because that is the evidence that a claim is free.
+	undoFrees map[*instance]bool
+	// orphans lists the roles that instances are dropped with.
+	orphans []record.Orphan
+	// unprepared lists the instances that are still in service when their machine reboots.
+	unprepared []*instance
+	// problems is set when a role is to pass on without evidence that it is free.
+	problems diag.List
 }
 
 // tieOrigin names the two ends of a tie.
@@ -45,6 +55,20 @@ const (
 	handOver
 	// succession adds a successor once its predecessor is gone.
 	succession
+	// evidence keeps a claim from its next holder until the last one's undo has succeeded.
+	evidence
+	// lateLeave keeps a user in a port until its provider has nothing else to do first.
+	lateLeave
+	// lateAside keeps an instance up until its machine is about to reboot.
+	lateAside
+	// undoWait makes an undo obey ports: its providers are up, and its users have drained it.
+	undoWait
+	// healthWait keeps users and the next turn waiting until a repaired instance has passed its checks.
+	healthWait
+	// returnWait holds a machine that was lost until its former holders have let go, and its owed teardowns have run.
+	returnWait
+	// rebootWait puts a reboot between an instance's stepping aside and its return.
+	rebootWait
 )
 
 // orderOrigin says why an order is in the program.
@@ -52,6 +76,8 @@ type orderOrigin struct {
 	kind orderKind
 	// use is nil for a hand-over and for a succession.
 	use *usePlan
+	// instance is the one that the order is for, where use is nil or does not say.
+	instance *instance
 	// giver and taker are the two sides of a hand-over.
 	giver, taker holding
 }
@@ -62,22 +88,29 @@ type orderBuilder struct {
 	assembly *assembly
 	decided  orderDecisions
 	result   *ordering
+	// held lists the steps of each instance whose beginning is delayed. waitsForTurn holds the ports whose going down is.
+	held         map[*instance][]int
+	waitsForTurn map[*providePort]bool
 }
 
 // orderInstances orders the ways of the instances through their ports, groups and claims.
 func orderInstances(a *assembly, w *ways, decided orderDecisions) *ordering {
 	b := &orderBuilder{ways: w, assembly: a, decided: decided, result: &ordering{
 		tied: make([]bool, a.useCount), readsEarly: make([]bool, a.useCount), uncertain: map[*instance]bool{},
-	}}
+		undoFrees: map[*instance]bool{},
+	}, held: map[*instance][]int{}, waitsForTurn: map[*providePort]bool{}}
 	for _, in := range a.instances {
 		for _, u := range in.uses {
 			b.orderPort(&w.uses[u.id])
+			b.orderUndos(&w.uses[u.id])
 		}
 		if in.predecessor != nil {
 			gone := concerto.Point{Kind: concerto.Gone, Instance: in.predecessor.node}
 			b.order(gone, concerto.Point{Kind: concerto.Arrive, Instance: in.node}, orderOrigin{kind: succession})
 		}
 	}
+	b.orderReboots()
+	b.orderReturns()
 	b.orderDelays()
 	b.orderHandOvers()
 	return b.result
@@ -89,6 +122,38 @@ func (b *orderBuilder) order(first, then concerto.Point, origin orderOrigin) {
 	b.result.orderOrigins = append(b.result.orderOrigins, origin)
 }
 
+// prefer adds an order unless a repair has dropped it, and reports whether it did.
+func (b *orderBuilder) prefer(first, then concerto.Point, origin orderOrigin) bool {
+	if b.decided.dropped[origin.preference()] {
+		return false
+	}
+	b.order(first, then, origin)
+	return true
+}
+
+func (o orderOrigin) preference() preference {
+	if o.use == nil {
+		return preference{kind: o.kind, instance: o.instance}
+	}
+	return preference{kind: o.kind, use: o.use.usePort}
+}
+
+func (in *instance) point(kind concerto.PointKind) concerto.Point {
+	return concerto.Point{Kind: kind, Instance: in.node}
+}
+
+// stepPoint is the beginning or the end of a step of the instance's way.
+func (in *instance) stepPoint(kind concerto.PointKind, step int) concerto.Point {
+	return concerto.Point{Kind: kind, Instance: in.node, Count: step + 1}
+}
+
+// awaitHealth holds a point back until a provider that is being repaired has passed its checks.
+func (b *orderBuilder) awaitHealth(p *providePort, then concerto.Point) {
+	if in := p.provider; in.verifies() && p.upAtEnd() {
+		b.prefer(in.point(concerto.Healthy), then, orderOrigin{kind: healthWait, instance: in})
+	}
+}
+
 // tie ties the user's epochs from first to last to one epoch of a provider.
 func (b *orderBuilder) tie(u *usePlan, first, last int, p *providePort, epoch int, loose bool) {
 	b.result.ties = append(b.result.ties, concerto.Tie{
@@ -97,6 +162,9 @@ func (b *orderBuilder) tie(u *usePlan, first, last int, p *providePort, epoch in
 	})
 	b.result.tieOrigins = append(b.result.tieOrigins, tieOrigin{u, p})
 	b.result.tied[u.id] = true
+	if first > 0 && epoch == b.lastEpoch(p) {
+		b.awaitHealth(p, concerto.Point{Kind: concerto.Enter, Instance: u.user.node, Name: u.name(), Count: first})
+	}
 }
 
 // finallyUp is the point at which a provide port comes up for the last time.

@@ -103,7 +103,7 @@ func (b *orderBuilder) orderHandOvers() {
 		for i, port := range in.typ.Ports {
 			if port.Kind == concerto.Claim {
 				b.holdings(in, i, func(name string, h holding) {
-					key := in.claimKey(name)
+					key := in.claimKey(port.Name, name)
 					all[key] = append(all[key], h)
 					if strings.Contains(name, unknownMark) {
 						unknown[key.host] = append(unknown[key.host], in)
@@ -112,6 +112,7 @@ func (b *orderBuilder) orderHandOvers() {
 			}
 		}
 	}
+	b.awaitEvidence(all)
 	for _, key := range slices.SortedFunc(maps.Keys(all), claimKey.compare) {
 		holdings := all[key]
 		b.lineUp(holdings)

@@ -9,12 +9,11 @@ import (
 // orderDelays keeps a user that is to enter a port again up until there is something new to enter it with. The users
 // of that user stay up as long.
 func (b *orderBuilder) orderDelays() {
-	// held lists the steps of each instance that are delayed.
-	held := map[*instance][]int{}
+	held := b.held
 	for _, in := range b.assembly.byRank {
 		for _, port := range in.uses {
 			u := &b.uses[port.id]
-			if !u.activeAtStart() || in.removed() || b.decided.noDelay[u.usePort] {
+			if b.orderLateLeave(u); !u.activeAtStart() || in.removed() || b.decided.noDelay[u.usePort] {
 				continue
 			}
 			step, signals, kind := b.pause(u), []concerto.Point(nil), delay
@@ -56,7 +55,7 @@ func (b *orderBuilder) awaited(u *usePlan) []concerto.Point {
 	var signals []concerto.Point
 	for _, p := range u.members {
 		old := u.before(p)
-		needsUserOut := b.interrupts(u.usePort, p) && !u.rolls() || u.leaving && old != nil
+		needsUserOut := b.interrupts(u.usePort, p) && !u.rolls() || u.leaving && old != nil || u.acrossHandOver
 		onlyRecovers := old != nil && !old.upAtStart() && u.change == noChange
 		if needsUserOut || onlyRecovers || !p.upAtEnd() {
 			continue

@@ -22,6 +22,8 @@ func (b *orderBuilder) orderCap(u *usePlan) {
 			if ahead.up != nil {
 				leave := t.all[i].down.point(concerto.Leave, 0)
 				b.order(b.finallyUp(ahead.up), leave, orderOrigin{kind: turnWait, use: u})
+				b.awaitHealth(ahead.up, leave)
+				b.waitsForTurn[t.all[i].down] = true
 			}
 		}
 	}

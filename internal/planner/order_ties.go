@@ -70,6 +70,7 @@ func (b *orderBuilder) tieFirstEpochs(u *usePlan, pivot int) {
 		b.tie(u, 0, last, p, 0, loose)
 		if loose && b.closes(p) && u.turns.anchor != nil {
 			b.order(b.finallyUp(u.turns.anchor), p.point(concerto.Leave, 0), orderOrigin{kind: anchorWait, use: u})
+			b.waitsForTurn[p] = true
 		}
 	}
 	if last != concerto.Forever {

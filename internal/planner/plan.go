@@ -23,6 +23,10 @@ type Plan struct {
 	Renamed []string
 	// Assumed lists the instances whose `assume` is taken.
 	Assumed []string
+	// Goals holds the places of the instances that do not end where their `behaviors` lead, because their host is not up.
+	Goals map[string][]string
+	// Rolls has an entry for each group whose members take turns.
+	Rolls []Roll
 	// MachineKeys maps a machine's key in the prior record to its key in Start, where an action is in flight.
 	MachineKeys map[string]string
 }
@@ -31,14 +35,23 @@ func (p *Plan) Idle(prior *record.Record) bool {
 	return len(p.Changes) == 0 && !prior.Open && !prior.Creating && p.Start.SameContent(prior)
 }
 
+// Roll is a group in which some members go down while others serve.
+type Roll struct {
+	// Dependents are the members that go down, and their user if it drains them, by their names in the program.
+	Dependents []string
+	// Hosts are those of the members that are counted on to serve meanwhile.
+	Hosts []string
+}
+
 // TornDown lists the instances that are removed, lose their machine or may lose data.
 func (p *Plan) TornDown() []string {
 	names := []string{}
 	for _, c := range p.Changes {
 		if c.TornDown {
-			names = append(names, c.Instance)
+			names = append(names, record.InstanceName(c.Instance))
 		}
 	}
+	slices.Sort(names)
 	return slices.Compact(names)
 }
 
@@ -47,7 +60,8 @@ func (p *Plan) Behaviors() map[string][]string {
 	behaviors := map[string][]string{}
 	for _, c := range p.Changes {
 		for _, step := range c.Steps {
-			behaviors[c.Instance] = append(behaviors[c.Instance], step.Behavior)
+			name := record.InstanceName(c.Instance)
+			behaviors[name] = append(behaviors[name], step.Behavior)
 		}
 	}
 	return behaviors
@@ -72,7 +86,17 @@ type Change struct {
 	Steps    []Step
 	// Goal and Behaviors are what the configuration asks for. They are nil for a removal.
 	Goal, Behaviors []string
-	Reasons         []string
+	// Triggers is a digest of the instance's triggers.
+	Triggers string
+	// Drained is set when Goal is only where it steps aside to.
+	Drained bool
+	// Claims gives the names of its claims.
+	Claims map[string]concerto.ClaimNames
+	// Verifies is set when its checks must pass at the end.
+	Verifies bool
+	// UndoFrees is set when its undos must succeed, because a claim depends on them.
+	UndoFrees bool
+	Reasons   []string
 	// Follows is the change elsewhere that all its reasons go back to, if it has none of its own.
 	Follows string
 }
@@ -91,19 +115,49 @@ type Step struct {
 func newPlan(a *assembly, solved *solution) *Plan {
 	plan := &Plan{
 		Start: a.start, World: solved.world.World, Program: &solved.program.Program, MachineKeys: a.machineKeys,
-		Uncertain: uncertainNames(a, solved.uncertain),
+		Uncertain: uncertainNames(a, solved.uncertain), Goals: a.goals, Rolls: rollsOf(solved.ways),
 	}
 	why := explainChanges(a, solved.ways, solved.program)
 	for _, in := range a.instances {
 		w, idle := solved.ways.of(in), !solved.program.threaded[in.id] && in.inFlight == nil
 		if !idle {
-			plan.Changes = append(plan.Changes, newChange(in, w, why[in.id]))
+			c := newChange(in, w, why[in.id])
+			c.UndoFrees, plan.Changes = solved.order.undoFrees[in], append(plan.Changes, c)
 		}
-		finishRecord(in, w, idle)
+		if !in.fixed {
+			finishRecord(in, w, idle)
+		}
 	}
+	a.start.Orphans = slices.Concat(a.start.Orphans, solved.order.orphans)
 	plan.Warnings = gatherWarnings(a, solved)
 	plan.Renamed, plan.Assumed = restated(a)
 	return plan
+}
+
+func rollsOf(w *ways) []Roll {
+	var rolls []Roll
+	for _, u := range w.uses {
+		turns := u.turns.all[u.turns.out:]
+		if len(turns) == 0 || len(u.members) < 2 {
+			continue
+		}
+		var roll Roll
+		for _, t := range turns {
+			roll.Dependents = append(roll.Dependents, t.down.provider.node)
+		}
+		if u.drains {
+			roll.Dependents = append(roll.Dependents, u.user.node)
+		}
+		for _, m := range u.members {
+			if e := m.provider.entry; m.upAtStart() && !e.Unreachable {
+				roll.Hosts = append(roll.Hosts, e.Host)
+			}
+		}
+		slices.Sort(roll.Hosts)
+		roll.Hosts = slices.Compact(roll.Hosts)
+		rolls = append(rolls, roll)
+	}
+	return rolls
 }
 
 func newChange(in *instance, w *way, why explanation) *Change {
@@ -113,6 +167,7 @@ func newChange(in *instance, w *way, why explanation) *Change {
 		Added: in.added, Removed: in.removed(), Forgotten: in.forgotten,
 		TornDown: lost.some || goes, Forbidden: lost.forbidden || goes && in.entry.Protect, Destructive: lost.actions,
 		InFlight: in.inFlight, Steps: slices.Clone(w.steps), Reasons: why.texts(),
+		Drained: in.drained, Claims: in.claims, Verifies: in.verifies(),
 	}
 	if in.successor != nil {
 		c.Successor = in.successor.entry.Host
@@ -121,7 +176,7 @@ func newChange(in *instance, w *way, why explanation) *Change {
 		c.Follows = why.reasons[0].cause
 	}
 	if !in.removed() {
-		c.Goal, c.Behaviors = in.goal.Places(), in.want.Behaviors
+		c.Goal, c.Behaviors, c.Triggers = in.goal.Places(), in.want.Behaviors, triggersDigest(in.want)
 	}
 	for i, step := range c.Steps {
 		if step.Trigger == triggerDue {
@@ -134,7 +189,7 @@ func newChange(in *instance, w *way, why explanation) *Change {
 // finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It is the only
 // writer of the start record after reconcile.
 func finishRecord(in *instance, w *way, idle bool) {
-	if idle {
+	if idle && !in.drained {
 		// Nothing is left to do, so the whole list counts as run.
 		in.entry.Behaviors = in.want.Behaviors
 		in.entry.Settle()

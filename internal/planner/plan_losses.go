@@ -1,6 +1,10 @@
 package planner
 
-import "slices"
+import (
+	"slices"
+
+	"terraform-provider-concerto/internal/store/record"
+)
 
 // losses is what a change may destroy.
 type losses struct {
@@ -52,7 +56,7 @@ func (p *Plan) Destructive() []string {
 	names := []string{}
 	for _, c := range p.Changes {
 		for _, transition := range c.Destructive {
-			names = append(names, c.Instance+"."+transition)
+			names = append(names, record.InstanceName(c.Instance)+"."+transition)
 		}
 	}
 	slices.Sort(names)

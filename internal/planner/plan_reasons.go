@@ -3,6 +3,8 @@ package planner
 import (
 	"fmt"
 	"slices"
+
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // explanation says why one instance changes.
@@ -50,6 +52,9 @@ func (x explainer) explain(in *instance, threaded bool) {
 	e, uses := &x.explanations[in.id], x.usesOf(in)
 	for _, req := range x.choices[in.id].requirements {
 		switch {
+		case req.kind == stepAside:
+			e.add("its machine reboots", "the reboot of "+record.HostName(in.entry.Host))
+		case req.kind == release && req.port >= len(in.uses) && in.entry.Returning:
 		case req.kind == enter:
 			e.add("a user needs "+in.portName(req.port)+" for a while", in.name+"'s users")
 		case req.kind == release && req.port >= len(in.uses):
@@ -79,13 +84,19 @@ func (x explainer) explain(in *instance, threaded bool) {
 		e.add("it has to step aside for others", in.name+"'s stepping aside")
 	case len(in.entry.Undo) > 0:
 		e.add("a failed action is still to be undone", in.name+"'s undo")
+	case in.verifies():
+		e.add("it is not known to be healthy", in.name+"'s check")
 	default:
 		e.add("its connections change, which needs no action now", in.name+"'s connections")
 	}
 }
 
 func (x explainer) firstClosing(u *usePort) *providePort {
-	return u.relied[max(0, slices.IndexFunc(u.relied, x.closes))]
+	at := slices.IndexFunc(u.relied, x.closes)
+	if at < 0 {
+		at = slices.IndexFunc(u.relied, func(p *providePort) bool { return !p.upAtStart() })
+	}
+	return u.relied[max(0, at)]
 }
 
 // cause names the change for which a port goes down. That is its instance's first reason that is not over by then.

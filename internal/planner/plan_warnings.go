@@ -9,6 +9,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // warningLines holds the lines of the warnings by their summary.
@@ -33,6 +34,15 @@ func gatherWarnings(a *assembly, solved *solution) diag.List {
 						"a trigger runs a behavior now.", in.typ.Name, list(scripts)))
 			}
 		}
+	}
+	for _, in := range solved.order.unprepared {
+		found.add("A reboot hits instances that are in service", fmt.Sprintf(
+			"%s cannot step aside for the reboot of host %s, and is not started again afterwards.", in.name, record.HostName(in.entry.Host)))
+	}
+	for _, orphan := range solved.order.orphans {
+		found.add("A role is not given up", fmt.Sprintf(
+			"%s is dropped while it may hold a claim across the assembly. No other instance can take that claim "+
+				"until host %s is `lost`, or an `assume` says who has it.", orphan.Instance, orphan.HostName))
 	}
 	for _, w := range a.warnings {
 		found.add(w.Summary, w.Detail)
@@ -92,9 +102,17 @@ func (found warningLines) aboutUse(u *usePlan, solved *solution) {
 		found.add("A group goes down beyond its cap", fmt.Sprintf(
 			"Several members of %s must go down together for something that they use themselves, "+
 				"so the user has no group meanwhile.", u))
-	case u.leaving && u.group && u.maxUnavailable > 0:
+	case u.leaving && u.group && u.maxUnavailable > 0 && !u.acrossHandOver:
 		found.add("A user leaves its group", fmt.Sprintf(
 			"%s cannot keep a member throughout the change, so its instance leaves the port meanwhile.", u))
+	}
+	if u.stranded() && u.activeAtEnd() {
+		found.add("A user's provider is on a lost host", fmt.Sprintf(
+			"%s stays as it is, but %s, which it uses, is down.", u.user.name, list(u.lost)))
+	}
+	if solved.decided.order.dropped[preference{kind: undoWait, use: u.usePort}] {
+		found.add("An undo cannot wait for a port", fmt.Sprintf(
+			"An undo at one end of %s runs without regard to the other, since each would wait for the other.", u.usePort))
 	}
 	for _, p := range u.linked {
 		if solved.decided.order.waived[link{u.usePort, p}] {

@@ -11,8 +11,8 @@ import (
 
 // Options holds what only an apply can find out.
 type Options struct {
-	// Lost lists machines, by their key in Plan.Start, whose instances are forgotten if they are to be removed.
-	Lost map[string]bool
+	// Gone lists machines, by their key in Plan.Start, whose instances are forgotten if they are to be removed.
+	Gone map[string]bool
 }
 
 // Make plans the way from prior to target, and leaves prior as it is. A target without instances is a destroy.
@@ -75,6 +75,9 @@ func solve(a *assembly) (*solution, diag.List) {
 			return nil, problems
 		}
 		order := orderInstances(a, ways, decided.order)
+		if order.problems != nil {
+			return nil, order.problems
+		}
 		maps.Copy(uncertain, order.uncertain)
 		program := writeProgram(a, ways, order)
 		proof, problems := prove(world, program, order)

@@ -22,6 +22,9 @@ func writeProgram(a *assembly, w *ways, order *ordering) *program {
 		threaded: make([]bool, len(a.instances)),
 	}
 	for _, in := range a.instances {
+		if in.fixed {
+			continue
+		}
 		if code := thread(in, w.of(in), order); len(code) > 0 {
 			written.threaded[in.id] = true
 			written.Threads = append(written.Threads, code)
@@ -92,6 +95,9 @@ func thread(in *instance, w *way, order *ordering) []concerto.Instruction {
 	}
 	for _, step := range w.steps {
 		code = append(code, concerto.Instruction{Op: concerto.PushB, Instance: in.node, Name: step.Behavior})
+	}
+	if in.verifies() {
+		code = append(code, concerto.Instruction{Op: concerto.Check, Instance: in.node})
 	}
 	if in.removed() && len(w.steps) > 0 {
 		code = append(code, concerto.Instruction{Op: concerto.Wait, Instance: in.node})

@@ -27,28 +27,36 @@ type reconciler struct {
 	current, former map[string]*instance
 	// machines says which hosts of the target are one machine.
 	machines map[string]string
+	// lostHosts lists the hosts of the target that are lost.
+	lostHosts []string
 	// retired remembers the results of keyInStart.
 	retired  map[string]string
 	kinships map[[2]*concerto.Type]kinship
 	problems diag.List
 }
 
-// reconcile makes every change that needs no action, and works out what the configuration asks of each instance.
-// If there are problems, the assembly lists its instances but has no ports, and cannot be planned.
-func reconcile(req request) (*assembly, diag.List) {
-	r := &reconciler{
+func newReconciler(req request) *reconciler {
+	return &reconciler{
 		assembly: &assembly{
-			prior: req.prior, target: req.target, start: req.prior.Clone(), machineKeys: map[string]string{},
+			prior: req.prior, target: req.target, start: req.prior.Clone(),
+			machineKeys: map[string]string{}, goals: map[string][]string{},
 		},
 		request: req,
 		current: make(map[string]*instance, len(req.target.Instances)),
 		former:  make(map[string]*instance, len(req.prior.Instances)),
 		retired: map[string]string{}, kinships: map[[2]*concerto.Type]kinship{},
 	}
+}
+
+// reconcile makes every change that needs no action, and works out what the configuration asks of each instance.
+// If there are problems, the assembly lists its instances but has no ports, and cannot be planned.
+func reconcile(req request) (*assembly, diag.List) {
+	r := newReconciler(req)
 	r.start.Name, r.start.MaxParallel = r.target.Name, r.target.MaxParallel
 	r.start.Applies++
 	r.reconcileMachines()
 	r.rename()
+	r.reviveOwed()
 	names := slices.AppendSeq(slices.Collect(maps.Keys(r.start.Instances)), maps.Keys(r.target.Instances))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -65,6 +73,8 @@ func reconcile(req request) (*assembly, diag.List) {
 		r.wire(in)
 	}
 	r.rank()
+	r.findNeighbours()
+	r.freeOrphans()
 	return r.assembly, nil
 }
 
@@ -123,8 +133,11 @@ func (r *reconciler) newInstance(name string, entry *record.Instance, t *concert
 
 // reconcileInstance decides whether the instance of a name is added, kept, removed or replaced.
 func (r *reconciler) reconcileInstance(name string) {
-	entry := r.start.Instances[name]
 	want, wanted := r.target.Instances[name]
+	if r.waitsForHost(name) {
+		return
+	}
+	entry := r.start.Instances[name]
 	if entry == nil {
 		r.add(name, &want, nil)
 		return
@@ -134,6 +147,10 @@ func (r *reconciler) reconcileInstance(name string) {
 		defer func() { r.machineKeys[key] = entry.Host }()
 	}
 	r.former[name] = old
+	if record.IsOwed(name) {
+		r.remove(old, "its teardown has been owed since its host was lost", name+"'s removal")
+		return
+	}
 	if !wanted {
 		r.remove(old, "it is removed", name+"'s removal")
 		return
@@ -191,6 +208,7 @@ func (r *reconciler) add(name string, want *concerto.Instance, predecessor *inst
 	}
 	r.configure(in, want)
 	r.takeValues(in, true)
+	r.drain(in)
 }
 
 // configure takes over the settings that need no action.
@@ -214,6 +232,7 @@ func (r *reconciler) keep(in *instance, want *concerto.Instance) {
 		host.AddressUnknown && len(in.typ.Def.Provides) > 0 && e.Born < r.start.Applies
 	if want.Assume != nil && (r.newAssumption(e, want) || e.Born == r.start.Applies) {
 		r.assume(in)
+		r.drain(in)
 		return
 	}
 	if want.Assume == nil {
@@ -221,13 +240,23 @@ func (r *reconciler) keep(in *instance, want *concerto.Instance) {
 	} else if want.Assume.Trigger.Unknown {
 		in.notes.uncertain = true
 	}
+	r.drain(in)
 	if !r.resolveFaults(in, before) {
 		return
 	}
 	r.dropUndeclared(in)
 	r.takeValues(in, false)
-	r.findListed(in)
-	r.findOwnRequirements(in)
+	if !in.drained {
+		r.findListed(in)
+		r.findOwnRequirements(in)
+	} else if in.listed = len(in.want.Behaviors); in.start != in.goal {
+		r.explain(in, "its host is drained", "the drain of "+e.Host)
+	}
+	r.restartReturning(in)
+	if !slices.ContainsFunc(in.goal.Places(), func(place string) bool { return in.typ.Def.Checks[place].Run != "" }) {
+		e.Repairing = false
+	}
+	e.Unreachable = e.Unreachable && len(in.typ.Def.Checks) > 0
 	if before != in.typ && r.start.DefinitionDigest(before) != r.start.DefinitionDigest(in.typ) {
 		in.notes.editedFrom = before
 	}
@@ -237,7 +266,7 @@ func (r *reconciler) remove(in *instance, text, cause string) {
 	e, before := in.entry, in.typ
 	r.explain(in, text, cause)
 	e.Host = r.keyInStart(e.Host)
-	in.forgotten = e.Forget || r.request.options.Lost[e.Host]
+	in.forgotten = e.Forget || r.request.options.Gone[e.Host] || r.start.IsLost(e)
 	// A mended script serves the removal too, as long as the type still fits.
 	if t := r.target.Types[before.Name]; t != nil && fits(e, before, t) {
 		in.typ, e.Type = t, r.start.KeepType(t)

@@ -13,7 +13,17 @@ import (
 // behavior. It reports false if the type no longer has that place.
 func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 	e := in.entry
+	troubled := e.Progress != nil || len(e.Drift) > 0 || e.Returning
+	var mayHold []string
+	if troubled {
+		mayHold = r.claimsInDoubt(in, before)
+		r.doubtReturning(in)
+	}
 	if e.Progress != nil {
+		exit, failedExit := e.FailedExit(before)
+		if failedExit && e.StillUp {
+			returnToPlace(e, before, exit)
+		}
 		for i := range e.Progress.Tokens {
 			if token := &e.Progress.Tokens[i]; token.State == record.Running {
 				in.inFlight = append(in.inFlight, token.Transition)
@@ -26,8 +36,11 @@ func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 			r.continueBehavior(in)
 		} else if !complete(e, before) {
 			r.abandon(in, before, why)
+			// Falling back does not show that it still serves there.
+			e.Repairing = e.Repairing || failedExit && !e.StillUp
 		}
 	}
+	e.StillUp = false
 	r.withholdUndos(in)
 	r.heal(in)
 	e.DropUndo(func(name string) bool { _, ok := in.typ.Def.Transitions[name]; return !ok })
@@ -39,10 +52,57 @@ func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 				in.name, list(e.Places), err), "instances", in.name)
 		return false
 	}
+	if troubled || len(e.Unfreed) > 0 {
+		r.keepUnfreed(in, mayHold)
+	}
 	if in.resume != nil {
 		in.resume.Execution = in.start.Run(e.Progress.Behavior)
 	}
 	return true
+}
+
+// returnToPlace puts an instance back on the place that it failed to leave, and where its check still passes.
+func returnToPlace(e *record.Instance, t *concerto.Type, place string) {
+	for i := range e.Progress.Tokens {
+		if token := &e.Progress.Tokens[i]; token.State == record.Failed {
+			e.Reset(token, t.Def.Transitions[token.Transition].Undo)
+		}
+	}
+	e.Places, e.Progress.Tokens = append(slices.Clone(e.Places), place), nil
+}
+
+// triggerGoesFirst reports whether a trigger that came after a failure can run without the action that failed.
+func (r *reconciler) triggerGoesFirst(in *instance) bool {
+	e, t := in.entry, in.typ
+	if !e.Progress.Has(record.Failed) || in.drained || e.Progress.Triggers == triggersDigest(in.want) {
+		return false
+	}
+	var failed []int
+	for _, token := range e.Progress.Tokens {
+		if i, _ := t.TransitionIndex(token.Transition); token.State == record.Failed {
+			failed = append(failed, i)
+		}
+	}
+	avoids := func(x *concerto.Execution) bool {
+		return !slices.ContainsFunc(x.Possible, func(i int) bool { return slices.Contains(failed, i) })
+	}
+	trial := e.Clone()
+	enterReachedPlaces(trial, t)
+	places, _ := fallback(trial, t)
+	from, err := t.Resting(places)
+	if err != nil {
+		return false
+	}
+	for _, state := range from.Reach(func(x *concerto.Execution) bool { return x.Harmless() && avoids(x) }) {
+		for behavior, value := range in.want.Triggers {
+			x := state.Run(behavior)
+			if behavior != e.Progress.Behavior && triggerDigest(value) != e.Triggers[behavior] && len(x.Fired) > 0 && avoids(x) {
+				in.failed = failed
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // withholdUndos lets a protected instance go on from a failed action without the undo, if that is destructive.
@@ -102,6 +162,9 @@ func (r *reconciler) reasonToAbandon(in *instance) string {
 		if applied && param.Value != r.start.KeepFor(param, in.want.Params[name]) {
 			return "its parameter " + name + " has changed"
 		}
+	}
+	if r.triggerGoesFirst(in) {
+		return "a new trigger goes first"
 	}
 	if r.request.abandonAll {
 		return "no plan goes on from there"
@@ -278,7 +341,9 @@ func (r *reconciler) heal(in *instance) {
 		if check.Undo != "" && !slices.Contains(e.Undo, check.Undo) {
 			e.Undo = append(slices.Clone(e.Undo), check.Undo)
 		}
-		r.explain(in, "its check of "+place+" failed", in.name+"'s drift")
+		if e.Repairing = true; !e.Returning {
+			r.explain(in, "its check of "+place+" failed", in.name+"'s drift")
+		}
 	}
 	e.Drift = nil
 }

@@ -3,6 +3,8 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -32,16 +34,28 @@ func checkProvided(u *usePort) diag.List {
 				"Connect it, or write `%s = []` to run without a provider.",
 			in.name, list(in.goal.Places()), u.name(), u.name()), path[:2]...)
 	}
+	if u.stranded() && !u.activeAtStart() {
+		return refusal("A provider is on a lost host", fmt.Sprintf(
+			"%s ends at %s, where it needs its port %s, and %s is lost. Connect it to another provider, or move that one.",
+			in.name, list(in.goal.Places()), u.name(), list(u.lost)), path...)
+	}
 	if u.enough((*providePort).upAtEnd) {
 		return nil
 	}
 	var down []string
 	for _, p := range u.members {
-		if !p.upAtEnd() {
+		if !p.upAtEnd() && p.provider.drained {
+			down = append(down, fmt.Sprintf("%s is on the drained host %s", p.provider.name, p.provider.entry.Host))
+		} else if !p.upAtEnd() {
 			down = append(down, fmt.Sprintf("%s ends at %s, but %s is up only at %s",
 				p.provider.name, list(p.provider.goal.Places()), p,
 				list(p.provider.typ.Def.Provides[p.ref().Port].During)))
 		}
+	}
+	if slices.ContainsFunc(u.members, func(p *providePort) bool { return !p.upAtEnd() && p.provider.drained }) {
+		return refusal("An instance cannot do without a drained host", fmt.Sprintf(
+			"%s needs its port %s, of whose providers %d may be down. %s. Connect it to another provider first, or stop it.",
+			in.name, u.name(), min(u.maxUnavailable, len(u.members)-1), list(down)), path...)
 	}
 	return refusal("A provider will not be up", fmt.Sprintf(
 		"%s ends at %s, where it needs its port %s. %s. Change the `behaviors` of either side, or the connection.",
@@ -52,7 +66,26 @@ func checkProvided(u *usePort) diag.List {
 type claimKey struct{ host, name string }
 
 // claimKey returns the key of a claim that the instance holds under a name. It decides how far a claim reaches.
-func (in *instance) claimKey(name string) claimKey { return claimKey{host: in.entry.Host, name: name} }
+func (in *instance) claimKey(claim, name string) claimKey {
+	if concerto.IsRole(claim) {
+		return claimKey{name: name}
+	}
+	return claimKey{host: in.entry.Host, name: name}
+}
+
+func heldName(names concerto.ClaimNames) string { return names.Held }
+func nextName(names concerto.ClaimNames) string { return names.Next }
+
+// claimsAt yields the key and the port of each claim that is active in a state.
+func (in *instance) claimsAt(state *concerto.State, name func(concerto.ClaimNames) string) iter.Seq2[claimKey, int] {
+	return func(yield func(claimKey, int) bool) {
+		for i := len(in.typ.Ports) - len(in.claims); i < len(in.typ.Ports); i++ {
+			if claim := in.typ.Ports[i].Name; state.Active[i] && !yield(in.claimKey(claim, name(in.claims[claim])), i) {
+				return
+			}
+		}
+	}
+}
 
 func (k claimKey) compare(o claimKey) int {
 	return cmp.Or(strings.Compare(k.host, o.host), strings.Compare(k.name, o.name))
@@ -63,16 +96,18 @@ func checkClaims(a *assembly) diag.List {
 	var problems diag.List
 	holders := map[claimKey]*instance{}
 	for _, in := range a.instances {
-		for i, port := range in.typ.Ports {
-			if port.Kind != concerto.Claim || in.removed() || !in.goal.Active[i] {
-				continue
-			}
-			key := in.claimKey(in.claims[port.Name].Next)
+		if in.removed() {
+			continue
+		}
+		for key, port := range in.claimsAt(in.goal, nextName) {
 			if first := holders[key]; first != nil && first != in {
+				where := "on host " + key.host + ". Move one to another host, or change what it claims."
+				if key.host == "" {
+					where = "in the assembly. Change the `behaviors` of one, or what it claims."
+				}
 				problems = append(problems, refusal("Two instances claim the same thing", fmt.Sprintf(
-					"%s and %s both end up holding the claim %q on host %s. "+
-						"Move one to another host, or change what it claims.",
-					first.name, in.name, port.Name, key.host), "instances", in.name)...)
+					"%s and %s both end up holding the claim %q %s", first.name, in.name, in.typ.Ports[port].Name, where),
+					"instances", in.name)...)
 			}
 			holders[key] = in
 		}

@@ -38,6 +38,11 @@ func (r *reconciler) attach(u *usePort, as role, to *[]*providePort, p *provideP
 func (r *reconciler) wire(in *instance) {
 	for _, u := range in.uses {
 		use, known := in.entry.Uses[u.name()]
+		if record.IsOwed(in.name) {
+			// An owed teardown waits for no port. Its scripts see what they saw last.
+			u.connected, u.wasConnected = true, true
+			continue
+		}
 		u.connected, u.wasConnected = known, known
 		if !in.removed() {
 			use = r.wireMembers(u, use)
@@ -87,6 +92,10 @@ func (r *reconciler) wireMembers(u *usePort, use record.Use) record.Use {
 	use.Group, use.MaxUnavailable = connection.Group, connection.MaxUnavailable
 	for _, ref := range connection.Members {
 		p := providePortOf(r.current[ref.Instance], ref.Port)
+		if p == nil {
+			u.lost = append(u.lost, ref.String())
+			continue
+		}
 		r.attach(u, isMember, &u.members, p)
 		// An assumed user has read what its providers are meant to offer, if they are there.
 		if in.notes.assumed && !p.provider.added {
@@ -96,6 +105,7 @@ func (r *reconciler) wireMembers(u *usePort, use record.Use) record.Use {
 			}
 		}
 	}
+	u.quiet = u.stranded() || in.drained && !u.activeAtEnd()
 	if in.notes.assumed {
 		use.Entered = u.activeAtStart()
 	}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,18 @@ func triggerDigest(v concerto.Value) string {
 		return "unknown"
 	}
 	return record.Digest(v.Text)
+}
+
+// triggersDigest changes when any of an instance's triggers does.
+func triggersDigest(want *concerto.Instance) string {
+	if len(want.Triggers) == 0 {
+		return ""
+	}
+	digests := map[string]string{}
+	for behavior, value := range want.Triggers {
+		digests[behavior] = triggerDigest(value)
+	}
+	return record.Digest(fmt.Sprint(digests))
 }
 
 // takeValues puts the configured parameters and triggers into an instance's entry. If first is set, the instance has
@@ -179,7 +192,7 @@ func (r *reconciler) nameClaims(in *instance) {
 		in.claims[claim] = concerto.ClaimNames{
 			Held: r.claimName(in, claim, func(_ string, param record.Param) record.Value { return param.Value }),
 			Next: r.claimName(in, claim, func(name string, param record.Param) record.Value {
-				if in.removed() || slices.Contains(in.notes.waiting, name) {
+				if in.removed() || in.drained || slices.Contains(in.notes.waiting, name) {
 					return param.Value
 				}
 				return param.Wanted()

@@ -94,14 +94,18 @@ func (in *instance) describe(req requirement) string {
 	switch {
 	case port.Kind == concerto.Claim:
 		return fmt.Sprintf("give up its claim %q", port.Name)
-	case req.kind == release:
+	case req.kind == release && req.port < len(in.uses):
 		return fmt.Sprintf("let go of its port %s while %s is down", port.Name, names(in.uses[req.port].relied))
+	case req.kind == release:
+		return "take down " + in.portName(req.port)
 	case req.kind == enter:
 		return "bring up " + in.portName(req.port) + " for a user"
 	case req.kind == neverRelease:
 		return "taking down " + in.portName(req.port)
 	case req.isBan() && !in.uses[req.port].connected:
 		return "entering its port " + port.Name + ", which is not connected"
+	case req.isBan() && in.uses[req.port].stranded():
+		return fmt.Sprintf("entering its port %s, which needs %s on a lost host", port.Name, list(in.uses[req.port].lost))
 	case req.isBan():
 		return fmt.Sprintf("entering its port %s, which needs %s", port.Name, names(in.uses[req.port].members))
 	case req.newProviders && len(in.uses[req.port].relied) > 0:

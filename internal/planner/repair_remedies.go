@@ -12,16 +12,23 @@ type remedy func(wait) bool
 // applyRemedy makes the mildest decision that may undo a deadlock, and reports whether it found one.
 func (r *repairer) applyRemedy(d deadlock) bool {
 	remedies := []remedy{
+		r.drop(lateLeave),
+		r.drop(lateAside),
 		r.overtake,
 		r.skipDelay,
+		r.drop(healthWait),
+		r.drop(returnWait),
+		r.drop(undoWait),
 		r.admitLater,
 		r.tieEarlierIfFresh,
+		r.stopDraining,
 		func(wt wait) bool { return r.giveUpCap(wt, d) },
 		r.leavePort,
 		r.releaseTogether,
 		r.releaseClaim,
 		r.tieEarlier,
 		r.skipDataWait,
+		r.drop(rebootWait),
 	}
 	for _, try := range remedies {
 		changed := false
@@ -43,6 +50,27 @@ func mark(set map[*usePort]bool, u *usePlan) bool {
 	was := set[u.usePort]
 	set[u.usePort] = true
 	return !was
+}
+
+// drop makes the remedy that does without a preferred order.
+func (r *repairer) drop(kind orderKind) remedy {
+	return func(wt wait) bool {
+		if !wt.orderedBy(kind) || r.decided.order.dropped[wt.order.preference()] {
+			return false
+		}
+		r.decided.order.dropped[wt.order.preference()] = true
+		return true
+	}
+}
+
+// stopDraining makes a user leave its group, if the reboot of its own machine is among the members' turns.
+func (r *repairer) stopDraining(wt wait) bool {
+	if !wt.orderedBy(rebootWait) {
+		return false
+	}
+	uses := r.ways.usesOf(wt.order.instance)
+	at := slices.IndexFunc(uses, func(u usePlan) bool { return u.drains })
+	return at >= 0 && mark(r.decided.ways.mustLeave, &uses[at])
 }
 
 // overtake swaps two instances that each hold a claim only for a while.

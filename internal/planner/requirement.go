@@ -21,6 +21,8 @@ const (
 	renew
 	// renewLater is like renew, but the unfinished behavior does not count, because it runs before a group rolls.
 	renewLater
+	// stepAside comes to rest, for a reboot, where no more ports are active than the number in port.
+	stepAside
 
 	// A ban is something that a way must not do.
 
@@ -63,6 +65,8 @@ func (req requirement) metBy(x *concerto.Execution) bool {
 	case applyParam:
 		applies := func(i int) bool { return slices.Contains(t.Transitions[i].Applies, req.name) }
 		return slices.ContainsFunc(x.Fired, applies)
+	case stepAside:
+		return x.To.ActivePorts() <= req.port
 	case release, neverRelease, ratherNotRelease:
 		return slices.ContainsFunc(x.PeriodsOf(req.port), func(p concerto.Period) bool { return !p.Open })
 	case enter, neverEnter, ratherNotEnter:

@@ -153,6 +153,7 @@ func (r *run) fault(format string, names ...string) {
 // advance returns the actions that have just started.
 func (r *run) advance() []*action {
 	first := len(r.running)
+	var checks []ledger.Verification
 	for _, event := range r.Advance() {
 		t := r.Engine.Type(event.Node)
 		switch event.Kind {
@@ -174,8 +175,16 @@ func (r *run) advance() []*action {
 			}
 		case concerto.Started:
 			r.begin(event)
+		case concerto.Checking:
+			checks = append(checks, r.Verification(event))
 		default:
 		}
+	}
+	for _, v := range checks {
+		r.Pass(v)
+	}
+	if checks != nil {
+		r.advance()
 	}
 	return r.running[first:]
 }

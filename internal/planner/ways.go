@@ -15,6 +15,8 @@ type ways struct {
 	data []portData
 	// uses is indexed by usePort.id. Unless the stage failed, it agrees with the ways of all providers.
 	uses []usePlan
+	// rebooters holds, by machine, the instances whose ways reboot it.
+	rebooters map[string]map[*instance]bool
 }
 
 // choice is the way of one instance.
@@ -24,6 +26,8 @@ type choice struct {
 	planned bool
 	// requirements are those that the way was chosen for, without the optional ones that were dropped.
 	requirements []requirement
+	// own is the way that it would take if no other instance asked anything of it. It is nil where that does not matter.
+	own *way
 }
 
 func (w *ways) of(in *instance) *way { return w.choices[in.id].way }

@@ -26,9 +26,11 @@ type query struct {
 	// goal is nil for a removal, which gets as near to the initial place as it can.
 	goal *concerto.State
 	// listed holds the instance's behaviors. Those from index done on are still to run.
-	listed       []string
-	done         int
-	halfway      bool
+	listed  []string
+	done    int
+	halfway bool
+	// failed lists the transitions that a trigger is to run ahead of.
+	failed       []int
 	requirements []requirement
 	// together keeps the instance out of the ports that it has released until it has released them all.
 	together bool
@@ -37,7 +39,7 @@ type query struct {
 func newQuery(in *instance, requirements []requirement, together bool) query {
 	q := query{
 		start: in.start, resume: in.resume, goal: in.goal, done: in.listed, halfway: in.halfway,
-		requirements: requirements, together: together,
+		requirements: requirements, together: together, failed: in.failed,
 	}
 	if in.want != nil && in.listed < len(in.want.Behaviors) {
 		q.listed = in.want.Behaviors
@@ -47,6 +49,9 @@ func newQuery(in *instance, requirements []requirement, together bool) query {
 
 func (q *query) key() string {
 	key := fmt.Appendf(nil, "%p %p %v %v %d", q.start, q.goal, q.halfway, q.together, q.done)
+	for _, transition := range q.failed {
+		key = binary.AppendVarint(append(key, 2), int64(transition))
+	}
 	if q.resume != nil {
 		key = fmt.Appendf(key, "%p %s %d", q.resume.Execution, q.resume.Trigger, q.resume.Listed)
 	}

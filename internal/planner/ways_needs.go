@@ -15,6 +15,10 @@ type usePlan struct {
 	change portChange
 	// leaving is set when the user has to leave the port for a while, although it starts and ends inside it.
 	leaving bool
+	// acrossHandOver is set when it leaves because its new provider needs a claim that its old one holds.
+	acrossHandOver bool
+	// onlyForProvider is set when it is leaving, and would not leave the port for any reason of its own.
+	onlyForProvider bool
 	// drains is set when the user stays, and takes members out of its variables before they go down. It excludes
 	// leaving.
 	drains bool
@@ -41,11 +45,38 @@ func (w *ways) planUse(port *usePort, decided *wayDecisions) usePlan {
 	forced := decided.forced[port]
 	u.turns = w.orderTurns(port, forced)
 	if u.activeAtStart() && u.activeAtEnd() && slices.ContainsFunc(u.relied, w.closes) {
+		if u.acrossHandOver = !u.turns.steady && w.handsOver(port); u.acrossHandOver {
+			u.turns = turnOrder{}
+		}
 		u.leaving = decided.mustLeave[port] || len(forced) > 0 || !u.turns.bridged
 	}
+	u.turns.drainsSick = u.turns.drainsSick && !decided.mustLeave[port]
 	u.change = w.findChange(port)
-	u.drains = u.canDrain() && (u.turns.inView > 0 || u.lateArrivals && w.losesMember(port))
+	u.drains = u.canDrain() && (u.turns.inView > 0 || u.turns.drainsSick || u.lateArrivals && w.losesMember(port))
 	return u
+}
+
+// handsOver reports whether a provider that goes down holds a claim which a member needs to come up.
+func (w *ways) handsOver(u *usePort) bool {
+	held := map[claimKey]*instance{}
+	for _, p := range u.relied {
+		if w.closes(p) {
+			for key := range p.provider.claimsAt(p.provider.start, heldName) {
+				held[key] = p.provider
+			}
+		}
+	}
+	return len(held) > 0 && slices.ContainsFunc(u.members, func(m *providePort) bool {
+		if m.upAtStart() || !m.upAtEnd() {
+			return false
+		}
+		for key := range m.provider.claimsAt(m.provider.goal, nextName) {
+			if held[key] != nil && held[key] != m.provider {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // hasToFollow reports whether there is a change that cannot wait for the user's next start.
@@ -75,6 +106,8 @@ func (w *ways) findChange(u *usePort) portChange {
 	reads := in.typ.Ports[u.port].Reads
 	active := u.activeAtStart() && u.activeAtEnd()
 	switch {
+	case u.quiet:
+		return noChange
 	case !use.Entered && active:
 		return newProviders
 	case !use.Entered, !active && !reads:
@@ -127,6 +160,7 @@ func (w *ways) requirementsOf(in *instance, uses []usePlan, decided *wayDecision
 			requirements = append(requirements, requirement{kind: enter, port: p.port, imposed: true})
 		}
 	}
+	requirements = w.appendStepAside(requirements, in)
 	return append(append(requirements, decided.claimReleases[in]...), decided.bans[in]...)
 }
 
@@ -142,7 +176,7 @@ func (u *usePlan) appendRequirements(requirements []requirement) []requirement {
 		requirements = append(requirements, req)
 	}
 	switch {
-	case !u.connected, !u.enough(func(p *providePort) bool { return !p.provider.forgotten }):
+	case !u.connected, u.stranded(), !u.enough(func(p *providePort) bool { return !p.provider.forgotten }):
 		add(requirement{kind: neverEnter})
 	case u.unsure:
 		add(requirement{kind: ratherNotEnter})
@@ -152,7 +186,8 @@ func (u *usePlan) appendRequirements(requirements []requirement) []requirement {
 	}
 	switch {
 	case u.drains:
-		add(requirement{kind: renewLater, newProviders: u.change == newProviders})
+		onlySick := u.turns.inView == 0 && u.turns.drainsSick && !u.hasToFollow()
+		add(requirement{kind: renewLater, optional: onlySick, newProviders: u.change == newProviders})
 	case u.hasToFollow():
 		add(requirement{kind: renew, optional: u.change == maybeData, newProviders: u.change == newProviders})
 	}

@@ -123,7 +123,8 @@ func (s *search) extend(r *route, step Step) *route {
 	if s.together && len(e.reenters) > 0 && s.pending(next.open, release) {
 		return nil
 	}
-	if (changes || step.Listed > 0) && s.pending(next.open, runTrigger) {
+	retries := slices.ContainsFunc(step.Fired, func(i int) bool { return slices.Contains(s.failed, i) })
+	if (changes || retries || step.Listed > 0) && s.pending(next.open, runTrigger) {
 		next.cost.early++
 	}
 	if triggered {
@@ -227,7 +228,7 @@ func (s *search) cheapest(from *route, wanted func(*route) bool) (best *route, c
 		if len(seen) > searchLimit || len(frontier) > 10*searchLimit {
 			return nil, true
 		}
-		if s.goal == nil && s.complete(r) && (best == nil || activePorts(r.state) < activePorts(best.state)) {
+		if s.goal == nil && s.complete(r) && (best == nil || r.state.ActivePorts() < best.state.ActivePorts()) {
 			best = r
 		}
 		for _, next := range s.successors(r) {
@@ -251,14 +252,4 @@ func (s *search) greedy(r *route) *route {
 		r, _ = s.cheapest(r, s.arrived)
 	}
 	return r
-}
-
-func activePorts(s *concerto.State) int {
-	count := 0
-	for _, active := range s.Active {
-		if active {
-			count++
-		}
-	}
-	return count
 }

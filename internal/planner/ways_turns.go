@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"terraform-provider-concerto/internal/diag"
 )
@@ -24,6 +25,10 @@ type turnOrder struct {
 	anchor *providePort
 	// bridged is set when the user has some provider throughout the change.
 	bridged bool
+	// steady is set when some member is up throughout.
+	steady bool
+	// drainsSick is set when a member that is out is still in the user's variables, and is to run an undo.
+	drainsSick bool
 	// unavailable lists the members that count against the cap for the whole change.
 	unavailable []*providePort
 }
@@ -41,10 +46,11 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 	var order turnOrder
 	var out, returning, stopping []turn
 	var arrival *providePort
-	steady := false
-	for _, m := range u.members {
+	steady, serving := false, false
+	for _, m := range w.inRebootOrder(u.members) {
 		old := u.before(m)
 		t := turn{down: old, up: m, member: m}
+		serving = serving || old != nil && old.upAtStart() && u.is(isRelied, old)
 		if !m.upAtEnd() {
 			t.up = nil
 		}
@@ -55,6 +61,7 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 			}
 		case !old.upAtStart() && t.up != nil:
 			out = append(out, turn{up: m, member: m})
+			order.drainsSick = order.drainsSick || u.is(isRelied, old) && old.provider.undoes()
 		case !old.upAtStart(), !w.closes(old) && m.provider.entry.Unreachable:
 			order.unavailable = append(order.unavailable, m)
 		case !w.closes(old):
@@ -71,7 +78,8 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 		}
 	}
 	order.all, order.out = slices.Concat(out, returning, stopping), len(out)
-	order.width = u.maxUnavailable - len(order.unavailable)
+	order.width = u.maxUnavailable - len(order.unavailable) - len(u.lost)
+	order.steady, order.drainsSick = steady, order.drainsSick && serving
 	if !u.activeAtEnd() {
 		order.all = order.all[:len(out)+len(returning)]
 		// Stopped members do not hold up a group that nobody is in, but the others still take turns.
@@ -110,15 +118,21 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 // batches cuts the turns into the sets of members that a draining user takes out together.
 // Members that are in no batch are back before the first one is taken out.
 func (order *turnOrder) batches() [][]turn {
-	if order.inView == 0 {
+	first := order.all[:order.out+order.drained]
+	if order.inView == 0 && order.drainsSick {
+		return [][]turn{first}
+	} else if order.inView == 0 {
 		// Only members that leave the group are taken out.
 		return [][]turn{nil}
 	}
-	turns := order.all
-	if order.out+order.drained >= order.width {
-		turns = turns[order.out+order.drained:]
+	if len(first) < order.width {
+		return slices.Collect(slices.Chunk(order.all, order.width))
 	}
-	return slices.Collect(slices.Chunk(turns, order.width))
+	rest := slices.Collect(slices.Chunk(order.all[len(first):], order.width))
+	if order.drainsSick {
+		return slices.Insert(rest, 0, first)
+	}
+	return rest
 }
 
 // checkCaps refuses to take a member down while others use up its group's cap.
@@ -128,16 +142,16 @@ func checkCaps(a *assembly, w *ways) diag.List {
 	for _, in := range a.instances {
 		for _, u := range w.usesOf(in) {
 			t := u.turns
-			if u.maxUnavailable == 0 || len(t.unavailable) < u.maxUnavailable || len(t.all) == t.out {
+			if u.maxUnavailable == 0 || len(t.unavailable)+len(u.lost) < u.maxUnavailable || len(t.all) == t.out {
 				continue
 			}
-			if !u.activeAtEnd() && !slices.ContainsFunc(t.unavailable, unreachable) {
+			if !u.activeAtEnd() && u.lost == nil && !slices.ContainsFunc(t.unavailable, unreachable) {
 				continue
 			}
 			detail := fmt.Sprintf("%s has to go down, but %s allows %d of its group to be down at once, "+
 				"and these are stopped or unreachable: %s. "+
 				"Bring them back, take them out of the group, or raise `max_unavailable`.",
-				t.all[t.out].member, u.usePort, u.maxUnavailable, names(t.unavailable))
+				t.all[t.out].member, u.usePort, u.maxUnavailable, strings.Trim(names(t.unavailable)+", "+list(u.lost), ", "))
 			problems = append(problems,
 				refusal("A group has no member to spare", detail, "instances", in.name, "max_unavailable")...)
 		}

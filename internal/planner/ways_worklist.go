@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -64,9 +65,10 @@ func (c *chooser) chooseWays() (*ways, *failure) {
 func (c *chooser) beginRound() {
 	a := c.assembly
 	c.ways = &ways{
-		choices: make([]choice, len(a.instances)),
-		data:    make([]portData, a.provideCount),
-		uses:    make([]usePlan, a.useCount),
+		choices:   make([]choice, len(a.instances)),
+		data:      make([]portData, a.provideCount),
+		uses:      make([]usePlan, a.useCount),
+		rebooters: map[string]map[*instance]bool{},
 	}
 	c.work = c.work[:0]
 	clear(c.queued)
@@ -121,6 +123,7 @@ func (c *chooser) forgetWay(in *instance) {
 
 func (c *chooser) setWay(in *instance, w *way) {
 	c.ways.choices[in.id].way = w
+	c.noteReboots(in, w)
 	for _, p := range in.provides {
 		if p != nil {
 			c.ways.data[p.id] = forecast(c.assembly.start, p, w)
@@ -130,7 +133,7 @@ func (c *chooser) setWay(in *instance, w *way) {
 
 // chooseWay finds the best way for one instance, given the ways of the others so far.
 func (c *chooser) chooseWay(in *instance) (*way, *failure) {
-	if in.forgotten {
+	if in.forgotten || in.fixed {
 		return c.ways.of(in), nil
 	}
 	c.examined[in.id] = true
@@ -146,9 +149,26 @@ func (c *chooser) chooseWay(in *instance) (*way, *failure) {
 		}
 		drained, stuck := c.addDrains(in, found.way, kept)
 		if stuck == nil {
+			c.findOwnWay(in, uses)
 			return drained, nil
 		}
 		c.decided.mustLeave[stuck] = true
+	}
+}
+
+// findOwnWay tells what an instance leaves only for the sake of others. That it does as late as it can.
+func (c *chooser) findOwnWay(in *instance, uses []usePlan) {
+	leaves := slices.ContainsFunc(uses, func(u usePlan) bool { return u.leaving })
+	if !leaves && !c.ways.mustStepAside(in) {
+		return
+	}
+	own := c.emptyWays[in.start]
+	if len(in.own) > 0 || in.start != in.goal || in.listed < len(in.want.Behaviors) {
+		own = cmp.Or(c.find(in, in.own).way, own)
+	}
+	c.ways.choices[in.id].own = own
+	for i := range uses {
+		uses[i].onlyForProvider = uses[i].leaving && own.trace(i).released < 0
 	}
 }
 

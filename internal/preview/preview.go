@@ -81,7 +81,12 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	}
 	title := fmt.Sprintf("Assembly %s: %s", cmp.Or(target.Name, "(name not known yet)"), work)
 	summary := summarise(plan, estimate)
-	if len(plan.Uncertain) == 0 && !target.Unknown.Timing {
+	if states := target.Unknown.HostStates; len(states) > 0 {
+		preview = Preview{}
+		diagnostics = append(diagnostics, diag.Warn("The assembly's plan is not known yet", fmt.Sprintf(
+			"The `state` of %s is not known until apply, so `plan` and `status` are not either. The summary takes it to be \"up\".",
+			phrase.Names(states, 6)))...)
+	} else if len(plan.Uncertain) == 0 && !target.Unknown.Timing {
 		estimate.Program = cutProgram(estimate.Program)
 		preview.Plan = estimate
 	} else if summary != "" {

@@ -6,20 +6,22 @@ import (
 
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 func checkProtection(plan *planner.Plan) diag.List {
 	var diagnostics diag.List
 	for _, c := range plan.Changes {
+		name := record.InstanceName(c.Instance)
 		if !c.Forbidden || untouched(plan, c) {
 			continue
 		}
-		detail := fmt.Sprintf("%s has `protect` set, and this would tear it down: %s.", c.Instance, describe(c))
+		detail := fmt.Sprintf("%s has `protect` set, and this would tear it down: %s.", name, describe(c))
 		if slices.Contains(plan.Uncertain, c.Instance) {
 			detail += " That is the worst case of a value that is not known yet."
 		}
 		detail += " If that is meant, first apply `protect = false` with the instance still in the configuration."
-		diagnostics = append(diagnostics, diag.Fail("A protected instance would be torn down", detail, "instances", c.Instance)...)
+		diagnostics = append(diagnostics, diag.Fail("A protected instance would be torn down", detail, "instances", name)...)
 	}
 	return diagnostics
 }

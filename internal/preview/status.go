@@ -14,7 +14,7 @@ import (
 // Status is where one instance is, or will be.
 type Status struct {
 	Places []string
-	// Condition is "ok", "drifted", "failed", "unfinished" or "unknown".
+	// Condition is one of the words that conditionOf gives.
 	Condition                 string
 	Outputs, SensitiveOutputs Outputs
 }
@@ -31,21 +31,56 @@ type Outputs struct {
 func StatusOf(r *record.Record) map[string]Status {
 	statuses := make(map[string]Status, len(r.Instances))
 	for name, in := range r.Instances {
-		status := Status{Places: r.Whereabouts(in), Condition: "ok"}
-		switch {
-		case in.Progress.Has(record.Failed):
-			status.Condition = "failed"
-		case in.Progress != nil:
-			status.Condition = "unfinished"
-		case r.Machines[in.Host].Doubt != "":
-			status.Condition = "unknown"
-		case len(in.Drift) > 0:
-			status.Condition = "drifted"
+		if record.IsOwed(name) {
+			continue
 		}
+		status := Status{Places: r.Whereabouts(in), Condition: conditionOf(r, in)}
 		status.setOutputs(r, in, nil, nil)
 		statuses[name] = status
 	}
 	return statuses
+}
+
+func conditionOf(r *record.Record, in *record.Instance) string {
+	machine := r.Machines[in.Host]
+	switch {
+	case machine.State == concerto.HostLost:
+		return "lost"
+	case in.Progress.Has(record.Failed), in.Repairing && len(in.Drift) > 0:
+		return "failed"
+	case in.Progress != nil:
+		return "unfinished"
+	case machine.Doubt != "":
+		return "unknown"
+	case in.Unreachable:
+		return "unreachable"
+	case len(in.Drift) > 0:
+		return "drifted"
+	case in.Repairing, len(in.Undo) > 0, in.Returning && machine.State == concerto.HostUp:
+		return "unfinished"
+	case machine.State != concerto.HostDrained:
+		return "ok"
+	}
+	t := r.TypeOf(in)
+	state, err := in.State(t)
+	if err != nil || slices.ContainsFunc(in.Behaviors, func(name string) bool { return !t.HasBehavior(name) }) ||
+		state != state.Aside(t.Goal(in.Behaviors)) {
+		return "unfinished"
+	}
+	return "drained"
+}
+
+// expectedCondition is that of an instance after a plan has run. c is nil if the plan leaves it alone.
+func expectedCondition(plan *planner.Plan, in *record.Instance, c *planner.Change) string {
+	switch state := plan.Start.Machines[in.Host].State; {
+	case state == concerto.HostLost:
+		return "lost"
+	case in.Unreachable && (c == nil || !plan.RunsScripts(c)):
+		return "unreachable"
+	case state == concerto.HostDrained:
+		return "drained"
+	}
+	return "ok"
 }
 
 // setOutputs splits outputs by sensitivity. Those in sure will be set anew; those in maybe may be.
@@ -95,7 +130,10 @@ func expectedStatus(plan *planner.Plan, target *concerto.Target) map[string]Stat
 			clear(sure)
 			harmlessOutputs(t, t.Goal(want.Behaviors), maybe)
 		}
-		status := Status{Places: t.Goal(want.Behaviors).Places(), Condition: "ok"}
+		status := Status{Places: plan.Goals[name], Condition: expectedCondition(plan, in, changes[name])}
+		if status.Places == nil {
+			status.Places = t.Goal(want.Behaviors).Places()
+		}
 		status.setOutputs(plan.Start, in, sure, maybe)
 		if old := plan.Start.Instances[name]; doubtful[name] && old != nil && old != in {
 			// It may turn out not to be replaced, and keep outputs that a new one would lack.

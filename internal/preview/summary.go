@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 const (
@@ -40,7 +41,7 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 	for _, c := range plan.Changes {
 		if c.TornDown {
 			tornDown = append(tornDown, c)
-		} else if len(c.Steps) > 0 || c.Removed || len(c.InFlight) > 0 {
+		} else if len(c.Steps) > 0 || c.Removed || len(c.InFlight) > 0 || c.Verifies || len(c.Entry.Undo) > 0 {
 			others = append(others, c)
 		}
 	}
@@ -106,7 +107,7 @@ func groupBy(changes []*planner.Change, describe func(*planner.Change) string) (
 			if names[text] == nil {
 				texts = append(texts, text)
 			}
-			names[text] = append(names[text], c.Instance)
+			names[text] = append(names[text], record.InstanceName(c.Instance))
 		}
 	}
 	return texts, names
@@ -160,6 +161,9 @@ func describeSteps(c *planner.Change) string {
 			part += fmt.Sprintf(" (%d times)", same)
 		}
 		parts, i = append(parts, part), i+same
+	}
+	if c.Verifies && len(parts) == 0 {
+		return "check"
 	}
 	if c.Forgotten || c.Removed && len(parts) == 0 {
 		return "dropped without an action"

@@ -44,7 +44,7 @@ func assemble(
 		Teardown: tearingDown(in), Mask: sensitiveTo(r, in), SensitiveOutputs: def.SensitiveOutputs,
 		Files: map[string]string{}, Uploads: map[string]host.Upload{},
 		Env: map[string]string{
-			"CONCERTO_ASSEMBLY": r.Name, "CONCERTO_INSTANCE": instance, "CONCERTO_TRANSITION": transition,
+			"CONCERTO_ASSEMBLY": r.Name, "CONCERTO_INSTANCE": record.InstanceName(instance), "CONCERTO_TRANSITION": transition,
 			"CONCERTO_HOST": record.HostName(in.Host), "CONCERTO_ADDRESS": r.Address(in),
 		},
 	}

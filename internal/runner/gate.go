@@ -42,7 +42,7 @@ func NewGate(named []string) Gate {
 func (a *attempt) request(r *record.Record) Request {
 	in := a.job.Entry
 	return Request{
-		Instance: a.job.Instance, Transition: a.transition, Entry: in,
+		Instance: record.InstanceName(a.job.Instance), Transition: a.transition, Entry: in,
 		Destructive: r.TypeOf(in).Def.Transitions[a.transition].Destructive,
 		Listed:      !a.id.Undo() && in.Progress != nil && in.Progress.Listed,
 	}

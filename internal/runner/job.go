@@ -58,15 +58,18 @@ func (r *run) start(j *job) {
 		r.withdraw(j)
 		return
 	}
+	admit := func(key string) bool { return r.admit(key, func() { r.start(j) }, func() { r.withdraw(j) }) }
 	for _, key := range r.Needs[j.Instance] {
-		if !r.admit(j, key) {
+		if !admit(key) {
 			return
 		}
 	}
 	switch {
 	case j.Transition.Run == "":
 		r.pass(j)
-	case !r.admit(j, j.Entry.Host):
+	case !admit(j.Entry.Host):
+	case r.Replay != nil && !r.Replay(j.Entry.Host, r.nextRun(j, j.Transition.Name, j.Undo)):
+		r.withdraw(j)
 	case j.Undo:
 		r.undo(j, j.Transition.Name, func() { r.succeed(j, 0, nil) })
 	default:
@@ -74,8 +77,8 @@ func (r *run) start(j *job) {
 	}
 }
 
-// admit reports whether a machine is ready. If not, the job waits for it or is withdrawn.
-func (r *run) admit(j *job, key string) bool {
+// admit reports whether a machine is ready. If not, it calls again once it is, or giveUp if it cannot be used.
+func (r *run) admit(key string, again, giveUp func()) bool {
 	s := r.sites[key]
 	if s == nil {
 		s = &site{}
@@ -87,9 +90,9 @@ func (r *run) admit(j *job, key string) bool {
 	}
 	switch {
 	case s.err != nil:
-		r.withdraw(j)
+		giveUp()
 	case !s.ready:
-		s.waiting = append(s.waiting, j)
+		s.waiting = append(s.waiting, again)
 	}
 	return s.ready && s.err == nil
 }
@@ -129,8 +132,8 @@ func (r *run) opened(key string, access Access, err error) {
 			r.entry.Machines[hop] = r.record.Machines[hop]
 		}
 	}
-	for _, j := range s.waiting {
-		r.start(j)
+	for _, again := range s.waiting {
+		again()
 	}
 	s.waiting = nil
 }
@@ -148,9 +151,17 @@ func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.In
 	r.due = append(r.due, &attempt{job: j, transition: transition, id: id, action: action, label: j.label(transition, id.Undo()), then: then})
 }
 
+func (r *run) nextRun(j *job, transition string, undo bool) record.RunID {
+	id := r.record.NextRun(j.Instance, transition, undo)
+	if r.Settles {
+		return r.record.Settling(id)
+	}
+	return id
+}
+
 func (r *run) try(j *job) {
 	j.attempts++
-	id := r.record.NextRun(j.Instance, j.Transition.Name, false)
+	id := r.nextRun(j, j.Transition.Name, false)
 	inputs := r.Ledger.Begin(j.Task, id.String(), j.attempts)
 	r.queue(j, j.Transition.Name, id, inputs, func(result host.Result, took time.Duration, logPath string) {
 		switch {
@@ -196,7 +207,7 @@ func (r *run) retry(j *job) {
 	}
 	undo := j.Transition.Undo
 	if r.record.TypeOf(j.Entry).Def.Transitions[undo].Run == "" {
-		r.Ledger.CleanedUp(j.Task, undo)
+		r.Ledger.CleanedUp(j.Task, undo, false)
 		again()
 		return
 	}
@@ -205,16 +216,19 @@ func (r *run) retry(j *job) {
 
 // undo runs a clean-up, and goes on whether or not that succeeds.
 func (r *run) undo(j *job, transition string, then func()) {
-	id := r.record.NextRun(j.Instance, transition, true)
+	id := r.nextRun(j, transition, true)
 	r.queue(j, transition, id, r.Ledger.CleanUp(j.Task, transition), func(result host.Result, _ time.Duration, logPath string) {
-		if result.Outcome != host.Succeeded {
-			r.fail(j, transition, !result.LockedOut, result, logPath)
+		succeeded := result.Outcome == host.Succeeded
+		// Such an undo stays owed, and its instance stops.
+		staysOwed := !succeeded && (result.LockedOut || j.UndoFrees())
+		if !succeeded {
+			r.fail(j, transition, !staysOwed, result, logPath)
 		}
-		if result.Outcome == host.Cancelled || result.LockedOut {
+		if result.Outcome == host.Cancelled || staysOwed {
 			r.withdraw(j)
 			return
 		}
-		r.Ledger.CleanedUp(j.Task, transition)
+		r.Ledger.CleanedUp(j.Task, transition, succeeded)
 		then()
 	})
 }
@@ -222,7 +236,7 @@ func (r *run) undo(j *job, transition string, then func()) {
 func (r *run) fail(j *job, transition string, undo bool, result host.Result, logPath string) {
 	failure := Failure{
 		Instance: j.Instance, Transition: transition, Host: record.HostName(j.Entry.Host), Attempts: j.attempts, Undo: undo,
-		Outcome: result.Outcome, Summary: Summary(result), Log: result.Log, LogPath: logPath,
+		Frees: j.UndoFrees(), Outcome: result.Outcome, Summary: Summary(result), Log: result.Log, LogPath: logPath,
 	}
 	if undo && len(j.undoFailures) == 2 {
 		r.Failures[j.undoFailures[1]] = failure

@@ -62,6 +62,12 @@ type Config struct {
 	Journal Journal
 	Report  *report.Run
 	Secrets map[string]string
+	// SkipChecks lets every check pass without running it.
+	SkipChecks bool
+	// Settles gives the runs the ids of settling.
+	Settles bool
+	// Replay, if set, says which runs have a receipt. No others are started.
+	Replay func(machine string, id record.RunID) bool
 	// Cancel is closed to end the running actions and start no more.
 	Cancel <-chan struct{}
 }
@@ -89,8 +95,11 @@ type Result struct {
 type Failure struct {
 	Instance, Transition, Host string
 	Attempts                   int
-	// Undo is set for a clean-up, whose failure stops nothing.
-	Undo bool
+	// Undo is set for a clean-up, whose failure stops nothing. Frees is set instead if a claim depended on it.
+	Undo, Frees bool
+	// Place is set, in place of Transition, for a check. Broken is set if it could not look, which stops nothing.
+	Place  string
+	Broken bool
 	// Outcome is meaningless if Err says why it is not known.
 	Outcome host.Outcome
 	Err     error
@@ -123,9 +132,10 @@ type run struct {
 // site is a machine as the run sees it.
 type site struct {
 	Access
-	ready   bool
-	err     error
-	waiting []*job
+	ready bool
+	err   error
+	// waiting holds what is to be tried again once the machine has answered.
+	waiting []func()
 }
 
 const (
@@ -195,6 +205,7 @@ func (r *run) stopping() bool { return r.Cancelled || r.JournalErr != nil || r.c
 func (r *run) advance() {
 	for {
 		var started []*job
+		var checks []ledger.Verification
 		for _, event := range r.Ledger.Advance() {
 			if port, down := r.outages.Observe(event); down {
 				r.Report.PortDown(port)
@@ -204,12 +215,17 @@ func (r *run) advance() {
 			switch event.Kind {
 			case concerto.Started:
 				started = append(started, &job{Task: r.Ledger.Task(event), after: r.last})
+			case concerto.Checking:
+				checks = append(checks, r.Ledger.Verification(event))
 			case concerto.Diverged:
 				r.Diverged = append(r.Diverged, concerto.BaseName(r.Ledger.Engine.Name(event.Node)))
 			}
 		}
-		if len(started) == 0 {
+		if len(started)+len(checks) == 0 {
 			return
+		}
+		for _, v := range checks {
+			r.verify(v)
 		}
 		for _, j := range started {
 			r.start(j)

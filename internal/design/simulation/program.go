@@ -133,7 +133,7 @@ func (b *planBuilder) follow(program *concerto.Program) {
 				b.add(in, id)
 			case concerto.Con, concerto.Dcon:
 				b.putUserFirst(in)
-			case concerto.PushB, concerto.Undo, concerto.Del:
+			case concerto.PushB, concerto.Undo, concerto.Check, concerto.Del:
 				b.change(in, id)
 			case concerto.Wait, concerto.WaitAll:
 			}

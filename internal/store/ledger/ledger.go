@@ -45,6 +45,7 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
+	engine.RunsChecks = true
 	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, dirty: map[*account]bool{}}
 	changes := make(map[string]*planner.Change, len(plan.Changes))
 	successors := map[string]*record.Instance{}
@@ -68,7 +69,7 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 				a.links[port][member] = true
 			}
 		}
-		if len(a.change.Steps) == 0 {
+		if len(a.change.Steps) == 0 && len(a.entry.Undo) == 0 {
 			a.arrive()
 		}
 	}
@@ -106,14 +107,15 @@ func (l *Ledger) observe(a *account, event concerto.Event) {
 		} else if !event.Renewal {
 			a.entering[event.Port] = true
 		}
-	case concerto.Started, concerto.PortUp, concerto.PortDown, concerto.Moved, concerto.Diverged:
+	case concerto.Started, concerto.PortUp, concerto.PortDown, concerto.Moved, concerto.Diverged, concerto.Checking:
 	}
 }
 
 func (a *account) begin(step *planner.Step, t *concerto.Type) {
 	a.step, a.tokens, a.entering = step, map[int]*record.Token{}, map[int]bool{}
 	if a.progress = a.entry.Progress; a.progress == nil {
-		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal, Trigger: step.Trigger, Listed: step.Listed > 0}
+		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal, Triggers: a.change.Triggers,
+			Trigger: step.Trigger, Listed: step.Listed > 0}
 	}
 	for _, token := range a.progress.Tokens {
 		i, _ := t.TransitionIndex(token.Transition)
@@ -148,7 +150,9 @@ func (a *account) end(event concerto.Event) {
 func (a *account) arrive() {
 	if !a.change.Removed {
 		a.entry.Behaviors = a.change.Behaviors
-		a.entry.Settle()
+		if !a.change.Drained || len(a.entry.Behaviors) > 0 {
+			a.entry.Settle()
+		}
 	}
 }
 
@@ -214,6 +218,9 @@ func (a *account) writeTokens(engine *concerto.Engine) {
 func (l *Ledger) Close() {
 	for _, a := range l.accounts {
 		t := l.Engine.Type(a.id)
+		if a.change != nil && len(a.change.Steps) == 0 {
+			a.arrive()
+		}
 		for _, name := range slices.Sorted(maps.Keys(a.entry.Uses)) {
 			port, _ := t.PortIndex(concerto.Use, name)
 			if t.Def.Uses[name].Passive && l.Engine.Active(a.id, port) {

@@ -126,8 +126,13 @@ func (l *Ledger) Succeed(task *Task, arm int, outputs map[string]string) {
 	a := task.account
 	l.dirty[a] = true
 	if task.Undo {
-		l.CleanedUp(task, task.Transition.Name)
+		l.CleanedUp(task, task.Transition.Name, false)
 	} else {
+		// The tokens now show whether it holds the claims that this action has led into or out of.
+		if claims := l.claimsOf(task); len(claims) > 0 {
+			a.entry.Free(func(claim string) bool { return slices.Contains(claims, claim) })
+		}
+		a.entry.Unreachable = a.entry.Unreachable && task.Transition.Run == ""
 		token := a.tokens[task.index]
 		for name := range token.Reads {
 			port, _ := l.Engine.Type(a.id).PortIndex(concerto.Use, name)
@@ -147,12 +152,35 @@ func (l *Ledger) Succeed(task *Task, arm int, outputs map[string]string) {
 func (l *Ledger) Retry(task *Task) {
 	l.dirty[task.account] = true
 	task.Entry.Reset(task.account.tokens[task.index], task.Transition.Undo)
+	task.Entry.Unfree(l.claimsOf(task)...)
 }
 
-// CleanedUp notes that an undo has run.
-func (l *Ledger) CleanedUp(task *Task, transition string) {
+// claimsOf names the claims that cover a task's transition.
+func (l *Ledger) claimsOf(task *Task) []string {
+	var names []string
+	t := l.Engine.Type(task.account.id)
+	for _, port := range t.PortsAt(t.OnSpot(task.index)) {
+		if t.Ports[port].Kind == concerto.Claim {
+			names = append(names, task.account.change.Claims[t.Ports[port].Name].Next)
+		}
+	}
+	return names
+}
+
+// UndoFrees reports whether a claim depends on the success of the undos that lead the instance's thread.
+func (task *Task) UndoFrees() bool { return task.Undo && task.account.change.UndoFrees }
+
+// CleanedUp notes that an undo has run. The last one is evidence that the instance's claims are free, if its script succeeded.
+func (l *Ledger) CleanedUp(task *Task, transition string, succeeded bool) {
 	l.dirty[task.account] = true
-	task.Entry.DropUndo(func(name string) bool { return name == transition })
+	e := task.Entry
+	if e.DropUndo(func(name string) bool { return name == transition }); succeeded {
+		e.Unreachable = false
+	}
+	scripted := func(name string) bool { return l.Engine.Type(task.account.id).Def.Transitions[name].Run != "" }
+	if succeeded && !slices.ContainsFunc(e.Undo, scripted) {
+		e.Unfreed = nil
+	}
 }
 
 // Fail records that a task's last attempt failed, and tells the engine.
@@ -170,4 +198,35 @@ func (l *Ledger) Withdraw(task *Task) {
 		delete(task.account.tokens, task.index)
 	}
 	l.Engine.Fail(task.Action)
+}
+
+// Verification is the checks that end a repair.
+type Verification struct {
+	Instance string
+	Entry    *record.Instance
+
+	action  concerto.Action
+	account *account
+}
+
+// Verification describes a Checking event.
+func (l *Ledger) Verification(event concerto.Event) Verification {
+	a := l.accounts[event.Node]
+	return Verification{Instance: a.instance, Entry: a.entry, action: event.Action, account: a}
+}
+
+// Pass records that an instance is healthy, and tells the engine.
+func (l *Ledger) Pass(v Verification) {
+	l.dirty[v.account] = true
+	v.Entry.Repairing, v.Entry.Unreachable = false, false
+	l.Engine.Finish(v.action, 0)
+}
+
+// Reject tells the engine that an instance is not known to be healthy. failing lists the places whose checks have failed.
+func (l *Ledger) Reject(v Verification, failing []string) {
+	l.dirty[v.account] = true
+	for _, place := range failing {
+		v.Entry.Observe(l.Engine.Type(v.account.id), place, false)
+	}
+	l.Engine.Fail(v.action)
 }

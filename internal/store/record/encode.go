@@ -36,7 +36,7 @@ func (r *Record) Encode() string {
 // SameContent reports whether two records would be stored alike, but for their counters.
 func (r *Record) SameContent(o *Record) bool {
 	content := func(r *Record) []byte {
-		text, _ := json.Marshal(Record{Name: r.Name, MaxParallel: r.MaxParallel, Machines: r.Machines, Instances: r.Instances}) // plain data cannot fail
+		text, _ := json.Marshal(Record{Name: r.Name, MaxParallel: r.MaxParallel, Machines: r.Machines, Instances: r.Instances, Orphans: r.Orphans}) // plain data cannot fail
 		return text
 	}
 	return bytes.Equal(content(r), content(o))

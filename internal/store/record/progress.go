@@ -122,7 +122,7 @@ func (in *Instance) DistrustPort(name string) {
 
 // Settle notes that an instance is deployed, so that all its first values are in effect.
 func (in *Instance) Settle() {
-	in.FirstDeployment = false
+	in.FirstDeployment, in.Returning = false, false
 	for name, param := range in.Params {
 		if param.Fresh {
 			param.Fresh = false

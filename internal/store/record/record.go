@@ -39,6 +39,9 @@ type Record struct {
 	// Spent holds, by the name of an instance that was removed, the assumption that it had taken.
 	Spent map[string]string `json:"spent,omitempty"`
 
+	// Orphans lists the roles of instances that were dropped with no evidence that they gave them up.
+	Orphans []Orphan `json:"orphans,omitempty"`
+
 	// Types and Blobs are keyed by a digest, so each is stored once.
 	Types     map[string]StoredType `json:"types,omitempty"`
 	Blobs     map[string]string     `json:"blobs,omitempty"`
@@ -91,7 +94,15 @@ type Instance struct {
 	Attempted map[string]Token `json:"attempted,omitempty"`
 	// Drift maps each place whose check failed to a digest of that check.
 	Drift map[string]string `json:"drift,omitempty"`
-	// Unreachable is set on a member of a group whose checks could not be run.
+	// Repairing is set from a failed check, or other cause for doubt, until the checks pass.
+	Repairing bool `json:"repairing,omitempty"`
+	// StillUp is set when its action out of a port has failed, and the check of the place that it was leaving passes.
+	StillUp bool `json:"still_up,omitempty"`
+	// Unfreed names the claims that it may still hold although its tokens are outside them.
+	Unfreed []string `json:"unfreed,omitempty"`
+	// Returning is set from the loss of its host until it is at its goal again.
+	Returning bool `json:"returning,omitempty"`
+	// Unreachable is set when its checks could not be run, because its host did not answer.
 	Unreachable bool `json:"unreachable,omitempty"`
 	// Seen holds the latest sensitive values that it has read or replaced. Its files may still show them.
 	Seen []Value `json:"seen,omitempty"`
@@ -167,6 +178,8 @@ type Progress struct {
 	// Trigger is the digest of the trigger that it serves; Listed is set if it is the last of Behaviors.
 	Trigger string `json:"trigger,omitempty"`
 	Listed  bool   `json:"listed,omitempty"`
+	// Triggers is a digest of all the instance's triggers when it began, which tells a later one from them.
+	Triggers string `json:"triggers,omitempty"`
 	// Tokens are those that are not on Instance.Places.
 	Tokens []Token `json:"tokens,omitempty"`
 	// Finished lists the transitions that succeeded, in order.

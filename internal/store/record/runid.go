@@ -15,7 +15,7 @@ type RunID struct {
 	Count  int
 }
 
-const undoPrefix = "undo~"
+const undoPrefix, settlePrefix = "undo~", "settle~"
 
 // NextRun is the id of the next run of a transition's script.
 func (r *Record) NextRun(instance, transition string, undo bool) RunID {
@@ -28,18 +28,43 @@ func (r *Record) NextRun(instance, transition string, undo bool) RunID {
 	return RunID{r.Serial, name, r.Runs[name] + 1}
 }
 
+// Settling is the id that a run has in settling. It has a count of its own, since an apply
+// that resumes without the journal may not fail as this one did, and must not take its receipt.
+func (r *Record) Settling(id RunID) RunID {
+	name := settlePrefix + id.Name
+	return RunID{r.Serial, name, r.Runs[name] + 1}
+}
+
 // Spend notes that a run has ended, so that its id is not used again.
 func (r *Record) Spend(id RunID) { r.Runs[id.Name] = max(r.Runs[id.Name], id.Count) }
 
 func (id RunID) String() string { return fmt.Sprintf("%d+%s+%d", id.Serial, id.Name, id.Count) }
 
+// hasPrefix tells a prefix from the name of an owed instance, which has a ~ too.
+func hasPrefix(name, prefix string) bool {
+	return strings.HasPrefix(name, prefix) && !strings.HasPrefix(name[len(prefix)-1:], owedMark)
+}
+
+// Settles reports whether the run was part of settling.
+func (id RunID) Settles() bool { return hasPrefix(id.Name, settlePrefix) }
+
+func (id RunID) unsettled() string {
+	if id.Settles() {
+		return id.Name[len(settlePrefix):]
+	}
+	return id.Name
+}
+
 // Undo reports whether the run only cleans up.
-func (id RunID) Undo() bool { return strings.Count(id.Name, "~") > 1 }
+func (id RunID) Undo() bool { return hasPrefix(id.unsettled(), undoPrefix) }
 
 // Action is "instance.transition".
 func (id RunID) Action() string {
-	name := id.Name[:max(0, strings.LastIndex(id.Name, "~"))]
-	return strings.TrimPrefix(name, undoPrefix)
+	name := id.unsettled()
+	if id.Undo() {
+		name = name[len(undoPrefix):]
+	}
+	return name[:max(0, strings.LastIndex(name, "~"))]
 }
 
 // ParseRunID reads what String wrote.

@@ -12,9 +12,10 @@ import (
 )
 
 // EmptyTarget is the target of a destroy: the recorded hosts, and no instance.
+// It leaves out those that are lost, since no teardown can stay owed after a destroy.
 func (r *Record) EmptyTarget() *concerto.Target {
 	hosts := r.Hosts()
-	maps.DeleteFunc(hosts, func(key string, _ concerto.Host) bool { return IsRetired(key) })
+	maps.DeleteFunc(hosts, func(key string, h concerto.Host) bool { return IsRetired(key) || h.State == concerto.HostLost })
 	return &concerto.Target{Name: r.Name, MaxParallel: r.MaxParallel, Hosts: hosts}
 }
 

@@ -1,0 +1,150 @@
+package assembly
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// settle brings back what only stepped aside for a change that has failed, and ends the error with what is still down.
+func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
+	if !a.maySettle(ctx) {
+		return diagnostics
+	}
+	a.checkFailedExits(ctx)
+	setback := planner.Setback{Before: a.before, Target: a.target, Leaving: map[string]bool{}}
+	for _, c := range a.first.Changes {
+		setback.Leaving[c.Instance] = setback.Leaving[c.Instance] || c.Removed
+	}
+	var returned []string
+	// An instance that fails on its way back may hold others up. They go on without it in the next round.
+	for more := true; more && a.maySettle(ctx); {
+		setback.Now, setback.Silent = a.record, a.fleet.Silent()
+		plan, problems := planner.Settle(setback)
+		if problems != nil {
+			diagnostics = append(diagnostics, diag.Warn("The apply could not settle", problems[0].Detail)...)
+		}
+		if plan == nil {
+			break
+		}
+		before, silent := a.last, len(setback.Silent)
+		diagnostics = append(diagnostics, a.execute(ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
+		for _, c := range plan.Changes {
+			if c.Entry.Progress == nil && slices.Equal(c.Entry.Places, c.Goal) && len(c.Steps) > 0 {
+				returned = append(returned, c.Instance)
+			}
+		}
+		more = a.last != before && !a.last.Finished && (hasFailedAction(a.last.Failures) || len(a.fleet.Silent()) > silent)
+	}
+	if a.fleet.Replay() != nil {
+		diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
+	}
+	a.markSilent()
+	return endWith(diagnostics, a.describeService(returned))
+}
+
+func hasFailedAction(failures []runner.Failure) bool {
+	return slices.ContainsFunc(failures, func(f runner.Failure) bool { return !f.Undo && f.Outcome != host.Refused })
+}
+
+// maySettle is false after Ctrl-C and `cancel`, and for an apply that has neither run nor collected anything.
+func (a *apply) maySettle(ctx context.Context) bool {
+	switch {
+	case ctx.Err() != nil, a.operation == destroying:
+		return false
+	case a.last != nil:
+		return !a.last.Cancelled && a.last.JournalErr == nil
+	}
+	// The fleet knows machines by the keys of the first plan, which this record does not have yet.
+	sameMachine := func(old, now record.Machine) bool {
+		return old.SameMachine(now.Host, true) == concerto.Same && old.State == now.State
+	}
+	return a.collected.Failures() != nil && a.log != nil && maps.EqualFunc(a.record.Machines, a.first.Start.Machines, sameMachine)
+}
+
+// checkFailedExits asks whether the instances whose action out of a port has failed still serve.
+func (a *apply) checkFailedExits(ctx context.Context) {
+	if a.settings.SkipChecks {
+		return
+	}
+	a.fleet.Claim(ctx)
+	silent := a.fleet.Silent()
+	var all sync.WaitGroup
+	for name, in := range a.record.Instances {
+		if in.Progress == nil || silent[in.Host] || !a.fleet.Approached(in.Host) {
+			continue
+		}
+		for _, place := range a.record.CheckedPlaces(in) {
+			action, t := runner.Check(a.record, name, in, place, a.settings.Secrets), a.record.TypeOf(in)
+			all.Go(func() {
+				access, err := a.fleet.Open(ctx, in.Host)
+				if err != nil {
+					return
+				}
+				if healthy, doubt := runner.Verdict(runner.RunCheck(ctx, access.Machine, action)); doubt == "" {
+					in.Observe(t, place, healthy)
+				}
+			})
+		}
+	}
+	all.Wait()
+}
+
+// markSilent keeps the checked instances of a host that did not answer from reading "ok".
+func (a *apply) markSilent() {
+	silent := a.fleet.Unreached()
+	for _, in := range a.record.Instances {
+		in.Unreachable = in.Unreachable || silent[in.Host] && len(a.record.CheckedPlaces(in)) > 0
+	}
+}
+
+// describeService says what settling has brought back, and what is still down.
+func (a *apply) describeService(returned []string) string {
+	var down []string
+	for _, name := range slices.Sorted(maps.Keys(a.target.Instances)) {
+		if in := a.record.Instances[name]; a.first.Goals[name] == nil && (in == nil || a.isDown(in, a.target.Instances[name])) {
+			down = append(down, name)
+		}
+	}
+	text := "Still down: nothing."
+	if len(down) > 0 {
+		text = "Still down: " + phrase.Names(down, 20) + "."
+	}
+	if slices.Sort(returned); len(returned) > 0 {
+		text = "Back in service after the failure: " + phrase.Names(slices.Compact(returned), 20) + ". " + text
+	}
+	return text
+}
+
+// isDown reports whether an instance is neither at its goal, nor at the one that it had before.
+func (a *apply) isDown(in *record.Instance, want concerto.Instance) bool {
+	state, t := a.record.Serving(in), a.record.TypeOf(in)
+	if state == nil {
+		return true
+	}
+	isGoal := func(behaviors []string) bool {
+		known := !slices.ContainsFunc(behaviors, func(name string) bool { return !t.HasBehavior(name) })
+		return known && slices.Equal(state.Places(), t.Goal(behaviors).Places()) && slices.Equal(state.Active, t.Goal(behaviors).Active)
+	}
+	return !isGoal(want.Behaviors) && (in.FirstDeployment || !isGoal(in.Behaviors))
+}
+
+// endWith adds a paragraph to the last error, which is the last thing that Terraform prints.
+func endWith(diagnostics diag.List, text string) diag.List {
+	for i, d := range slices.Backward(diagnostics) {
+		if d.Kind != diag.Warning {
+			diagnostics[i].Detail += "\n\n" + text
+			break
+		}
+	}
+	return diagnostics
+}

@@ -1,0 +1,68 @@
+package planner
+
+import "terraform-provider-concerto/internal/concerto"
+
+// orderUndos makes the undos at both ends of a use port obey it, although they move no token.
+func (b *orderBuilder) orderUndos(u *usePlan) {
+	b.orderUsersUndo(u)
+	if !u.canDrain() {
+		return
+	}
+	// A member that has failed is taken out of the user's variables before its undo stops it.
+	for _, p := range u.relied {
+		if step := b.dropsMember(u, p); step >= 0 {
+			b.prefer(u.user.stepPoint(concerto.Ended, step), p.provider.point(concerto.CleanUp), orderOrigin{kind: undoWait, use: u})
+		}
+	}
+}
+
+// dropsMember returns the step after which a user no longer has a member that is down and is to be undone, or -1.
+func (b *orderBuilder) dropsMember(u *usePlan, p *providePort) int {
+	epochs := b.of(u.user).trace(u.port).epochs
+	switch {
+	case p.upAtStart() || !p.provider.undoes() || len(epochs) == 0:
+	case u.drains && (u.turns.drainsSick || !p.upAtEnd()):
+		first := b.drainSteps(u)[0]
+		return first[len(first)-1]
+	case !u.drains && !p.upAtEnd() && len(u.relied) > 1:
+		return epochs[0].step
+	}
+	return -1
+}
+
+// orderUsersUndo keeps a user's providers up during an undo that lies within the port.
+func (b *orderBuilder) orderUsersUndo(u *usePlan) {
+	in := u.user
+	within := func(name string) bool {
+		i, known := in.typ.TransitionIndex(name)
+		return known && in.typ.InGroup(u.port, in.typ.OnSpot(i))
+	}
+	needs, enters := false, false
+	for _, undo := range in.entry.Undo {
+		if within(undo) && in.typ.Def.Transitions[undo].Run != "" && !in.fixed {
+			attempt, failed := in.entry.Attempted[undo]
+			needs, enters = true, enters || failed && !within(attempt.Transition)
+		}
+	}
+	if !needs {
+		return
+	}
+	origin := orderOrigin{kind: undoWait, use: u}
+	providers := u.linked
+	if len(providers) == 0 {
+		providers = u.members
+	}
+	for _, p := range providers {
+		epoch := 0
+		if !p.upAtStart() {
+			// A user may leave a port that is down, but not enter it.
+			if epoch = 1; !enters || b.lastEpoch(p) == 0 {
+				continue
+			}
+			b.prefer(p.point(concerto.Up, epoch), in.point(concerto.CleanUp), origin)
+		}
+		if (epoch < b.lastEpoch(p) || !p.upAtEnd()) && b.prefer(in.point(concerto.Undone), p.point(concerto.Leave, epoch), origin) {
+			b.waitsForTurn[p] = b.waitsForTurn[p] || epoch == 0
+		}
+	}
+}

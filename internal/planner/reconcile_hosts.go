@@ -1,0 +1,206 @@
+package planner
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// drain gives an instance on a drained host the goal of stepping aside. Its changes wait, and so do its listed behaviors.
+func (r *reconciler) drain(in *instance) {
+	e := in.entry
+	if r.target.Hosts[e.Host].State != concerto.HostDrained {
+		return
+	}
+	places := slices.Clone(e.Places)
+	if e.Progress != nil {
+		places = e.Progress.From
+	}
+	for i, place := range places {
+		if check, checked := in.typ.Def.Checks[place]; checked && e.Progress == nil && e.Drift[place] == record.CheckDigest(check) {
+			places[i] = check.Fallback
+		}
+	}
+	from, err := in.typ.Resting(places)
+	if err != nil {
+		// resolveFaults says that the place is gone.
+		return
+	}
+	want := *in.want
+	want.Behaviors = slices.DeleteFunc(slices.Clone(e.Behaviors), func(name string) bool { return !in.typ.HasBehavior(name) })
+	in.want, in.drained, in.listed = &want, true, len(want.Behaviors)
+	in.goal = from.Aside(in.typ.Goal(want.Behaviors))
+	r.goals[in.name] = in.goal.Places()
+	if in.goal.ActivePorts() > 0 {
+		r.warn("An instance cannot leave service", fmt.Sprintf(
+			"Host %s is drained, but %s stays at %s, where it has an active port. "+
+				"It has no way out and back without a destructive or manual behavior.", e.Host, in.name, list(in.goal.Places())))
+	}
+}
+
+// isLost reports whether a host of the target is lost.
+func (r *reconciler) isLost(key string) bool { return r.target.Hosts[key].State == concerto.HostLost }
+
+// lostHostOf returns the key of an entry's host if that is listed as lost, and otherwise "".
+func (r *reconciler) lostHostOf(entry *record.Instance) string {
+	for _, key := range r.lostHosts {
+		if r.surelySame(entry.Host, key) {
+			return key
+		}
+	}
+	return ""
+}
+
+// waitsForHost deals with a name whose instance is on a lost host. Such an instance is no part of the
+// plan: its ports are down, its claims are free, and its entry waits. It reports whether nothing is left to plan.
+func (r *reconciler) waitsForHost(name string) bool {
+	if len(r.lostHosts) == 0 {
+		return false
+	}
+	entry := r.start.Instances[name]
+	want, wanted := r.target.Instances[name]
+	if entry != nil {
+		host := r.lostHostOf(entry)
+		if host == "" {
+			if wanted && r.isLost(want.Host) {
+				r.refuse("An instance moves to a lost host", fmt.Sprintf(
+					"%s would be torn down, and could not be deployed on %s.", name, want.Host), "instances", name, "host")
+			}
+			return false
+		}
+		if entry.Progress.Has(record.Running) {
+			r.machineKeys[entry.Host] = host
+		}
+		stays := wanted && r.surelySame(entry.Host, want.Host)
+		entry.Host, entry.Returning = host, true
+		entry.Unfreed, entry.StillUp, entry.Unreachable = nil, false, false
+		if stays {
+			r.wait(name, entry, &want)
+			return true
+		}
+		r.owe(name, entry)
+	}
+	if !wanted || !r.isLost(want.Host) {
+		return !wanted
+	}
+	t := r.target.Types[want.Type]
+	entry = &record.Instance{
+		Type: r.start.KeepType(t), Born: r.start.Applies, Places: []string{t.Def.Initial}, FirstDeployment: true, Returning: true,
+	}
+	r.start.Instances[name] = entry
+	r.takeValues(&instance{entry: entry, typ: t, want: &want}, true)
+	r.wait(name, entry, &want)
+	return true
+}
+
+// wait takes over the settings of an instance that stays on a lost host.
+func (r *reconciler) wait(name string, entry *record.Instance, want *concerto.Instance) {
+	entry.Host, entry.Protect, entry.Forget = want.Host, want.Protect, want.Forget
+	// A new name for its type is taken now, since it could not be told from another type later.
+	old, t := r.start.TypeOf(entry), r.target.Types[want.Type]
+	if old.Name != t.Name && r.kinshipOf(old, t) == sameType {
+		entry.Type = r.start.KeepType(old.Renamed(t.Name))
+	}
+	r.goals[name] = r.start.Whereabouts(entry)
+}
+
+// owe keeps the teardown of an instance that is removed from a lost host, or moved, for when the host is back.
+func (r *reconciler) owe(name string, entry *record.Instance) {
+	want, moved := r.target.Instances[record.InstanceName(name)]
+	if moved {
+		entry.Protect, entry.Forget = want.Protect, entry.Forget || want.Forget
+	}
+	if record.IsOwed(name) {
+		return
+	}
+	delete(r.start.Instances, name)
+	if entry.Forget || entry.FirstDeployment && entry.Progress == nil && len(entry.Behaviors) == 0 {
+		return
+	}
+	if r.start.Instances[record.OwedKey(name, entry)] = entry; entry.Assumed != "" {
+		r.start.Spent[name] = entry.Assumed
+	}
+	r.warn("A teardown is owed", fmt.Sprintf(
+		"%s stays on the lost host %s. It is torn down when that host is up again, and forgotten when it leaves `hosts`.", name, entry.Host))
+}
+
+// reviveOwed takes back the removal of an instance whose teardown has not begun, and lets the others follow `protect`.
+func (r *reconciler) reviveOwed() {
+	r.lostHosts = slices.DeleteFunc(slices.Sorted(maps.Keys(r.target.Hosts)), func(key string) bool { return !r.isLost(key) })
+	for _, key := range slices.Sorted(maps.Keys(r.start.Instances)) {
+		name, entry := record.InstanceName(key), r.start.Instances[key]
+		want, wanted := r.target.Instances[name]
+		if key == name || !wanted {
+			continue
+		}
+		if entry.Protect = want.Protect; r.start.Instances[name] == nil && r.surelySame(entry.Host, want.Host) {
+			r.start.Instances[name] = entry
+			delete(r.start.Instances, key)
+		}
+	}
+}
+
+// doubtReturning treats an instance whose machine was off as if its checks had failed, where that repair
+// loses no data. A role needs an undo with a script, since nothing else shows that it is given up.
+func (r *reconciler) doubtReturning(in *instance) {
+	e, t := in.entry, in.typ
+	if !e.Returning || e.Progress != nil || in.forgotten {
+		return
+	}
+	r.explain(in, "its host is back", "the return of "+record.HostName(e.Host))
+	for _, place := range e.Places {
+		check, checked := t.Def.Checks[place]
+		if !checked {
+			continue
+		}
+		undo := t.Def.Transitions[check.Undo]
+		at, _ := t.Resting([]string{place})
+		from, _ := t.Resting([]string{check.Fallback})
+		holdsRole := slices.ContainsFunc(t.PortsAt(at.Spots[0]), func(port int) bool { return t.Ports[port].IsRole() })
+		if !undo.Destructive && (undo.Run != "" || !holdsRole) && slices.Contains(from.Reach((*concerto.Execution).Harmless), at) {
+			e.Observe(t, place, false)
+		}
+	}
+}
+
+// restartReturning asks an instance whose machine was off to leave the ports and roles that it is still in.
+func (r *reconciler) restartReturning(in *instance) {
+	if !in.entry.Returning {
+		return
+	}
+	for port, def := range in.typ.Ports {
+		if in.start.Active[port] && (def.Kind != concerto.Claim || def.IsRole()) {
+			in.own = append(in.own, requirement{kind: release, port: port, optional: !def.IsRole()})
+		}
+	}
+}
+
+// findNeighbours lists the instances of each machine that can be rebooted. Two hosts are one
+// machine only if the prior record says so, since a plan must not depend on an address that is unknown.
+func (r *reconciler) findNeighbours() {
+	if !slices.ContainsFunc(r.instances, func(in *instance) bool { return in.typ.Reboots() }) {
+		return
+	}
+	machines := concerto.Machines(r.prior.Hosts())
+	machineOf := func(in *instance) string {
+		if key := in.entry.Host; machines[key] != "" && r.start.Machines[key].Marked != "" {
+			return machines[key]
+		}
+		return "new " + in.entry.Host
+	}
+	r.neighbours = map[string][]*instance{}
+	for _, in := range r.instances {
+		if in.typ.Reboots() {
+			r.neighbours[machineOf(in)] = nil
+		}
+	}
+	for _, in := range r.instances {
+		if others, rebooted := r.neighbours[machineOf(in)]; rebooted && !in.forgotten {
+			in.machine = machineOf(in)
+			r.neighbours[in.machine] = append(others, in)
+		}
+	}
+}

@@ -192,7 +192,8 @@ func crashOnce(t *testing.T, operation string, f fate, fuse int, want map[string
 		return false
 	}
 	w.mu.Lock()
-	complete := maps.Equal(judge.ran, want) && bytes.Contains(bytes.Join(slices.Collect(maps.Values(doomed.remains)), nil), []byte(`"returned":true`))
+	complete := maps.Equal(judge.ran, want) && (strings.Contains(fmt.Sprint(w.markers), `"owned"`) && operation == "create" ||
+		bytes.Contains(bytes.Join(slices.Collect(maps.Values(doomed.remains)), nil), []byte(`"returned":true`)))
 	w.mu.Unlock()
 	if complete && f == journalLost && operation != "update" {
 		// The provider had finished and was tidying up. Without state or journal, nothing tells this

@@ -46,8 +46,13 @@ func (s *Service) PlanCreate(ctx context.Context, target *concerto.Target, repla
 		return result, successor, append(diagnostics, s.dir.LeaveNote(old, false)...)
 	}
 	result, diagnostics := s.planBesideState(ctx, target)
-	// A tainted object whose `name` changes is no namesake. It shows only in that nothing is planned for it.
-	for _, old := range s.peers.await(ctx, func(h held) bool { return h.refreshed && h.purpose == undecided && !h.record().Creating }) {
+	// An object whose `name` changes is no namesake. If it is tainted, that shows only in that nothing is
+	// planned for it. If it leaves, its own plan names its teardown, but not that it voids assumptions.
+	for _, old := range s.peers.await(ctx, func(h held) bool {
+		r, after := h.record(), record.New()
+		after.SpendAssumptions(r, target)
+		return r.Name != target.Name && (h.refreshed && h.purpose == undecided && !r.Creating || h.purpose == leaving && len(after.Spent) > 0)
+	}) {
 		diagnostics = append(diagnostics, preview.WarnOfTeardown(old.own(), target)...)
 	}
 	return result, successor, diagnostics

@@ -131,9 +131,17 @@ func (a *apply) isDown(in *record.Instance, want concerto.Instance) bool {
 	if state == nil {
 		return true
 	}
+	// Only a transition from a place to itself, such as a backup, fails with the service where it was.
+	moves := func(token record.Token) bool {
+		tr := t.Def.Transitions[token.Transition]
+		return tr.From != tr.To[0]
+	}
+	if in.Progress != nil && !in.StillUp && slices.ContainsFunc(in.Progress.Tokens, moves) {
+		return true
+	}
 	isGoal := func(behaviors []string) bool {
 		known := !slices.ContainsFunc(behaviors, func(name string) bool { return !t.HasBehavior(name) })
-		return known && slices.Equal(state.Places(), t.Goal(behaviors).Places()) && slices.Equal(state.Active, t.Goal(behaviors).Active)
+		return known && slices.Equal(state.Places(), t.Goal(behaviors).Places())
 	}
 	return !isGoal(want.Behaviors) && (in.FirstDeployment || !isGoal(in.Behaviors))
 }

@@ -180,6 +180,9 @@ func (m fakeMachine) Run(ctx context.Context, a host.Action) (host.Result, error
 	w, key := m.world, m.address+"/"+a.Space+"/"+a.ID
 	earlier := true
 	err := m.do(func() error {
+		if w.down[m.address] {
+			return fmt.Errorf("%w: %s", host.ErrUnreachable, m.address)
+		}
 		if w.runs[key] != nil {
 			return nil
 		}
@@ -218,6 +221,9 @@ func (m fakeMachine) Collect(_ context.Context, a host.Action) (host.Result, err
 func (m fakeMachine) Check(_ context.Context, a host.Action) (host.Result, error) {
 	m.world.mu.Lock()
 	defer m.world.mu.Unlock()
+	if m.world.down[m.address] {
+		return host.Result{}, fmt.Errorf("%w: %s", host.ErrUnreachable, m.address)
+	}
 	return m.world.script(a, true), nil
 }
 

@@ -118,7 +118,9 @@ func (st *settler) candidate(name string) *instance {
 	}
 	in := &instance{name: name, node: name, entry: e, typ: t, start: state, goal: t.Goal(e.Behaviors), listed: len(e.Behaviors)}
 	if p := e.Progress; p != nil {
-		if p.Trigger != "" || p.Listed || !slices.Equal(p.Goal, in.goal.Places()) {
+		// An action that failed in an earlier apply was made ready to run again, and this one did not get to it.
+		failedBefore := st.Before.Instances[name] != nil && st.Before.Instances[name].Progress.Has(record.Failed)
+		if failedBefore || p.Trigger != "" || p.Listed || !slices.Equal(p.Goal, in.goal.Places()) {
 			return nil
 		}
 		in.resume = &Step{Execution: state.Run(p.Behavior)}
@@ -286,7 +288,7 @@ func (st *settler) connect(m *move, in *instance, port int) {
 	connection := concerto.Connection{Members: previous, Group: use.Group, MaxUnavailable: use.MaxUnavailable}
 	configured, connected := st.Target.Instances[in.name].Connections[name]
 	switch {
-	case in.start.Active[port]:
+	case in.start.Active[port] && (in.resume == nil || in.resume.To.Active[port]):
 		serving := slices.Concat(up(wanted), up(previous))
 		slices.SortFunc(serving, concerto.PortRef.Compare)
 		serving = slices.Compact(serving)

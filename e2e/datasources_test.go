@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -156,33 +157,65 @@ func TestTheTypeOfTheGuideRuns(t *testing.T) {
 func TestThePoliciesOfTheGuide(t *testing.T) {
 	t.Parallel()
 	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
-		judge := func(want, maxSeconds string, planArguments ...string) {
+		shown := func(planArguments ...string) string {
 			t.Helper()
 			w.Plan(append(planArguments, "-out="+tftest.PlanFile)...)
+			return w.Run("show", "-json", tftest.PlanFile).OK().Stdout
+		}
+		judge := func(plan, maxSeconds string, refusals ...string) {
+			t.Helper()
+			want := "allowed\n"
+			if len(refusals) > 0 {
+				const refused = "refused: concerto_assembly.shop "
+				want = refused + strings.Join(refusals, "\n"+refused) + "\n"
+			}
 			jq := exec.Command("jq", "-n", "-r", "--argjson", "max_seconds", maxSeconds, "-f", "../examples/policies/policy.jq")
-			jq.Stdin = strings.NewReader(w.Run("show", "-json", tftest.PlanFile).OK().Stdout)
+			jq.Stdin = strings.NewReader(plan)
 			verdict, err := jq.CombinedOutput()
-			if string(verdict) != want+"\n" || (err == nil) != (want == "allowed") {
-				t.Errorf("plan %v: %q (%v), want %q", planArguments, verdict, err, want)
+			if string(verdict) != want || (err == nil) != (len(refusals) == 0) {
+				t.Errorf("the policy says %q (%v), want %q", verdict, err, want)
 			}
 		}
-		const refused, dropStock = "refused: concerto_assembly.shop ", `-var=databases=["orders"]`
+		// An earlier release had no `destructive` in `plan`.
+		asOfEarlierRelease := func(text string) string {
+			t.Helper()
+			older := regexp.MustCompile(`"destructive":\s*\[[^]]*],`).ReplaceAllString(text, "")
+			if older == text {
+				t.Fatal("found no `destructive` to take out")
+			}
+			return older
+		}
+		const dropStock, replace = `-var=databases=["orders"]`, "-replace=concerto_assembly.shop"
+		const deleted, runs = "is destroyed or replaced", "may run the destructive action "
 		example := exampleFiles(t, "policies/main.tf")
 		w.Configure(example)
 		w.TryApply("-var=max_seconds=60").Fails("The change may take 300 s")
 		basicExpect(t, "state after a refusal", w.State(), nil)
-		judge(refused+"may take 300 s", "60")
-		judge("allowed", "300")
+		first := shown()
+		judge(first, "60", "may take 300 s")
+		judge(first, "300")
 		w.Apply(tftest.PlanFile)
 
-		judge("allowed", "60")
+		w.Write("terraform.tfstate", asOfEarlierRelease(w.Read("terraform.tfstate")))
+		judge(shown(), "60")
 		w.Run("plan", "-var=max_seconds=60").Fails("The change may take 300 s") // As the guide warns.
-		w.Run("plan", dropStock).Fails("The change tears down stock.")
-		judge(refused+"tears down stock", "60", dropStock, `-var=may_tear_down=["stock"]`)
-		judge(refused+"is destroyed or replaced", "60", "-destroy")
+		w.Run("plan", dropStock).Fails("The change tears down stock. It may run stock.remove.")
+		removal := shown(dropStock, `-var=may_tear_down=["stock"]`)
+		judge(removal, "60", "tears down stock", runs+"stock.remove")
+		judge(asOfEarlierRelease(removal), "60", "tears down stock")
+		judge(shown("-destroy"), "60", deleted, "may tear down orders", "may tear down stock")
+
+		w.Run("plan", replace).Fails("The change tears down orders, stock. It may run orders.remove. It may run stock.remove.")
+		judge(shown(replace, `-var=may_tear_down=["orders","stock"]`), "600",
+			deleted, "tears down orders", "tears down stock", runs+"orders.remove", runs+"stock.remove")
+		w.Run("taint", "concerto_assembly.shop").OK()
+		judge(shown(), "600", deleted, "may tear down orders", "may tear down stock")
+		w.Configure(strings.Replace(example, `name = "shop"`, `name = "store"`, 1))
+		judge(shown(), "600", deleted, "may tear down orders", "may tear down stock")
+		w.Run("untaint", "concerto_assembly.shop").OK()
 
 		w.Configure(strings.Replace(example, "in var.databases", "in terraform_data.names.output", 1) +
 			`resource "terraform_data" "names" { input = var.databases }`)
-		judge(refused+"has a plan that is not known until apply", "600")
+		judge(shown(), "600", "has a plan that is not known until apply")
 	})
 }

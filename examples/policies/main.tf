@@ -16,12 +16,12 @@ variable "may_tear_down" {
 resource "concerto_assembly" "shop" {
   name = "shop"
   types = {
-    # Without scripts, this example changes nothing on your machine.
+    # The scripts only print, so this example is safe to try.
     db = {
       initial = "absent"
       transitions = {
-        deploy = { from = "absent", to = "running", estimate = "5m" }
-        remove = { from = "running", to = "absent", estimate = "10s" }
+        deploy = { from = "absent", to = "running", estimate = "5m", run = "echo created" }
+        remove = { from = "running", to = "absent", estimate = "10s", run = "echo dropped" }
       }
     }
   }
@@ -33,8 +33,12 @@ resource "concerto_assembly" "shop" {
       error_message = "The change may take ${self.plan.max_seconds} s, and the window is ${var.max_seconds} s."
     }
     postcondition {
-      condition     = alltrue([for name in self.plan.torn_down : contains(var.may_tear_down, name)])
-      error_message = "The change tears down ${join(", ", self.plan.torn_down)}."
+      condition = alltrue([for name in self.plan.torn_down : contains(var.may_tear_down, name)])
+      # `destructive` is null in a state that an earlier release wrote.
+      error_message = join(" ", concat(
+        ["The change tears down ${join(", ", self.plan.torn_down)}."],
+        [for action in coalesce(self.plan.destructive, []) : "It may run ${action}."],
+      ))
     }
   }
 }

@@ -1,15 +1,25 @@
 # Reads `terraform show -json <plan file>`. Prints each refusal, and exits with 1 if there is any.
 
+# The `plan` of a change, or nothing if there is none or it is not known.
+def known_plan:
+  select([.after_unknown.plan | ..] | all(. != true)) | .after.plan | objects;
+
 def refusals:
-  if .actions | index("delete") then
-    "is destroyed or replaced"
-  elif (.after.plan | type) != "object" or ([.after_unknown.plan | ..] | any(. == true)) then
-    "has a plan that is not known until apply"
-  else
-    .after.plan
-    | (select(.max_seconds > $max_seconds) | "may take \(.max_seconds) s"),
-      (.torn_down[] | "tears down \(.)")
-  end;
+  [known_plan] as [$plan]
+  | if .actions | index("delete") then
+      "is destroyed or replaced",
+      # Only -replace can name its teardown in `plan`. Otherwise every instance of the old object is at risk.
+      (((.before.status // {} | keys) - ($plan.torn_down // []))[] | "may tear down \(.)")
+    elif $plan == null then
+      "has a plan that is not known until apply"
+    else
+      empty
+    end,
+    ($plan | objects
+      | (select(.max_seconds > $max_seconds) | "may take \(.max_seconds) s"),
+        (.torn_down[] | "tears down \(.)"),
+        # `destructive` is null in a `plan` that an earlier release made.
+        ((.destructive // [])[] | "may run the destructive action \(.)"));
 
 input | [
   (select(has("planned_values") | not) | "the input is not a plan"),

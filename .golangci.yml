@@ -44,7 +44,7 @@ linters:
           list-mode: lax
           files: ["**/internal/{concerto,diag,phrase,queue,host}/*.go", "!$test"]
           deny: &project [{pkg: terraform-provider-concerto/internal/, desc: it would point against the layers}]
-          allow: [terraform-provider-concerto/internal/host/secret]
+          allow: [terraform-provider-concerto/internal/host/secret, terraform-provider-concerto/internal/phrase]
         record-and-timing:
           list-mode: lax
           files: ["**/internal/{perf,store/record}/*.go", "!$test"]

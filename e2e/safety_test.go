@@ -19,7 +19,7 @@ func TestAProtectedInstanceIsFormattedOnceAndNeverUndone(t *testing.T) {
 	s.types["db"] = `merge(local.db_type, {
 	  checks = { running = { run = "test ! -e sick", fallback = "absent" } }
 	  transitions = merge(local.db_type.transitions, { install = merge(local.steps.install, {
-	    run = "${local.log}; test ! -e full", destructive = true, undo = "remove", retries = 1, retry_delay = 0
+	    run = "${local.log}; rm -f sick; test ! -e full", destructive = true, undo = "remove", retries = 1, retry_delay = 0
 	  }) })
 	})`
 	s.set("db", "db", "protect = true")

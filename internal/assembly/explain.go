@@ -141,6 +141,9 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 	if tail := report.LastLines(f.Log); len(tail) > 0 {
 		fmt.Fprintf(&b, "\nLast output:\n  %s\n", strings.Join(tail, "\n  "))
 	}
+	if f.Undo && f.Outcome == host.Refused {
+		return diag.Warn("The undo "+name+" was left out", "The apply went on without it.\n\n"+b.String())[0]
+	}
 	if f.Undo {
 		return diag.Warn("The undo "+name+" failed", "The apply went on without it.\n\n"+b.String())[0]
 	}

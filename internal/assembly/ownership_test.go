@@ -127,3 +127,10 @@ func TestATwinWithOtherValuesIsNeitherTornDownNorDropped(t *testing.T) {
 	s.refuses(diagnostics, "A teardown might hit what was just deployed")
 	s.accepts(old.destroy(), "db.stop db.remove")
 }
+
+func TestAProtectedAssumptionStopsTheDestroyOfWhatItAdopts(t *testing.T) {
+	s := newStage(t)
+	tf := s.otherState(s.deploy(services(t, "shop", `"db": {"type": "db"}`)))
+	_, diagnostics := tf.rename(services(t, "store", `"db": {"type": "db", "protect": true, "assume": {"places": ["running"]}}`), false)
+	s.refuses(diagnostics, "assumes and protects db")
+}

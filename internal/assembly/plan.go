@@ -51,9 +51,13 @@ func (s *Service) PlanCreate(ctx context.Context, target *concerto.Target, repla
 	for _, old := range s.peers.await(ctx, func(h held) bool {
 		r, after := h.record(), record.New()
 		after.SpendAssumptions(r, target)
-		return r.Name != target.Name && (h.refreshed && h.purpose == undecided && !r.Creating || h.purpose == leaving && len(after.Spent) > 0)
+		return r.Name != target.Name &&
+			(h.purpose == undecided && !r.Creating && (h.refreshed || r.SharesMachine(target)) || h.purpose == leaving && len(after.Spent) > 0)
 	}) {
 		diagnostics = append(diagnostics, preview.WarnOfTeardown(old.own(), target)...)
+	}
+	for _, old := range s.peers.find(func(h held) bool { return h.purpose == leaving }) {
+		diagnostics = append(diagnostics, preview.RefuseVoidedProtection(old.record(), target)...)
 	}
 	return result, successor, diagnostics
 }

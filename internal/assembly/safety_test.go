@@ -75,7 +75,6 @@ type life struct {
 	*terraform
 	estate
 	dice, luck    *rand.Rand
-	replacing     bool
 	flaky         bool
 	namesOnRecord int
 	// places holds, by "host/directory", where a store really is. An absent one has no entry.
@@ -118,10 +117,6 @@ func (l *life) judgeLoss(a host.Action, dir, at string) {
 	l.tally["destructive actions"]++
 	action := a.Env["CONCERTO_INSTANCE"] + "." + a.Script
 	named := l.shown != nil && slices.Contains(l.shown.Destructive, action)
-	if l.shown == nil && l.replacing {
-		// The plan of a replacement that shares no host with what it replaces is unknown, and its warnings are not shown.
-		named = true
-	}
 	if !named && !strings.Contains(l.warnings.String(), action) {
 		l.fault("%s ran, and the plan did not name it", action)
 	}
@@ -172,7 +167,6 @@ func (l *life) settled() bool { return l.stored != "" && l.story[len(l.story)-1]
 func (l *life) command(kind string) (goesOn bool) {
 	l.mu.Lock()
 	l.story = append(l.story, fmt.Sprintf("%s %v, fuse %d, %s, remote %v", kind, l.estate, l.fuse, l.fate, l.remote))
-	l.replacing = kind == "replace"
 	wasProtected := maps.Clone(l.protected)
 	for dir, s := range l.stores {
 		// A destroy sees no configuration, and neither does that of a resource that was renamed.
@@ -181,7 +175,7 @@ func (l *life) command(kind string) (goesOn bool) {
 		}
 	}
 	l.mu.Unlock()
-	if kind == "destroy" || kind == "replace" {
+	if kind == "destroy" || kind == "replace" && l.stores["db"].assume {
 		// Under another name it would be another assembly. Its `assume` would be new, and its `plan` unknown.
 		l.names = l.namesOnRecord
 	}

@@ -148,7 +148,8 @@ func (tf *terraform) replace(target *concerto.Target) diag.List {
 		return tf.apply(target)
 	}
 	p, stored, warnings := tf.refresh()
-	if _, first := p.Plan(stored, target); first.Failed() {
+	_, first := p.Plan(stored, target)
+	if warnings = append(warnings, first...); first.Failed() {
 		return first
 	}
 	expected, successor, diagnostics := p.PlanCreate(p.ctx, target, generationOf(stored))

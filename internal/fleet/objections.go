@@ -38,6 +38,9 @@ func (f *Fleet) refuseForeign(hostName string, found Marker, custody workdir.Cus
 	case found.State == creating && custody == workdir.NotKnown:
 		detail += " Its first apply was cut off, and was for a different configuration: apply that one again to resume it."
 	}
+	if f.ours.State == creating && custody != workdir.Returned {
+		detail += " If it is this resource's own failed first apply, run `terraform untaint`."
+	}
 	detail += " Otherwise destroy that one first (so it cannot be replaced under create_before_destroy), " +
 		"give this one another `name`, or adopt what runs there with `assume`."
 	if here.someVouched() {

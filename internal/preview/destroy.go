@@ -3,6 +3,7 @@ package preview
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -95,6 +96,32 @@ func WarnOfTeardown(old *record.Record, target *concerto.Target) diag.List {
 	}
 	return diag.Warn("A replacement tears the assembly down first",
 		detail+" No `assume` vouches for what is torn down. To keep it, use `terraform untaint` or a `moved` block.")
+}
+
+// RefuseVoidedProtection stops a plan that destroys an assembly, while a new one adopts and protects its instances.
+func RefuseVoidedProtection(old *record.Record, target *concerto.Target) diag.List {
+	after := record.New()
+	after.SpendAssumptions(old, target)
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(after.Spent)), func(name string) bool { return !target.Instances[name].Protect })
+	if len(names) == 0 {
+		return nil
+	}
+	return diag.Fail("A protected instance would be torn down", fmt.Sprintf(
+		"This resource assumes and protects %s, but the same plan destroys assembly %q, which has them now. "+
+			"To keep them, use a `moved` block, or a `removed` block with `destroy = false`.", phrase.Names(names, 8), old.Name), "instances", names[0])
+}
+
+// warnOfRenaming names the teardown that -replace would add. Terraform shows the warnings of this plan call alone.
+func warnOfRenaming(prior *record.Record, target *concerto.Target) diag.List {
+	if prior.Name == target.Name || prior.Generation == "" {
+		return nil
+	}
+	destroy, _ := teardown(prior)
+	if destroy == nil || len(destroy.TornDown()) == 0 {
+		return nil
+	}
+	return diag.Warn("The assembly gets another name", "That runs nothing. But if this plan also replaces the resource, these are torn down: "+
+		phrase.Names(destroy.TornDown(), 12)+". Destructive actions that may then run: "+cmp.Or(phrase.Names(destroy.Destructive(), 12), "none")+".")
 }
 
 // Resume previews a create that goes on from a first apply which did not finish. Terraform shows

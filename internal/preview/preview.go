@@ -96,7 +96,7 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	if summary != "" {
 		diagnostics = append(diagnostics, diag.Warn(title, summary)...)
 	}
-	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfMissedMoves(plan, target))
+	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfMissedMoves(plan, target), warnOfRenaming(prior, target))
 }
 
 // warnOfMissedMoves catches a typo in `moved_from`. A name that matches nothing is

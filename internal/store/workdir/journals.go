@@ -59,7 +59,7 @@ const (
 	NotKnown Custody = iota
 	// Returned was handed to Terraform, which has saved it unless it was killed just then.
 	Returned
-	// Saved has been seen in a state.
+	// Saved has been seen in a state, or belongs to another workspace.
 	Saved
 )
 
@@ -68,7 +68,11 @@ func (d Dir) Custody(generation string) Custody {
 	if exists(d.Journal(generation) + seenSuffix) {
 		return Saved
 	}
-	if head, err := journal.ReadHead(d.Journal(generation)); err == nil && head.Returned {
+	switch head, err := journal.ReadHead(d.Journal(generation)); {
+	case err != nil:
+	case head.Workspace != workspace():
+		return Saved
+	case head.Returned:
 		return Returned
 	}
 	return NotKnown
@@ -161,12 +165,22 @@ func (d Dir) UnfinishedCreate(target *concerto.Target, vouched string) (*journal
 		}
 		named, placed := j.Name == target.Name, j.Record.SharesMachine(target)
 		handedOver := j.HandedOver && (named || placed && sharesInstance(j.Record, target))
-		killed := !j.Returned || j.Format == 1 && j.Record.Creating || j.Record.Generation == vouched
+		killed := !j.Returned || j.Format == 1 && j.Record.Creating && !hasFailed(j.Record) || j.Record.Generation == vouched
 		if (handedOver || named && placed && killed) && (best == nil || j.HandedOver && named) {
 			best = j
 		}
 	}
 	return best, nil
+}
+
+// hasFailed tells a first apply that failed, which Terraform has saved, from one that was cut off.
+func hasFailed(r *record.Record) bool {
+	for _, in := range r.Instances {
+		if in.Progress.Has(record.Failed) {
+			return true
+		}
+	}
+	return false
 }
 
 func sharesInstance(r *record.Record, target *concerto.Target) bool {

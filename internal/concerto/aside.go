@@ -35,15 +35,15 @@ func (s *State) Reach(allowed func(*Execution) bool) []*State {
 }
 
 // Aside is where an instance goes from s for a drain or a reboot: the nearest state with the
-// fewest active ports that it can reach, and leave again for home, by harmless executions.
+// fewest active ports that it can reach, and leave again for s or home, by harmless executions.
 func (s *State) Aside(home *State) *State {
 	key := [2]*State{s, home}
 	if known := s.Type.asides[key]; known != nil {
 		return known
 	}
-	best := s
+	best, back := s, func(state *State) bool { return state == s || state == home }
 	for _, state := range s.Reach((*Execution).Harmless) {
-		if state.ActivePorts() < best.ActivePorts() && slices.Contains(state.Reach((*Execution).Harmless), home) {
+		if state.ActivePorts() < best.ActivePorts() && slices.ContainsFunc(state.Reach((*Execution).Harmless), back) {
 			best = state
 		}
 	}

@@ -81,6 +81,8 @@ type instance struct {
 	provides []*providePort
 	// claims gives the names of each claim with the parameters filled in.
 	claims map[string]concerto.ClaimNames
+	// presumed names the claims that it has at the start only because it has fallen back onto them.
+	presumed []string
 
 	notes notes
 }

@@ -60,6 +60,8 @@ type usePort struct {
 	relied []*providePort
 	// members lists the providers that are connected at the end, or until the user is deleted.
 	members []*providePort
+	// undone lists the providers that the user has read, if it has an undo to run. They may be in no other list.
+	undone []*providePort
 	// roles says which of these three lists hold a provider, so that a large group needs no scan.
 	roles map[*providePort]role
 	// connected and wasConnected are set when the port has a connection after and before the change. An empty list

@@ -1,9 +1,11 @@
 package planner_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
@@ -12,7 +14,18 @@ import (
 
 // The brute force walks every state of up to three instances, token by token,
 // under the two guards. It shares no code with the planner or the engine, and
-// knows single connections, triggers, behaviors and removal.
+// knows single connections, triggers, behaviors, removal, claims, and drained and lost hosts.
+
+// bruteForceKnows is false where policy decides what a solution is: when a lost host returns, and when a role
+// was left behind.
+func bruteForceKnows(prior *record.Record, target *concerto.Target) bool {
+	for _, in := range prior.Instances {
+		if host, listed := target.Hosts[in.Host]; in.Returning && (!listed || host.State != concerto.HostLost) {
+			return false
+		}
+	}
+	return len(prior.Orphans) == 0
+}
 
 // local is one instance's share of a state.
 type local struct {
@@ -25,9 +38,9 @@ type local struct {
 	deleted bool
 
 	next, visible []*local
-	// up and needs have a bit for each provide port of the assembly.
-	up, needs uint
-	done      bool
+	// up and needs have a bit for each provide port of the assembly, and claims for each claim.
+	up, needs, claims uint
+	done              bool
 }
 
 type bruteInstance struct {
@@ -40,6 +53,86 @@ type bruteInstance struct {
 	after  []concertotest.Tokens
 	locals map[string]*local
 	bits   map[concerto.PortRef]uint
+	host   string
+	// stranded marks the use ports whose wanted provider is lost.
+	stranded []bool
+	// asides lists where it may end on a drained host. It is nil on any other.
+	asides []concertotest.Tokens
+	// parked is set if it is there already. It then brings no port up.
+	parked bool
+}
+
+// gone stands for a provider that is lost under its user. The user may stay, but needs nothing from it.
+var gone = concerto.PortRef{Port: "gone"}
+
+func isLost(name string, prior *record.Record, target *concerto.Target) bool {
+	host := target.Instances[name].Host
+	if was := prior.Instances[name]; was != nil {
+		host = was.Host
+	}
+	return target.Hosts[host].State == concerto.HostLost
+}
+
+// reach lists the states to which behaviors without a destructive transition lead.
+func (b *bruteInstance) reach(from concertotest.Tokens) []concertotest.Tokens {
+	found := []concertotest.Tokens{from}
+	for i := 0; i < len(found); i++ {
+		for _, behavior := range b.behaviors {
+			to, destructive := walk(b.net, found[i], behavior)
+			if !destructive && !containsTokens(found, to) {
+				found = append(found, to)
+			}
+		}
+	}
+	return found
+}
+
+func containsTokens(all []concertotest.Tokens, tokens concertotest.Tokens) bool {
+	return slices.ContainsFunc(all, func(other concertotest.Tokens) bool { return slices.Equal(other, tokens) })
+}
+
+// walk runs a behavior to its end.
+func walk(net concertotest.Net, from concertotest.Tokens, behavior string) (to concertotest.Tokens, destructive bool) {
+	run := concertotest.Run{Behavior: behavior, Tokens: from}
+	for moves := net.Moves(run); moves != nil; moves = net.Moves(run) {
+		run = moves[0].Next
+		destructive = destructive || net.Transitions[moves[0].To[0].Transition].Destructive
+	}
+	return run.Tokens, destructive
+}
+
+func (b *bruteInstance) activePorts(tokens concertotest.Tokens) (count int) {
+	ports := slices.Collect(maps.Values(b.net.Claims))
+	for _, port := range b.net.Uses {
+		ports = append(ports, port.During)
+	}
+	for _, port := range b.net.Provides {
+		ports = append(ports, port.During)
+	}
+	for _, during := range ports {
+		if tokens.Within(b.net.Definition, during) {
+			count++
+		}
+	}
+	return count
+}
+
+// drain lets the instance end wherever it has the fewest active ports, and can come back from.
+func (b *bruteInstance) drain(from concertotest.Tokens, begun []string) {
+	home := b.net.After(b.after[0], begun...)
+	b.after, b.asides = b.after[:1], []concertotest.Tokens{from}
+	for _, tokens := range b.reach(from) {
+		switch fewer := b.activePorts(b.asides[0]) - b.activePorts(tokens); {
+		case fewer < 0 || !containsTokens(b.reach(tokens), home) && !containsTokens(b.reach(tokens), from):
+		case fewer > 0:
+			b.asides = []concertotest.Tokens{tokens}
+		default:
+			b.asides = append(b.asides, tokens)
+		}
+	}
+	if b.parked = slices.Equal(b.asides[0], from); b.parked {
+		b.asides = b.asides[:1]
+	}
 }
 
 func only(members []concerto.PortRef) concerto.PortRef {
@@ -55,9 +148,9 @@ func newBruteInstance(
 	b := &bruteInstance{name: name, bits: bits, locals: map[string]*local{}}
 	was := prior.Instances[name]
 	if want, ok := target.Instances[name]; ok {
-		b.want, b.net = &want, concertotest.NewNet(target.Types[want.Type].Def)
+		b.want, b.host, b.net = &want, want.Host, concertotest.NewNet(target.Types[want.Type].Def)
 	} else {
-		b.net = concertotest.NewNet(prior.TypeOf(was).Def)
+		b.host, b.net = was.Host, concertotest.NewNet(prior.TypeOf(was).Def)
 	}
 	b.uses, b.after = slices.Sorted(maps.Keys(b.net.Uses)), []concertotest.Tokens{concertotest.At(b.net.Initial)}
 	for _, tr := range b.net.Transitions {
@@ -73,11 +166,34 @@ func newBruteInstance(
 		}
 	}
 	b.wanted = slices.Clone(start.bound)
+	for i, port := range b.uses {
+		if was == nil {
+			break
+		}
+		// The record has disconnected a provider that an earlier apply found lost.
+		read := was.Uses[port].Read
+		if isLost(start.bound[i].Instance, prior, target) || len(was.Uses[port].Members) < len(read) {
+			start.bound[i] = gone
+		}
+		if len(was.Uses[port].Members) < len(read) {
+			b.wanted[i] = read[0].PortRef
+		}
+	}
 	if b.want == nil {
 		return b, b.intern(start)
 	}
 	for i, port := range b.uses {
 		b.wanted[i] = only(b.want.Connections[port].Members)
+	}
+	if target.Hosts[b.host].State == concerto.HostDrained {
+		b.drain(start.Tokens, cmp.Or(was, &record.Instance{}).Behaviors)
+	}
+	b.stranded = make([]bool, len(b.uses))
+	for i := range b.uses {
+		b.stranded[i] = isLost(b.wanted[i].Instance, prior, target)
+	}
+	if b.asides != nil {
+		return b, b.intern(start)
 	}
 	for i, behavior := range b.want.Behaviors {
 		b.after = append(b.after, b.net.After(b.after[i], behavior))
@@ -117,9 +233,23 @@ func (b *bruteInstance) intern(l local) *local {
 			l.up |= b.bit(concerto.PortRef{Instance: b.name, Port: port})
 		}
 	}
+	l.claims = 0
+	for name := range b.net.Claims {
+		scope := "claim on " + b.host
+		if strings.HasPrefix(name, "assembly:") {
+			scope = "claim"
+		}
+		if l.Tokens.Within(b.net.Definition, claimed(b.net.Definition, name)) {
+			l.claims |= b.bit(concerto.PortRef{Instance: scope, Port: name})
+		}
+	}
 	last := len(b.after) - 1
-	l.done = l.deleted || b.want != nil && l.Behavior == "" && l.listed == last && l.trigger == "" &&
-		slices.Equal(l.Tokens, b.after[last]) && slices.Equal(l.bound, b.wanted)
+	l.done = b.want != nil && l.Behavior == "" && l.listed == last && l.trigger == "" &&
+		(b.asides == nil && slices.Equal(l.Tokens, b.after[last]) || containsTokens(b.asides, l.Tokens))
+	for i := range l.bound {
+		l.done = l.done && (l.bound[i] == b.wanted[i] || l.bound[i] == gone && b.stranded[i])
+	}
+	l.done = l.done || l.deleted
 	key := fmt.Sprint(l.Run, l.listed, l.trigger, l.bound, l.deleted)
 	if b.locals[key] == nil {
 		b.locals[key] = &l
@@ -137,8 +267,8 @@ func (b *bruteInstance) visible(l *local) []*local {
 	for todo := []*local{l}; len(todo) > 0; todo = todo[1:] {
 		for _, next := range b.successors(todo[0]) {
 			switch {
-			case seen[next]:
-			case next.done || next.up != l.up || next.needs != l.needs:
+			case seen[next], b.parked && next.up&^todo[0].up != 0:
+			case next.done || next.up != l.up || next.needs != l.needs || next.claims != l.claims:
 				l.visible = append(l.visible, next)
 			default:
 				todo = append(todo, next)
@@ -179,7 +309,9 @@ func (b *bruteInstance) successors(l *local) []*local {
 		})
 	}
 	for _, behavior := range b.behaviors {
-		begin(behavior, l.listed)
+		if _, destructive := walk(b.net, l.Tokens, behavior); !destructive || b.asides == nil {
+			begin(behavior, l.listed)
+		}
 	}
 	if b.want == nil && slices.Equal(l.Tokens, b.after[0]) {
 		add(func(n *local) { n.Tokens, n.deleted = nil, true })
@@ -190,12 +322,17 @@ func (b *bruteInstance) successors(l *local) []*local {
 	return l.next
 }
 
-// harmless reports whether a move takes its token into no use port and out of no
+// harmless reports whether a move takes its token into no use port or claim, and out of no
 // provide port. Nothing is gained by putting such a move off.
 func (b *bruteInstance) harmless(m concertotest.Move) bool {
 	def := b.net.Definition
 	for _, port := range def.Uses {
 		if m.To.Within(def, port.During) && !m.From.Within(def, port.During) {
+			return false
+		}
+	}
+	for name := range def.Claims {
+		if during := claimed(def, name); m.To.Within(def, during) && !m.From.Within(def, during) {
 			return false
 		}
 	}
@@ -213,6 +350,7 @@ func bruteForce(prior *record.Record, target *concerto.Target) bool {
 	nobody := &local{done: true}
 	start, bits := state{nobody, nobody, nobody}, map[concerto.PortRef]uint{}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(prior.Instances)), maps.Keys(target.Instances))
+	names = slices.DeleteFunc(names, func(name string) bool { return isLost(name, prior, target) })
 	for i, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		b, l := newBruteInstance(name, prior, target, bits)
 		instances, start[i] = append(instances, b), l
@@ -226,6 +364,9 @@ func bruteForce(prior *record.Record, target *concerto.Target) bool {
 			for _, l := range b.visible(todo[0][i]) {
 				s := todo[0]
 				s[i] = l
+				if l.claims&(s[(i+1)%3].claims|s[(i+2)%3].claims) != 0 {
+					continue
+				}
 				// Together the guards say just this: no active use port is ever without its provider.
 				if (s[0].needs|s[1].needs|s[2].needs)&^(s[0].up|s[1].up|s[2].up) == 0 && !seen[s] {
 					seen[s], todo = true, append(todo, s)

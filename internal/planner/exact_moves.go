@@ -31,7 +31,7 @@ func (x *exactSearch) settle(now *jointState) {
 		for j, step := range steps[:min(len(steps), 64)] {
 			guarded := slices.ContainsFunc(step.Changes, func(c concerto.PortChange) bool {
 				kind := part.typ.Ports[c.Port].Kind
-				return kind == concerto.Use && c.Tokens > 0 || kind == concerto.Provide && c.Tokens < 0
+				return kind != concerto.Provide && c.Tokens > 0 || kind == concerto.Provide && c.Tokens < 0
 			})
 			if !guarded && x.ready(*at, j) {
 				at.take(j, step)
@@ -69,6 +69,26 @@ func (x *exactSearch) needed(now *jointState, p *providePort) bool {
 		at := &now.locals[i]
 		if at.tokens[u.port] > 0 && x.participants[i].providers[u.port][at.entered>>u.port&1] == p {
 			return true
+		}
+	}
+	return false
+}
+
+// taken reports whether another participant has a claim. It leaves out claims whose names change.
+func (x *exactSearch) taken(now *jointState, in *instance, port int) bool {
+	key := func(in *instance, port int) (claimKey, bool) {
+		names := in.claims[in.typ.Ports[port].Name]
+		return in.claimKey(in.typ.Ports[port].Name, names.Next), names.Held == names.Next
+	}
+	wanted, steady := key(in, port)
+	for i, other := range x.participants {
+		for claim := len(other.typ.Ports) - len(other.claims); steady && claim < len(other.typ.Ports); claim++ {
+			if other.instance == in || now.locals[i].tokens[claim] == 0 || !x.present(now, other.instance) {
+				continue
+			}
+			if held, steady := key(other.instance, claim); steady && held == wanted {
+				return true
+			}
 		}
 	}
 	return false
@@ -115,7 +135,7 @@ func (x *exactSearch) moves(now *jointState, i int, yield func(*jointState)) {
 	}
 }
 
-// guard applies the two guards to a step, and notes which of its provider's epochs each entry meets.
+// guard applies the two guards and the claims to a step, and notes which of its provider's epochs each entry meets.
 func (x *exactSearch) guard(now *jointState, i int, step concerto.PortStep) (localState, []meeting, bool) {
 	var meetings []meeting
 	part, to := x.participants[i], now.locals[i]
@@ -144,6 +164,9 @@ func (x *exactSearch) guard(now *jointState, i int, step concerto.PortStep) (loc
 			mine := epochsBefore(to, c.Port) + to.running.Periods[c.Period].Epoch
 			meetings = append(meetings, meeting{link{part.uses[c.Port], p}, mine, x.epochOf(theirs, p)})
 		case concerto.Claim:
+			if to.tokens[c.Port] == 0 && x.taken(now, part.instance, c.Port) {
+				return to, nil, false
+			}
 		}
 	}
 	return to, meetings, true

@@ -67,6 +67,8 @@ const (
 	healthWait
 	// returnWait holds a machine that was lost until its former holders have let go, and its owed teardowns have run.
 	returnWait
+	// fallbackWait holds an instance that has fallen back onto a claim, until the one that has the claim lets go.
+	fallbackWait
 	// rebootWait puts a reboot between an instance's stepping aside and its return.
 	rebootWait
 )
@@ -88,9 +90,12 @@ type orderBuilder struct {
 	assembly *assembly
 	decided  orderDecisions
 	result   *ordering
-	// held lists the steps of each instance whose beginning is delayed. waitsForTurn holds the ports whose going down is.
-	held         map[*instance][]int
+	// held lists the steps of each instance whose beginning is delayed.
+	held map[*instance][]int
+	// waitsForTurn holds the ports whose going down is delayed.
 	waitsForTurn map[*providePort]bool
+	// ahead lists, by machine that reboots, the members elsewhere that must be back before one there may go down.
+	ahead map[string][]*providePort
 }
 
 // orderInstances orders the ways of the instances through their ports, groups and claims.
@@ -98,7 +103,7 @@ func orderInstances(a *assembly, w *ways, decided orderDecisions) *ordering {
 	b := &orderBuilder{ways: w, assembly: a, decided: decided, result: &ordering{
 		tied: make([]bool, a.useCount), readsEarly: make([]bool, a.useCount), uncertain: map[*instance]bool{},
 		undoFrees: map[*instance]bool{},
-	}, held: map[*instance][]int{}, waitsForTurn: map[*providePort]bool{}}
+	}, held: map[*instance][]int{}, waitsForTurn: map[*providePort]bool{}, ahead: map[string][]*providePort{}}
 	for _, in := range a.instances {
 		for _, u := range in.uses {
 			b.orderPort(&w.uses[u.id])

@@ -116,6 +116,7 @@ func (b *orderBuilder) orderHandOvers() {
 	for _, key := range slices.SortedFunc(maps.Keys(all), claimKey.compare) {
 		holdings := all[key]
 		b.lineUp(holdings)
+		b.orderFallbacks(key, holdings)
 		for i, h := range holdings {
 			// A claim whose name is unknown may turn out to be one that is handed over.
 			for _, in := range unknown[key.host] {
@@ -132,6 +133,34 @@ func (b *orderBuilder) orderHandOvers() {
 				if earlier.first > 0 {
 					break
 				}
+			}
+		}
+	}
+}
+
+// orderFallbacks lets those that have a claim at the start go first, where others have only fallen back onto it.
+func (b *orderBuilder) orderFallbacks(key claimKey, holdings []holding) {
+	var ahead []holding
+	for _, presumed := range []bool{false, true} {
+		for _, h := range holdings {
+			in := h.instance
+			if h.first > 0 || slices.Contains(in.presumed, key.name) != presumed {
+				continue
+			}
+			for _, other := range ahead {
+				if presumed && other.instance != in {
+					free := other.point(concerto.Released, other.last)
+					origin := orderOrigin{kind: fallbackWait, instance: in}
+					b.prefer(free, in.point(concerto.CleanUp), origin)
+					b.prefer(free, in.stepPoint(concerto.Begin, 0), origin)
+				}
+			}
+			if presumed {
+				// It waits for all before it, so the next need only wait for it.
+				ahead = nil
+			}
+			if !h.final {
+				ahead = append(ahead, h)
 			}
 		}
 	}

@@ -40,7 +40,8 @@ func (b *orderBuilder) awaitUnfreed(in *instance, key claimKey, all map[claimKey
 	retakes := slices.IndexFunc(all[key], func(h holding) bool { return h.instance == in && h.first > 0 })
 	switch role := key.host == ""; {
 	case in.undoes():
-		b.result.undoFrees[in] = b.result.undoFrees[in] || role && (in.removed() || in.entry.Returning)
+		// An undo that is dropped after a failure would leave the role in doubt for good.
+		b.result.undoFrees[in] = b.result.undoFrees[in] || role && (retakes < 0 || in.removed() || in.entry.Returning)
 	case retakes < 0 && in.removed():
 		b.orphan(in, key)
 		return

@@ -24,6 +24,7 @@ func (b *orderBuilder) orderCap(u *usePlan) {
 				b.order(b.finallyUp(ahead.up), leave, orderOrigin{kind: turnWait, use: u})
 				b.awaitHealth(ahead.up, leave)
 				b.waitsForTurn[t.all[i].down] = true
+				b.noteAhead(ahead.up, t.all[i].down.provider.machine)
 			}
 		}
 	}

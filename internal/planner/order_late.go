@@ -21,7 +21,7 @@ func (b *orderBuilder) orderLateLeave(u *usePlan) {
 		for i, batch := range u.turns.batches() {
 			for _, t := range batch {
 				// The renewal waits for the batch before it anyway, so a member's turn needs no order.
-				if t.down != nil && b.busyFirst(t.down) {
+				if t.down != nil && steps[i] != nil && b.busyFirst(t.down) {
 					await(t.down, steps[i][0])
 				}
 			}
@@ -29,7 +29,11 @@ func (b *orderBuilder) orderLateLeave(u *usePlan) {
 	case u.onlyForProvider:
 		for _, p := range u.relied {
 			// Members whose turn comes later go down while the user is out already.
-			if b.closes(p) && (b.busyFirst(p) || b.waitsForTurn[p] && len(u.relied) == 1) && (len(u.relied) == 1 || !b.waitsForTurn[p]) {
+			late := b.busyFirst(p)
+			if b.waitsForTurn[p] {
+				late = len(u.relied) == 1
+			}
+			if late && b.closes(p) {
 				await(p, b.pause(u))
 			}
 		}
@@ -37,6 +41,7 @@ func (b *orderBuilder) orderLateLeave(u *usePlan) {
 }
 
 // drainSteps lists, for each batch, the steps of the renewal that takes it out.
+// There are none for a batch that the user leaves out as it comes back from a reboot.
 func (b *orderBuilder) drainSteps(u *usePlan) [][]int {
 	var steps []int
 	for i, step := range b.of(u.user).steps {
@@ -44,7 +49,13 @@ func (b *orderBuilder) drainSteps(u *usePlan) [][]int {
 			steps = append(steps, i)
 		}
 	}
-	return slices.Collect(slices.Chunk(steps, len(steps)/len(u.turns.batches())))
+	renewals := slices.Collect(slices.Chunk(steps, len(steps)/len(u.turns.batches())))
+	for i := 1; i < len(renewals); i++ {
+		if renewals[i][0] > renewals[i-1][0]+len(renewals[i]) {
+			return slices.Insert(renewals, i, nil)
+		}
+	}
+	return renewals
 }
 
 // busyFirst reports whether a provider runs something, or waits for something, before a port goes down.

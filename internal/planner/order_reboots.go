@@ -45,7 +45,8 @@ func (b *orderBuilder) orderAside(in *instance, reboots []reboot) bool {
 	// It is out of service from the end of the step before out, until the beginning of the step back.
 	out := 0
 	if in.start.ActivePorts() > least {
-		if out = 1 + slices.IndexFunc(steps, func(step Step) bool { return step.To.ActivePorts() <= least }); out == 0 {
+		out = 1 + slices.IndexFunc(steps, func(step Step) bool { return step.To.ActivePorts() <= least })
+		if out == 0 {
 			return false
 		}
 	}
@@ -66,16 +67,37 @@ func (b *orderBuilder) orderAside(in *instance, reboots []reboot) bool {
 	return least == 0
 }
 
-// orderLateAside keeps an instance in service until the reboot is next, unless it stops for a reason of its own.
-func (b *orderBuilder) orderLateAside(in *instance, first reboot) {
-	own := b.choices[in.id].own
-	// A port of the rebooting instance that goes down first cannot wait for the reboot. Its users are late for that port.
-	closesPort := slices.ContainsFunc(first.instance.provides, func(p *providePort) bool { return p != nil && p.inUse && b.closes(p) })
-	if own == nil || closesPort || slices.ContainsFunc(own.traces, func(t trace) bool { return t.released >= 0 }) {
-		return
-	}
-	step := slices.IndexFunc(b.of(in).steps, func(step Step) bool { return step.To.ActivePorts() < step.From.ActivePorts() })
-	if b.prefer(first.point(concerto.Ready), in.stepPoint(concerto.Begin, step), orderOrigin{kind: lateAside, instance: in}) {
-		b.held[in] = append(b.held[in], step)
+// noteAhead notes that a member's turn comes before the reboot of a machine.
+func (b *orderBuilder) noteAhead(member *providePort, machine string) {
+	if len(b.rebooters[machine]) > 0 && member.provider.machine != machine {
+		b.ahead[machine] = append(b.ahead[machine], member)
 	}
 }
+
+// orderLateAside keeps an instance in service until the reboot is next, and its machine's turn has come in every
+// group. That does not hold for one that stops for a reason of its own.
+func (b *orderBuilder) orderLateAside(in *instance, first reboot) {
+	own := b.choices[in.id].own
+	if own == nil || slices.ContainsFunc(own.traces, func(t trace) bool { return t.released >= 0 }) {
+		return
+	}
+	var signals []concerto.Point
+	// A port of the rebooting instance that goes down first cannot wait for the reboot. Its users are late for it.
+	closes := func(p *providePort) bool { return p != nil && p.inUse && b.closes(p) }
+	if !slices.ContainsFunc(first.instance.provides, closes) {
+		signals = append(signals, first.point(concerto.Ready))
+	}
+	for _, member := range b.ahead[in.machine] {
+		if signals = append(signals, b.finallyUp(member)); member.provider.verifies() {
+			signals = append(signals, member.provider.point(concerto.Healthy))
+		}
+	}
+	step := slices.IndexFunc(b.of(in).steps, Step.leavesPorts)
+	for _, signal := range signals {
+		if b.prefer(signal, in.stepPoint(concerto.Begin, step), orderOrigin{kind: lateAside, instance: in}) {
+			b.held[in] = append(b.held[in], step)
+		}
+	}
+}
+
+func (s Step) leavesPorts() bool { return s.To.ActivePorts() < s.From.ActivePorts() }

@@ -1,6 +1,9 @@
 package planner
 
-import "terraform-provider-concerto/internal/concerto"
+import (
+	"slices"
+	"terraform-provider-concerto/internal/concerto"
+)
 
 // orderUndos makes the undos at both ends of a use port obey it, although they move no token.
 func (b *orderBuilder) orderUndos(u *usePlan) {
@@ -48,7 +51,8 @@ func (b *orderBuilder) orderUsersUndo(u *usePlan) {
 		return
 	}
 	origin := orderOrigin{kind: undoWait, use: u}
-	providers := u.linked
+	unlinked := slices.DeleteFunc(slices.Clone(u.undone), func(p *providePort) bool { return u.is(isLinked, p) })
+	providers := slices.Concat(u.linked, unlinked)
 	if len(providers) == 0 {
 		providers = u.members
 	}

@@ -54,7 +54,7 @@ func (x explainer) explain(in *instance, threaded bool) {
 		switch {
 		case req.kind == stepAside:
 			e.add("its machine reboots", "the reboot of "+record.HostName(in.entry.Host))
-		case req.kind == release && req.port >= len(in.uses) && in.entry.Returning:
+		case req.kind == release && in.entry.Returning && slices.Contains(in.own, req):
 		case req.kind == enter:
 			e.add("a user needs "+in.portName(req.port)+" for a while", in.name+"'s users")
 		case req.kind == release && req.port >= len(in.uses):

@@ -99,9 +99,14 @@ func (found warningLines) aboutWay(in *instance, w *way) {
 func (found warningLines) aboutUse(u *usePlan, solved *solution) {
 	switch {
 	case len(solved.decided.ways.forced[u.usePort]) > 0:
+		why := "something that they use themselves"
+		for member := range solved.decided.ways.forced[u.usePort] {
+			if solved.ways.mustStepAside(member.provider) {
+				why = "a reboot"
+			}
+		}
 		found.add("A group goes down beyond its cap", fmt.Sprintf(
-			"Several members of %s must go down together for something that they use themselves, "+
-				"so the user has no group meanwhile.", u))
+			"Several members of %s must go down together for %s, so the user has no group meanwhile.", u, why))
 	case u.leaving && u.group && u.maxUnavailable > 0 && !u.acrossHandOver:
 		found.add("A user leaves its group", fmt.Sprintf(
 			"%s cannot keep a member throughout the change, so its instance leaves the port meanwhile.", u))

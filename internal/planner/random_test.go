@@ -27,8 +27,12 @@ type editor struct {
 	*rand.Rand
 	// rich allows parameters, groups, renewals and changes of type.
 	rich, cycles bool
-	types        map[string]*concerto.Type
-	serial       int
+	// hosts spreads the instances over hosts, and changes the states of those.
+	hosts bool
+	// steady keeps all hosts up.
+	steady bool
+	types  map[string]*concerto.Type
+	serial int
 }
 
 func newEditor(t *testing.T, seed int, rich, cycles bool) *editor {
@@ -40,14 +44,19 @@ func newEditor(t *testing.T, seed int, rich, cycles bool) *editor {
 		features = concertotest.Features{Params: true, Renewals: true, Switches: seed%4 == 1, Claims: seed%4 == 2,
 			Outputs: seed%4 == 3}
 	}
+	e.drawTypes(t, func() concerto.Definition { return concertotest.RandomType(e.Rand, features) })
+	return e
+}
+
+func (e *editor) drawTypes(t *testing.T, draw func() concerto.Definition) {
+	t.Helper()
 	for _, name := range []string{"A", "B", "C"} {
-		compiled, err := concerto.Compile(name, concertotest.RandomType(e.Rand, features))
+		compiled, err := concerto.Compile(name, draw())
 		if err != nil {
 			t.Fatal(err)
 		}
 		e.types[name] = compiled
 	}
-	return e
 }
 
 func (e *editor) fresh() concerto.Value {
@@ -69,6 +78,9 @@ func (e *editor) behaviors(t *concerto.Type) []string {
 func (e *editor) instance() concerto.Instance {
 	t := e.types[concertotest.Pick(e.Rand, []string{"A", "B", "C"})]
 	in := concerto.Instance{Type: t.Name, Host: concerto.Local, Behaviors: e.behaviors(t)}
+	if e.hosts {
+		in.Host = concertotest.Pick(e.Rand, hostNames)
+	}
 	if e.rich {
 		in.Params = map[string]concerto.Value{"v": e.fresh()}
 	}
@@ -100,10 +112,12 @@ func (e *editor) edit(old *concerto.Target) *concerto.Target {
 			in.Triggers = map[string]concerto.Value{concertotest.Pick(e.Rand, e.types[in.Type].Behaviors): e.fresh()}
 		case kind < 10 && e.rich:
 			in.Params = map[string]concerto.Value{"v": e.fresh()}
+		case kind == 10 && e.rich && e.hosts:
+			in.Host = concertotest.Pick(e.Rand, hostNames)
 		}
 		instances[name] = in
 	}
-	target := &concerto.Target{Name: "random", Types: e.types, Instances: instances}
+	target := &concerto.Target{Name: "random", Types: e.types, Instances: instances, Hosts: e.editHosts(old.Hosts)}
 	for _, name := range names {
 		if _, exists := instances[name]; exists && !e.connect(target, name, old.Instances[name]) {
 			return nil
@@ -170,13 +184,19 @@ func describeCase(prior *record.Record, target *concerto.Target) string {
 		for i, transition := range transitions {
 			transitions[i] += strings.Join(slices.Concat(def.Transitions[transition].To[1:],
 				def.Transitions[transition].Outputs), "")
+			if tr := def.Transitions[transition]; tr.Reboots {
+				transitions[i] += "(reboots)"
+			} else if tr.Undo != "" {
+				transitions[i] += "(undo " + tr.Undo + ")"
+			}
 		}
-		fmt.Fprintln(&b, "type", name, transitions, def.Provides, def.Uses, def.Params, def.Claims)
+		fmt.Fprintln(&b, "type", name, transitions, def.Provides, def.Uses, def.Params, def.Claims, def.Checks)
 	}
 	for _, name := range slices.Sorted(maps.Keys(prior.Instances)) {
 		in := prior.Instances[name]
 		fmt.Fprintln(&b, "was", name, in.Type[:1], in.Places, in.Behaviors, "v:", in.Params["v"].Value.Text,
-			"pending:", in.Params["v"].Pending(), in.Progress, in.Drift)
+			"pending:", in.Params["v"].Pending(), in.Progress, in.Drift, "on", in.Host, "undo:", in.Undo,
+			"unfreed:", in.Unfreed, "repairing:", in.Repairing, "returning:", in.Returning, "up:", in.StillUp)
 		for _, port := range slices.Sorted(maps.Keys(in.Uses)) {
 			fmt.Fprintln(&b, "   ", port, in.Uses[port])
 		}
@@ -184,7 +204,7 @@ func describeCase(prior *record.Record, target *concerto.Target) string {
 	for _, name := range slices.Sorted(maps.Keys(target.Instances)) {
 		in := target.Instances[name]
 		fmt.Fprintln(&b, "want", name, in.Type, in.Behaviors, "v:", in.Params["v"].Text, in.Connections,
-			slices.Collect(maps.Keys(in.Triggers)))
+			slices.Collect(maps.Keys(in.Triggers)), "on", in.Host, target.Hosts[in.Host].State)
 	}
 	return b.String()
 }
@@ -196,11 +216,11 @@ func (e *editor) history(
 ) (programs int) {
 	t.Helper()
 	const edits = 10
-	prior, applied := record.New(), &concerto.Target{Types: e.types}
+	prior, applied, held := record.New(), &concerto.Target{Types: e.types}, doubts{}
 	for i := 0; i <= edits && !t.Failed(); i++ {
 		target := e.edit(applied)
 		if i == edits {
-			target = &concerto.Target{Name: "random", Types: e.types}
+			target = &concerto.Target{Name: "random", Types: e.types, Hosts: prior.EmptyTarget().Hosts}
 		} else if prior.Open && e.IntN(2) == 0 {
 			target = applied
 		}
@@ -219,33 +239,44 @@ func (e *editor) history(
 			t.Fatalf("%s\n%s%s%s", strings.Join(faults, "\n"), describeCase(prior, target), describeChanges(plan),
 				plan.Program)
 		}
-		r := startRun(plan, target)
-		for r.advance(); len(r.running) > 0; r.advance() {
-			if a := concertotest.Pick(e.Rand, r.running); failures && !a.Undo && e.IntN(12) == 0 {
-				r.fail(a)
-			} else if failures && !a.Undo && e.IntN(40) == 0 {
-				r.running = nil // as after Ctrl-C, which leaves actions in flight
-				break
-			} else if failures {
-				r.succeed(a, e.IntN(len(a.Transition.To)), newOutputs(a))
-			} else {
-				r.succeed(a, 0, newOutputs(a))
-			}
-		}
+		r := startRun(plan, target).remember(held)
+		killed := e.play(r, failures)
 		if r.faults != nil {
 			t.Fatalf("with failures: %s\n%s%s%s", strings.Join(r.faults, "\n"), describeCase(prior, target),
 				describeChanges(plan), plan.Program)
 		}
-		if prior, applied = r.finish(), target; failures {
+		setback := newSetback(prior, plan, target)
+		if prior, applied = r.finish(), target; e.hosts && prior.Open && !killed && i < edits {
+			prior = e.settle(t, setback, prior, held)
+		}
+		if failures {
 			e.drift(prior)
 		}
 	}
 	return programs
 }
 
+// play ends the actions of a run in a random order, and reports whether it left some in flight, as Ctrl-C does.
+func (e *editor) play(r *run, failures bool) (killed bool) {
+	for r.advance(); len(r.running) > 0; r.advance() {
+		switch a := concertotest.Pick(e.Rand, r.running); {
+		case !failures:
+			r.succeed(a, 0, newOutputs(a))
+		case e.IntN(12) == 0:
+			r.fail(a)
+		case e.IntN(40) == 0:
+			r.running = nil
+			return true
+		default:
+			r.succeed(a, e.IntN(max(1, len(a.Transition.To))), newOutputs(a))
+		}
+	}
+	return false
+}
+
 func (e *editor) drift(r *record.Record) {
 	for _, name := range slices.Sorted(maps.Keys(r.Instances)) {
-		if in := r.Instances[name]; in.Progress == nil && e.IntN(10) == 0 {
+		if in := r.Instances[name]; in.Progress == nil && !r.IsLost(in) && e.IntN(10) == 0 {
 			if check, ok := r.TypeOf(in).Def.Checks[in.Places[0]]; ok {
 				in.Drift = map[string]string{in.Places[0]: record.CheckDigest(check)}
 			}
@@ -261,12 +292,21 @@ func eachSeed(t *testing.T, test func(t *testing.T, seed int)) {
 }
 
 func TestRandomEditsKeepTheGuardsAndEndAtTheTarget(t *testing.T) {
-	for name, failures := range map[string]bool{"smooth": false, "failing": true} {
+	for _, name := range []string{"smooth", "failing", "hosts", "services"} {
 		t.Run(name, func(t *testing.T) {
 			programs, gaveUp, impossible := 0, 0, 0
 			cutShort = 0
 			eachSeed(t, func(t *testing.T, seed int) {
-				programs += newEditor(t, seed, true, seed%3 == 0).history(t, failures,
+				e := newEditor(t, seed, true, seed%3 == 0)
+				switch name {
+				case "hosts":
+					e.operate(t, concertotest.Features{Params: true, Renewals: true, Undos: true,
+						Claims: seed%4 == 0, Roles: seed%4 == 1, Reboots: seed%4 == 2})
+				case "services":
+					e.hosts = true
+					e.drawTypes(t, e.service)
+				}
+				programs += e.history(t, name != "smooth",
 					func(prior *record.Record, target *concerto.Target, _ *planner.Plan, problems diag.List) {
 						if problems != nil && problems[0].Kind == diag.GaveUp {
 							if gaveUp++; *showGaveUp && !hasCycle(prior, target) {
@@ -287,13 +327,19 @@ func TestRandomEditsKeepTheGuardsAndEndAtTheTarget(t *testing.T) {
 }
 
 func TestThePlannerSolvesWhatBruteForceSolves(t *testing.T) {
-	for name, cycles := range map[string]bool{"acyclic": false, "cyclic": true} {
+	for _, name := range []string{"acyclic", "cyclic", "claims", "hosts"} {
 		t.Run(name, func(t *testing.T) {
+			cycles := name == "cyclic"
 			var solvable, solved, refused, proved int
 			eachSeed(t, func(t *testing.T, seed int) {
-				newEditor(t, seed, false, cycles).history(t, false,
+				e := newEditor(t, seed, false, cycles)
+				if name == "claims" || name == "hosts" {
+					e.operate(t, concertotest.Features{Claims: seed%2 == 0, Roles: seed%3 > 0})
+					e.steady = name == "claims"
+				}
+				e.history(t, false,
 					func(prior *record.Record, target *concerto.Target, plan *planner.Plan, problems diag.List) {
-						if cycles && !hasCycle(prior, target) {
+						if cycles && !hasCycle(prior, target) || !bruteForceKnows(prior, target) {
 							return
 						}
 						if !bruteForce(prior, target) {
@@ -313,7 +359,7 @@ func TestThePlannerSolvesWhatBruteForceSolves(t *testing.T) {
 							solved++
 						case problems == nil:
 							t.Logf("solvable in full, but\n%s%s", describeChanges(plan), describeCase(prior, target))
-						case !cycles || problems[0].Kind == diag.Impossible:
+						case name == "acyclic" || problems[0].Kind == diag.Impossible:
 							t.Errorf("solvable, but %v\n%s", problems, describeCase(prior, target))
 						default:
 							t.Logf("solvable, but %v\n%s", problems, describeCase(prior, target))

@@ -148,7 +148,11 @@ func (r *reconciler) reconcileInstance(name string) {
 	}
 	r.former[name] = old
 	if record.IsOwed(name) {
-		r.remove(old, "its teardown has been owed since its host was lost", name+"'s removal")
+		why := "its teardown has been owed since its host was lost"
+		if r.start.Machines[r.keyInStart(entry.Host)].State == concerto.HostLost {
+			why = "its lost host is no longer listed, so its teardown is forgotten"
+		}
+		r.remove(old, why, record.InstanceName(name)+"'s removal")
 		return
 	}
 	if !wanted {
@@ -240,16 +244,20 @@ func (r *reconciler) keep(in *instance, want *concerto.Instance) {
 	} else if want.Assume.Trigger.Unknown {
 		in.notes.uncertain = true
 	}
-	r.drain(in)
+	r.foreseeDrain(in)
 	if !r.resolveFaults(in, before) {
 		return
 	}
+	r.drain(in)
 	r.dropUndeclared(in)
 	r.takeValues(in, false)
 	if !in.drained {
 		r.findListed(in)
 		r.findOwnRequirements(in)
-	} else if in.listed = len(in.want.Behaviors); in.start != in.goal {
+		if r.prior.Machines[e.Host].State == concerto.HostDrained && in.start != in.goal {
+			r.explain(in, "its host is no longer drained", "the return of "+e.Host)
+		}
+	} else if in.start != in.goal {
 		r.explain(in, "its host is drained", "the drain of "+e.Host)
 	}
 	r.restartReturning(in)
@@ -311,6 +319,8 @@ func (r *reconciler) findListed(in *instance) {
 		if next := wanted[len(begun):]; !in.halfway || len(next) > 1 || len(in.notes.reasons) == 0 {
 			r.explain(in, "its behaviors go on with "+list(next), in.name+"'s behaviors")
 		}
+		// An earlier apply may have abandoned it, and then ended before taking it up again.
+		in.halfway = in.halfway || in.entry.FirstDeployment && in.resume == nil && in.start != in.typ.Goal(begun)
 	case !slices.Equal(begun, wanted) && in.start != in.goal:
 		r.explain(in, "its behaviors change", in.name+"'s behaviors")
 	}

@@ -47,13 +47,18 @@ func (r *reconciler) claimNames(in *instance, t *concerto.Type, spots []concerto
 
 // keepUnfreed notes the claims that the instance's start no longer shows. One of its
 // host stays only until an undo has had its chance; a role stays until there is evidence.
-func (r *reconciler) keepUnfreed(in *instance, mayHold []string) {
+func (r *reconciler) keepUnfreed(in *instance, mayHold []string, troubled bool) {
 	e := in.entry
 	// An action in flight is taken to succeed, so what it gives up is not in doubt.
 	if len(in.inFlight) == 0 {
 		e.Unfree(mayHold...)
 	}
 	shown, undoes := r.claimNames(in, in.typ, in.start.Spots, nil), in.undoes()
+	if len(in.inFlight) == 0 && troubled {
+		in.presumed = slices.DeleteFunc(slices.Clone(shown), func(name string) bool {
+			return slices.Contains(mayHold, name)
+		})
+	}
 	e.Free(func(name string) bool { return slices.Contains(shown, name) || !undoes && !concerto.IsRole(name) })
 }
 

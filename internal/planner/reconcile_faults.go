@@ -53,7 +53,7 @@ func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 		return false
 	}
 	if troubled || len(e.Unfreed) > 0 {
-		r.keepUnfreed(in, mayHold)
+		r.keepUnfreed(in, mayHold, troubled)
 	}
 	if in.resume != nil {
 		in.resume.Execution = in.start.Run(e.Progress.Behavior)

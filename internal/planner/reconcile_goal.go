@@ -53,9 +53,13 @@ func checkProvided(u *usePort) diag.List {
 		}
 	}
 	if slices.ContainsFunc(u.members, func(p *providePort) bool { return !p.upAtEnd() && p.provider.drained }) {
+		spare := ""
+		if count := min(u.maxUnavailable, len(u.members)-1); count > 0 {
+			spare = fmt.Sprintf(", of whose providers %d may be down", count)
+		}
 		return refusal("An instance cannot do without a drained host", fmt.Sprintf(
-			"%s needs its port %s, of whose providers %d may be down. %s. Connect it to another provider first, or stop it.",
-			in.name, u.name(), min(u.maxUnavailable, len(u.members)-1), list(down)), path...)
+			"%s needs its port %s%s. %s. Connect it to another provider first, or stop it.",
+			in.name, u.name(), spare, list(down)), path...)
 	}
 	return refusal("A provider will not be up", fmt.Sprintf(
 		"%s ends at %s, where it needs its port %s. %s. Change the `behaviors` of either side, or the connection.",

@@ -9,38 +9,6 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// drain gives an instance on a drained host the goal of stepping aside. Its changes wait, and so do its listed behaviors.
-func (r *reconciler) drain(in *instance) {
-	e := in.entry
-	if r.target.Hosts[e.Host].State != concerto.HostDrained {
-		return
-	}
-	places := slices.Clone(e.Places)
-	if e.Progress != nil {
-		places = e.Progress.From
-	}
-	for i, place := range places {
-		if check, checked := in.typ.Def.Checks[place]; checked && e.Progress == nil && e.Drift[place] == record.CheckDigest(check) {
-			places[i] = check.Fallback
-		}
-	}
-	from, err := in.typ.Resting(places)
-	if err != nil {
-		// resolveFaults says that the place is gone.
-		return
-	}
-	want := *in.want
-	want.Behaviors = slices.DeleteFunc(slices.Clone(e.Behaviors), func(name string) bool { return !in.typ.HasBehavior(name) })
-	in.want, in.drained, in.listed = &want, true, len(want.Behaviors)
-	in.goal = from.Aside(in.typ.Goal(want.Behaviors))
-	r.goals[in.name] = in.goal.Places()
-	if in.goal.ActivePorts() > 0 {
-		r.warn("An instance cannot leave service", fmt.Sprintf(
-			"Host %s is drained, but %s stays at %s, where it has an active port. "+
-				"It has no way out and back without a destructive or manual behavior.", e.Host, in.name, list(in.goal.Places())))
-	}
-}
-
 // isLost reports whether a host of the target is lost.
 func (r *reconciler) isLost(key string) bool { return r.target.Hosts[key].State == concerto.HostLost }
 

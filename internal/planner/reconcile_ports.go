@@ -52,8 +52,14 @@ func (r *reconciler) wire(in *instance) {
 		}
 		for _, read := range use.Read {
 			provider := r.former[read.Instance]
-			if provider != nil && provider.entry.Born == read.Born && u.activeAtStart() {
-				p := providePortOf(provider, read.Port)
+			p := providePortOf(provider, read.Port)
+			if p == nil || provider.entry.Born != read.Born {
+				continue
+			}
+			if len(in.entry.Undo) > 0 {
+				u.undone = append(u.undone, p)
+			}
+			if u.activeAtStart() {
 				r.attach(u, isRelied, &u.relied, p)
 				r.attach(u, isLinked, &u.linked, p)
 			}

@@ -88,6 +88,10 @@ func (in *instance) describe(req requirement) string {
 		return "run " + req.name + " for its trigger"
 	case applyParam:
 		return fmt.Sprintf("apply its parameter %s (by %s)", req.name, list(in.typ.Def.Params[req.name].AppliedBy))
+	case neverDestroy:
+		return "a destructive transition, which a drain never runs"
+	case neverServe:
+		return "serving on the drained host " + in.entry.Host
 	default:
 	}
 	port := in.typ.Ports[req.port]
@@ -147,6 +151,11 @@ func (f *failure) advice() string {
 			advice = fmt.Sprintf("In type %s, add behaviors that leave the port and enter it again, "+
 				"or name a transition that takes up the change in `uses.%s.applied_by` ([] if none is needed).",
 				in.typ.Name, in.uses[req.port].name())
+		case req.kind == neverDestroy || req.kind == neverServe:
+			return fmt.Sprintf("Connect the users of %s elsewhere, or let host %s be up for this change.",
+				in.name, in.entry.Host)
+		case req.kind == neverEnter && in.uses[req.port].stranded():
+			return fmt.Sprintf("Connect %s to another provider, move that one, or wait for its host.", in.name)
 		case req.kind == neverEnter && !in.uses[req.port].connected:
 			return fmt.Sprintf("Add the port to the `connections` of %s; `%s = []` runs without a provider.",
 				in.name, in.uses[req.port].name())

@@ -19,6 +19,7 @@ func (r *repairer) applyRemedy(d deadlock) bool {
 		r.drop(healthWait),
 		r.drop(returnWait),
 		r.drop(undoWait),
+		r.drop(fallbackWait),
 		r.admitLater,
 		r.tieEarlierIfFresh,
 		r.stopDraining,

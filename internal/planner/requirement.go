@@ -29,6 +29,9 @@ const (
 	neverRelease
 	neverEnter
 	neverRenew
+	// neverDestroy bans destructive transitions, and neverServe brings no provide port up. They are about no one port.
+	neverDestroy
+	neverServe
 
 	// A cost is something that a way avoids if it can.
 
@@ -67,6 +70,12 @@ func (req requirement) metBy(x *concerto.Execution) bool {
 		return slices.ContainsFunc(x.Fired, applies)
 	case stepAside:
 		return x.To.ActivePorts() <= req.port
+	case neverDestroy:
+		return x.Destructive
+	case neverServe:
+		return slices.ContainsFunc(x.Periods, func(p concerto.Period) bool {
+			return !p.Continued && t.Ports[p.Port].Kind == concerto.Provide
+		})
 	case release, neverRelease, ratherNotRelease:
 		return slices.ContainsFunc(x.PeriodsOf(req.port), func(p concerto.Period) bool { return !p.Open })
 	case enter, neverEnter, ratherNotEnter:

@@ -33,6 +33,10 @@ type run struct {
 	wasUp map[concerto.Member]bool
 	// stranded marks a user and a provider that was down under it, until the user takes it up again.
 	stranded map[[2]concerto.Member]bool
+	// doubts outlasts the run. It is nil where earlier applies are not followed.
+	doubts doubts
+	// settling is set for a plan of Settle, which has connections of its own.
+	settling bool
 }
 
 type action struct {
@@ -41,6 +45,8 @@ type action struct {
 	inputs ledger.Inputs
 	// views are the providers that it takes up, by port.
 	views map[int][]concerto.Member
+	// check is set for the checks that end a repair. Its Task has only a name.
+	check *ledger.Verification
 }
 
 func (a *action) String() string { return a.Instance + "." + a.Transition.Name }
@@ -98,7 +104,7 @@ func (r *run) noteUse(ids map[string]concerto.NodeID, n concerto.Node, name stri
 	}
 	for _, read := range use.Read {
 		provider := r.Record.Instances[read.Instance]
-		if provider != nil && provider.Born == read.Born && r.active(user) {
+		if provider != nil && provider.Born == read.Born && r.active(user) && !r.Record.IsLost(provider) {
 			if i, ok := r.Engine.Type(ids[read.Instance]).PortIndex(concerto.Provide, read.Port); ok {
 				m := concerto.Member{Node: ids[read.Instance], Port: i}
 				r.holds[user], r.stranded[[2]concerto.Member{user, m}] = append(r.holds[user], m), !r.active(m)
@@ -153,7 +159,6 @@ func (r *run) fault(format string, names ...string) {
 // advance returns the actions that have just started.
 func (r *run) advance() []*action {
 	first := len(r.running)
-	var checks []ledger.Verification
 	for _, event := range r.Advance() {
 		t := r.Engine.Type(event.Node)
 		switch event.Kind {
@@ -176,22 +181,18 @@ func (r *run) advance() []*action {
 		case concerto.Started:
 			r.begin(event)
 		case concerto.Checking:
-			checks = append(checks, r.Verification(event))
+			v := r.Verification(event)
+			task := &ledger.Task{Instance: v.Instance, Entry: v.Entry, Transition: &concerto.Transition{Name: "check"}}
+			r.launch(&action{Task: task, node: event.Node, check: &v})
 		default:
 		}
-	}
-	for _, v := range checks {
-		r.Pass(v)
-	}
-	if checks != nil {
-		r.advance()
 	}
 	return r.running[first:]
 }
 
 func (r *run) begin(event concerto.Event) {
 	a := &action{Task: r.Task(event), node: event.Node, views: map[int][]concerto.Member{}}
-	r.running = append(r.running, a)
+	r.launch(a)
 	if a.Undo {
 		a.inputs = r.CleanUp(a.Task, a.Transition.Name)
 		return
@@ -225,7 +226,8 @@ func (r *run) take(user concerto.Member, view []concerto.Member) {
 	}
 	connection, wanted := r.target.Instances[concerto.BaseName(r.Engine.Name(user.Node))].Connections[name]
 	_, held := r.holds[user]
-	if !held && len(view) == 0 && wanted && len(connection.Members) > 0 && !r.removed(user.Node) && !r.passive(user) {
+	if !held && len(view) == 0 && wanted && len(connection.Members) > 0 && !r.removed(user.Node) &&
+		!r.passive(user) {
 		r.fault("%s is entered without a provider", r.portName(user))
 	}
 	r.holds[user] = append(slices.Clone(r.holds[user]), view...)
@@ -252,7 +254,7 @@ func (r *run) move(id concerto.NodeID, tokens concertotest.Tokens) {
 		case concerto.Provide:
 			r.ports[id][i] = tokens.Within(t.Def, t.Def.Provides[port.Name].During)
 		case concerto.Claim:
-			r.ports[id][i] = tokens.Within(t.Def, t.Def.Claims[port.Name])
+			r.ports[id][i] = tokens.Within(t.Def, claimed(t.Def, port.Name))
 		}
 	}
 	for i, port := range t.Ports {
@@ -260,6 +262,8 @@ func (r *run) move(id concerto.NodeID, tokens concertotest.Tokens) {
 		case port.Kind == concerto.Claim:
 			if was != nil && !was[i] && r.active(m) {
 				r.checkClaim(id, port.Name)
+			} else if was != nil && was[i] && !r.active(m) && tokens != nil {
+				delete(r.doubts, r.holder(id, port.Name))
 			}
 		case was == nil || !was[i] || r.active(m):
 		case port.Kind == concerto.Use:
@@ -270,20 +274,10 @@ func (r *run) move(id concerto.NodeID, tokens concertotest.Tokens) {
 	}
 }
 
-// checkClaim judges the claims whose names hold no parameter.
-func (r *run) checkClaim(id concerto.NodeID, name string) {
-	for other := range concerto.NodeID(len(r.ports)) {
-		port, claims := r.Engine.Type(other).PortIndex(concerto.Claim, name)
-		if claims && other != id && !strings.Contains(name, "{") && r.Engine.Host(other) == r.Engine.Host(id) &&
-			r.active(concerto.Member{Node: other, Port: port}) {
-			r.fault("%s takes a claim that %s holds", r.Engine.Name(id), r.Engine.Name(other))
-		}
-	}
-}
-
 // checkDown is the second guard, and the cap of each group.
 func (r *run) checkDown(provider concerto.Member) {
 	name := r.portName(provider)
+	r.checkUndos(provider)
 	for user, held := range r.holds {
 		if !slices.Contains(held, provider) || !r.active(user) || r.stranded[[2]concerto.Member{user, provider}] ||
 			r.warned("need each other", name) {
@@ -313,7 +307,7 @@ func (r *run) stopsForGood(members []concerto.PortRef) bool {
 		in := r.target.Instances[m.Instance]
 		t := r.target.Types[in.Type]
 		port, _ := t.PortIndex(concerto.Provide, m.Port)
-		return !t.Goal(in.Behaviors).Active[port]
+		return !t.Goal(in.Behaviors).Active[port] || r.target.Hosts[in.Host].State == concerto.HostDrained
 	})
 }
 
@@ -322,16 +316,36 @@ func (r *run) succeed(a *action, arm int, outputs map[string]string) {
 	for port, view := range a.views {
 		r.holds[concerto.Member{Node: a.node, Port: port}] = view
 	}
+	if a.check != nil {
+		r.Pass(*a.check)
+		return
+	}
+	if a.Undo && a.Transition.Run != "" {
+		r.CleanedUp(a.Task, a.Transition.Name, true)
+		r.forgetDoubts(a.node)
+	}
 	r.Succeed(a.Task, arm, outputs)
 }
 
 func (r *run) fail(a *action) {
 	r.running = slices.DeleteFunc(slices.Clone(r.running), func(o *action) bool { return o == a })
-	r.Fail(a.Task)
+	switch {
+	case a.check != nil:
+		r.Reject(*a.check, r.Record.CheckedPlaces(a.Entry))
+	case a.UndoFrees():
+		r.Withdraw(a.Task)
+	case a.Undo:
+		r.Succeed(a.Task, 0, nil)
+	default:
+		r.Fail(a.Task)
+	}
 }
 
 func (r *run) finish() *record.Record {
-	if r.Flush(); r.Engine.Finished() {
+	r.noteDoubts()
+	if r.Flush(); r.Engine.Finished() && r.settling {
+		r.Close()
+	} else if r.Engine.Finished() {
 		r.Close()
 		r.Record.Finish()
 		// An apply releases the machines that it has retired.
@@ -349,6 +363,7 @@ func (r *run) checkEnd(end *record.Record) {
 		return
 	}
 	got, want := slices.Sorted(maps.Keys(end.Instances)), slices.Sorted(maps.Keys(r.target.Instances))
+	got = slices.DeleteFunc(got, func(key string) bool { return record.IsOwed(key) && end.IsLost(end.Instances[key]) })
 	if !slices.Equal(got, want) {
 		r.fault("it ends with the instances %s", fmt.Sprint(got))
 		return
@@ -356,6 +371,12 @@ func (r *run) checkEnd(end *record.Record) {
 	for name, want := range r.target.Instances {
 		def := r.target.Types[want.Type].Def
 		goal := concertotest.NewNet(def).After(concertotest.At(def.Initial), want.Behaviors...)
+		if r.target.Hosts[want.Host].State != concerto.HostUp {
+			goal = concertotest.At(r.plan.Goals[name]...)
+		}
+		if r.target.Hosts[want.Host].State == concerto.HostLost {
+			continue
+		}
 		if !slices.Equal(goal, concertotest.At(end.Instances[name].Places...)) {
 			r.fault("%s ends at %s", name, fmt.Sprint(end.Instances[name].Places))
 		}

@@ -29,7 +29,11 @@ var rewrite = flag.Bool("rewrite", false, "write the transcripts in testdata ane
 //	drop NAME...
 //	plan | apply | setup         setup prints nothing; all actions take one second
 //	apply ACTION=fail|hang|PLACE hang leaves it in flight, a place is where a switch goes
-//	drift NAME PLACE | unreachable NAME
+//	                             NAME.undo and NAME.check are actions too
+//	settle ACTION=fail|HOST=silent  after an apply that has failed
+//	destroy
+//	drift NAME PLACE | healthy NAME PLACE | unreachable NAME
+//	hosts NAME...                each with its name as its address; `unlist NAME` takes one away
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(files) == 0 {
@@ -66,6 +70,9 @@ type scenario struct {
 	arguments config.Value
 	record    *record.Record
 	out       strings.Builder
+	doubts    doubts
+	// setback describes the last apply.
+	setback planner.Setback
 }
 
 func (s *scenario) print(text string) {
@@ -123,7 +130,7 @@ func (s *scenario) execute(words []string) {
 		if err != nil {
 			s.Fatal(err)
 		}
-		s.record = record.New()
+		s.record, s.doubts = record.New(), doubts{}
 	case "add":
 		s.edit("instances", words[1], append([]string{"type=" + words[2], "host=local", "behaviors=[deploy]"},
 			words[3:]...)...)
@@ -138,9 +145,20 @@ func (s *scenario) execute(words []string) {
 	case "drift":
 		in := s.record.Instances[words[1]]
 		in.Drift = map[string]string{words[2]: record.CheckDigest(s.record.TypeOf(in).Def.Checks[words[2]])}
+	case "healthy":
+		in := s.record.Instances[words[1]]
+		in.Observe(s.record.TypeOf(in), words[2], true)
+	case "hosts":
+		for _, name := range words[1:] {
+			s.edit("hosts", name, "address="+name)
+		}
+	case "unlist":
+		s.arguments = with(s.arguments, []string{"hosts", words[1]}, config.Value{})
+	case "settle":
+		s.settle(words[1:])
 	case "unreachable":
 		s.record.Instances[words[1]].Unreachable = true
-	case "plan", "apply", "setup":
+	case "plan", "apply", "setup", "destroy":
 		s.change(words[0], words[1:])
 	default:
 		s.Fatalf("unknown command %v", words)
@@ -151,6 +169,9 @@ func (s *scenario) change(command string, results []string) {
 	target, mistakes := config.Assembly(s.arguments, nil)
 	if mistakes != nil {
 		s.Fatalf("%v after\n%s", mistakes, s.out.String())
+	}
+	if command == "destroy" {
+		target = s.record.EmptyTarget()
 	}
 	plan, problems := planner.Make(s.record, target, planner.Options{})
 	if problems != nil {
@@ -173,27 +194,44 @@ func (s *scenario) change(command string, results []string) {
 		text.WriteString("only the record changes\n")
 	}
 	if command != "plan" {
-		text.WriteString(s.apply(plan, target, results))
+		s.setback = newSetback(s.record, plan, target)
+		if len(results) == 0 {
+			for _, fault := range everyOrder(plan, target) {
+				s.Errorf("line %d: %s", strings.Count(s.out.String(), "\n"), fault)
+			}
+		}
+		text.WriteString(s.apply(startRun(plan, target).remember(s.doubts), results))
 	}
 	if command != "setup" {
 		s.print(text.String())
 	}
 }
 
+func (s *scenario) settle(settings []string) {
+	s.setback.Now, s.setback.Silent = s.record, map[string]bool{}
+	for _, setting := range settings {
+		if host, silent := strings.CutSuffix(setting, "=silent"); silent {
+			s.setback.Silent[host] = true
+		}
+	}
+	switch plan, problems := planner.Settle(s.setback); {
+	case problems != nil:
+		s.print("error: " + problems.String())
+	case plan == nil:
+		s.print("nothing")
+	default:
+		s.print(s.apply(startSettling(plan, s.setback.Target).remember(s.doubts), settings))
+	}
+}
+
 // apply prints, second by second, the actions that start and what they see.
-func (s *scenario) apply(plan *planner.Plan, target *concerto.Target, settings []string) string {
+func (s *scenario) apply(r *run, settings []string) string {
 	results := map[string]string{}
 	for _, setting := range settings {
 		name, result, _ := strings.Cut(setting, "=")
 		results[name] = result
 	}
-	if len(results) == 0 {
-		for _, fault := range everyOrder(plan, target) {
-			s.Errorf("line %d: %s", strings.Count(s.out.String(), "\n"), fault)
-		}
-	}
 	var text strings.Builder
-	r := startRun(plan, target)
 	started := r.advance()
 	for second := 0; len(started) > 0; second++ {
 		slices.SortFunc(started, func(a, b *action) int { return strings.Compare(a.String(), b.String()) })
@@ -201,9 +239,13 @@ func (s *scenario) apply(plan *planner.Plan, target *concerto.Target, settings [
 		var shown []string
 		for _, a := range slices.Clone(started) {
 			shown = append(shown, a.String()+describeInputs(a))
-			switch result := results[a.String()]; {
+			result := results[a.String()]
+			if a.Undo {
+				result = results[a.Instance+".undo"]
+			}
+			switch {
 			case result == "hang":
-			case result == "fail" && !a.Undo:
+			case result == "fail":
 				r.fail(a)
 			default:
 				outputs := map[string]string{}
@@ -221,7 +263,7 @@ func (s *scenario) apply(plan *planner.Plan, target *concerto.Target, settings [
 	if s.record, err = record.Decode(r.finish().Encode()); err != nil {
 		s.Fatal(err)
 	}
-	if len(results) == 0 {
+	if len(results) == 0 && !r.settling {
 		r.checkEnd(s.record)
 	} else if !r.Engine.Finished() {
 		text.WriteString("unfinished\n")

@@ -67,11 +67,32 @@ func (w *ways) inRebootOrder(members []*providePort) []*providePort {
 	if len(w.rebooters) == 0 {
 		return members
 	}
-	machine := func(p *providePort) string {
-		if len(w.rebooters[p.provider.machine]) == 0 {
-			return ""
-		}
-		return p.provider.machine
+	byMachine := func(a, b *providePort) int {
+		return cmp.Compare(w.rebootOf(a.provider), w.rebootOf(b.provider))
 	}
-	return slices.SortedStableFunc(slices.Values(members), func(a, b *providePort) int { return cmp.Compare(machine(a), machine(b)) })
+	return slices.SortedStableFunc(slices.Values(members), byMachine)
+}
+
+// rebootOf returns the machine of an instance if that is rebooted, and otherwise "".
+func (w *ways) rebootOf(in *instance) string {
+	if len(w.rebooters[in.machine]) == 0 {
+		return ""
+	}
+	return in.machine
+}
+
+// batchesAfterReboot counts the batches of a group whose machines reboot after that of the user which drains it.
+// The first batch is never among them.
+func (w *ways) batchesAfterReboot(u *usePlan) (count int) {
+	if !w.mustStepAside(u.user) {
+		return 0
+	}
+	notLater := func(t turn) bool { return w.rebootOf(t.member.provider) <= u.user.machine }
+	for _, batch := range slices.Backward(u.turns.batches()[1:]) {
+		if slices.ContainsFunc(batch, notLater) {
+			break
+		}
+		count++
+	}
+	return count
 }

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,8 @@ type turn struct {
 	// down is nil if the member is down at the start, and up is nil if it does not come back.
 	down, up *providePort
 	member   *providePort
+	// machine is that of the member, if it goes down there for a reboot.
+	machine string
 }
 
 // orderTurns decides in which order the members of a use port go down, and how many at once. The forced members go
@@ -49,7 +52,7 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 	steady, serving := false, false
 	for _, m := range w.inRebootOrder(u.members) {
 		old := u.before(m)
-		t := turn{down: old, up: m, member: m}
+		t := turn{down: old, up: m, member: m, machine: w.rebootOf(m.provider)}
 		serving = serving || old != nil && old.upAtStart() && u.is(isRelied, old)
 		if !m.upAtEnd() {
 			t.up = nil
@@ -126,13 +129,27 @@ func (order *turnOrder) batches() [][]turn {
 		return [][]turn{nil}
 	}
 	if len(first) < order.width {
-		return slices.Collect(slices.Chunk(order.all, order.width))
+		return cutBatches(order.all, order.width)
 	}
-	rest := slices.Collect(slices.Chunk(order.all[len(first):], order.width))
+	rest := cutBatches(order.all[len(first):], order.width)
 	if order.drainsSick {
 		return slices.Insert(rest, 0, first)
 	}
 	return rest
+}
+
+// cutBatches ends a batch early where that keeps the members of one reboot together.
+func cutBatches(turns []turn, width int) (batches [][]turn) {
+	for len(turns) > 0 {
+		full := min(width, len(turns))
+		size := full
+		for size > 0 && size < len(turns) && turns[size].machine != "" && turns[size].machine == turns[size-1].machine {
+			size--
+		}
+		size = cmp.Or(size, full)
+		batches, turns = append(batches, turns[:size]), turns[size:]
+	}
+	return batches
 }
 
 // checkCaps refuses to take a member down while others use up its group's cap.

@@ -232,8 +232,13 @@ func (c *chooser) addDrains(in *instance, w *way, requirements []requirement) (*
 				return nil, u.usePort
 			}
 		}
-		renewals := slices.Repeat(renewal, len(u.turns.batches()))
-		w = newWay(in.start, slices.Insert(slices.Clone(w.steps), at, renewals...))
+		steps, count := slices.Clone(w.steps), len(u.turns.batches())
+		if at == released && len(w.trace(u.port).epochs) == 1 && w.end == w.steps[at].From {
+			// The user is away only while its own machine reboots, and then goes on with the later batches.
+			later := c.ways.batchesAfterReboot(&u)
+			steps, count = append(steps, slices.Repeat(renewal, later)...), count-later
+		}
+		w = newWay(in.start, slices.Insert(steps, at, slices.Repeat(renewal, count)...))
 	}
 	return w, nil
 }

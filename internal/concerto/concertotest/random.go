@@ -10,7 +10,7 @@ import (
 )
 
 // Features says what a random type may have besides forks, joins, self-loops and ports.
-type Features struct{ Params, Renewals, Switches, Claims, Outputs bool }
+type Features struct{ Params, Renewals, Switches, Claims, Outputs, Roles, Undos, Reboots bool }
 
 // RandomType makes a life cycle on the places p0 to at most p4, and perhaps q. `deploy` leads up
 // from p0, `stop` and `down` lead back, and `reload` loops; only the first is always there.
@@ -129,7 +129,37 @@ func RandomType(r *rand.Rand, f Features) concerto.Definition {
 		use.Passive = f.Renewals && use.AppliedBy == nil && r.IntN(5) == 0
 		def.Uses[fmt.Sprint("in", i)] = use
 	}
+	addOperations(r, &def, f, place(top))
 	return def
+}
+
+// addOperations comes last, so that a seed gives the same life cycle with and without these features.
+func addOperations(r *rand.Rand, def *concerto.Definition, f Features, top string) {
+	names := slices.Sorted(maps.Keys(def.Transitions))
+	if f.Roles && r.IntN(2) == 0 {
+		during := []string{top}
+		if r.IntN(3) == 0 {
+			during[0] = def.Transitions[Pick(r, names)].To[0]
+		}
+		if during[0] != def.Initial {
+			def.Claims = map[string][]string{"assembly:role": during}
+		}
+	}
+	for _, name := range names {
+		tr := def.Transitions[name]
+		for _, back := range names {
+			other := def.Transitions[back]
+			if f.Undos && tr.Behavior == "deploy" && other.From == tr.To[0] && other.To[0] == tr.From && r.IntN(2) == 0 {
+				tr.Undo = back
+			}
+		}
+		if check := def.Checks[top]; f.Undos && tr.From == top && tr.To[0] == check.Fallback {
+			check.Undo = name
+			def.Checks[top] = check
+		}
+		tr.Reboots = f.Reboots && tr.Behavior == "reload" && r.IntN(3) == 0
+		def.Transitions[name] = tr
+	}
 }
 
 // Pick chooses an item.

@@ -10,7 +10,8 @@ import (
 
 // BenchmarkEngine loads and runs a deployment whose actions take no time.
 func BenchmarkEngine(b *testing.B) {
-	world := &concerto.World{Types: map[string]*concerto.Type{"t": define(b, "t", "up start off on; provide out on; use in start,on")}}
+	world := &concerto.World{Types: map[string]*concerto.Type{"t": define(b, "t",
+		"up start off on; provide out on; use in start,on")}}
 	for _, c := range []struct {
 		name     string
 		n        int
@@ -29,7 +30,8 @@ func BenchmarkEngine(b *testing.B) {
 			if provider := c.provider(i); provider >= 0 {
 				con.Provider = concerto.PortRef{Instance: fmt.Sprint("n", provider), Port: "out"}
 			}
-			code = append(code, concerto.Instruction{Op: concerto.Add, Instance: name, Name: "t"}, con, concerto.Instruction{Op: concerto.PushB, Instance: name, Name: "up"})
+			code = append(code, concerto.Instruction{Op: concerto.Add, Instance: name, Name: "t"}, con,
+				concerto.Instruction{Op: concerto.PushB, Instance: name, Name: "up"})
 		}
 		program := &concerto.Program{Threads: [][]concerto.Instruction{code}}
 		b.Run(fmt.Sprintf("%s/%d", c.name, c.n), func(b *testing.B) {

@@ -99,6 +99,15 @@ A gate holds back one [Point] in the life of an instance, such as the beginning
 of its second behavior. A signal says that such a point has been reached. The
 engine turns ties into gates and signals too.
 
+One signal looks ahead. A provide port is due when it would go down but for its
+users. A user that waits for this serves for as long as it can:
+
+	order(due(db, sql, 0), begin(web, 1))
+
+Two instructions queue a job that moves no token. An undo runs the script of a
+transition. It waits at the gate cleanup, and the last in a row gives the signal
+undone. A check asks whether the instance is well, and gives the signal healthy.
+
 # Resources and claims
 
 Ports say what must come first. Resources and claims say what must not happen
@@ -110,12 +119,16 @@ deadlock.
 
 A claim is something on a host that only one instance can have, such as a TCP
 port. It is held across places, so it is modeled as a third kind of port and has
-epochs too.
+epochs too. A role is a claim that reaches across all hosts.
+
+A transition that reboots has its machine alone: it waits for the scripts and
+checks that run there, and none starts until it has ended.
 
 # Driving the engine
 
 [Engine.Advance] takes every step that is possible and returns what happened.
-Only a [Started] event needs an answer, which is [Engine.Finish] or [Engine.Fail].
+A [Started] event needs an answer, which is [Engine.Finish] or [Engine.Fail]. So
+does a [Checking] event, which comes only if the caller has set RunsChecks.
 
 	e, err := concerto.NewEngine(world, program)
 	if err != nil {
@@ -161,7 +174,8 @@ Third, the run is cautious about the one wait that does depend on timing. Only
 the last token to leave a provide port waits for the port's users, and any of
 several parallel tokens may be the last. In a cautious run, every token that
 could be the last waits as if it were. A real run therefore never waits for more
-than the cautious one did.
+than the cautious one did. Likewise, a port is due in a cautious run only when
+all its tokens wait to leave, and by then it is due in every real run.
 
 The proof assumes that actions succeed and that switches take their first arm.
 If another arm leads an instance off its program, the engine reports [Diverged]

@@ -30,7 +30,8 @@ type Engine struct {
 	claims    map[resourceKey]*claim
 	// rebooted holds the machines that some instance can reboot.
 	rebooted map[string]*machine
-	// RunsChecks makes the engine report each check instruction, and wait for the answer. Otherwise checks pass at once.
+	// RunsChecks makes the engine report each check instruction, and wait for the answer. Otherwise checks pass at
+	// once.
 	RunsChecks bool
 	// These four are copied from the World. serial is its OneActionPerInstance.
 	hostCaps    map[string]int

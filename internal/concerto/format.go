@@ -14,7 +14,8 @@ var opNames = [...]string{
 var pointNames = [...]string{
 	Up: "up", Released: "released", Done: "done", Cleared: "cleared", Gone: "gone",
 	Enter: "enter", Acquire: "acquire", Leave: "leave", Begin: "begin", Arrive: "arrive", epochEnded: "over",
-	Due: "due", Ready: "ready", Ended: "ended", Undone: "undone", Healthy: "healthy", Start: "start", CleanUp: "cleanup",
+	Due: "due", Ready: "ready", Ended: "ended", Undone: "undone", Healthy: "healthy", Start: "start",
+	CleanUp: "cleanup",
 }
 
 // String writes the program one instruction a line, threads first.

@@ -35,7 +35,8 @@ type node struct {
 	parked map[*step]struct{}
 }
 
-// job is a behavior to run. If behavior is empty, it is a check, or else an undo: the script of the transition numbered undo.
+// job is a behavior to run. If behavior is empty, it is a check, or else an undo: the script of the transition numbered
+// undo.
 type job struct {
 	behavior string
 	undo     int

@@ -32,12 +32,28 @@ estimate(db~new, start, 1m30.5s)
 estimate(db~new, stop, 1.5µs)
 `
 
+const faultStatements = `undo(db, stop)
+check(db)
+order(due(db, sql, 0), begin(web, 1))
+order(ready(os, reboot, 1), cleanup(db))
+order(ended(db, 2), start(os, reboot, 1))
+order(undone(db), acquire(standby, "assembly:{cluster}.primary", 1))
+order(healthy(db), enter(web, db, 1))
+`
+
+func TestParseReadsChecksAndTheirPoints(t *testing.T) {
+	if p, err := concerto.Parse(faultStatements); err != nil || p.String() != faultStatements {
+		t.Fatalf("%v\n%s", err, p)
+	}
+}
+
 func TestParseReadsWhatStringWrites(t *testing.T) {
 	p, err := concerto.Parse(everyStatement)
 	if err != nil || p.String() != everyStatement {
 		t.Fatalf("%v\n%s", err, p)
 	}
-	if lines := [4]int{p.Threads[1][0].Line, p.Ties[0].Line, p.Orders[0].Line, p.Estimates[0].Line}; lines != [4]int{8, 13, 16, 21} {
+	lines := [4]int{p.Threads[1][0].Line, p.Ties[0].Line, p.Orders[0].Line, p.Estimates[0].Line}
+	if lines != [4]int{8, 13, 16, 21} {
 		t.Errorf("lines %v", lines)
 	}
 }
@@ -45,8 +61,10 @@ func TestParseReadsWhatStringWrites(t *testing.T) {
 var asPeopleWrite = []string{
 	"\ufeffadd(db, Db)\r\ncon(web, db, db, sql)\r\npushB(db, stop)\r\nwaitall()\r\nestimate(db, stop, 90)",
 	"add(db, Db)\rcon(web, db, db, sql)\rpushB(db, stop)\rwaitall()\restimate(db, stop, 90s)\r",
-	"# plan\n\n\tadd (db : Db) # new\n con( web.db , db.sql ); // both\n\nPUSHB(db,stop,);wait_all\nestimate(db,\u00a0stop, \"1.5m\")\n",
-	"thread:\n  add(\"db\", 'Db', local)\n  con(“web”, ‘db’, db, sql)\n  push_b(db, stop)\n  waitall\nthread\nestimate(db, stop, 90.0)",
+	"# plan\n\n\tadd (db : Db) # new\n con( web.db , db.sql ); // " +
+		"both\n\nPUSHB(db,stop,);wait_all\nestimate(db,\u00a0stop, \"1.5m\")\n",
+	"thread:\n  add(\"db\", 'Db', local)\n  con(“web”, ‘db’, db, sql)\n  push_b(db, stop)\n  " +
+		"waitall\nthread\nestimate(db, stop, 90.0)",
 }
 
 func TestParseTakesProgramsAsPeopleWriteThem(t *testing.T) {
@@ -73,8 +91,12 @@ func TestParseReportsEveryMistakeWithItsLine(t *testing.T) {
 		{"tie(a, b, 1, c, d, -1)", `line 11: expected a whole number from 0, found "-1"`},
 		{"order(gone(a), arive(b))", `line 12: there is no signal or gate "arive"`},
 		{"order(up(a, 1), arrive(b))", "line 13: write up(instance, provide_port, epoch)"},
-		{"estimate(a, b, NaN)", `line 14: expected a duration such as 90s or 1h30m, or a number of seconds, from zero to a year; found "NaN"`},
+		{"estimate(a, b, NaN)", "line 14: expected a duration such as 90s or 1h30m, or a number of seconds, " +
+			`from zero to a year; found "NaN"`},
 		{"wait(a) wait(b)", `line 15: expected one instruction a line, found "w"`},
+		{"check(db, running)", "line 16: write check(instance)"},
+		{"order(due(a, 0), cleanup(b))", "line 17: write due(instance, provide_port, epoch)"},
+		{"order(healthy(a), start(b, 1))", "line 18: write start(instance, transition, position)"},
 	}
 	var lines, want []string
 	for _, m := range mistakes {
@@ -88,6 +110,7 @@ func TestParseReportsEveryMistakeWithItsLine(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(everyStatement)
+	f.Add(faultStatements)
 	for _, text := range asPeopleWrite {
 		f.Add(text)
 	}

@@ -28,7 +28,9 @@ type part struct {
 }
 
 // randomAssembly returns untied instances, each connected to earlier ones, that deploy and then run more behaviors.
-func randomAssembly(t *testing.T, r *rand.Rand, more int, features concertotest.Features) (map[string]*part, *concerto.World, *concerto.Program) {
+func randomAssembly(
+	t *testing.T, r *rand.Rand, more int, features concertotest.Features,
+) (map[string]*part, *concerto.World, *concerto.Program) {
 	t.Helper()
 	parts, world := map[string]*part{}, &concerto.World{Types: map[string]*concerto.Type{}}
 	var code []concerto.Instruction
@@ -41,7 +43,8 @@ func randomAssembly(t *testing.T, r *rand.Rand, more int, features concertotest.
 		if more == 0 {
 			keepPortsUp(def)
 		}
-		p := &part{name: fmt.Sprint("n", i), net: concertotest.NewNet(def), providers: map[string]concerto.PortRef{}, behaviors: []string{"deploy"}, took: map[string]time.Duration{}, entered: map[string]time.Duration{}}
+		p := &part{name: fmt.Sprint("n", i), net: concertotest.NewNet(def), providers: map[string]concerto.PortRef{},
+			behaviors: []string{"deploy"}, took: map[string]time.Duration{}, entered: map[string]time.Duration{}}
 		typ, err := concerto.Compile(p.name, def)
 		if err != nil {
 			t.Fatal(err)
@@ -50,7 +53,8 @@ func randomAssembly(t *testing.T, r *rand.Rand, more int, features concertotest.
 		code = append(code, concerto.Instruction{Op: concerto.Add, Instance: p.name, Name: p.name})
 		for _, port := range slices.Sorted(maps.Keys(def.Uses)) {
 			p.providers[port] = concertotest.Pick(r, offered)
-			code = append(code, concerto.Instruction{Op: concerto.Con, Instance: p.name, Name: port, Provider: p.providers[port]})
+			code = append(code, concerto.Instruction{Op: concerto.Con, Instance: p.name, Name: port,
+				Provider: p.providers[port]})
 		}
 		for _, port := range slices.Sorted(maps.Keys(def.Provides)) {
 			offered = append(offered, concerto.PortRef{Instance: p.name, Port: port})
@@ -101,7 +105,8 @@ func TestBothGuardsAlwaysHold(t *testing.T) {
 				case concerto.Started:
 					running = append(running, event)
 				case concerto.Moved:
-					tokens[name] = tokens[name].Move(concertotest.Named(typ, event.From), concertotest.Named(typ, event.To))
+					tokens[name] = tokens[name].Move(concertotest.Named(typ, event.From),
+						concertotest.Named(typ, event.To))
 					if port := unprovided(parts, tokens); port != "" {
 						t.Fatalf("seed %d: %s is active without its provider", seed, port)
 					}
@@ -134,7 +139,8 @@ func unprovided(parts map[string]*part, tokens map[string]concertotest.Tokens) s
 	for name, p := range parts {
 		for port, ref := range p.providers {
 			provider := parts[ref.Instance].net
-			if tokens[name].Within(p.net.Definition, p.net.Uses[port].During) && !tokens[ref.Instance].Within(provider.Definition, provider.Provides[ref.Port].During) {
+			if tokens[name].Within(p.net.Definition, p.net.Uses[port].During) &&
+				!tokens[ref.Instance].Within(provider.Definition, provider.Provides[ref.Port].During) {
 				return name + "." + port
 			}
 		}
@@ -175,15 +181,17 @@ func (g graph) entered(p *part, place string) time.Duration {
 }
 
 func (g graph) ended(p *part, transition string) time.Duration {
-	return p.took[transition] + max(g.entered(p, p.net.Transitions[transition].From), g.provided(p, concertotest.Token{Phase: concerto.On, Transition: transition}))
+	return p.took[transition] + max(g.entered(p, p.net.Transitions[transition].From),
+		g.provided(p, concertotest.Token{Phase: concerto.On, Transition: transition}))
 }
 
 func TestADeploymentTakesTheLongestPathOfItsGraph(t *testing.T) {
 	for seed := range *seeds {
 		parts, world, program := randomAssembly(t, rand.New(rand.NewPCG(uint64(seed), 2)), 0, concertotest.Features{})
-		schedule, err := perf.Simulate(world, program, func(name string, _ *concerto.Type, tr *concerto.Transition) time.Duration {
-			return parts[name].took[tr.Name]
-		})
+		schedule, err := perf.Simulate(world, program,
+			func(name string, _ *concerto.Type, tr *concerto.Transition) time.Duration {
+				return parts[name].took[tr.Name]
+			})
 		if err != nil || !schedule.Engine.Finished() {
 			t.Fatalf("seed %d does not finish: %v", seed, err)
 		}

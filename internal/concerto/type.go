@@ -141,7 +141,8 @@ func (t *Type) numberNet() error {
 			t.spots = append(t.spots, Token{Phase: After, Transition: i, Place: t.placeIndex[to]})
 		}
 		if tr.locks = d.Locks; d.Retries > 0 {
-			tr.locks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Locks, t.Def.Transitions[d.Undo].Locks))))
+			tr.locks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Locks,
+				t.Def.Transitions[d.Undo].Locks))))
 		}
 		t.Transitions, t.reboots = append(t.Transitions, tr), t.reboots || d.Reboots
 		for _, output := range d.Outputs {
@@ -211,7 +212,8 @@ func (t *Type) addPort(kind PortKind, name string, during, renewedBy []string) e
 	}
 	for i, tr := range t.Transitions {
 		// The undo between attempts runs while the token is on the transition, so that is in the undo's use ports.
-		if undo, ok := t.transitionIndex[tr.Undo]; ok && tr.Retries > 0 && kind == Use && slices.Contains(during, t.Transitions[undo].Name) {
+		if undo, ok := t.transitionIndex[tr.Undo]; ok && tr.Retries > 0 && kind == Use &&
+			slices.Contains(during, t.Transitions[undo].Name) {
 			named[i] = true
 		}
 	}

@@ -122,7 +122,9 @@ func (in *instance) verifies() bool { return !in.fixed && !in.removed() && in.en
 
 // undoes reports whether its thread begins with an undo that has a script.
 func (in *instance) undoes() bool {
-	return !in.fixed && slices.ContainsFunc(in.entry.Undo, func(name string) bool { return in.typ.Def.Transitions[name].Run != "" })
+	return !in.fixed && slices.ContainsFunc(in.entry.Undo, func(name string) bool {
+		return in.typ.Def.Transitions[name].Run != ""
+	})
 }
 
 func (in *instance) portName(port int) string { return in.name + "." + in.typ.Ports[port].Name }

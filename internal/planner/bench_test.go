@@ -169,6 +169,51 @@ func BenchmarkMake(b *testing.B) {
 	}
 }
 
+// BenchmarkReboots patches a fleet in turns. Each host has an os and one member of a group, which its user drains.
+func BenchmarkReboots(b *testing.B) {
+	patch := transition("patch", "ready", "ready")
+	patch.Reboots = true
+	def := concerto.Definition{Initial: "absent", Transitions: map[string]concerto.TransitionDef{
+		"prepare": transition("deploy", "absent", "ready"), "patch": patch,
+	}}
+	for _, balancer := range []string{"apart", "among"} {
+		for _, n := range []int{1000, 10_000} {
+			b.Run(fmt.Sprintf("%s/%d", balancer, n), func(b *testing.B) {
+				fleet := func(trigger string) *concerto.Target {
+					target := shapes(n)["drainedGroup"].target(b, "1")
+					target.Types["os"], _ = concerto.Compile("os", def)
+					target.Hosts = map[string]concerto.Host{}
+					place := func(i, on int) {
+						in := target.Instances[fmt.Sprintf("n%05d", i)]
+						in.Host = fmt.Sprintf("h%05d", on)
+						target.Instances[fmt.Sprintf("n%05d", i)] = in
+					}
+					for i := range n {
+						host := fmt.Sprintf("h%05d", i)
+						place(i, i)
+						target.Hosts[host] = concerto.Host{Address: host}
+						target.Instances["os"+host] = concerto.Instance{
+							Type: "os", Host: host, Behaviors: []string{"deploy"},
+							Triggers: map[string]concerto.Value{"patch": {Text: trigger}},
+						}
+					}
+					if balancer == "among" {
+						place(n, n/2)
+					}
+					return target
+				}
+				prior, _ := planner.Deployed(fleet("1"))
+				measure(b, func() *concerto.Target { return fleet("2") }, func(target *concerto.Target) {
+					plan, problems := planner.Make(prior, target, planner.Options{})
+					if problems != nil || len(plan.Changes) != 2*n+1 || plan.Warnings != nil {
+						b.Fatal("the fleet does not take turns", problems)
+					}
+				})
+			})
+		}
+	}
+}
+
 // BenchmarkManyPorts is the thesis's UpdateWithServer, whose server has two ports and four
 // transitions for each dependency.
 func BenchmarkManyPorts(b *testing.B) {

@@ -166,17 +166,9 @@ func newBruteInstance(
 		}
 	}
 	b.wanted = slices.Clone(start.bound)
-	for i, port := range b.uses {
-		if was == nil {
-			break
-		}
-		// The record has disconnected a provider that an earlier apply found lost.
-		read := was.Uses[port].Read
-		if isLost(start.bound[i].Instance, prior, target) || len(was.Uses[port].Members) < len(read) {
+	for i := range start.bound {
+		if isLost(start.bound[i].Instance, prior, target) {
 			start.bound[i] = gone
-		}
-		if len(was.Uses[port].Members) < len(read) {
-			b.wanted[i] = read[0].PortRef
 		}
 	}
 	if b.want == nil {
@@ -247,7 +239,7 @@ func (b *bruteInstance) intern(l local) *local {
 	l.done = b.want != nil && l.Behavior == "" && l.listed == last && l.trigger == "" &&
 		(b.asides == nil && slices.Equal(l.Tokens, b.after[last]) || containsTokens(b.asides, l.Tokens))
 	for i := range l.bound {
-		l.done = l.done && (l.bound[i] == b.wanted[i] || l.bound[i] == gone && b.stranded[i])
+		l.done = l.done && (l.bound[i] == b.wanted[i] || l.bound[i].Instance == "" && b.stranded[i])
 	}
 	l.done = l.done || l.deleted
 	key := fmt.Sprint(l.Run, l.listed, l.trigger, l.bound, l.deleted)

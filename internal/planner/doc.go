@@ -19,6 +19,8 @@
 //     that is under way at the start.
 //   - A tie says in which epoch of its provider an epoch of a user takes place. An order is any other wait.
 //   - A turn is the time for which one member of a group is out of service.
+//   - A role is a claim that reaches across the assembly.
+//   - A preferred order only makes a change safer or its outage shorter, so a repair may drop it.
 //
 // # An example
 //
@@ -61,7 +63,8 @@
 // Instances that ask the same query share one search. This stage also decides the turns of each group, because a user
 // that drains a group needs one renewal for each batch.
 //
-// The ordering holds the ties, and the orders for caps, data, claims and delays. Each keeps its origin.
+// The ordering holds the ties, and the orders for caps, data, claims, delays, undos, checks and reboots. Each keeps
+// its origin.
 //
 // The proof runs the program in the engine that will also apply it. The run is cautious, so that a program that
 // passes finishes however long each action takes.
@@ -86,11 +89,32 @@
 //
 // If none of them helps and an unfinished behavior was to go on, Make abandons such behaviors and starts once more.
 //
+// # Failures and hosts
+//
+// A user that leaves only for its provider waits until that port is due to go down (order_late.go). An undo moves no
+// token, so orders make it obey ports (order_undos.go). An instance that is repaired ends its thread with a check, for
+// which its new users and the next turn wait.
+//
+// A fallback moves tokens but changes nothing on the machine. So reconcile_claims.go notes the claims that stay in
+// doubt, and order_evidence.go keeps them from others until an action shows that they are free, or refuses the plan.
+//
+// On a drained host, an instance's goal is where it steps aside to (reconcile_drain.go). On a lost host it is no part
+// of the assembly at all, and its entry waits in the record (reconcile_lost.go). order_returns.go says what runs first
+// when that host is back.
+//
+// A way that reboots asks the other instances of its machine to step aside (ways_reboots.go). All groups then take
+// their turns in one order of machines, and order_reboots.go puts each reboot between its neighbours' leaving and
+// return.
+//
+// [Settle] plans the way back to service after a failure. It builds an assembly of its own, of the instances that can
+// return and their providers, and hands that to the same stages.
+//
 // # Limits
 //
 // Each instance gets its own best way, which need not add up to the best plan. The exact search knows nothing of
-// groups and claims, so a deadlock through them ends as "gave up" even where it is impossible. The proof follows only
-// the first destination of each switch.
+// groups, reboots and claims whose names change, and it does not pass on the order in which it gave out a claim. So a
+// deadlock through these may end as "gave up", whether or not there is a program. The proof follows only the first
+// destination of each switch.
 //
 // All limits count steps and never time: searchLimit for one way, exactInstances and exactStates for one exact search,
 // and effortLimit for a whole attempt. Reaching one never makes the planner call a change impossible.
@@ -101,8 +125,8 @@
 //     hand-overs in order_claims.go both group the holders by that key. The engine has to agree with it.
 //   - The order of a group's members, and its batches, belong in turnOrder in ways_turns.go. order_groups.go turns that
 //     value into orders and ties.
-//   - The state of a host, such as drained or lost, belongs in reconciler.configure, which sets each instance's goal.
-//     The later stages know nothing of a host's state. They see an instance's start, goal and requirements, and ask
-//     providePort.upAtStart and upAtEnd whether its ports serve.
+//   - The state of a host, such as drained or lost, belongs in reconcile, which sets each instance's goal.
+//     The later stages see an instance's start, goal and requirements, and ask providePort.upAtStart and upAtEnd
+//     whether its ports serve. Of lost members they know only usePort.lost, which counts against the cap.
 //   - A new answer to a deadlock is a field of decisions, a remedy that sets it, and one stage that reads it.
 package planner

@@ -29,6 +29,8 @@ type ordering struct {
 	unprepared []*instance
 	// problems is set when a role is to pass on without evidence that it is free.
 	problems diag.List
+	// barred lists such takings by instances that are being removed. Those can settle for less.
+	barred []holding
 }
 
 // tieOrigin names the two ends of a tie.

@@ -24,12 +24,15 @@ func (b *orderBuilder) awaitEvidence(all map[claimKey][]holding) {
 			}
 		}
 	}
-	for _, orphan := range slices.Concat(b.assembly.start.Orphans, b.result.orphans) {
+	for i, orphan := range slices.Concat(b.assembly.start.Orphans, b.result.orphans) {
 		for _, h := range all[claimKey{name: orphan.Claim}] {
-			if h.first > 0 {
+			in := h.instance
+			itself := i >= len(b.assembly.start.Orphans) && in.removed() && in.name == orphan.Instance
+			if h.first > 0 && !itself {
 				b.refuseTaker(h, orphan.Instance+" was dropped without giving it up", fmt.Sprintf(
 					"If host %s is off, list it with `state = \"lost\"`. Otherwise stop %s there by hand, "+
-						"and give an instance of that name an `assume` that says so.", orphan.HostName, orphan.Instance))
+						"and give an instance of that name an `assume` that says so.",
+					orphan.HostName, orphan.Instance))
 			}
 		}
 	}
@@ -46,19 +49,22 @@ func (b *orderBuilder) awaitUnfreed(in *instance, key claimKey, all map[claimKey
 		b.orphan(in, key)
 		return
 	}
+	origin := orderOrigin{kind: evidence, instance: in}
 	for _, h := range all[key] {
 		switch {
 		case h.instance == in || h.first == 0:
 		case in.undoes():
 			b.result.undoFrees[in] = true
-			b.order(in.point(concerto.Undone), h.point(concerto.Acquire, h.first), orderOrigin{kind: evidence, instance: in})
+			b.order(in.point(concerto.Undone), h.point(concerto.Acquire, h.first), origin)
 		case retakes >= 0:
 			again := all[key][retakes]
-			b.order(again.point(concerto.Released, again.last), h.point(concerto.Acquire, h.first), orderOrigin{kind: evidence, instance: in})
+			b.order(again.point(concerto.Released, again.last), h.point(concerto.Acquire, h.first), origin)
 		default:
-			b.refuseTaker(h, in.name+" may still hold it: its action or its check has failed, and it has no `undo` with a script", fmt.Sprintf(
-				"Repair %s first, by applying a configuration in which it has the claim. Or stop it by hand and say so with `assume`. "+
-					"If host %s is off, set `state = \"lost\"`.", in.name, record.HostName(in.entry.Host)))
+			why := " may still hold it: its action or its check has failed, and it has no `undo` with a script"
+			b.refuseTaker(h, in.name+why, fmt.Sprintf(
+				"Repair %s first, by applying a configuration in which it has the claim. "+
+					"Or stop it by hand and say so with `assume`. If host %s is off, set `state = \"lost\"`.",
+				in.name, record.HostName(in.entry.Host)))
 		}
 	}
 }
@@ -74,48 +80,10 @@ func (b *orderBuilder) orphan(in *instance, key claimKey) {
 
 func (b *orderBuilder) refuseTaker(h holding, why, advice string) {
 	in := h.instance
-	b.result.problems = append(b.result.problems, refusal("A claim is not known to be free", fmt.Sprintf(
-		"%s is to take the claim %q, but %s. %s", in.name, in.typ.Ports[h.port].Name, why, advice), "instances", in.name)...)
-}
-
-// orderReturns lets nothing start on a machine that was lost before its former holders
-// have given up their roles, and its owed teardowns have run.
-func (b *orderBuilder) orderReturns() {
-	type errand struct {
-		instance *instance
-		done     concerto.Point
+	if in.removed() {
+		b.result.barred = append(b.result.barred, h)
 	}
-	first := map[string][]errand{}
-	for _, in := range b.assembly.instances {
-		if !in.entry.Returning || in.fixed || in.forgotten {
-			continue
-		}
-		add := func(done concerto.Point) { first[in.entry.Host] = append(first[in.entry.Host], errand{in, done}) }
-		if in.removed() {
-			add(in.point(concerto.Gone))
-			continue
-		}
-		if in.undoes() && slices.ContainsFunc(in.entry.Unfreed, concerto.IsRole) {
-			add(in.point(concerto.Undone))
-		}
-		for key, port := range in.claimsAt(in.start, heldName) {
-			if key.host == "" {
-				add(holding{instance: in, port: port}.point(concerto.Released, 0))
-			}
-		}
-	}
-	for _, in := range b.assembly.instances {
-		// Steps that only leave ports start nothing, and the others may be waiting for them.
-		step := slices.IndexFunc(b.of(in).steps, func(step Step) bool {
-			return step.To.ActivePorts() >= step.From.ActivePorts() && len(step.Fired) > 0
-		})
-		if step < 0 || in.removed() {
-			continue
-		}
-		for _, d := range first[in.entry.Host] {
-			if d.instance != in && b.prefer(d.done, in.stepPoint(concerto.Begin, step), orderOrigin{kind: returnWait, instance: in}) {
-				b.held[in] = append(b.held[in], step)
-			}
-		}
-	}
+	detail := fmt.Sprintf("%s is to take the claim %q, but %s. %s", in.name, in.typ.Ports[h.port].Name, why, advice)
+	b.result.problems = append(b.result.problems,
+		refusal("A claim is not known to be free", detail, "instances", in.name)...)
 }

@@ -11,7 +11,8 @@ import (
 func (b *orderBuilder) orderLateLeave(u *usePlan) {
 	in := u.user
 	await := func(p *providePort, step int) {
-		if b.prefer(p.point(concerto.Due, 0), in.stepPoint(concerto.Begin, step), orderOrigin{kind: lateLeave, use: u}) {
+		if b.prefer(p.point(concerto.Due, 0), in.stepPoint(concerto.Begin, step),
+			orderOrigin{kind: lateLeave, use: u}) {
 			b.held[in] = append(b.held[in], step)
 		}
 	}

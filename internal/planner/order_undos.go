@@ -14,7 +14,8 @@ func (b *orderBuilder) orderUndos(u *usePlan) {
 	// A member that has failed is taken out of the user's variables before its undo stops it.
 	for _, p := range u.relied {
 		if step := b.dropsMember(u, p); step >= 0 {
-			b.prefer(u.user.stepPoint(concerto.Ended, step), p.provider.point(concerto.CleanUp), orderOrigin{kind: undoWait, use: u})
+			b.prefer(u.user.stepPoint(concerto.Ended, step), p.provider.point(concerto.CleanUp),
+				orderOrigin{kind: undoWait, use: u})
 		}
 	}
 }
@@ -65,7 +66,8 @@ func (b *orderBuilder) orderUsersUndo(u *usePlan) {
 			}
 			b.prefer(p.point(concerto.Up, epoch), in.point(concerto.CleanUp), origin)
 		}
-		if (epoch < b.lastEpoch(p) || !p.upAtEnd()) && b.prefer(in.point(concerto.Undone), p.point(concerto.Leave, epoch), origin) {
+		if (epoch < b.lastEpoch(p) || !p.upAtEnd()) &&
+			b.prefer(in.point(concerto.Undone), p.point(concerto.Leave, epoch), origin) {
 			b.waitsForTurn[p] = b.waitsForTurn[p] || epoch == 0
 		}
 	}

@@ -23,7 +23,8 @@ type Plan struct {
 	Renamed []string
 	// Assumed lists the instances whose `assume` is taken.
 	Assumed []string
-	// Goals holds the places of the instances that do not end where their `behaviors` lead, because their host is not up.
+	// Goals holds the places of the instances that do not end where their `behaviors` lead, because their host is not
+	// up.
 	Goals map[string][]string
 	// Rolls has an entry for each group whose members take turns.
 	Rolls []Roll
@@ -75,7 +76,8 @@ type Change struct {
 	Entry *record.Instance
 	// Forgotten instances are Removed without running anything.
 	Added, Removed, Forgotten bool
-	// TornDown is set if it is removed, loses its machine or may lose data. Forbidden is set if `protect` rules that out.
+	// TornDown is set if it is removed, loses its machine or may lose data. Forbidden is set if `protect` rules that
+	// out.
 	TornDown, Forbidden bool
 	// Destructive names the destructive transitions whose scripts may run.
 	Destructive []string

@@ -37,7 +37,8 @@ func gatherWarnings(a *assembly, solved *solution) diag.List {
 	}
 	for _, in := range solved.order.unprepared {
 		found.add("A reboot hits instances that are in service", fmt.Sprintf(
-			"%s cannot step aside for the reboot of host %s, and is not started again afterwards.", in.name, record.HostName(in.entry.Host)))
+			"%s cannot step aside for the reboot of host %s, and is not started again afterwards.", in.name,
+			record.HostName(in.entry.Host)))
 	}
 	for _, orphan := range solved.order.orphans {
 		found.add("A role is not given up", fmt.Sprintf(
@@ -117,7 +118,8 @@ func (found warningLines) aboutUse(u *usePlan, solved *solution) {
 	}
 	if solved.decided.order.dropped[preference{kind: undoWait, use: u.usePort}] {
 		found.add("An undo cannot wait for a port", fmt.Sprintf(
-			"An undo at one end of %s runs without regard to the other, since each would wait for the other.", u.usePort))
+			"An undo at one end of %s runs without regard to the other, since each would wait for the other.",
+			u.usePort))
 	}
 	for _, p := range u.linked {
 		if solved.decided.order.waived[link{u.usePort, p}] {

@@ -75,6 +75,9 @@ func solve(a *assembly) (*solution, diag.List) {
 			return nil, problems
 		}
 		order := orderInstances(a, ways, decided.order)
+		if repairs.keepOut(order.barred) {
+			continue
+		}
 		if order.problems != nil {
 			return nil, order.problems
 		}

@@ -116,7 +116,8 @@ func (e *editor) settle(t *testing.T, s planner.Setback, now *record.Record, hel
 	}
 	for name := range now.Instances {
 		if leftDown(s, now, name) {
-			t.Fatalf("%s is left down\n%sbefore:\n%s", name, describeCase(now, s.Target), describeCase(s.Before, s.Target))
+			t.Fatalf("%s is left down\n%sbefore:\n%s", name, describeCase(now, s.Target),
+				describeCase(s.Before, s.Target))
 		}
 	}
 	return now

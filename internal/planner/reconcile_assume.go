@@ -14,7 +14,8 @@ func (r *reconciler) newAssumption(entry *record.Instance, want *concerto.Instan
 	return want.Assume != nil && !want.Assume.Trigger.Unknown && record.AssumptionDigest(want.Assume) != entry.Assumed
 }
 
-// adopts reports whether an instance that the record lacks is to be assumed. If its assumption is spent, it is deployed.
+// adopts reports whether an instance that the record lacks is to be assumed. If its assumption is spent, it is
+// deployed.
 func (r *reconciler) adopts(in *instance, want *concerto.Instance) bool {
 	spent := cmp.Or(r.start.Spent[in.name], r.start.Spent[want.MovedFrom])
 	if want.Assume == nil {
@@ -26,7 +27,8 @@ func (r *reconciler) adopts(in *instance, want *concerto.Instance) bool {
 	}
 	in.entry.Assumed, in.notes.uncertain = spent, want.Assume.Trigger.Unknown
 	r.warn("An assumption has been used before", fmt.Sprintf(
-		"%s has been torn down since its `assume` was written, so it is deployed. If it does run, give the assumption a new `trigger`.", in.name))
+		"%s has been torn down since its `assume` was written, so it is deployed. If it does run, give the "+
+			"assumption a new `trigger`.", in.name))
 	return false
 }
 
@@ -44,7 +46,8 @@ func (r *reconciler) checkAssumptions() {
 		if old := tornDown[of(in)]; old != "" && in.notes.assumed && in.entry.Born == r.start.Applies {
 			r.refuse("An assumption has been used before", fmt.Sprintf(
 				"%s is new, and has the `assume` that %s took, which this plan tears down on the same host. "+
-					"If it is the same instance, write `moved_from = %[2]q`. If not, give the assumption a new `trigger`.",
+					"If it is the same instance, write `moved_from = %[2]q`. If not, give the assumption a new "+
+					"`trigger`.",
 				in.name, old), "instances", in.name, "assume")
 		}
 	}

@@ -31,14 +31,17 @@ func (r *reconciler) claimsInDoubt(in *instance, t *concerto.Type) []string {
 }
 
 // claimNames names the claims on some spots, with the values in effect or those that an attempt was given.
-func (r *reconciler) claimNames(in *instance, t *concerto.Type, spots []concerto.Spot, given map[string]record.Value) []string {
+func (r *reconciler) claimNames(
+	in *instance, t *concerto.Type, spots []concerto.Spot, given map[string]record.Value,
+) []string {
 	var names []string
 	for _, spot := range spots {
 		for _, port := range t.PortsAt(spot) {
 			if t.Ports[port].Kind == concerto.Claim {
-				names = append(names, r.claimName(in, t.Ports[port].Name, func(name string, param record.Param) record.Value {
-					return cmp.Or(given[name], param.Value)
-				}))
+				names = append(names, r.claimName(in, t.Ports[port].Name,
+					func(name string, param record.Param) record.Value {
+						return cmp.Or(given[name], param.Value)
+					}))
 			}
 		}
 	}
@@ -62,11 +65,13 @@ func (r *reconciler) keepUnfreed(in *instance, mayHold []string, troubled bool) 
 	e.Free(func(name string) bool { return slices.Contains(shown, name) || !undoes && !concerto.IsRole(name) })
 }
 
-// freeOrphans drops the orphans for which there is evidence: their host is lost, or an assumption says who has the role.
+// freeOrphans drops the orphans for which there is evidence: their host is lost, or an assumption says who has the
+// role.
 func (r *reconciler) freeOrphans() {
 	r.start.Orphans = slices.DeleteFunc(slices.Clone(r.start.Orphans), func(orphan record.Orphan) bool {
 		lost := func(key string) bool {
-			return orphan.HostName != concerto.Local && orphan.Host.SameMachine(r.target.Hosts[key], key == orphan.HostName) == concerto.Same
+			return orphan.HostName != concerto.Local &&
+				orphan.Host.SameMachine(r.target.Hosts[key], key == orphan.HostName) == concerto.Same
 		}
 		return slices.ContainsFunc(r.lostHosts, lost) || slices.ContainsFunc(r.instances, func(in *instance) bool {
 			for key := range in.claimsAt(in.start, heldName) {

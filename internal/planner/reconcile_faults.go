@@ -96,7 +96,8 @@ func (r *reconciler) triggerGoesFirst(in *instance) bool {
 	for _, state := range from.Reach(func(x *concerto.Execution) bool { return x.Harmless() && avoids(x) }) {
 		for behavior, value := range in.want.Triggers {
 			x := state.Run(behavior)
-			if behavior != e.Progress.Behavior && triggerDigest(value) != e.Triggers[behavior] && len(x.Fired) > 0 && avoids(x) {
+			if behavior != e.Progress.Behavior && triggerDigest(value) != e.Triggers[behavior] && len(x.Fired) > 0 &&
+				avoids(x) {
 				in.failed = failed
 				return true
 			}

@@ -34,9 +34,10 @@ func checkProvided(u *usePort) diag.List {
 				"Connect it, or write `%s = []` to run without a provider.",
 			in.name, list(in.goal.Places()), u.name(), u.name()), path[:2]...)
 	}
-	if u.stranded() && !u.activeAtStart() {
+	if u.stranded() && (!u.activeAtStart() || len(u.relied) > 0) {
 		return refusal("A provider is on a lost host", fmt.Sprintf(
-			"%s ends at %s, where it needs its port %s, and %s is lost. Connect it to another provider, or move that one.",
+			"%s ends at %s, where it needs its port %s, and %s is lost. Connect it to another provider, or move "+
+				"that one.",
 			in.name, list(in.goal.Places()), u.name(), list(u.lost)), path...)
 	}
 	if u.enough((*providePort).upAtEnd) {
@@ -110,7 +111,8 @@ func checkClaims(a *assembly) diag.List {
 					where = "in the assembly. Change the `behaviors` of one, or what it claims."
 				}
 				problems = append(problems, refusal("Two instances claim the same thing", fmt.Sprintf(
-					"%s and %s both end up holding the claim %q %s", first.name, in.name, in.typ.Ports[port].Name, where),
+					"%s and %s both end up holding the claim %q %s", first.name, in.name, in.typ.Ports[port].Name,
+					where),
 					"instances", in.name)...)
 			}
 			holders[key] = in

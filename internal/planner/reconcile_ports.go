@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"slices"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -79,15 +80,36 @@ func (r *reconciler) wire(in *instance) {
 		if !known && !u.connected {
 			continue
 		}
-		use.Members = nil
-		for _, p := range u.linked {
-			use.Members = append(use.Members, concerto.PortRef{Instance: p.provider.name, Port: p.ref().Port})
-		}
+		use.Members = r.recordedMembers(u, use.Members)
 		if in.entry.Uses == nil {
 			in.entry.Uses = map[string]record.Use{}
 		}
 		in.entry.Uses[u.name()] = use
 	}
+}
+
+// recordedMembers lists the providers that a port is connected to at the start. Those on lost hosts stay in the
+// record, or the port would later pass for one that runs without a provider.
+func (r *reconciler) recordedMembers(u *usePort, before []concerto.PortRef) []concerto.PortRef {
+	var members []concerto.PortRef
+	for _, p := range u.linked {
+		members = append(members, concerto.PortRef{Instance: p.provider.name, Port: p.ref().Port})
+	}
+	if len(r.lostHosts) == 0 {
+		return members
+	}
+	if !u.user.removed() {
+		before = u.user.want.Connections[u.name()].Members
+	}
+	for _, ref := range before {
+		if provider := r.start.Instances[ref.Instance]; provider != nil && r.isLost(provider.Host) {
+			members = append(members, ref)
+		}
+	}
+	if len(members) > len(u.linked) {
+		slices.SortFunc(members, concerto.PortRef.Compare)
+	}
+	return members
 }
 
 // wireMembers attaches the providers that the target names, and returns the port's entry with its new settings.

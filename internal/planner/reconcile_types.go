@@ -54,7 +54,8 @@ func (r *reconciler) judgeKinship(old, now *concerto.Type) kinship {
 	return otherType
 }
 
-// judgeRenaming is for a name that has gone, and another that is new. Only their scripts tell whether they are one type.
+// judgeRenaming is for a name that has gone, and another that is new. Only their scripts tell whether they are one
+// type.
 func (r *reconciler) judgeRenaming(old, now *concerto.Type) kinship {
 	var kept, edited []string
 	common := 0
@@ -78,8 +79,10 @@ func (r *reconciler) judgeRenaming(old, now *concerto.Type) kinship {
 		return unclear
 	case len(edited) > 0:
 		r.warn("A type is taken as renamed", fmt.Sprintf(
-			"Type %s has gone, and %s has most of its scripts, so their instances stay as they are. These scripts differ: %s. "+
-				"To tear the instances down and deploy them anew, keep %[1]s in `types` for this apply.", old.Name, now.Name, list(edited)))
+			"Type %s has gone, and %s has most of its scripts, so their instances stay as they are. "+
+				"These scripts differ: %s. "+
+				"To tear the instances down and deploy them anew, keep %[1]s in `types` for this apply.",
+			old.Name, now.Name, list(edited)))
 	}
 	return sameType
 }
@@ -90,14 +93,17 @@ func sameWork(a, b concerto.Definition) bool {
 		return x.From == y.From && slices.Equal(x.To, y.To) && x.Behavior == y.Behavior && x.Run == y.Run
 	}
 	return a.Initial == b.Initial && maps.EqualFunc(a.Transitions, b.Transitions, sameAction) &&
-		reflect.DeepEqual(a.Provides, b.Provides) && reflect.DeepEqual(a.Uses, b.Uses) && reflect.DeepEqual(a.Params, b.Params)
+		reflect.DeepEqual(a.Provides, b.Provides) && reflect.DeepEqual(a.Uses, b.Uses) &&
+		reflect.DeepEqual(a.Params, b.Params)
 }
 
 func (r *reconciler) refuseUnclearType(name string, old, now *concerto.Type) {
 	r.refuse("A type may be renamed or replaced", fmt.Sprintf(
-		"%s was of type %s, which has gone, and is now of type %s, which has a like life cycle and mostly other scripts. "+
+		"%s was of type %s, which has gone, and is now of type %s, "+
+			"which has a like life cycle and mostly other scripts. "+
 			"To keep the instance, rename the type and edit its scripts in separate applies. "+
-			"To tear it down and deploy it anew, keep %[2]s in `types` for this apply.", name, old.Name, now.Name), "instances", name, "type")
+			"To tear it down and deploy it anew, keep %[2]s in `types` for this apply.", name, old.Name, now.Name),
+		"instances", name, "type")
 }
 
 // shelveOutputs puts away the outputs that a type no longer declares, and brings back those that it declares again.
@@ -123,7 +129,9 @@ func (r *reconciler) shelveOutputs(in *instance, before *concerto.Type) {
 	maps.DeleteFunc(e.Shelved, func(name, _ string) bool { return in.typ.HasOutput(name) })
 	if slices.Sort(shelved); len(shelved) > 0 {
 		r.warn("A stored output is no longer declared", fmt.Sprintf(
-			"Type %s no longer has these outputs of %s: %s. Scripts and results lose them, but the record keeps their values, "+
-				"which return with the name. An output under a new name is not set until its transition runs again.", in.typ.Name, in.name, list(shelved)))
+			"Type %s no longer has these outputs of %s: %s. "+
+				"Scripts and results lose them, but the record keeps their values, "+
+				"which return with the name. An output under a new name is not set until its transition runs again.",
+			in.typ.Name, in.name, list(shelved)))
 	}
 }

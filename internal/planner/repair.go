@@ -147,3 +147,16 @@ func (r *repairer) waive(d deadlock) bool {
 	}
 	return false
 }
+
+// keepOut bans instances that are being removed from claims that may not be free. It reports whether any ban is new.
+func (r *repairer) keepOut(holdings []holding) (banned bool) {
+	decided := &r.decided.ways
+	for _, h := range holdings {
+		in, ban := h.instance, requirement{kind: neverRenew, port: h.port}
+		if !slices.Contains(decided.bans[in], ban) {
+			decided.bans[in], banned = append(decided.bans[in], ban), true
+			delete(decided.pinned, in)
+		}
+	}
+	return banned
+}

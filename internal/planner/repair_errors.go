@@ -96,6 +96,8 @@ func (in *instance) describe(req requirement) string {
 	}
 	port := in.typ.Ports[req.port]
 	switch {
+	case port.Kind == concerto.Claim && req.isBan():
+		return fmt.Sprintf("taking the claim %q, which is not known to be free", port.Name)
 	case port.Kind == concerto.Claim:
 		return fmt.Sprintf("give up its claim %q", port.Name)
 	case req.kind == release && req.port < len(in.uses):
@@ -109,7 +111,8 @@ func (in *instance) describe(req requirement) string {
 	case req.isBan() && !in.uses[req.port].connected:
 		return "entering its port " + port.Name + ", which is not connected"
 	case req.isBan() && in.uses[req.port].stranded():
-		return fmt.Sprintf("entering its port %s, which needs %s on a lost host", port.Name, list(in.uses[req.port].lost))
+		return fmt.Sprintf("entering its port %s, which needs %s on a lost host", port.Name,
+			list(in.uses[req.port].lost))
 	case req.isBan():
 		return fmt.Sprintf("entering its port %s, which needs %s", port.Name, names(in.uses[req.port].members))
 	case req.newProviders && len(in.uses[req.port].relied) > 0:

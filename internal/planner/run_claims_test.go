@@ -82,3 +82,17 @@ func (r *run) checkClaim(id concerto.NodeID, name string) {
 		}
 	}
 }
+
+// handsOver reports whether a member goes down with a claim that another needs to come up. No cap can hold then.
+func (r *run) handsOver(id concerto.NodeID, down []concerto.PortRef) bool {
+	return slices.ContainsFunc(down, func(m concerto.PortRef) bool {
+		other := r.target.Instances[m.Instance]
+		for claim := range r.Engine.Type(id).Def.Claims {
+			if m.Instance != r.Engine.Name(id) && r.target.Types[other.Type].Def.Claims[claim] != nil &&
+				(concerto.IsRole(claim) || other.Host == r.Engine.Host(id)) {
+				return true
+			}
+		}
+		return false
+	})
+}

@@ -64,7 +64,8 @@ func (r *run) checkNeighbours(a *action) {
 // checkUndos requires that a port stays up while an undo runs that lies within a use of it.
 func (r *run) checkUndos(provider concerto.Member) {
 	for _, a := range r.running {
-		if !a.Undo {
+		// An owed teardown waits for no port.
+		if !a.Undo || record.IsOwed(a.Instance) {
 			continue
 		}
 		for port, read := range a.inputs.Reads {

@@ -295,7 +295,7 @@ func (r *run) checkDown(provider concerto.Member) {
 		down := slices.DeleteFunc(slices.Clone(g.members), r.up)
 		if len(down) > g.limit && r.wasUp[provider] &&
 			slices.ContainsFunc(down, func(m concerto.PortRef) bool { return m.String() == name }) &&
-			!r.warned("beyond its cap", g.user) && !r.stopsForGood(down) {
+			!r.warned("beyond its cap", g.user) && !r.stopsForGood(down) && !r.handsOver(provider.Node, down) {
 			r.fault("%s of the group of %s are down", fmt.Sprint(down), g.user)
 		}
 	}

@@ -26,7 +26,8 @@ type choice struct {
 	planned bool
 	// requirements are those that the way was chosen for, without the optional ones that were dropped.
 	requirements []requirement
-	// own is the way that it would take if no other instance asked anything of it. It is nil where that does not matter.
+	// own is the way that it would take if no other instance asked anything of it. It is nil where that does not
+	// matter.
 	own *way
 }
 

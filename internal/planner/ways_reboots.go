@@ -41,9 +41,20 @@ func (c *chooser) noteReboots(in *instance, w *way) {
 	}
 	for _, neighbour := range c.assembly.neighbours[in.machine] {
 		if neighbour != in {
-			c.revisit(neighbour)
+			c.deferred = append(c.deferred, neighbour)
 		}
 	}
+}
+
+// moreWork reports whether an instance is left to look at. It takes up the deferred ones when no other is.
+func (c *chooser) moreWork() bool {
+	if len(c.work) == 0 {
+		for _, in := range c.deferred {
+			c.revisit(in)
+		}
+		c.deferred = c.deferred[:0]
+	}
+	return len(c.work) > 0
 }
 
 // mustStepAside reports whether another instance reboots the machine of one that stays.

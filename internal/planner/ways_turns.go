@@ -168,7 +168,8 @@ func checkCaps(a *assembly, w *ways) diag.List {
 			detail := fmt.Sprintf("%s has to go down, but %s allows %d of its group to be down at once, "+
 				"and these are stopped or unreachable: %s. "+
 				"Bring them back, take them out of the group, or raise `max_unavailable`.",
-				t.all[t.out].member, u.usePort, u.maxUnavailable, strings.Trim(names(t.unavailable)+", "+list(u.lost), ", "))
+				t.all[t.out].member, u.usePort, u.maxUnavailable,
+				strings.Trim(names(t.unavailable)+", "+list(u.lost), ", "))
 			problems = append(problems,
 				refusal("A group has no member to spare", detail, "instances", in.name, "max_unavailable")...)
 		}

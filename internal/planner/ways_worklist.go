@@ -23,6 +23,9 @@ type chooser struct {
 	// work holds the instances to look at, providers first. queued marks them by id.
 	work   queue.Queue[*instance]
 	queued []bool
+	// deferred holds the neighbours of reboots. They are looked at together, or the user of a group would be planned
+	// again for each of its members.
+	deferred []*instance
 }
 
 func newChooser(a *assembly, f *finder, decided *wayDecisions) *chooser {
@@ -38,7 +41,7 @@ func newChooser(a *assembly, f *finder, decided *wayDecisions) *chooser {
 // With a failure it returns the ways as far as it got, for the exact search to start from.
 func (c *chooser) chooseWays() (*ways, *failure) {
 	c.beginRound()
-	for len(c.work) > 0 {
+	for c.moreWork() {
 		in := c.work.Pop()
 		c.queued[in.id] = false
 		if c.finder.effort++; c.finder.effort > effortLimit {
@@ -70,7 +73,7 @@ func (c *chooser) beginRound() {
 		uses:      make([]usePlan, a.useCount),
 		rebooters: map[string]map[*instance]bool{},
 	}
-	c.work = c.work[:0]
+	c.work, c.deferred = c.work[:0], c.deferred[:0]
 	clear(c.queued)
 	for _, in := range a.instances {
 		for _, u := range in.uses {

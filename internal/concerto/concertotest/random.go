@@ -149,7 +149,8 @@ func addOperations(r *rand.Rand, def *concerto.Definition, f Features, top strin
 		tr := def.Transitions[name]
 		for _, back := range names {
 			other := def.Transitions[back]
-			if f.Undos && tr.Behavior == "deploy" && other.From == tr.To[0] && other.To[0] == tr.From && r.IntN(2) == 0 {
+			if f.Undos && tr.Behavior == "deploy" && other.From == tr.To[0] && other.To[0] == tr.From &&
+				r.IntN(2) == 0 {
 				tr.Undo = back
 			}
 		}

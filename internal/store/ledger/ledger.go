@@ -57,7 +57,8 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 	l.Record.MarkSensitive(successors)
 	for id := range concerto.NodeID(engine.Nodes()) {
 		name := engine.Name(id)
-		a := &account{id: id, instance: concerto.BaseName(name), entry: plan.Start.Instances[name], change: changes[name]}
+		a := &account{id: id, instance: concerto.BaseName(name), entry: plan.Start.Instances[name],
+			change: changes[name]}
 		l.accounts = append(l.accounts, a)
 		if a.change == nil {
 			continue
@@ -114,8 +115,9 @@ func (l *Ledger) observe(a *account, event concerto.Event) {
 func (a *account) begin(step *planner.Step, t *concerto.Type) {
 	a.step, a.tokens, a.entering = step, map[int]*record.Token{}, map[int]bool{}
 	if a.progress = a.entry.Progress; a.progress == nil {
-		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal, Triggers: a.change.Triggers,
-			Trigger: step.Trigger, Listed: step.Listed > 0}
+		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal,
+			Triggers: a.change.Triggers,
+			Trigger:  step.Trigger, Listed: step.Listed > 0}
 	}
 	for _, token := range a.progress.Tokens {
 		i, _ := t.TransitionIndex(token.Transition)
@@ -189,7 +191,8 @@ func (a *account) writeLinks() {
 		use.Members = nil
 		for member, connected := range links {
 			if connected {
-				use.Members = append(use.Members, concerto.PortRef{Instance: concerto.BaseName(member.Instance), Port: member.Port})
+				use.Members = append(use.Members,
+					concerto.PortRef{Instance: concerto.BaseName(member.Instance), Port: member.Port})
 			}
 		}
 		slices.SortFunc(use.Members, concerto.PortRef.Compare)
@@ -209,7 +212,8 @@ func (a *account) writeTokens(engine *concerto.Engine) {
 		case a.tokens[at.Transition] != nil:
 			a.progress.Tokens = append(a.progress.Tokens, *a.tokens[at.Transition])
 		default:
-			a.progress.Tokens = append(a.progress.Tokens, record.Token{Transition: t.Transitions[at.Transition].Name, State: record.Waiting})
+			a.progress.Tokens = append(a.progress.Tokens,
+				record.Token{Transition: t.Transitions[at.Transition].Name, State: record.Waiting})
 		}
 	}
 }

@@ -170,7 +170,8 @@ func (l *Ledger) claimsOf(task *Task) []string {
 // UndoFrees reports whether a claim depends on the success of the undos that lead the instance's thread.
 func (task *Task) UndoFrees() bool { return task.Undo && task.account.change.UndoFrees }
 
-// CleanedUp notes that an undo has run. The last one is evidence that the instance's claims are free, if its script succeeded.
+// CleanedUp notes that an undo has run. The last one is evidence that the instance's claims are free, if its script
+// succeeded.
 func (l *Ledger) CleanedUp(task *Task, transition string, succeeded bool) {
 	l.dirty[task.account] = true
 	e := task.Entry
@@ -222,7 +223,8 @@ func (l *Ledger) Pass(v Verification) {
 	l.Engine.Finish(v.action, 0)
 }
 
-// Reject tells the engine that an instance is not known to be healthy. failing lists the places whose checks have failed.
+// Reject tells the engine that an instance is not known to be healthy. failing lists the places whose checks have
+// failed.
 func (l *Ledger) Reject(v Verification, failing []string) {
 	l.dirty[v.account] = true
 	for _, place := range failing {

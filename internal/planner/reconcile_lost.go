@@ -35,7 +35,8 @@ func (r *reconciler) waitsForHost(name string) bool {
 		if host == "" {
 			if wanted && r.isLost(want.Host) {
 				r.refuse("An instance moves to a lost host", fmt.Sprintf(
-					"%s would be torn down, and could not be deployed on %s.", name, want.Host), "instances", name, "host")
+					"%s would be torn down, and could not be deployed on %s.", name, want.Host), "instances", name,
+					"host")
 			}
 			return false
 		}
@@ -56,7 +57,8 @@ func (r *reconciler) waitsForHost(name string) bool {
 	}
 	t := r.target.Types[want.Type]
 	entry = &record.Instance{
-		Type: r.start.KeepType(t), Born: r.start.Applies, Places: []string{t.Def.Initial}, FirstDeployment: true, Returning: true,
+		Type: r.start.KeepType(t), Born: r.start.Applies, Places: []string{t.Def.Initial}, FirstDeployment: true,
+		Returning: true,
 	}
 	r.start.Instances[name] = entry
 	r.takeValues(&instance{entry: entry, typ: t, want: &want}, true)
@@ -92,12 +94,15 @@ func (r *reconciler) owe(name string, entry *record.Instance) {
 		r.start.Spent[name] = entry.Assumed
 	}
 	r.warn("A teardown is owed", fmt.Sprintf(
-		"%s stays on the lost host %s. It is torn down when that host is up again, and forgotten when it leaves `hosts`.", name, entry.Host))
+		"%s stays on the lost host %s. It is torn down when that host is up again, and forgotten when it leaves "+
+			"`hosts`.", name, entry.Host))
 }
 
 // reviveOwed takes back the removal of an instance whose teardown has not begun, and lets the others follow `protect`.
 func (r *reconciler) reviveOwed() {
-	r.lostHosts = slices.DeleteFunc(slices.Sorted(maps.Keys(r.target.Hosts)), func(key string) bool { return !r.isLost(key) })
+	r.lostHosts = slices.DeleteFunc(slices.Sorted(maps.Keys(r.target.Hosts)), func(key string) bool {
+		return !r.isLost(key)
+	})
 	for _, key := range slices.Sorted(maps.Keys(r.start.Instances)) {
 		name, entry := record.InstanceName(key), r.start.Instances[key]
 		want, wanted := r.target.Instances[name]
@@ -128,7 +133,8 @@ func (r *reconciler) doubtReturning(in *instance) {
 		at, _ := t.Resting([]string{place})
 		from, _ := t.Resting([]string{check.Fallback})
 		holdsRole := slices.ContainsFunc(t.PortsAt(at.Spots[0]), func(port int) bool { return t.Ports[port].IsRole() })
-		if !undo.Destructive && (undo.Run != "" || !holdsRole) && slices.Contains(from.Reach((*concerto.Execution).Harmless), at) {
+		if !undo.Destructive && (undo.Run != "" || !holdsRole) &&
+			slices.Contains(from.Reach((*concerto.Execution).Harmless), at) {
 			e.Observe(t, place, false)
 		}
 	}
@@ -142,33 +148,6 @@ func (r *reconciler) restartReturning(in *instance) {
 	for port, def := range in.typ.Ports {
 		if in.start.Active[port] && (def.Kind != concerto.Claim || def.IsRole()) {
 			in.own = append(in.own, requirement{kind: release, port: port, optional: !def.IsRole()})
-		}
-	}
-}
-
-// findNeighbours lists the instances of each machine that can be rebooted. Two hosts are one
-// machine only if the prior record says so, since a plan must not depend on an address that is unknown.
-func (r *reconciler) findNeighbours() {
-	if !slices.ContainsFunc(r.instances, func(in *instance) bool { return in.typ.Reboots() }) {
-		return
-	}
-	machines := concerto.Machines(r.prior.Hosts())
-	machineOf := func(in *instance) string {
-		if key := in.entry.Host; machines[key] != "" && r.start.Machines[key].Marked != "" {
-			return machines[key]
-		}
-		return "new " + in.entry.Host
-	}
-	r.neighbours = map[string][]*instance{}
-	for _, in := range r.instances {
-		if in.typ.Reboots() {
-			r.neighbours[machineOf(in)] = nil
-		}
-	}
-	for _, in := range r.instances {
-		if others, rebooted := r.neighbours[machineOf(in)]; rebooted && !in.forgotten {
-			in.machine = machineOf(in)
-			r.neighbours[in.machine] = append(others, in)
 		}
 	}
 }

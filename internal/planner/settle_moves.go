@@ -1,0 +1,163 @@
+package planner
+
+import (
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// chooseMoves decides who moves. Each instance that returns may let its users follow, so those are looked at again.
+func (st *settler) chooseMoves(names []string) {
+	users := map[string][]string{}
+	for _, name := range names {
+		if in := st.candidates[name]; in != nil {
+			for port := range in.typ.Def.Uses {
+				wanted, previous := st.providers(in, port)
+				for _, ref := range slices.Concat(wanted, previous) {
+					users[ref.Instance] = append(users[ref.Instance], name)
+				}
+			}
+		}
+	}
+	queued := map[string]bool{}
+	for todo := slices.Clone(names); len(todo) > 0; todo = todo[1:] {
+		name := todo[0]
+		in := st.candidates[name]
+		if queued[name] = false; in == nil {
+			continue
+		}
+		m := st.findMove(in)
+		if m == nil {
+			continue
+		}
+		news := st.moves[name] == nil && in.start != in.goal
+		if st.moves[name] = m; !news {
+			continue
+		}
+		for _, user := range users[name] {
+			if !queued[user] {
+				queued[user], todo = true, append(todo, user)
+			}
+		}
+	}
+}
+
+// providers lists those that the target gives a port, and those that its user has read and that are still there.
+func (st *settler) providers(in *instance, port string) (wanted, previous []concerto.PortRef) {
+	for _, read := range in.entry.Uses[port].Read {
+		if provider := st.start.Instances[read.Instance]; provider != nil && provider.Born == read.Born {
+			previous = append(previous, read.PortRef)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(st.Target.Instances[in.name].Connections[port].Members),
+		func(ref concerto.PortRef) bool {
+			provider := st.start.Instances[ref.Instance]
+			return provider != nil && st.start.IsLost(provider)
+		}), previous
+}
+
+// isUp reports whether a port serves, or will when its instance has returned.
+func (st *settler) isUp(ref concerto.PortRef) bool {
+	e := st.start.Instances[ref.Instance]
+	if e == nil {
+		return false
+	}
+	state := st.start.Serving(e)
+	if st.moves[ref.Instance] != nil {
+		state = st.candidates[ref.Instance].goal
+	}
+	port, known := st.start.TypeOf(e).PortIndex(concerto.Provide, ref.Port)
+	if in := st.candidates[ref.Instance]; known && in != nil && !in.goal.Active[port] {
+		// It is up only in passing.
+		return false
+	}
+	return known && state != nil && state.Active[port]
+}
+
+// findMove returns nil if an instance has nothing to do, or no harmless way to do it.
+func (st *settler) findMove(in *instance) *move {
+	m := &move{connections: map[string]concerto.Connection{}, renews: map[string]bool{}}
+	var demands []requirement
+	for port, def := range in.typ.Ports {
+		switch def.Kind {
+		case concerto.Use:
+			if st.connect(m, in, port); m.renews[def.Name] {
+				demands = append(demands, requirement{kind: renew, port: port})
+			}
+		case concerto.Claim:
+			key := in.claimKey(def.Name, in.claims[def.Name].Next)
+			orphaned := slices.ContainsFunc(st.start.Orphans, func(o record.Orphan) bool { return o.Claim == key.name })
+			if orphaned || slices.ContainsFunc(st.taken[key], func(holder string) bool { return holder != in.name }) {
+				m.bans = append(m.bans, requirement{kind: neverRenew, port: port})
+			}
+		case concerto.Provide:
+		}
+		stays := in.goal.Active[port] && (def.Kind == concerto.Provide || def.Kind == concerto.Use && in.resume == nil)
+		used := def.Kind == concerto.Provide && st.inUse[concerto.PortRef{Instance: in.name, Port: def.Name}]
+		if in.start.Active[port] && (stays || used) {
+			m.bans = append(m.bans, requirement{kind: neverRelease, port: port})
+		}
+	}
+	if in.start == in.goal && len(demands) == 0 {
+		return nil
+	}
+	w := st.finder.find(newQuery(in, slices.Concat(demands, m.bans), false)).way
+	if w == nil || w.destructive {
+		return nil
+	}
+	for range w.reboots() {
+		return nil
+	}
+	for name, p := range in.entry.Params {
+		// The file of the value in effect is no longer at hand.
+		if p.Next != nil && w.applies(name) {
+			return nil
+		}
+	}
+	for key := range in.claimsAt(in.goal, nextName) {
+		st.taken[key] = append(st.taken[key], in.name)
+	}
+	return m
+}
+
+// connect chooses the providers of one use port.
+func (st *settler) connect(m *move, in *instance, port int) {
+	name := in.typ.Ports[port].Name
+	use := in.entry.Uses[name]
+	wanted, previous := st.providers(in, name)
+	had := make(map[concerto.PortRef]bool, len(previous))
+	for _, ref := range previous {
+		had[ref] = true
+	}
+	up := func(refs []concerto.PortRef) []concerto.PortRef {
+		return slices.DeleteFunc(slices.Clone(refs), func(ref concerto.PortRef) bool {
+			// A member on a silent host is not put back into a group.
+			e := st.start.Instances[ref.Instance]
+			return !st.isUp(ref) || len(refs) > 1 && !had[ref] && (st.Silent[e.Host] || e.Unreachable)
+		})
+	}
+	enough := func(all []concerto.PortRef) bool {
+		count := len(up(all))
+		return count > 0 && len(all)-count <= use.MaxUnavailable
+	}
+	connection := concerto.Connection{Members: previous, Group: use.Group, MaxUnavailable: use.MaxUnavailable}
+	configured, connected := st.Target.Instances[in.name].Connections[name]
+	switch {
+	case in.start.Active[port]:
+		serving := slices.Concat(up(wanted), up(previous))
+		slices.SortFunc(serving, concerto.PortRef.Compare)
+		serving = slices.Compact(serving)
+		if use.Group && in.typ.Ports[port].Renewable && len(serving) > 0 &&
+			(use.Dirty || !slices.Equal(serving, previous)) {
+			connection.Members, m.renews[name] = serving, true
+		}
+	case enough(wanted), connected && len(configured.Members) == 0:
+		connection.Members = up(wanted)
+	case enough(previous):
+		connection.Members = up(previous)
+	default:
+		m.bans = append(m.bans, requirement{kind: neverEnter, port: port})
+	}
+	m.connections[name] = connection
+}

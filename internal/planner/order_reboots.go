@@ -28,11 +28,22 @@ func (b *orderBuilder) orderReboots() {
 			}
 		}
 		for _, in := range b.assembly.neighbours[machine] {
-			if len(reboots) > 0 && !b.rebooters[machine][in] && !b.orderAside(in, reboots) {
+			var prepared bool
+			if b.rebooters[machine][in] {
+				// One that reboots steps aside for no other.
+				prepared = len(b.rebooters[machine]) == 1 || !b.everServes(in)
+			} else {
+				prepared = len(reboots) == 0 || b.orderAside(in, reboots)
+			}
+			if !prepared {
 				b.result.unprepared = append(b.result.unprepared, in)
 			}
 		}
 	}
+}
+
+func (b *orderBuilder) everServes(in *instance) bool {
+	return slices.ContainsFunc(b.of(in).steps, func(step Step) bool { return len(step.Periods) > 0 })
 }
 
 // orderAside reports whether the instance is out of service during the reboots.

@@ -141,6 +141,12 @@ func leftDown(s planner.Setback, now *record.Record, name string) bool {
 		want.Behaviors...)) || len(want.Triggers) > 0 && was.Params["v"].Value.Text != want.Params["v"].Text {
 		return false
 	}
+	for _, port := range def.Provides {
+		// A user may be in a port that is up only in passing.
+		if concertotest.At(is.Places...).Within(def, port.During) && !home.Within(def, port.During) {
+			return false
+		}
+	}
 	for _, connection := range want.Connections {
 		for _, member := range connection.Members {
 			provider := now.Instances[member.Instance]

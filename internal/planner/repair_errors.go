@@ -89,7 +89,9 @@ func (in *instance) describe(req requirement) string {
 	case applyParam:
 		return fmt.Sprintf("apply its parameter %s (by %s)", req.name, list(in.typ.Def.Params[req.name].AppliedBy))
 	case neverDestroy:
-		return "a destructive transition, which a drain never runs"
+		return "a destructive transition"
+	case neverReboot:
+		return "a reboot"
 	case neverServe:
 		return "serving on the drained host " + in.entry.Host
 	default:
@@ -154,7 +156,7 @@ func (f *failure) advice() string {
 			advice = fmt.Sprintf("In type %s, add behaviors that leave the port and enter it again, "+
 				"or name a transition that takes up the change in `uses.%s.applied_by` ([] if none is needed).",
 				in.typ.Name, in.uses[req.port].name())
-		case req.kind == neverDestroy || req.kind == neverServe:
+		case in.drained && (req.kind == neverDestroy || req.kind == neverServe):
 			return fmt.Sprintf("Connect the users of %s elsewhere, or let host %s be up for this change.",
 				in.name, in.entry.Host)
 		case req.kind == neverEnter && in.uses[req.port].stranded():

@@ -29,8 +29,9 @@ const (
 	neverRelease
 	neverEnter
 	neverRenew
-	// neverDestroy bans destructive transitions, and neverServe brings no provide port up. They are about no one port.
+	// These three are about no one port. They ban destructive transitions, reboots, and bringing a provide port up.
 	neverDestroy
+	neverReboot
 	neverServe
 
 	// A cost is something that a way avoids if it can.
@@ -72,6 +73,8 @@ func (req requirement) metBy(x *concerto.Execution) bool {
 		return x.To.ActivePorts() <= req.port
 	case neverDestroy:
 		return x.Destructive
+	case neverReboot:
+		return slices.ContainsFunc(x.Possible, func(i int) bool { return t.Transitions[i].Reboots })
 	case neverServe:
 		return slices.ContainsFunc(x.Periods, func(p concerto.Period) bool {
 			return !p.Continued && t.Ports[p.Port].Kind == concerto.Provide

@@ -102,6 +102,10 @@ func (r *run) noteUse(ids map[string]concerto.NodeID, n concerto.Node, name stri
 	if r.active(user) {
 		r.holds[user] = nil
 	}
+	if record.IsOwed(n.Name) {
+		// An owed teardown waits for no port.
+		return
+	}
 	for _, read := range use.Read {
 		provider := r.Record.Instances[read.Instance]
 		if provider != nil && provider.Born == read.Born && r.active(user) && !r.Record.IsLost(provider) {
@@ -225,10 +229,9 @@ func (r *run) take(user concerto.Member, view []concerto.Member) {
 		}
 	}
 	connection, wanted := r.target.Instances[concerto.BaseName(r.Engine.Name(user.Node))].Connections[name]
-	_, held := r.holds[user]
-	if !held && len(view) == 0 && wanted && len(connection.Members) > 0 && !r.removed(user.Node) &&
+	if len(view) == 0 && wanted && len(connection.Members) > 0 && !r.removed(user.Node) &&
 		!r.passive(user) {
-		r.fault("%s is entered without a provider", r.portName(user))
+		r.fault("%s is entered or renewed without a provider", r.portName(user))
 	}
 	r.holds[user] = append(slices.Clone(r.holds[user]), view...)
 }

@@ -27,7 +27,11 @@ func (st *settler) chooseMoves(names []string) {
 		if queued[name] = false; in == nil {
 			continue
 		}
-		m := st.findMove(in)
+		m := st.findMove(in, true)
+		if m == nil {
+			// It is better back with the group that it had than left down.
+			m = st.findMove(in, false)
+		}
 		if m == nil {
 			continue
 		}
@@ -76,13 +80,15 @@ func (st *settler) isUp(ref concerto.PortRef) bool {
 }
 
 // findMove returns nil if an instance has nothing to do, or no harmless way to do it.
-func (st *settler) findMove(in *instance) *move {
+// With regroup, it also takes up the members that serve now in the ports that it is in.
+func (st *settler) findMove(in *instance, regroup bool) *move {
 	m := &move{connections: map[string]concerto.Connection{}, renews: map[string]bool{}}
+	m.bans = []requirement{{kind: neverDestroy}, {kind: neverReboot}}
 	var demands []requirement
 	for port, def := range in.typ.Ports {
 		switch def.Kind {
 		case concerto.Use:
-			if st.connect(m, in, port); m.renews[def.Name] {
+			if st.connect(m, in, port, regroup); m.renews[def.Name] {
 				demands = append(demands, requirement{kind: renew, port: port})
 			}
 		case concerto.Claim:
@@ -103,10 +109,7 @@ func (st *settler) findMove(in *instance) *move {
 		return nil
 	}
 	w := st.finder.find(newQuery(in, slices.Concat(demands, m.bans), false)).way
-	if w == nil || w.destructive {
-		return nil
-	}
-	for range w.reboots() {
+	if w == nil {
 		return nil
 	}
 	for name, p := range in.entry.Params {
@@ -122,7 +125,7 @@ func (st *settler) findMove(in *instance) *move {
 }
 
 // connect chooses the providers of one use port.
-func (st *settler) connect(m *move, in *instance, port int) {
+func (st *settler) connect(m *move, in *instance, port int, regroup bool) {
 	name := in.typ.Ports[port].Name
 	use := in.entry.Uses[name]
 	wanted, previous := st.providers(in, name)
@@ -148,7 +151,7 @@ func (st *settler) connect(m *move, in *instance, port int) {
 		serving := slices.Concat(up(wanted), up(previous))
 		slices.SortFunc(serving, concerto.PortRef.Compare)
 		serving = slices.Compact(serving)
-		if use.Group && in.typ.Ports[port].Renewable && len(serving) > 0 &&
+		if regroup && use.Group && in.typ.Ports[port].Renewable && len(serving) > 0 &&
 			(use.Dirty || !slices.Equal(serving, previous)) {
 			connection.Members, m.renews[name] = serving, true
 		}

@@ -81,6 +81,8 @@ type instance struct {
 	provides []*providePort
 	// claims gives the names of each claim with the parameters filled in.
 	claims map[string]concerto.ClaimNames
+	// presumed names the claims that it has at the start only because it has fallen back onto them.
+	presumed []string
 
 	notes notes
 }
@@ -120,7 +122,9 @@ func (in *instance) verifies() bool { return !in.fixed && !in.removed() && in.en
 
 // undoes reports whether its thread begins with an undo that has a script.
 func (in *instance) undoes() bool {
-	return !in.fixed && slices.ContainsFunc(in.entry.Undo, func(name string) bool { return in.typ.Def.Transitions[name].Run != "" })
+	return !in.fixed && slices.ContainsFunc(in.entry.Undo, func(name string) bool {
+		return in.typ.Def.Transitions[name].Run != ""
+	})
 }
 
 func (in *instance) portName(port int) string { return in.name + "." + in.typ.Ports[port].Name }

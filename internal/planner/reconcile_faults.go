@@ -53,7 +53,7 @@ func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 		return false
 	}
 	if troubled || len(e.Unfreed) > 0 {
-		r.keepUnfreed(in, mayHold)
+		r.keepUnfreed(in, mayHold, troubled)
 	}
 	if in.resume != nil {
 		in.resume.Execution = in.start.Run(e.Progress.Behavior)
@@ -96,7 +96,8 @@ func (r *reconciler) triggerGoesFirst(in *instance) bool {
 	for _, state := range from.Reach(func(x *concerto.Execution) bool { return x.Harmless() && avoids(x) }) {
 		for behavior, value := range in.want.Triggers {
 			x := state.Run(behavior)
-			if behavior != e.Progress.Behavior && triggerDigest(value) != e.Triggers[behavior] && len(x.Fired) > 0 && avoids(x) {
+			if behavior != e.Progress.Behavior && triggerDigest(value) != e.Triggers[behavior] && len(x.Fired) > 0 &&
+				avoids(x) {
 				in.failed = failed
 				return true
 			}

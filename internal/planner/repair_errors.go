@@ -88,10 +88,18 @@ func (in *instance) describe(req requirement) string {
 		return "run " + req.name + " for its trigger"
 	case applyParam:
 		return fmt.Sprintf("apply its parameter %s (by %s)", req.name, list(in.typ.Def.Params[req.name].AppliedBy))
+	case neverDestroy:
+		return "a destructive transition"
+	case neverReboot:
+		return "a reboot"
+	case neverServe:
+		return "serving on the drained host " + in.entry.Host
 	default:
 	}
 	port := in.typ.Ports[req.port]
 	switch {
+	case port.Kind == concerto.Claim && req.isBan():
+		return fmt.Sprintf("taking the claim %q, which is not known to be free", port.Name)
 	case port.Kind == concerto.Claim:
 		return fmt.Sprintf("give up its claim %q", port.Name)
 	case req.kind == release && req.port < len(in.uses):
@@ -105,7 +113,8 @@ func (in *instance) describe(req requirement) string {
 	case req.isBan() && !in.uses[req.port].connected:
 		return "entering its port " + port.Name + ", which is not connected"
 	case req.isBan() && in.uses[req.port].stranded():
-		return fmt.Sprintf("entering its port %s, which needs %s on a lost host", port.Name, list(in.uses[req.port].lost))
+		return fmt.Sprintf("entering its port %s, which needs %s on a lost host", port.Name,
+			list(in.uses[req.port].lost))
 	case req.isBan():
 		return fmt.Sprintf("entering its port %s, which needs %s", port.Name, names(in.uses[req.port].members))
 	case req.newProviders && len(in.uses[req.port].relied) > 0:
@@ -147,6 +156,11 @@ func (f *failure) advice() string {
 			advice = fmt.Sprintf("In type %s, add behaviors that leave the port and enter it again, "+
 				"or name a transition that takes up the change in `uses.%s.applied_by` ([] if none is needed).",
 				in.typ.Name, in.uses[req.port].name())
+		case in.drained && (req.kind == neverDestroy || req.kind == neverServe):
+			return fmt.Sprintf("Connect the users of %s elsewhere, or let host %s be up for this change.",
+				in.name, in.entry.Host)
+		case req.kind == neverEnter && in.uses[req.port].stranded():
+			return fmt.Sprintf("Connect %s to another provider, move that one, or wait for its host.", in.name)
 		case req.kind == neverEnter && !in.uses[req.port].connected:
 			return fmt.Sprintf("Add the port to the `connections` of %s; `%s = []` runs without a provider.",
 				in.name, in.uses[req.port].name())

@@ -39,6 +39,25 @@ func TestFormat1Opens(t *testing.T) {
 	}
 }
 
+// testdata/format2.log is the journal of a real apply that settles after b.demote failed. It must never change.
+func TestFormat2Opens(t *testing.T) {
+	j, err := Read("testdata/format2.log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := j.Record
+	if j.Format != 2 || j.Returned || !r.Open || !r.IsLost(r.Instances["old~owed1"]) {
+		t.Errorf("head %+v, record %+v", j.Head, r)
+	}
+	if b := r.Instances["b"]; !b.Progress.Has(record.Failed) || !b.StillUp {
+		t.Errorf("b: %+v", b)
+	}
+	token := r.Instances["web"].Progress.TokenAt("start")
+	if token.State != record.Running || token.Run != r.Settling(r.NextRun("web", "start", false)).String() {
+		t.Errorf("web's token: %+v", token)
+	}
+}
+
 func TestEveryPrefixIsAnErrorOrAnEarlierRecord(t *testing.T) {
 	content := sample(t)
 	for size := 0; size < len(content); size += 7 {

@@ -18,7 +18,13 @@ import (
 // testdata/format1.txt is the record of a real update that failed in db.start. It must never change.
 func sample(t *testing.T) (string, *Record) {
 	t.Helper()
-	text, err := os.ReadFile("testdata/format1.txt")
+	return openWhole(t, "testdata/format1.txt")
+}
+
+// openWhole decodes a stored record, and makes sure that nothing in it was lost.
+func openWhole(t *testing.T, path string) (string, *Record) {
+	t.Helper()
+	text, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,12 +32,8 @@ func sample(t *testing.T) (string, *Record) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(text), r
-}
-
-func TestFormat1OpensWhole(t *testing.T) {
-	text, r := sample(t)
-	packed, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(strings.TrimPrefix(text, "concerto-record/1:"))))
+	_, body, _ := strings.Cut(string(text), ":")
+	packed, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(body)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,6 +41,27 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if again, _ := json.Marshal(r); !bytes.Equal(bytes.TrimSpace(stored), again) {
 		t.Errorf("something was lost in reading:\n%s\n%s", stored, again)
 	}
+	return string(text), r
+}
+
+// testdata/format2.txt is the record of a real switchover that failed in b.demote and settled.
+// Host a is lost, and owes a teardown. It must never change.
+func TestFormat2OpensWhole(t *testing.T) {
+	_, r := openWhole(t, "testdata/format2.txt")
+	a, b, owed := r.Instances["a"], r.Instances["b"], r.Instances["old~owed1"]
+	if !r.IsLost(a) || !a.Returning || !r.IsLost(owed) || r.Machines["a"].Labels["zone"] != "east" {
+		t.Errorf("a: %+v, owed: %+v, host: %+v", a, owed, r.Machines["a"])
+	}
+	if place, failed := b.FailedExit(r.TypeOf(b)); place != "primary" || !failed || !b.StillUp || b.Assumed == "" {
+		t.Errorf("b: %+v", b)
+	}
+	if id := r.Settling(r.NextRun("web", "start", false)).String(); id != "3+settle~web.start~c341c45b+2" {
+		t.Errorf("the next run id in settling is %s", id)
+	}
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	_, r := sample(t)
 	db := r.Instances["db"]
 	if !db.Progress.Has(Failed) || db.Params["version"].Value.Text != "17" || !slices.Equal(r.Whereabouts(db), []string{"installed"}) {
 		t.Errorf("db: %+v", db)

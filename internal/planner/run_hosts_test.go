@@ -76,3 +76,11 @@ func (r *run) checkUndos(provider concerto.Member) {
 		}
 	}
 }
+
+// allLost reports whether a port is to have providers, and all of them are on lost hosts.
+func (r *run) allLost(user, port string) bool {
+	members := r.target.Instances[user].Connections[port].Members
+	return len(members) > 0 && !slices.ContainsFunc(members, func(m concerto.PortRef) bool {
+		return r.target.Hosts[r.target.Instances[m.Instance].Host].State != concerto.HostLost
+	})
+}

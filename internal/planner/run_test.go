@@ -208,6 +208,12 @@ func (r *run) begin(event concerto.Event) {
 		if _, held := r.holds[user]; held && !slices.Contains(a.Transition.Takes, port) {
 			continue
 		}
+		if _, held := r.holds[user]; held && r.allLost(a.Instance, name) {
+			if len(read) != len(a.Entry.Uses[name].Read) {
+				r.fault("%s does not see the lost providers that it had", a.String())
+			}
+			continue
+		}
 		a.views[port] = r.Engine.View(a.node, port)
 		r.take(user, a.views[port])
 		if len(read) != len(a.views[port]) {

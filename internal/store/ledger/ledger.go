@@ -151,11 +151,25 @@ func (a *account) end(event concerto.Event) {
 
 func (a *account) arrive() {
 	if !a.change.Removed {
-		a.entry.Behaviors = a.change.Behaviors
+		a.entry.Behaviors, a.entry.Returning = a.change.Behaviors, false
 		if !a.change.Drained || len(a.entry.Behaviors) > 0 {
 			a.entry.Settle()
 		}
 	}
+}
+
+// read is what a user takes up from a port now. If all its providers are lost, it keeps what it had,
+// since no script is to run with an empty provider.
+func (l *Ledger) read(a *account, port int) []record.Binding {
+	view, use := l.Engine.View(a.id, port), a.entry.Uses[l.Engine.Type(a.id).Ports[port].Name]
+	lost := func(member concerto.PortRef) bool {
+		provider := l.Record.Instances[member.Instance]
+		return provider != nil && l.Record.IsLost(provider)
+	}
+	if len(view) == 0 && slices.ContainsFunc(use.Members, lost) {
+		return use.Read
+	}
+	return l.bindings(view)
 }
 
 // bindings is what a user would read from some providers now, by instance name.
@@ -228,7 +242,7 @@ func (l *Ledger) Close() {
 		for _, name := range slices.Sorted(maps.Keys(a.entry.Uses)) {
 			port, _ := t.PortIndex(concerto.Use, name)
 			if t.Def.Uses[name].Passive && l.Engine.Active(a.id, port) {
-				a.entry.See(name, l.bindings(l.Engine.View(a.id, port)))
+				a.entry.See(name, l.read(a, port))
 			}
 		}
 	}

@@ -66,7 +66,7 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 		if token.Reads == nil {
 			token.Reads = map[string][]record.Binding{}
 		}
-		token.Reads[name] = l.bindings(l.Engine.View(a.id, port))
+		token.Reads[name] = l.read(a, port)
 		inputs.Reads[name] = token.Reads[name]
 	}
 	return inputs

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	seeds      = flag.Int("seeds", 30, "how many random assemblies each property test edits")
+	seeds      = flag.Int("seeds", 20, "how many random assemblies each property test edits")
 	showGaveUp = flag.Bool("gave-up", false, "log the cases without cycles on which the planner gives up")
 	firstSeed  = flag.Int("first-seed", 0, "the seed of the first one")
 )

@@ -243,9 +243,9 @@ func (s *scenario) apply(r *run, settings []string) string {
 			if a.Undo {
 				result = results[a.Instance+".undo"]
 			}
-			switch {
-			case result == "hang":
-			case result == "fail":
+			switch result {
+			case "hang":
+			case "fail":
 				r.fail(a)
 			default:
 				outputs := map[string]string{}

@@ -208,9 +208,9 @@ func (r *run) begin(event concerto.Event) {
 		if _, held := r.holds[user]; held && !slices.Contains(a.Transition.Takes, port) {
 			continue
 		}
-		if _, held := r.holds[user]; held && r.allLost(a.Instance, name) {
+		if _, held := r.holds[user]; held && r.allLost(a.Instance, name) || record.IsOwed(a.Instance) {
 			if len(read) != len(a.Entry.Uses[name].Read) {
-				r.fault("%s does not see the lost providers that it had", a.String())
+				r.fault("%s does not see the providers that it had", a.String())
 			}
 			continue
 		}

@@ -158,15 +158,15 @@ func (a *account) arrive() {
 	}
 }
 
-// read is what a user takes up from a port now. If all its providers are lost, it keeps what it had,
-// since no script is to run with an empty provider.
+// read is what a user takes up from a port now. If all its providers are lost, or its teardown is owed,
+// it keeps what it had, since no script is to run with an empty provider.
 func (l *Ledger) read(a *account, port int) []record.Binding {
 	view, use := l.Engine.View(a.id, port), a.entry.Uses[l.Engine.Type(a.id).Ports[port].Name]
 	lost := func(member concerto.PortRef) bool {
 		provider := l.Record.Instances[member.Instance]
 		return provider != nil && l.Record.IsLost(provider)
 	}
-	if len(view) == 0 && slices.ContainsFunc(use.Members, lost) {
+	if len(view) == 0 && (record.IsOwed(a.instance) || slices.ContainsFunc(use.Members, lost)) {
 		return use.Read
 	}
 	return l.bindings(view)

@@ -191,6 +191,7 @@ func newChange(in *instance, w *way, why explanation) *Change {
 // finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It is the only
 // writer of the start record after reconcile.
 func finishRecord(in *instance, w *way, idle bool) {
+	in.entry.Returning = in.entry.Returning && !idle
 	if idle && !in.drained {
 		// Nothing is left to do, so the whole list counts as run.
 		in.entry.Behaviors = in.want.Behaviors

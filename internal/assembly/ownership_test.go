@@ -32,16 +32,16 @@ func (s *stage) otherState(stored string) *terraform {
 	return tf
 }
 
-func assumed(name, place string, trigger int) string {
-	return fmt.Sprintf(`%q: {"type": "db", "assume": {"places": [%q], "trigger": %d}}`, name, place, trigger)
+func assumed(name, place string) string {
+	return fmt.Sprintf(`%q: {"type": "db", "assume": {"places": [%q], "trigger": 1}}`, name, place)
 }
 
 func TestAnAssumptionAdoptsNoNeighbour(t *testing.T) {
 	s := newStage(t)
 	s.deploy(services(t, "shop", `"db": {"type": "db"}, "db.2": {"type": "db"}`))
 	tf := s.otherState("")
-	s.refuses(tf.apply(services(t, "shop", assumed("db", "running", 1)+`, "db.2": {"type": "db"}`)), "these have no new one: db.2")
-	adopted := services(t, "shop", assumed("db", "running", 1)+","+assumed("db.2", "running", 1)+","+assumed("new", "absent", 1))
+	s.refuses(tf.apply(services(t, "shop", assumed("db", "running")+`, "db.2": {"type": "db"}`)), "these have no new one: db.2")
+	adopted := services(t, "shop", assumed("db", "running")+","+assumed("db.2", "running")+","+assumed("new", "absent"))
 	s.accepts(tf.apply(adopted), "new.install new.start")
 	// A third state with the same configuration, as `terraform test` has, is a later generation.
 	s.refuses(s.otherState("").apply(adopted), "An assumption has been used before")
@@ -52,15 +52,15 @@ func TestAnAssumptionOverrulesNoRunOfANeighbour(t *testing.T) {
 	const two = `, "db.2": {"type": "db", "params": {"port": %d}}`
 	stale := s.otherState(s.deploy(services(t, "shop", `"db": {"type": "db"}`+fmt.Sprintf(two, 1))))
 	s.accepts(s.otherState(stale.stored).apply(services(t, "shop", `"db": {"type": "db"}`+fmt.Sprintf(two, 2))), "db.2.stop db.2.start")
-	s.refuses(stale.apply(services(t, "shop", assumed("db", "running", 1)+fmt.Sprintf(two, 1))), "db.2.start, db.2.stop")
-	s.accepts(stale.apply(services(t, "shop", `"db": {"type": "db"},`+assumed("db.2", "running", 1))), "")
+	s.refuses(stale.apply(services(t, "shop", assumed("db", "running")+fmt.Sprintf(two, 1))), "db.2.start, db.2.stop")
+	s.accepts(stale.apply(services(t, "shop", `"db": {"type": "db"},`+assumed("db.2", "running"))), "")
 }
 
 func TestAnAssumptionDoesNotOutliveItsInstance(t *testing.T) {
 	s := newStage(t)
-	tf, db := s.otherState(""), services(t, "shop", assumed("db", "running", 1))
+	tf, db := s.otherState(""), services(t, "shop", assumed("db", "running"))
 	s.accepts(tf.apply(db), "")
-	s.refuses(tf.apply(services(t, "shop", assumed("renamed", "running", 1))), `moved_from = "db"`)
+	s.refuses(tf.apply(services(t, "shop", assumed("renamed", "running"))), `moved_from = "db"`)
 	s.accepts(tf.apply(services(t, "shop", "")), "db.stop db.remove")
 	s.accepts(tf.apply(db), "db.install db.start")
 

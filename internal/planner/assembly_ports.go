@@ -39,6 +39,16 @@ func (p *providePort) upAtStart() bool {
 
 func (p *providePort) upAtEnd() bool { return !p.provider.removed() && p.provider.goal.Active[p.port] }
 
+// serving returns the port that is up at the start: this one, or that of the instance that it replaces, or nil.
+func (p *providePort) serving() *providePort {
+	for _, port := range []*providePort{p, providePortOf(p.provider.predecessor, p.ref().Port)} {
+		if port != nil && port.upAtStart() {
+			return port
+		}
+	}
+	return nil
+}
+
 // surelyUp reports whether the port is up at some time, whichever way its instance takes.
 func (p *providePort) surelyUp() bool {
 	return p.upAtStart() || p.upAtEnd() || p.provider.epochOffset(p.port) > 0

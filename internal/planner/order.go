@@ -49,6 +49,8 @@ const (
 	passedDelay
 	// turnWait keeps a group within its cap.
 	turnWait
+	// leaverWait does the same for the members that leave a group whose user does not drain them.
+	leaverWait
 	// anchorWait keeps the members of a group up until its anchor is.
 	anchorWait
 	// dataWait keeps a user out of a port until the data is final.

@@ -30,6 +30,31 @@ func (b *orderBuilder) orderCap(u *usePlan) {
 	}
 }
 
+// orderLeavers gives the last turns to members that go down for good while the user still has them.
+// The turn of a leaver ends with the behavior that takes its port down.
+func (b *orderBuilder) orderLeavers(u *usePlan, leavers []*providePort) {
+	if !u.group || len(leavers) == 0 {
+		return
+	}
+	var ends []concerto.Point
+	for _, t := range u.turns.all {
+		if t.up != nil {
+			ends = append(ends, b.finallyUp(t.up))
+		}
+	}
+	width := max(1, u.turns.width)
+	for _, p := range leavers {
+		if len(ends) >= width {
+			b.prefer(ends[len(ends)-width], p.point(concerto.Leave, 0), orderOrigin{kind: leaverWait, use: u})
+		}
+		end := p.provider.point(concerto.Gone)
+		if step := b.of(p.provider).trace(p.port).released; step >= 0 {
+			end = p.provider.stepPoint(concerto.Ended, step)
+		}
+		ends = append(ends, end)
+	}
+}
+
 // tieDrains ties each renewal of a user that drains its group to all members but one batch.
 func (b *orderBuilder) tieDrains(u *usePlan) {
 	in := u.user

@@ -64,6 +64,7 @@ func (b *orderBuilder) tieFirstEpochs(u *usePlan, pivot int) {
 	if pivot == 0 {
 		last = b.lastUseEpoch(u.usePort)
 	}
+	var leavers []*providePort
 	for _, p := range u.relied {
 		hasTurn := u.is(isMember, p) || u.is(isMember, providePortOf(p.provider.successor, p.ref().Port))
 		loose := u.rolls() && (u.passive() || hasTurn) && (b.closes(p) || !u.is(isMember, p)) || !p.upAtStart()
@@ -72,7 +73,11 @@ func (b *orderBuilder) tieFirstEpochs(u *usePlan, pivot int) {
 			b.order(b.finallyUp(u.turns.anchor), p.point(concerto.Leave, 0), orderOrigin{kind: anchorWait, use: u})
 			b.waitsForTurn[p] = true
 		}
+		if loose && b.closes(p) && !hasTurn {
+			leavers = append(leavers, p)
+		}
 	}
+	b.orderLeavers(u, leavers)
 	if last != concerto.Forever {
 		return
 	}

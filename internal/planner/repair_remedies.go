@@ -20,6 +20,7 @@ func (r *repairer) applyRemedy(d deadlock) bool {
 		r.drop(returnWait),
 		r.drop(undoWait),
 		r.drop(fallbackWait),
+		r.drop(leaverWait),
 		r.admitLater,
 		r.tieEarlierIfFresh,
 		r.stopDraining,

@@ -9,7 +9,7 @@ import (
 // usePlan is what the ways of its providers mean for a use port.
 type usePlan struct {
 	*usePort
-	// turns is the order in which the members go down. It is empty if the user is added or removed.
+	// turns is the order in which the members go down. It is empty if the user is removed.
 	turns turnOrder
 	// change is how what the user has read differs from what it will be offered.
 	change portChange
@@ -39,11 +39,13 @@ const (
 // planUse works out what the providers' ways so far mean for a use port.
 func (w *ways) planUse(port *usePort, decided *wayDecisions) usePlan {
 	u := usePlan{usePort: port, lateArrivals: decided.lateArrivals[port]}
-	if u.user.removed() || u.user.added {
+	if u.user.removed() {
 		return u
 	}
 	forced := decided.forced[port]
-	u.turns = w.orderTurns(port, forced)
+	if u.turns = w.orderTurns(port, forced); u.user.added {
+		return u
+	}
 	if u.activeAtStart() && u.activeAtEnd() && slices.ContainsFunc(u.relied, w.closes) {
 		if u.acrossHandOver = !u.turns.steady && w.handsOver(port); u.acrossHandOver {
 			u.turns = turnOrder{}

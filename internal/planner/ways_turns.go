@@ -16,7 +16,8 @@ type turnOrder struct {
 	all []turn
 	// out counts the members that are out already.
 	out int
-	// drained counts the members right after those, which an earlier apply has taken out of the user's variables.
+	// drained counts the members right after those, which are not in the user's variables: an earlier apply has taken
+	// them out, or they only join.
 	drained int
 	// inView counts the members that go down while the user still relies on them.
 	inView int
@@ -47,7 +48,7 @@ type turn struct {
 // down together, so they count as out from the start.
 func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 	var order turnOrder
-	var out, returning, stopping []turn
+	var out, joining, returning, stopping []turn
 	var arrival *providePort
 	steady, serving := false, false
 	for _, m := range w.inRebootOrder(u.members) {
@@ -61,6 +62,9 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 		case old == nil:
 			if arrival == nil && m.upAtEnd() {
 				arrival = m
+			}
+			if t.down = m.serving(); u.group && t.down != nil && t.up != nil && w.closes(t.down) && !forced[m] {
+				joining = append(joining, t)
 			}
 		case !old.upAtStart() && t.up != nil:
 			out = append(out, turn{up: m, member: m})
@@ -80,6 +84,8 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 			returning = append(returning, t)
 		}
 	}
+	// The cap holds from the edit that puts a running member into the group.
+	returning = append(joining, returning...)
 	order.all, order.out = slices.Concat(out, returning, stopping), len(out)
 	order.width = u.maxUnavailable - len(order.unavailable) - len(u.lost)
 	order.steady, order.drainsSick = steady, order.drainsSick && serving

@@ -71,7 +71,8 @@ func (w *ways) handsOver(u *usePort) bool {
 			return false
 		}
 		for key := range m.provider.claimsAt(m.provider.goal, nextName) {
-			if held[key] != nil && held[key] != m.provider {
+			// A successor gets the claim within its own turn.
+			if holder := held[key]; holder != nil && holder != m.provider && holder != m.provider.predecessor {
 				return true
 			}
 		}

@@ -150,7 +150,9 @@ func (st *settler) connect(m *move, in *instance, port int, regroup bool) {
 	case in.start.Active[port]:
 		serving := slices.Concat(up(wanted), up(previous))
 		slices.SortFunc(serving, concerto.PortRef.Compare)
-		serving = slices.Compact(serving)
+		if serving = slices.Compact(serving); len(serving) == 0 && len(configured.Members) > 0 {
+			m.bans = append(m.bans, requirement{kind: neverRenew, port: port})
+		}
 		if regroup && use.Group && in.typ.Ports[port].Renewable && len(serving) > 0 &&
 			(use.Dirty || !slices.Equal(serving, previous)) {
 			connection.Members, m.renews[name] = serving, true

@@ -54,8 +54,6 @@ func (s *step) path() diag.Path {
 	return append(s.parent.path(), "["+quote(s.key)+"]")
 }
 
-func (s *step) String() string { return s.path().String() }
-
 // Node is a value and where it stands. Reading a null, unknown or wrong value
 // gives a zero result; only a wrong one is a mistake.
 type Node struct {

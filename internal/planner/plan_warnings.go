@@ -23,6 +23,7 @@ func gatherWarnings(a *assembly, solved *solution) diag.List {
 	edits := map[[2]*concerto.Type]bool{}
 	for _, in := range a.instances {
 		found.aboutWay(in, solved.ways.of(in))
+		found.aboutDroppedWaits(in, solved.decided.order.dropped)
 		for _, u := range in.uses {
 			found.aboutUse(&solved.ways.uses[u.id], solved)
 		}
@@ -94,6 +95,18 @@ func (found warningLines) aboutWay(in *instance, w *way) {
 			found.add("A listed behavior does nothing", fmt.Sprintf(
 				"%s is at %s, where %s has no transition.", in.name, list(step.From.Places()), step.Behavior))
 		}
+	}
+}
+
+func (found warningLines) aboutDroppedWaits(in *instance, dropped map[preference]bool) {
+	if dropped[preference{kind: returnWait, instance: in}] {
+		found.add("An instance starts early on a host that was lost", fmt.Sprintf(
+			"%s does not wait for the roles and teardowns that host %s owes, since those need it first.",
+			in.name, record.HostName(in.entry.Host)))
+	}
+	if dropped[preference{kind: healthWait, instance: in}] {
+		found.add("A repair is relied on before its check has passed", fmt.Sprintf(
+			"Those who wait for %s go on before it is checked, since it cannot finish without them.", in.name))
 	}
 }
 

@@ -4,7 +4,8 @@ TAGS := examples,soak,dist,bench
 # Debian packages, each with a program that it holds.
 TEST_PACKAGES := openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear busybox:busybox \
 	tcsh:tcsh fish:fish zsh:zsh sudo:sudo graphviz:dot jq:jq gcc:gcc libc6-dev:gcc
-EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy git:git systemd:systemd-analyze
+EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy git:git systemd:systemd-analyze \
+	postgresql:psql postgresql-common:psql postgresql-client:psql pgbouncer:pgbouncer
 RACE := ./internal/concerto/... ./internal/runner/...
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin

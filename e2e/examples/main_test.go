@@ -1,6 +1,6 @@
 //go:build examples
 
-// Package examples runs the example modules on real MariaDB, Galera, HAProxy and apt.
+// Package examples runs the example modules on real MariaDB, Galera, PostgreSQL, PgBouncer, HAProxy and apt.
 package examples
 
 import (
@@ -91,7 +91,7 @@ func startMachines(t *testing.T, w *tftest.Workspace, names ...string) map[strin
 	machines := map[string]*sshtest.Server{}
 	for i, server := range servers {
 		machines[names[i]] = server
-		// Under root, MariaDB changes to its own account, which has to reach its files.
+		// Under root, a database changes to its own account, which has to reach its files.
 		for dir := server.Home; strings.HasPrefix(dir, filepath.Clean(os.TempDir())+"/"); dir = filepath.Dir(dir) {
 			info, err := os.Stat(dir)
 			check(t, err)

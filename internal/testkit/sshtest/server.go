@@ -154,6 +154,13 @@ func (s *Server) Restart() {
 	must(s.t, err)
 }
 
+// PowerOff ends the server and all that runs on the host, and lets no process see another go. Restart powers it on.
+func (s *Server) PowerOff() {
+	s.Stop()
+	kill(s.freezeSessions())
+	s.killSessions()
+}
+
 // Reboot kills all that runs on the host and brings it back, with a new boot id if it is Rebootable.
 func (s *Server) Reboot() {
 	s.t.Helper()

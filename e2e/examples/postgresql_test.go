@@ -1,0 +1,177 @@
+//go:build examples
+
+package examples
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// twoPrimaries gives db.b the goal of a primary, which the module's one variable cannot.
+const twoPrimaries = `
+resource "concerto_assembly" "shop" {
+  instances = merge(merge([for m in local.modules : m.instances]...), {
+    "db.b" = merge(module.db.instances["db.b"], { behaviors = ["install", "start", "promote"] })
+  })
+}`
+
+// TestPostgreSQL takes one database through all stages, each of which starts where the one before has ended.
+func TestPostgreSQL(t *testing.T) {
+	s := deployShop(t)
+	s.refuseBadInput()
+	s.switchOverAndBack()
+	s.changeSettings()
+	s.drainAStandby()
+	s.loseThePrimary()
+	s.takeTheLostHostBack()
+	s.failToStopThePrimary()
+	s.failToPromote()
+	s.killASwitchover()
+	s.cutThePower()
+	s.ExpectEmptyPlan(s.vars()...)
+	s.expectNoPasswords()
+	t.Logf("%d acknowledged rows, none lost", len(s.rows()))
+	s.destroy()
+}
+
+func (s *shop) refuseBadInput() {
+	refuse := func(edit string, phrases ...string) {
+		s.t.Helper()
+		s.Run("plan", "-refresh=false", edit).Fails(phrases...)
+	}
+	s.Write("two_override.tf", twoPrimaries)
+	refuse("-var=primary=a", "db.a", "db.b", "assembly:db.primary")
+	check(s.t, os.Remove(s.Path("two_override.tf")))
+	refuse(`-var=states={a="drained"}`, "db.a", "pooler")
+	refuse(`-var=states={b="drained",c="drained"}`, "db.b", "db.c")
+	refuse(`-var=states={b="draned"}`, "draned", "drained")
+	refuse("-var=primary=d", "must be one of the nodes: a, b, c")
+	refuse(`-var=settings={primary_conninfo="host=elsewhere"}`, "may not be one that the module relies on")
+	refuse("-var=directory=elsewhere", "protect", "db.a")
+}
+
+func (s *shop) switchOverAndBack() {
+	for _, next := range []string{"b", "a"} {
+		writable := s.primary + " " + next
+		s.primary = next
+		expect(s.t, "errors that the client saw", s.apply("switch to "+next, writable).errors, 0)
+	}
+	expect(s.t, "fresh copies", s.freshCopies("a")+s.freshCopies("b")+s.freshCopies("c"), 0)
+}
+
+func (s *shop) changeSettings() {
+	s.settings = map[string]string{"max_conections": "150"}
+	s.TryApply(s.vars()...).Fails("max_conections", "keeps running with the old ones")
+	expect(s.t, "servers down for a bad setting", s.expectService("a bad setting", "a", "a").mostDown, 0)
+
+	// A standby refuses to replay the log of a primary with higher limits, so both directions are traps.
+	const text = `it's \ $(x) "y" #`
+	for _, limit := range []string{"150", "80"} {
+		s.settings = map[string]string{"max_connections": limit, "shop.motto": text}
+		if seen := s.apply(limit+" connections", "a"); seen.mostDown > 1 {
+			s.t.Fatalf("%d servers were down together", seen.mostDown)
+		}
+		for name, port := range s.servers {
+			expect(s.t, "max_connections on "+name, s.query(s.t, port, "SHOW max_connections"), limit)
+			expect(s.t, "the text on "+name, s.query(s.t, port, "SHOW shop.motto"), text)
+		}
+	}
+}
+
+func (s *shop) drainAStandby() {
+	s.states["c"] = "drained"
+	s.apply("drain c", "a")
+	expect(s.t, "the condition of db.c", s.State().Status["db.c"].Condition, "drained")
+	expect(s.t, "the drained server listens", listening(s.servers["c"]), false)
+	delete(s.states, "c")
+	s.apply("c is back", "a")
+}
+
+// loseThePrimary leaves acknowledged rows on c that b lacks, and a commit on a that no standby has. Then it names b.
+func (s *shop) loseThePrimary() {
+	reconnectB := s.cutOff("b")
+	s.awaitWrites(s.t)
+	reconnectC := s.cutOff("c")
+	s.query(s.t, s.servers["a"], "SET synchronous_commit = local; INSERT INTO writes VALUES (-1)")
+	s.machines["a"].PowerOff()
+	reconnectB()
+	reconnectC()
+	behind := len(s.lacks(s.t, s.servers["b"], s.rows()))
+	if behind == 0 {
+		s.t.Fatal("b is not behind")
+	}
+
+	s.primary = "b"
+	s.TryApply(s.vars()...).Fails("db.a")
+	for _, name := range []string{"b", "c"} {
+		expect(s.t, name+" is a standby while a is not lost", s.query(s.t, s.servers[name], "SELECT pg_is_in_recovery()"), "t")
+	}
+
+	s.states["a"] = "lost"
+	s.apply("a is lost", "a b")
+	expect(s.t, "the condition of db.a", s.State().Status["db.a"].Condition, "lost")
+	s.t.Logf("b lacked %d acknowledged rows when it was named", behind)
+}
+
+func (s *shop) takeTheLostHostBack() {
+	s.machines["a"].Restart()
+	delete(s.states, "a")
+	s.apply("a is back", "b")
+	expect(s.t, "the row that only a had", s.query(s.t, s.servers["a"], "SELECT count(*) FROM writes WHERE id = -1"), "0")
+	expect(s.t, "fresh copies", fmt.Sprint(s.freshCopies("a"), s.freshCopies("b"), s.freshCopies("c")), "1 0 0")
+}
+
+func (s *shop) failToStopThePrimary() {
+	fault := s.fault("b", "refuse-stop")
+	s.TryApply(s.vars("-var=primary=c")...).Fails("db.b", "does not stop")
+	seen := s.expectService("b does not stop", "b", "b")
+	s.t.Logf("when the primary did not stop, writes paused for %.1fs", seen.longestPause.Seconds())
+	check(s.t, os.Remove(fault))
+}
+
+// failToPromote fails the promotion once its server is writable, which is the worst moment.
+func (s *shop) failToPromote() {
+	fault := s.fault("c", "spoil-promote")
+	s.TryApply(s.vars("-var=primary=c")...).Fails("db.c.promote")
+	// The client may or may not catch c in that moment.
+	seen := s.expectService("c is not promoted", "b", "b", "b c b")
+	s.t.Logf("when the promotion failed, writes paused for %.1fs", seen.longestPause.Seconds())
+	check(s.t, os.Remove(fault))
+	s.apply("c gives up", "b")
+}
+
+func (s *shop) killASwitchover() {
+	s.primary = "a"
+	fault := s.fault("a", "hold-promote")
+	apply := s.Start(append([]string{"apply", "-auto-approve"}, s.vars()...)...)
+	apply.Until("the promotion", func() bool { return s.Read(fault) != "" })
+	apply.Kill()
+	check(s.t, os.Remove(fault))
+	s.apply("after a kill", "b a")
+}
+
+func (s *shop) cutThePower() {
+	for _, machine := range s.machines {
+		machine.PowerOff()
+	}
+	for _, machine := range s.machines {
+		machine.Restart()
+	}
+	s.apply("power cut", "a")
+}
+
+func (s *shop) destroy() {
+	s.stop()
+	s.TryApply(s.vars("-destroy")...).Fails("protect", "db.a", "db.b", "db.c")
+	s.Apply(s.vars("-var=protect=false")...)
+	s.Destroy(s.vars("-var=protect=false")...)
+	expect(s.t, "the pooler listens", listening(s.pooler), false)
+	for name, port := range s.servers {
+		expect(s.t, name+" listens", listening(port), false)
+		kept, err := filepath.Glob(s.file(name, "") + ".removed-*/data/PG_VERSION")
+		check(s.t, err)
+		expect(s.t, "data kept on "+name, len(kept), 1)
+	}
+}

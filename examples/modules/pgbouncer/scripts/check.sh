@@ -1,0 +1,2 @@
+running || fail "PgBouncer does not run."
+! paused || fail "PgBouncer is paused."

@@ -1,0 +1,59 @@
+umask 077
+export LC_ALL=C
+case $PARAM_DIRECTORY in
+/*) home=$PARAM_DIRECTORY/$CONCERTO_INSTANCE ;;
+*) home=$PWD/$PARAM_DIRECTORY/$CONCERTO_INSTANCE ;;
+esac
+data=$home/data config=$home/postgresql.conf log=$home/server.log
+# The server's account may not be able to enter the login directory.
+cd /
+
+fail() {
+	printf '%s\n' "$@" >&2
+	exit 1
+}
+
+# PostgreSQL refuses to run as root.
+if [ "$(id -u)" = 0 ]; then
+	owner=$PARAM_OS_USER
+	as_owner() { setpriv --reuid="$owner" --regid="$(id -g "$owner")" --init-groups -- "$@"; }
+else
+	owner=$(id -un)
+	as_owner() { "$@"; }
+fi
+
+has_data() { [ -s "$data/PG_VERSION" ]; }
+
+if [ -n "$PARAM_BIN_DIRECTORY" ]; then
+	bin=$PARAM_BIN_DIRECTORY
+elif has_data; then
+	bin=/usr/lib/postgresql/$(cat "$data/PG_VERSION")/bin
+else
+	bin=$(dirname "$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres | sort -V | tail -n 1)")
+fi
+
+# The working directory tells our server from a process that got its number after a reboot.
+running() {
+	pid=$(head -n 1 "$data/postmaster.pid" 2>/dev/null) && as_owner test "/proc/$pid/cwd" -ef "$data"
+}
+
+ready() { running && sed -n 8p "$data/postmaster.pid" | grep -q '^ready'; }
+
+# A server that starts with this file is read-only, and only a promotion removes it.
+read_only() { [ -e "$data/standby.signal" ]; }
+
+# write FILE replaces a file with standard input, all at once.
+write() { as_owner sh -ec 'cat >"$1.new"; mv "$1.new" "$1"' sh "$1"; }
+
+query() { as_owner "$bin/psql" --no-psqlrc --no-password --quiet --tuples-only --no-align --set=ON_ERROR_STOP=1 "$@"; }
+
+sql() { query --host="$home" --port="$PARAM_PORT" --username=postgres --dbname=postgres "$@"; }
+
+# Another server is named ADDRESS:PORT.
+conninfo() { printf "host=%s port=%s user=replicator passfile='%s' connect_timeout=2" "${1%:*}" "${1##*:}" "$home/passfile"; }
+
+sql_at() { query --dbname="$(conninfo "$1") dbname=postgres options=-cstatement_timeout=5s" --command="$2"; }
+
+start_clock() { deadline=$(($(date +%s) + PARAM_PEER_WAIT)); }
+
+time_is_up() { [ "$(date +%s)" -gt "$deadline" ]; }

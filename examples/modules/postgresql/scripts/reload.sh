@@ -1,0 +1,3 @@
+write_config
+reload
+read_only || grant

@@ -1,0 +1,6 @@
+# Every server starts read-only, whatever it was before. One without data gets it when it takes its role.
+shut_down
+write_config
+rm -f "$home/upstream"
+stream_from ""
+! has_data || launch_read_only

@@ -1,0 +1,183 @@
+variable "name" {
+  description = "Names the cluster. Its nodes are the instances <name>.<node>."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9_-]{1,30}$", var.name))
+    error_message = "The name holds up to 30 letters, digits, _ and -."
+  }
+}
+
+variable "nodes" {
+  description = "The servers, by name. Each listens on its address. A node's protect wins over the module's."
+  type = map(object({
+    host    = string
+    address = string
+    port    = optional(number, 5432)
+    package = optional(string)
+    protect = optional(bool)
+  }))
+
+  validation {
+    condition     = alltrue([for name in keys(var.nodes) : can(regex("^[A-Za-z0-9_-]{1,30}$", name))])
+    error_message = "A node's name holds up to 30 letters, digits, _ and -."
+  }
+  validation {
+    condition     = alltrue([for node in var.nodes : can(regex("^[A-Za-z0-9_.:-]+$", node.address)) && !contains(["0.0.0.0", "::"], node.address)])
+    error_message = "A node's address is the one host name or IP address at which the other nodes reach it."
+  }
+  validation {
+    condition     = alltrue([for node in var.nodes : node.port >= 1024 && node.port <= 65535 && floor(node.port) == node.port])
+    error_message = "A node's port is a whole number from 1024 to 65535."
+  }
+  validation {
+    condition     = length(distinct([for node in var.nodes : [node.address, node.port]])) == length(var.nodes)
+    error_message = "Two nodes have the same address and port."
+  }
+}
+
+variable "primary" {
+  description = "The node that takes writes. Naming another one switches over."
+  type        = string
+}
+
+variable "synchronous_standbys" {
+  description = "How many standbys must have a commit on disk before it is acknowledged. With 0, a failover can lose acknowledged rows."
+  type        = number
+  default     = 1
+
+  validation {
+    condition     = can(regex("^[0-9]+$", var.synchronous_standbys))
+    error_message = "The number of synchronous standbys is a whole number, 0 or more."
+  }
+}
+
+variable "database" {
+  description = "A database to create, with the user that owns it. password_secret is a key of the provider's secrets."
+  type        = object({ name = string, user = string, password_secret = string })
+
+  validation {
+    condition     = alltrue([for name in [var.database.name, var.database.user] : can(regex("^[A-Za-z0-9_]{1,63}$", name))])
+    error_message = "The names of the database and of its user hold up to 63 letters, digits and _."
+  }
+  validation {
+    condition = !anytrue([for name in [var.database.name, var.database.user] :
+      can(regex("^(postgres|template[01]|replicator|pgbouncer|public|none|pg_.*)$", name))
+    ])
+    error_message = "These names are taken: postgres, template0, template1, replicator, pgbouncer, public, none, and all that start with pg_."
+  }
+}
+
+variable "replication_password_secret" {
+  description = "The key of the provider's secrets with which the nodes log in to each other."
+  type        = string
+}
+
+variable "networks" {
+  description = "Where the other nodes and the clients connect from: CIDR blocks, or samenet for the server's own subnets."
+  type        = list(string)
+  default     = ["samenet"]
+
+  validation {
+    condition     = length(var.networks) > 0 && alltrue([for network in var.networks : network == "samenet" || can(cidrhost(network, 0))])
+    error_message = "Give at least one network, each as a CIDR block such as 10.0.0.0/24, or as samenet."
+  }
+}
+
+variable "settings" {
+  description = "Entries of postgresql.conf, without quotes. A change restarts one node at a time."
+  type        = map(string)
+  default     = {}
+
+  validation {
+    condition     = alltrue([for name, value in var.settings : can(regex("^[a-z_][a-z0-9_.]*$", name)) && can(regex("^[^\r\n]*$", value))])
+    error_message = "A setting has a name in lower case, and a value of one line."
+  }
+  validation {
+    condition = !anytrue([for name in keys(var.settings) : can(regex(
+      "^(include.*|data_directory|.*_(pid|trigger)_file|(config|hba|ident)_file|listen_addresses|port|unix_socket_.*|cluster_name|lc_messages|logging_collector|log_destination|hot_standby|primary_.*|recovery_(target.*|min_apply_delay)|synchronous_standby_names)$",
+      name
+    ))])
+    error_message = "A setting may not be one that the module relies on: where the server keeps its files and its log, where it listens and how it replicates."
+  }
+  validation {
+    condition     = contains(["on", "remote_apply"], lookup(var.settings, "synchronous_commit", "on")) && lookup(var.settings, "wal_level", "replica") != "minimal"
+    error_message = "synchronous_commit must be on or remote_apply, and wal_level cannot be minimal. For asynchronous standbys, set synchronous_standbys = 0."
+  }
+}
+
+variable "locale" {
+  description = "The locale that the database is created with. A later change has no effect."
+  type        = string
+  default     = "C.UTF-8"
+}
+
+variable "protect" {
+  description = "Refuse any plan that tears down a node or the cluster as a whole."
+  type        = bool
+  default     = true
+}
+
+variable "directory" {
+  description = "Each node keeps its files in <directory>/<instance>. A relative path starts in the login directory."
+  type        = string
+  default     = "/var/lib/concerto"
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9_./ -]+$", var.directory))
+    error_message = "The directory holds letters, digits, spaces, _, ., / and -."
+  }
+}
+
+variable "bin_directory" {
+  description = "Where PostgreSQL's programs are. By default Debian's place for the data's version, or for the latest one."
+  type        = string
+  default     = ""
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^(/.*)?$", var.bin_directory))
+    error_message = "bin_directory is an absolute path."
+  }
+}
+
+variable "sudo" {
+  description = "Run the actions as root."
+  type        = bool
+  default     = true
+}
+
+variable "os_user" {
+  description = "The account of the server, when the actions run as root."
+  type        = string
+  default     = "postgres"
+}
+
+variable "peer_wait_seconds" {
+  description = "How long a node waits for other nodes to answer, or for a replay that makes no progress."
+  type        = number
+  default     = 60
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[1-9][0-9]*$", var.peer_wait_seconds))
+    error_message = "peer_wait_seconds is a whole number, 1 or more."
+  }
+}
+
+variable "stop_wait_seconds" {
+  description = "How long a clean shutdown may take. After that the server is stopped at once, and replays its log when it starts."
+  type        = number
+  default     = 60
+
+  validation {
+    condition     = can(regex("^[1-9][0-9]*$", var.stop_wait_seconds))
+    error_message = "stop_wait_seconds is a whole number, 1 or more."
+  }
+}
+
+variable "start_timeout" {
+  description = "How long a start or a change of role may take, including a copy of the whole database."
+  type        = string
+  default     = "6h"
+}

@@ -42,6 +42,8 @@ locals {
       user                 = { applied_by = local.loads }
       password             = { applied_by = local.loads, kind = "secret" }
       replication_password = { applied_by = local.loads, kind = "secret" }
+      # A standby takes up a new primary by following it, and the primary by becoming it.
+      primary = { applied_by = ["join", "follow", "lead", "promote"] }
       # A stop sees the old `settings`, and tries these before it takes the server down.
       next_settings = { applied_by = [] }
       locale        = { applied_by = [] }
@@ -75,7 +77,7 @@ locals {
     uses = {
       package = { during = concat(local.started, ["install", "stopped"]), applied_by = ["install", "start"] }
       # A standby needs the primary only while it attaches, so it stays up when the primary goes down.
-      upstream = { during = ["join", "follow"], applied_by = ["join", "follow"] }
+      upstream = { during = ["join", "follow"], applied_by = [] }
       history  = { during = ["lead"], applied_by = [] }
     }
     claims = {
@@ -110,6 +112,7 @@ locals {
   }
 
   primary  = "${var.name}.${var.primary}.primary"
+  servers  = { for name, node in var.nodes : name => "${var.name}.${name}=${node.address}:${node.port}" }
   settings = join("\n", [for name, value in var.settings : "${name} = '${replace(replace(value, "\\", "\\\\"), "'", "''")}'"])
 
   nodes = { for name, node in var.nodes : "${var.name}.${name}" => {
@@ -132,7 +135,8 @@ locals {
       password             = var.database.password_secret
       replication_password = var.replication_password_secret
       locale               = var.locale
-      peers                = join(" ", [for other, peer in var.nodes : "${var.name}.${other}=${peer.address}:${peer.port}" if other != name])
+      primary              = lookup(local.servers, var.primary, "")
+      peers                = join(" ", [for other, server in local.servers : server if other != name])
       peer_wait            = var.peer_wait_seconds
       stop_wait            = var.stop_wait_seconds
     }

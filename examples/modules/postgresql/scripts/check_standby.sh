@@ -1,5 +1,7 @@
 ready || fail "The server does not run."
 read_only || fail "The server is writable."
+# While higher limits roll out, a standby pauses until its turn comes.
+[ "$PARAM_NEXT_SETTINGS" != "$PARAM_SETTINGS" ] || ! replay_paused || fail "The server has paused its replay; see $log."
 
 # A standby is not to blame while its primary is down, or for being slow.
 upstream=$(cat "$home/upstream" 2>/dev/null) || exit 0

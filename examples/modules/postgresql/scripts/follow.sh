@@ -24,14 +24,14 @@ copy() {
 	fi
 	mv -T "$home/copying" "$data"
 	rm -f "$home/promoting"
-	launch_read_only
+	launch_standby
 	come_to_rest
 	catch_up "$primary" "$position" "$lineage" || fail "$USE_UPSTREAM dropped its log during the copy. Raise wal_keep_size."
 }
 
 look_at_primary
 if has_data; then
-	running || launch_read_only
+	running || launch_standby
 	read_only || fail "The server in $home was promoted by hand, and may hold writes that $USE_UPSTREAM lacks."
 	come_to_rest
 	if [ "${own_lineage%%.*}" != "${lineage%%.*}" ]; then

@@ -22,17 +22,28 @@ look_at_self() {
 # descends LINEAGE ANCESTOR also holds if the two are equal.
 descends() { case $1. in "$2".*) ;; *) return 1 ;; esac }
 
+# keep_replaying MESSAGE is one round of a wait for the replay. It fails if the replay has stood still for too long.
+keep_replaying() {
+	if [ "$own_position" != "$seen" ]; then
+		seen=$own_position
+		start_clock
+	elif time_is_up; then
+		fail "$(tail -n 5 "$log")" "$1; see $log."
+	elif replay_paused; then
+		# It has met higher limits than its own, which a new start adopts.
+		shut_down
+		launch_standby
+	fi
+	sleep 0.05
+}
+
 # Stops streaming and replays what has arrived, so that this server's position is final.
 come_to_rest() {
 	stream_from ""
-	start_clock
 	seen=
 	until [ "$(sql --command='SELECT count(*) FROM pg_stat_wal_receiver')" = 0 ] && look_at_self && [ "$own_state" = idle ]; do
 		look_at_self
-		[ "$own_position" = "$seen" ] || start_clock
-		seen=$own_position
-		! time_is_up || fail "The server in $home does not finish replaying its log; see $log."
-		sleep 0.05
+		keep_replaying "The server does not finish replaying its log"
 	done
 }
 
@@ -52,12 +63,9 @@ can_stream() {
 catch_up() {
 	logged=$(wc -c <"$log")
 	stream_from "$1" || fail "The server in $home cannot be pointed at $1."
-	start_clock
+	seen=
 	until look_at_self && [ "$own_position" -ge "$2" ] && descends "$own_lineage" "$3"; do
 		! tail -c "+$((logged + 1))" "$log" | grep -q 'has already been removed' || return 1
-		[ "$own_position" = "$seen" ] || start_clock
-		seen=$own_position
-		! time_is_up || fail "$(tail -n 5 "$log")" "The server in $home does not catch up with $1; see $log."
-		sleep 0.05
+		keep_replaying "The server does not catch up with $1"
 	done
 }

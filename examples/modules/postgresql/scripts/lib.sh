@@ -37,7 +37,7 @@ running() {
 	pid=$(head -n 1 "$data/postmaster.pid" 2>/dev/null) && as_owner test "/proc/$pid/cwd" -ef "$data"
 }
 
-ready() { running && sed -n 8p "$data/postmaster.pid" | grep -q '^ready'; }
+ready() { running && sed -n 8p "$data/postmaster.pid" | grep -qE '^(ready|standby)'; }
 
 # A server that starts with this file is read-only, and only a promotion removes it.
 read_only() { [ -e "$data/standby.signal" ]; }
@@ -53,6 +53,8 @@ sql() { query --host="$home" --port="$PARAM_PORT" --username=postgres --dbname=p
 conninfo() { printf "host=%s port=%s user=replicator passfile='%s' connect_timeout=2" "${1%:*}" "${1##*:}" "$home/passfile"; }
 
 sql_at() { query --dbname="$(conninfo "$1") dbname=postgres options=-cstatement_timeout=5s" --command="$2"; }
+
+replay_paused() { [ "$(sql --command='SELECT pg_get_wal_replay_pause_state()')" = paused ]; }
 
 start_clock() { deadline=$(($(date +%s) + PARAM_PEER_WAIT)); }
 

@@ -70,8 +70,10 @@ if ! has_data; then
 fi
 # Only a promotion by hand leaves the server writable here.
 read_only || shut_down
-running || launch_read_only
+running || launch_standby
 
+# A failure leaves no writable server behind, even if the undo never comes.
+trap step_down EXIT
 come_to_rest
 hear_peers
 find_most_advanced
@@ -82,19 +84,25 @@ if [ "$best" != "$CONCERTO_INSTANCE" ]; then
 	come_to_rest
 fi
 
+# Raised limits would be forced on every standby. A server that takes no queries during its replay needs none.
+if [ "$(sql --command="SELECT count(*) FROM pg_settings WHERE source = 'command line' AND name LIKE 'max%'")" != 0 ]; then
+	shut_down
+	launch --hot_standby=off || launch_failed
+fi
+
 as_owner touch "$home/promoting"
 sync "$home"
 as_owner "$bin/pg_ctl" promote --silent --pgdata="$data" --timeout="$PARAM_PEER_WAIT"
-until [ "$(sql --command='SELECT pg_is_in_recovery()')" != t ]; do sleep 0.02; done
+start_clock
+until [ "$(sql --command='SELECT pg_is_in_recovery()' 2>/dev/null)" = f ]; do
+	! time_is_up || fail "The server does not become writable; see $log."
+	sleep 0.02
+done
 sql --set=position="$own_position" --set=node="$CONCERTO_INSTANCE" <<'END'
 SET synchronous_commit = local;
 INSERT INTO promotions (position, node) VALUES (:position, :'node');
 END
 rm "$home/promoting"
 grant
-if [ -e "$home/raised" ]; then
-	shut_down
-	launch
-	rm "$home/raised"
-fi
 rm -f "$home/upstream"
+trap - EXIT

@@ -1,30 +1,36 @@
-# launch [OPTION...] starts the server, and returns once it takes connections.
+# launch [OPTION...] starts the server read-only. It returns once the server is up, or with 1 if it has ended.
 launch() {
-	as_owner touch "$log"
+	as_owner touch "$log" "$data/standby.signal" || return
+	rm -f "$data/promote"
 	as_owner env -i HOME="$HOME" PATH="$PATH" setsid sh -c 'log=$1; shift; exec "$@" >>"$log" 2>&1' sh "$log" \
 		"$bin/postgres" -D "$data" --config-file="$config" "$@" </dev/null >/dev/null 2>&1 &
 	launcher=$!
 	until ready; do
-		kill -0 "$launcher" 2>/dev/null || fail "$(tail -n 15 "$log")" "The server ended before it was ready; see $log."
+		kill -0 "$launcher" 2>/dev/null || return 1
 		sleep 0.05
 	done
 }
 
-# PostgreSQL does not replay a log that was written under higher limits than its own.
-# So a limit that has been lowered keeps its old value for now, and the file `raised` says so.
-launch_read_only() {
-	as_owner touch "$data/standby.signal"
-	rm -f "$data/promote" "$home/raised"
+launch_failed() { fail "$(tail -n 15 "$log")" "The server ended before it was ready; see $log."; }
+
+# A standby cannot replay a log that was written under higher limits than its own.
+# This prints the options that raise its limits to those that it has last met in the log.
+raised_limits() {
 	control=$(as_owner "$bin/pg_controldata" "$data")
-	set --
 	for limit in max_connections max_worker_processes max_wal_senders \
 		max_prepared_xacts:max_prepared_transactions max_locks_per_xact:max_locks_per_transaction; do
 		needed=$(printf '%s\n' "$control" | sed -n "s/^${limit%:*} setting: *//p")
-		wanted=$(as_owner "$bin/postgres" -C "${limit#*:}" --config-file="$config")
-		[ "$wanted" -ge "$needed" ] || set -- "$@" "--${limit#*:}=$needed"
+		wanted=$(as_owner "$bin/postgres" -C "${limit#*:}" --config-file="$config") || return
+		[ "$wanted" -ge "$needed" ] || echo "--${limit#*:}=$needed"
 	done
-	[ $# = 0 ] || as_owner touch "$home/raised"
-	launch "$@"
+}
+
+launch_standby() {
+	raised=$(raised_limits)
+	until launch $raised; do
+		tried=$raised raised=$(raised_limits)
+		[ "$raised" != "$tried" ] || launch_failed
+	done
 }
 
 # An immediate shutdown loses no commit: the next start replays the log.

@@ -3,4 +3,4 @@ shut_down
 write_config
 rm -f "$home/upstream"
 stream_from ""
-! has_data || launch_read_only
+! has_data || launch_standby

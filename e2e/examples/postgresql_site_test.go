@@ -114,11 +114,11 @@ func (s *shop) fault(machine, name string) string {
 	return file
 }
 
-// apply applies the variables, and expects those servers to have been writable, in that order.
-func (s *shop) apply(stage, writable string) sightings {
+// apply applies the variables, and expects the servers in one of those lists to have been writable, in that order.
+func (s *shop) apply(stage string, writable ...string) sightings {
 	s.t.Helper()
 	s.Apply(s.vars()...)
-	seen := s.expectService(stage, s.primary, writable)
+	seen := s.expectService(stage, s.primary, writable...)
 	state := s.State()
 	s.table.add(stage, state, fmt.Sprintf("%d writes, %d errors, longest pause %.1fs", seen.writes, seen.errors, seen.longestPause.Seconds()))
 	expect(s.t, stage+": torn down", strings.Join(state.Plan.TornDown, " "), "")
@@ -144,6 +144,13 @@ func (s *shop) expectService(stage, primary string, writable ...string) sighting
 		s.t.Fatalf("%s: the writable servers were %q, want one of %q", stage, got, writable)
 	}
 	return seen
+}
+
+func (s *shop) expectStandbys(when string, machines ...string) {
+	s.t.Helper()
+	for _, name := range machines {
+		expect(s.t, name+" is read-only "+when, s.query(s.t, s.servers[name], "SELECT pg_is_in_recovery()"), "t")
+	}
 }
 
 func (s *shop) file(machine, name string) string {

@@ -104,12 +104,16 @@ func (s *shop) loseThePrimary() {
 	}
 
 	s.primary = "b"
-	s.TryApply(s.vars()...).Fails("db.a")
-	for _, name := range []string{"b", "c"} {
-		expect(s.t, name+" is a standby while a is not lost", s.query(s.t, s.servers[name], "SELECT pg_is_in_recovery()"), "t")
-	}
+	s.TryApply(s.vars()...).Fails("db.a", "lost")
+	s.expectStandbys("while a is not lost", "b", "c")
 
-	s.states["a"] = "lost"
+	s.machines["c"].PowerOff()
+	s.states["a"], s.states["c"] = "lost", "lost"
+	s.TryApply(s.vars()...).Fails("db.b is not promoted", "servers that do not answer: db.a db.c")
+	s.expectStandbys("while only c has the rows", "b")
+
+	s.machines["c"].Restart()
+	delete(s.states, "c")
 	s.apply("a is lost", "a b")
 	expect(s.t, "the condition of db.a", s.State().Status["db.a"].Condition, "lost")
 	s.t.Logf("b lacked %d acknowledged rows when it was named", behind)
@@ -131,15 +135,14 @@ func (s *shop) failToStopThePrimary() {
 	check(s.t, os.Remove(fault))
 }
 
-// failToPromote fails the promotion once its server is writable, which is the worst moment.
+// failToPromote fails the promotion once its server is writable, which is the worst moment, and reverts the edit.
 func (s *shop) failToPromote() {
 	fault := s.fault("c", "spoil-promote")
 	s.TryApply(s.vars("-var=primary=c")...).Fails("db.c.promote")
-	// The client may or may not catch c in that moment.
-	seen := s.expectService("c is not promoted", "b", "b", "b c b")
-	s.t.Logf("when the promotion failed, writes paused for %.1fs", seen.longestPause.Seconds())
 	check(s.t, os.Remove(fault))
-	s.apply("c gives up", "b")
+	s.expectStandbys("after a failed promotion", "a", "c")
+	// The client may or may not have caught c in that moment.
+	s.apply("c gives up", "b", "b c b")
 }
 
 func (s *shop) killASwitchover() {

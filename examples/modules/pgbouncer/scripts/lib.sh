@@ -17,7 +17,8 @@ fail() {
 # PgBouncer refuses to run as root.
 if [ "$(id -u)" = 0 ]; then
 	owner=$PARAM_OS_USER
-	as_owner() { setpriv --reuid="$owner" --regid="$(id -g "$owner")" --init-groups -- "$@"; }
+	group=$(id -g "$owner")
+	as_owner() { setpriv --reuid="$owner" --regid="$group" --init-groups -- "$@"; }
 else
 	owner=$(id -un)
 	as_owner() { "$@"; }

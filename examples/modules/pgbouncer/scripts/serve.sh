@@ -10,7 +10,7 @@ case $USE_PRIMARY_USER$USE_PRIMARY_PASSWORD in *'
 '*) fail "PgBouncer cannot take a user or a password of several lines." ;;
 esac
 command -v pgbouncer >/dev/null || fail "PgBouncer is not installed on this host."
-as_owner psql --version >/dev/null || fail "psql is not installed on this host."
+command -v psql >/dev/null || fail "psql is not installed on this host."
 
 (umask 022 && mkdir -p "$home")
 chmod 700 "$home"

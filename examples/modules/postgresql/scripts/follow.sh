@@ -49,4 +49,9 @@ else
 	copy
 fi
 rm -f "$home/promoting"
+# The primary may have lowered its limits in the log that was just replayed. A server that joins is not in service yet.
+if [ "$CONCERTO_TRANSITION" = join ] && runs_with_raised_limits && [ -z "$(raised_limits)" ]; then
+	shut_down
+	launch_standby
+fi
 echo "$primary" | write "$home/upstream"

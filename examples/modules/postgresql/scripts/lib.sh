@@ -16,7 +16,8 @@ fail() {
 # PostgreSQL refuses to run as root.
 if [ "$(id -u)" = 0 ]; then
 	owner=$PARAM_OS_USER
-	as_owner() { setpriv --reuid="$owner" --regid="$(id -g "$owner")" --init-groups -- "$@"; }
+	group=$(id -g "$owner")
+	as_owner() { setpriv --reuid="$owner" --regid="$group" --init-groups -- "$@"; }
 else
 	owner=$(id -un)
 	as_owner() { "$@"; }

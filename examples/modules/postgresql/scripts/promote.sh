@@ -85,7 +85,7 @@ if [ "$best" != "$CONCERTO_INSTANCE" ]; then
 fi
 
 # Raised limits would be forced on every standby. A server that takes no queries during its replay needs none.
-if [ "$(sql --command="SELECT count(*) FROM pg_settings WHERE source = 'command line' AND name LIKE 'max%'")" != 0 ]; then
+if runs_with_raised_limits; then
 	shut_down
 	launch --hot_standby=off || launch_failed
 fi

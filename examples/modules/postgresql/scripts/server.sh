@@ -25,6 +25,8 @@ raised_limits() {
 	done
 }
 
+runs_with_raised_limits() { grep -qsF -- '"--max_' "$data/postmaster.opts"; }
+
 launch_standby() {
 	raised=$(raised_limits)
 	until launch $raised; do

@@ -37,7 +37,8 @@ func gatherWarnings(a *assembly, solved *solution) diag.List {
 	}
 	for _, in := range solved.order.unprepared {
 		found.add("A reboot hits instances that are in service", fmt.Sprintf(
-			"%s cannot step aside for the reboot of host %s, and is not started again afterwards.", in.name, record.HostName(in.entry.Host)))
+			"%s cannot step aside for the reboot of host %s, and is not started again afterwards.", in.name,
+			record.HostName(in.entry.Host)))
 	}
 	for _, orphan := range solved.order.orphans {
 		found.add("A role is not given up", fmt.Sprintf(
@@ -99,9 +100,14 @@ func (found warningLines) aboutWay(in *instance, w *way) {
 func (found warningLines) aboutUse(u *usePlan, solved *solution) {
 	switch {
 	case len(solved.decided.ways.forced[u.usePort]) > 0:
+		why := "something that they use themselves"
+		for member := range solved.decided.ways.forced[u.usePort] {
+			if solved.ways.mustStepAside(member.provider) {
+				why = "a reboot"
+			}
+		}
 		found.add("A group goes down beyond its cap", fmt.Sprintf(
-			"Several members of %s must go down together for something that they use themselves, "+
-				"so the user has no group meanwhile.", u))
+			"Several members of %s must go down together for %s, so the user has no group meanwhile.", u, why))
 	case u.leaving && u.group && u.maxUnavailable > 0 && !u.acrossHandOver:
 		found.add("A user leaves its group", fmt.Sprintf(
 			"%s cannot keep a member throughout the change, so its instance leaves the port meanwhile.", u))
@@ -112,7 +118,8 @@ func (found warningLines) aboutUse(u *usePlan, solved *solution) {
 	}
 	if solved.decided.order.dropped[preference{kind: undoWait, use: u.usePort}] {
 		found.add("An undo cannot wait for a port", fmt.Sprintf(
-			"An undo at one end of %s runs without regard to the other, since each would wait for the other.", u.usePort))
+			"An undo at one end of %s runs without regard to the other, since each would wait for the other.",
+			u.usePort))
 	}
 	for _, p := range u.linked {
 		if solved.decided.order.waived[link{u.usePort, p}] {

@@ -34,9 +34,10 @@ func checkProvided(u *usePort) diag.List {
 				"Connect it, or write `%s = []` to run without a provider.",
 			in.name, list(in.goal.Places()), u.name(), u.name()), path[:2]...)
 	}
-	if u.stranded() && !u.activeAtStart() {
+	if u.stranded() && (!u.activeAtStart() || len(u.relied) > 0) {
 		return refusal("A provider is on a lost host", fmt.Sprintf(
-			"%s ends at %s, where it needs its port %s, and %s is lost. Connect it to another provider, or move that one.",
+			"%s ends at %s, where it needs its port %s, and %s is lost. Connect it to another provider, or move "+
+				"that one.",
 			in.name, list(in.goal.Places()), u.name(), list(u.lost)), path...)
 	}
 	if u.enough((*providePort).upAtEnd) {
@@ -53,9 +54,13 @@ func checkProvided(u *usePort) diag.List {
 		}
 	}
 	if slices.ContainsFunc(u.members, func(p *providePort) bool { return !p.upAtEnd() && p.provider.drained }) {
+		spare := ""
+		if count := min(u.maxUnavailable, len(u.members)-1); count > 0 {
+			spare = fmt.Sprintf(", of whose providers %d may be down", count)
+		}
 		return refusal("An instance cannot do without a drained host", fmt.Sprintf(
-			"%s needs its port %s, of whose providers %d may be down. %s. Connect it to another provider first, or stop it.",
-			in.name, u.name(), min(u.maxUnavailable, len(u.members)-1), list(down)), path...)
+			"%s needs its port %s%s. %s. Connect it to another provider first, or stop it.",
+			in.name, u.name(), spare, list(down)), path...)
 	}
 	return refusal("A provider will not be up", fmt.Sprintf(
 		"%s ends at %s, where it needs its port %s. %s. Change the `behaviors` of either side, or the connection.",
@@ -106,7 +111,8 @@ func checkClaims(a *assembly) diag.List {
 					where = "in the assembly. Change the `behaviors` of one, or what it claims."
 				}
 				problems = append(problems, refusal("Two instances claim the same thing", fmt.Sprintf(
-					"%s and %s both end up holding the claim %q %s", first.name, in.name, in.typ.Ports[port].Name, where),
+					"%s and %s both end up holding the claim %q %s", first.name, in.name, in.typ.Ports[port].Name,
+					where),
 					"instances", in.name)...)
 			}
 			holders[key] = in

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"slices"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -52,8 +53,14 @@ func (r *reconciler) wire(in *instance) {
 		}
 		for _, read := range use.Read {
 			provider := r.former[read.Instance]
-			if provider != nil && provider.entry.Born == read.Born && u.activeAtStart() {
-				p := providePortOf(provider, read.Port)
+			p := providePortOf(provider, read.Port)
+			if p == nil || provider.entry.Born != read.Born {
+				continue
+			}
+			if len(in.entry.Undo) > 0 {
+				u.undone = append(u.undone, p)
+			}
+			if u.activeAtStart() {
 				r.attach(u, isRelied, &u.relied, p)
 				r.attach(u, isLinked, &u.linked, p)
 			}
@@ -73,15 +80,36 @@ func (r *reconciler) wire(in *instance) {
 		if !known && !u.connected {
 			continue
 		}
-		use.Members = nil
-		for _, p := range u.linked {
-			use.Members = append(use.Members, concerto.PortRef{Instance: p.provider.name, Port: p.ref().Port})
-		}
+		use.Members = r.recordedMembers(u, use.Members)
 		if in.entry.Uses == nil {
 			in.entry.Uses = map[string]record.Use{}
 		}
 		in.entry.Uses[u.name()] = use
 	}
+}
+
+// recordedMembers lists the providers that a port is connected to at the start. Those on lost hosts stay in the
+// record, or the port would later pass for one that runs without a provider.
+func (r *reconciler) recordedMembers(u *usePort, before []concerto.PortRef) []concerto.PortRef {
+	var members []concerto.PortRef
+	for _, p := range u.linked {
+		members = append(members, concerto.PortRef{Instance: p.provider.name, Port: p.ref().Port})
+	}
+	if len(r.lostHosts) == 0 {
+		return members
+	}
+	if !u.user.removed() {
+		before = u.user.want.Connections[u.name()].Members
+	}
+	for _, ref := range before {
+		if provider := r.start.Instances[ref.Instance]; provider != nil && r.isLost(provider.Host) {
+			members = append(members, ref)
+		}
+	}
+	if len(members) > len(u.linked) {
+		slices.SortFunc(members, concerto.PortRef.Compare)
+	}
+	return members
 }
 
 // wireMembers attaches the providers that the target names, and returns the port's entry with its new settings.

@@ -19,6 +19,8 @@ func (r *repairer) applyRemedy(d deadlock) bool {
 		r.drop(healthWait),
 		r.drop(returnWait),
 		r.drop(undoWait),
+		r.drop(fallbackWait),
+		r.drop(leaverWait),
 		r.admitLater,
 		r.tieEarlierIfFresh,
 		r.stopDraining,

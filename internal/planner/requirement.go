@@ -29,6 +29,10 @@ const (
 	neverRelease
 	neverEnter
 	neverRenew
+	// These three are about no one port. They ban destructive transitions, reboots, and bringing a provide port up.
+	neverDestroy
+	neverReboot
+	neverServe
 
 	// A cost is something that a way avoids if it can.
 
@@ -67,6 +71,14 @@ func (req requirement) metBy(x *concerto.Execution) bool {
 		return slices.ContainsFunc(x.Fired, applies)
 	case stepAside:
 		return x.To.ActivePorts() <= req.port
+	case neverDestroy:
+		return x.Destructive
+	case neverReboot:
+		return slices.ContainsFunc(x.Possible, func(i int) bool { return t.Transitions[i].Reboots })
+	case neverServe:
+		return slices.ContainsFunc(x.Periods, func(p concerto.Period) bool {
+			return !p.Continued && t.Ports[p.Port].Kind == concerto.Provide
+		})
 	case release, neverRelease, ratherNotRelease:
 		return slices.ContainsFunc(x.PeriodsOf(req.port), func(p concerto.Period) bool { return !p.Open })
 	case enter, neverEnter, ratherNotEnter:

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +16,8 @@ type turnOrder struct {
 	all []turn
 	// out counts the members that are out already.
 	out int
-	// drained counts the members right after those, which an earlier apply has taken out of the user's variables.
+	// drained counts the members right after those, which are not in the user's variables: an earlier apply has taken
+	// them out, or they only join.
 	drained int
 	// inView counts the members that go down while the user still relies on them.
 	inView int
@@ -38,18 +40,20 @@ type turn struct {
 	// down is nil if the member is down at the start, and up is nil if it does not come back.
 	down, up *providePort
 	member   *providePort
+	// machine is that of the member, if it goes down there for a reboot.
+	machine string
 }
 
 // orderTurns decides in which order the members of a use port go down, and how many at once. The forced members go
 // down together, so they count as out from the start.
 func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 	var order turnOrder
-	var out, returning, stopping []turn
+	var out, joining, returning, stopping []turn
 	var arrival *providePort
 	steady, serving := false, false
 	for _, m := range w.inRebootOrder(u.members) {
 		old := u.before(m)
-		t := turn{down: old, up: m, member: m}
+		t := turn{down: old, up: m, member: m, machine: w.rebootOf(m.provider)}
 		serving = serving || old != nil && old.upAtStart() && u.is(isRelied, old)
 		if !m.upAtEnd() {
 			t.up = nil
@@ -58,6 +62,9 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 		case old == nil:
 			if arrival == nil && m.upAtEnd() {
 				arrival = m
+			}
+			if t.down = m.serving(); u.group && t.down != nil && t.up != nil && w.closes(t.down) && !forced[m] {
+				joining = append(joining, t)
 			}
 		case !old.upAtStart() && t.up != nil:
 			out = append(out, turn{up: m, member: m})
@@ -77,6 +84,8 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 			returning = append(returning, t)
 		}
 	}
+	// The cap holds from the edit that puts a running member into the group.
+	returning = append(joining, returning...)
 	order.all, order.out = slices.Concat(out, returning, stopping), len(out)
 	order.width = u.maxUnavailable - len(order.unavailable) - len(u.lost)
 	order.steady, order.drainsSick = steady, order.drainsSick && serving
@@ -126,13 +135,27 @@ func (order *turnOrder) batches() [][]turn {
 		return [][]turn{nil}
 	}
 	if len(first) < order.width {
-		return slices.Collect(slices.Chunk(order.all, order.width))
+		return cutBatches(order.all, order.width)
 	}
-	rest := slices.Collect(slices.Chunk(order.all[len(first):], order.width))
+	rest := cutBatches(order.all[len(first):], order.width)
 	if order.drainsSick {
 		return slices.Insert(rest, 0, first)
 	}
 	return rest
+}
+
+// cutBatches ends a batch early where that keeps the members of one reboot together.
+func cutBatches(turns []turn, width int) (batches [][]turn) {
+	for len(turns) > 0 {
+		full := min(width, len(turns))
+		size := full
+		for size > 0 && size < len(turns) && turns[size].machine != "" && turns[size].machine == turns[size-1].machine {
+			size--
+		}
+		size = cmp.Or(size, full)
+		batches, turns = append(batches, turns[:size]), turns[size:]
+	}
+	return batches
 }
 
 // checkCaps refuses to take a member down while others use up its group's cap.
@@ -151,7 +174,8 @@ func checkCaps(a *assembly, w *ways) diag.List {
 			detail := fmt.Sprintf("%s has to go down, but %s allows %d of its group to be down at once, "+
 				"and these are stopped or unreachable: %s. "+
 				"Bring them back, take them out of the group, or raise `max_unavailable`.",
-				t.all[t.out].member, u.usePort, u.maxUnavailable, strings.Trim(names(t.unavailable)+", "+list(u.lost), ", "))
+				t.all[t.out].member, u.usePort, u.maxUnavailable,
+				strings.Trim(names(t.unavailable)+", "+list(u.lost), ", "))
 			problems = append(problems,
 				refusal("A group has no member to spare", detail, "instances", in.name, "max_unavailable")...)
 		}

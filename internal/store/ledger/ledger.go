@@ -57,7 +57,8 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 	l.Record.MarkSensitive(successors)
 	for id := range concerto.NodeID(engine.Nodes()) {
 		name := engine.Name(id)
-		a := &account{id: id, instance: concerto.BaseName(name), entry: plan.Start.Instances[name], change: changes[name]}
+		a := &account{id: id, instance: concerto.BaseName(name), entry: plan.Start.Instances[name],
+			change: changes[name]}
 		l.accounts = append(l.accounts, a)
 		if a.change == nil {
 			continue
@@ -114,8 +115,9 @@ func (l *Ledger) observe(a *account, event concerto.Event) {
 func (a *account) begin(step *planner.Step, t *concerto.Type) {
 	a.step, a.tokens, a.entering = step, map[int]*record.Token{}, map[int]bool{}
 	if a.progress = a.entry.Progress; a.progress == nil {
-		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal, Triggers: a.change.Triggers,
-			Trigger: step.Trigger, Listed: step.Listed > 0}
+		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal,
+			Triggers: a.change.Triggers,
+			Trigger:  step.Trigger, Listed: step.Listed > 0}
 	}
 	for _, token := range a.progress.Tokens {
 		i, _ := t.TransitionIndex(token.Transition)
@@ -149,11 +151,25 @@ func (a *account) end(event concerto.Event) {
 
 func (a *account) arrive() {
 	if !a.change.Removed {
-		a.entry.Behaviors = a.change.Behaviors
+		a.entry.Behaviors, a.entry.Returning = a.change.Behaviors, false
 		if !a.change.Drained || len(a.entry.Behaviors) > 0 {
 			a.entry.Settle()
 		}
 	}
+}
+
+// read is what a user takes up from a port now. If all its providers are lost, or its teardown is owed,
+// it keeps what it had, since no script is to run with an empty provider.
+func (l *Ledger) read(a *account, port int) []record.Binding {
+	view, use := l.Engine.View(a.id, port), a.entry.Uses[l.Engine.Type(a.id).Ports[port].Name]
+	lost := func(member concerto.PortRef) bool {
+		provider := l.Record.Instances[member.Instance]
+		return provider != nil && l.Record.IsLost(provider)
+	}
+	if len(view) == 0 && (record.IsOwed(a.instance) || slices.ContainsFunc(use.Members, lost)) {
+		return use.Read
+	}
+	return l.bindings(view)
 }
 
 // bindings is what a user would read from some providers now, by instance name.
@@ -189,7 +205,8 @@ func (a *account) writeLinks() {
 		use.Members = nil
 		for member, connected := range links {
 			if connected {
-				use.Members = append(use.Members, concerto.PortRef{Instance: concerto.BaseName(member.Instance), Port: member.Port})
+				use.Members = append(use.Members,
+					concerto.PortRef{Instance: concerto.BaseName(member.Instance), Port: member.Port})
 			}
 		}
 		slices.SortFunc(use.Members, concerto.PortRef.Compare)
@@ -209,7 +226,8 @@ func (a *account) writeTokens(engine *concerto.Engine) {
 		case a.tokens[at.Transition] != nil:
 			a.progress.Tokens = append(a.progress.Tokens, *a.tokens[at.Transition])
 		default:
-			a.progress.Tokens = append(a.progress.Tokens, record.Token{Transition: t.Transitions[at.Transition].Name, State: record.Waiting})
+			a.progress.Tokens = append(a.progress.Tokens,
+				record.Token{Transition: t.Transitions[at.Transition].Name, State: record.Waiting})
 		}
 	}
 }
@@ -224,7 +242,7 @@ func (l *Ledger) Close() {
 		for _, name := range slices.Sorted(maps.Keys(a.entry.Uses)) {
 			port, _ := t.PortIndex(concerto.Use, name)
 			if t.Def.Uses[name].Passive && l.Engine.Active(a.id, port) {
-				a.entry.See(name, l.bindings(l.Engine.View(a.id, port)))
+				a.entry.See(name, l.read(a, port))
 			}
 		}
 	}

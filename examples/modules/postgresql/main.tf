@@ -75,7 +75,7 @@ locals {
       member  = { during = ["standby", "primary"] }
     }
     uses = {
-      package = { during = concat(local.started, ["install", "stopped"]), applied_by = ["install", "start"] }
+      package = { during = concat(local.started, ["install", "start", "stop", "stop_standby", "stop_primary"]), applied_by = ["install", "start"] }
       # A standby needs the primary only while it attaches, so it stays up when the primary goes down.
       upstream = { during = ["join", "follow"], applied_by = [] }
       history  = { during = ["lead"], applied_by = [] }

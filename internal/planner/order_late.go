@@ -31,7 +31,7 @@ func (b *orderBuilder) orderLateLeave(u *usePlan) {
 		for _, p := range u.relied {
 			// Members whose turn comes later go down while the user is out already.
 			late := b.busyFirst(p)
-			if b.waitsForTurn[p] {
+			if slices.ContainsFunc(p.provider.provides, func(port *providePort) bool { return b.waitsForTurn[port] }) {
 				late = len(u.relied) == 1
 			}
 			if late && b.closes(p) {

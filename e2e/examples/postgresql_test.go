@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -29,6 +32,7 @@ func TestPostgreSQL(t *testing.T) {
 	s.failToStopThePrimary()
 	s.failToPromote()
 	s.killASwitchover()
+	s.freezeThePrimary()
 	s.cutThePower()
 	s.ExpectEmptyPlan(s.vars()...)
 	s.expectNoPasswords()
@@ -153,6 +157,19 @@ func (s *shop) killASwitchover() {
 	apply.Kill()
 	check(s.t, os.Remove(fault))
 	s.apply("after a kill", "b a")
+}
+
+// freezeThePrimary leaves a server whose process and files look healthy.
+func (s *shop) freezeThePrimary() {
+	line, _, _ := strings.Cut(s.Read(s.file(s.primary, "data/postmaster.pid")), "\n")
+	pid, err := strconv.Atoi(line)
+	check(s.t, err)
+	check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
+	refresh := s.TryApply(s.vars("-refresh-only")...)
+	check(s.t, syscall.Kill(pid, syscall.SIGCONT))
+	refresh.OK()
+	expect(s.t, "the condition of a frozen primary", s.State().Status["db."+s.primary].Condition, "drifted")
+	s.apply("thawed", s.primary)
 }
 
 func (s *shop) cutThePower() {

@@ -135,7 +135,8 @@ func (fl *flight) explain(ctx context.Context) diag.List {
 	}
 	return diag.Fail("A running action cannot be collected", fmt.Sprintf(
 		"An earlier apply left %s running on host %s, and its result must be known first: %v.\n\n"+
-			"Nothing new was run. If the machine is gone for good, remove the instance with `forget_unreachable` set.",
+			"Nothing new was run. If the machine is off, give its host `state = \"lost\"`. "+
+			"If it is gone for good, you can also remove the instance with `forget_unreachable` set.",
 		name, record.HostName(fl.entry.Host), fl.err))
 }
 

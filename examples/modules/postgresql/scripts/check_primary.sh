@@ -1,3 +1,2 @@
-# No query is made: a server that is slow to answer must not be restarted for it.
-ready || fail "The server does not run."
+expect_answer
 ! read_only || fail "The server is read-only."

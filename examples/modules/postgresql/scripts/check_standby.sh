@@ -1,4 +1,4 @@
-ready || fail "The server does not run."
+expect_answer
 read_only || fail "The server is writable."
 # While higher limits roll out, a standby pauses until its turn comes.
 [ "$PARAM_NEXT_SETTINGS" != "$PARAM_SETTINGS" ] || ! replay_paused || fail "The server has paused its replay; see $log."

@@ -40,6 +40,13 @@ running() {
 
 ready() { running && sed -n 8p "$data/postmaster.pid" | grep -qE '^(ready|standby)'; }
 
+# No query is made: a busy server must not be restarted for being slow. One that takes no connection hangs.
+expect_answer() {
+	ready || fail "The server does not run."
+	as_owner "$bin/pg_isready" --quiet --host="$home" --port="$PARAM_PORT" --username=postgres --timeout=15 ||
+		fail "The server takes no connection within 15 seconds."
+}
+
 # A server that starts with this file is read-only, and only a promotion removes it.
 read_only() { [ -e "$data/standby.signal" ]; }
 

@@ -34,7 +34,7 @@ func (e *Engine) acquire(s *step) ([]*resource, bool) {
 	}
 	host, machine := s.node.host, e.machineOf(s.node)
 	var needs []*resource
-	for _, lock := range s.node.typ.Transitions[s.index].locks {
+	for _, lock := range s.node.typ.Transitions[s.index].Locks {
 		key := resourceKey{machine, lock}
 		if strings.HasPrefix(lock, AssemblyLock) {
 			key.host = ""

@@ -47,8 +47,6 @@ type Transition struct {
 	// Takes lists the ports and claims that it renews: it begins a new epoch without leaving them.
 	Takes  []int
 	before Spot
-	// locks adds those of its undo, if that may run between attempts.
-	locks []string
 }
 
 // PortKind tells use ports, provide ports and claims apart.
@@ -139,10 +137,6 @@ func (t *Type) numberNet() error {
 		for _, to := range d.To {
 			tr.Dests = append(tr.Dests, t.placeIndex[to])
 			t.spots = append(t.spots, Token{Phase: After, Transition: i, Place: t.placeIndex[to]})
-		}
-		if tr.locks = d.Locks; d.Retries > 0 {
-			tr.locks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Locks,
-				t.Def.Transitions[d.Undo].Locks))))
 		}
 		t.Transitions, t.reboots = append(t.Transitions, tr), t.reboots || d.Reboots
 		for _, output := range d.Outputs {

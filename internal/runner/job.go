@@ -262,7 +262,12 @@ func (r *run) launch(a *attempt) {
 			r.Report.Note(a.label.Label() + " waits for " + obstacle)
 		}
 	}
+	locks := r.locks.of(r.record.TypeOf(a.job.Entry).Def.Transitions[a.transition].Locks)
 	r.await(func() func() {
+		for _, lock := range locks {
+			lock.Lock()
+			defer lock.Unlock()
+		}
 		began := time.Now()
 		result, err := machine.Run(r.ctx, a.action)
 		took := time.Since(began) - result.Waited

@@ -53,6 +53,21 @@ func TestAnActionThatIsLockedOutOwesNoUndoAndALockedOutUndoStaysOwed(t *testing.
 	}
 }
 
+func TestAnUndoBetweenAttemptsHoldsItsLocksOnlyWhileItRuns(t *testing.T) {
+	s := newStage(t)
+	// The first attempts fail only once both have begun. A stop fails if it meets the other.
+	const types = `"db": {"initial": "off", "transitions": {
+		"start": {"from": "off", "to": "on", "undo": "stop", "retries": 1, "retry_delay": 0, "timeout": "20s",
+			"run": "[ ! -e $CONCERTO_INSTANCE ] || exit 0; touch $CONCERTO_INSTANCE; until [ -e a ] && [ -e b ]; do sleep 0.01; done; echo met >>log; false"},
+		"stop": {"from": "on", "to": "off", "locks": ["assembly:stop"], "run": "mkdir alone; sleep 0.2; rmdir alone; echo stop >>log"}}}`
+	const instances = `"a": {"type": "db", "host": "local", "behaviors": ["start"]}, "b": {"type": "db", "host": "local", "behaviors": ["start"]}`
+	result := s.apply(types, instances)
+	s.expect(result, "")
+	if log, _ := os.ReadFile("log"); string(log) != "met\nmet\nstop\nstop\n" || len(result.Failures) > 0 {
+		t.Errorf("ran %q, with the failures %+v", log, result.Failures)
+	}
+}
+
 func TestManyRetriesLeaveFewReceiptsAndStillRunOnlyOnce(t *testing.T) {
 	s := newStage(t)
 	const types = `"db": {"initial": "off", "transitions": {

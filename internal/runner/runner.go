@@ -124,6 +124,7 @@ type run struct {
 	// due holds the attempts that start once the journal has them.
 	due     []*attempt
 	running map[*attempt]bool
+	locks   assemblyLocks
 	entry   journal.Entry
 	// last is the job that ended most recently.
 	last *job
@@ -150,7 +151,7 @@ func Run(ctx context.Context, config Config) Result {
 	defer stop()
 	r := &run{
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
-		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{},
+		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{}, locks: assemblyLocks{},
 	}
 	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
 	r.Unreachable = map[string]error{}

@@ -40,8 +40,10 @@ type TransitionDef struct {
 	Destructive bool           `json:"destructive,omitempty"`
 	Locks       []string       `json:"locks,omitempty"`
 	// Sudo is nil when the host decides.
-	Sudo    *bool `json:"sudo,omitempty"`
-	Reboots bool  `json:"reboots,omitempty"`
+	Sudo *bool `json:"sudo,omitempty"`
+	// User is the account that runs the script. It wins over Sudo.
+	User    string `json:"user,omitempty"`
+	Reboots bool   `json:"reboots,omitempty"`
 }
 
 // ProvideDef is a service that is up while a token is on one of its places.
@@ -71,6 +73,7 @@ type CheckDef struct {
 	Undo     string        `json:"undo,omitempty"`
 	Timeout  time.Duration `json:"timeout"`
 	Sudo     *bool         `json:"sudo,omitempty"`
+	User     string        `json:"user,omitempty"`
 	// HealthyWithin is 0 for the default.
 	HealthyWithin time.Duration `json:"healthy_within,omitempty"`
 }

@@ -8,12 +8,12 @@ var (
 	}
 	transitionKeys = []string{
 		"from", "to", "behavior", "run", "estimate", "outputs", "timeout", "retries", "retry_delay",
-		"undo", "destructive", "locks", "sudo", "reboots", "description",
+		"undo", "destructive", "locks", "sudo", "user", "reboots", "description",
 	}
 	provideKeys  = []string{"during", "data", "description"}
 	useKeys      = []string{"during", "applied_by", "description"}
 	paramKeys    = []string{"applied_by", "default", "kind", "description"}
-	checkKeys    = []string{"run", "fallback", "undo", "timeout", "sudo", "healthy_within"}
+	checkKeys    = []string{"run", "fallback", "undo", "timeout", "sudo", "user", "healthy_within"}
 	uploadKeys   = []string{"path", "sha256"}
 	assumeKeys   = []string{"places", "trigger"}
 	instanceKeys = []string{

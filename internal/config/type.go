@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"terraform-provider-concerto/internal/concerto"
 )
@@ -160,6 +161,7 @@ func (t *typeInfo) readTransition(n Node, name string, outputs variables) concer
 		d.Retries = n.Get("retries").Int(0, 0, MaxRetries)
 		d.RetryDelay = n.Get("retry_delay").Duration(defaultRetryDelay)
 		d.Sudo = n.Get("sudo").optionalBool()
+		d.User = readAccount(n.Get("user"))
 		d.Reboots = n.Get("reboots").Bool(false)
 	})
 	if d.Reboots && d.Run == "" {
@@ -212,6 +214,20 @@ func readScript(n Node) string {
 	return script
 }
 
+// readAccount admits the names of directory services too, such as "ann@example.org".
+func readAccount(n Node) string {
+	name, given := n.Text()
+	foreign := func(c rune) bool { return unicode.IsControl(c) || c == ':' || c == '/' }
+	switch {
+	case !given:
+	case name == "" || len(name) > MaxNameLength:
+		n.Errorf("An account's name must have from 1 to %d characters. Leave the key out for the login user.", MaxNameLength)
+	case strings.ContainsFunc(name, foreign) || strings.ContainsAny(name[:1], "-#") || name != strings.TrimSpace(name):
+		n.Errorf(`%s is not an account's name. Give the name alone, such as "postgres".`, quote(name))
+	}
+	return name
+}
+
 func isLock(n Node, name string) bool {
 	if strings.TrimPrefix(name, "assembly:") == "" || len(name) > MaxNameLength {
 		n.Errorf("A lock's name must have from 1 to %d characters.", MaxNameLength)
@@ -238,6 +254,7 @@ func (t *typeInfo) readChecks(checks Node) {
 				d.HealthyWithin = within.timeout(defaultCheckTimeout)
 			}
 			d.Sudo = n.Get("sudo").optionalBool()
+			d.User = readAccount(n.Get("user"))
 		})
 		put(&t.def.Checks, place, d)
 	}

@@ -82,6 +82,8 @@ type Action struct {
 	// Timeout is 0 for none.
 	Timeout       time.Duration
 	Sudo, Reboots bool
+	// User, if set, is the account that runs the script, whatever Sudo says.
+	User string
 	// Locks are held on the machine while the action runs. They keep out the
 	// actions of other pools; the caller orders those of its own.
 	Locks []string

@@ -29,7 +29,7 @@ func Check(
 	t := r.TypeOf(in)
 	check := t.Def.Checks[place]
 	resting, _ := t.Resting([]string{place})
-	script := concerto.TransitionDef{Run: check.Run, Timeout: check.Timeout, Sudo: check.Sudo}
+	script := concerto.TransitionDef{Run: check.Run, Timeout: check.Timeout, Sudo: check.Sudo, User: check.User}
 	return assemble(r, instance, in, "", script, ledger.InEffect(in, t, resting.Spots[0]), secrets)
 }
 
@@ -41,7 +41,7 @@ func assemble(
 	machine := r.Machines[in.Host]
 	a := host.Action{
 		Space: machine.Space, Script: tr.Run, Timeout: tr.Timeout, Reboots: tr.Reboots, Sudo: machine.Sudo,
-		Teardown: tearingDown(in), Mask: sensitiveTo(r, in), SensitiveOutputs: def.SensitiveOutputs,
+		User: tr.User, Teardown: tearingDown(in), Mask: sensitiveTo(r, in), SensitiveOutputs: def.SensitiveOutputs,
 		Files: map[string]string{}, Uploads: map[string]host.Upload{},
 		Env: map[string]string{
 			"CONCERTO_ASSEMBLY": r.Name, "CONCERTO_INSTANCE": record.InstanceName(instance), "CONCERTO_TRANSITION": transition,

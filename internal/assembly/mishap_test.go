@@ -105,11 +105,11 @@ func (m *mishaps) apply(w edition, fuse int, interrupt bool) bool {
 
 func TestRandomMishapsLeaveAWayOnAndTheHostsAsRecorded(t *testing.T) {
 	for seed := range uint64(30) {
-		m := &mishaps{world: newWorld(t, seed), dice: rand.New(rand.NewPCG(seed, 1)), dir: t.TempDir(), flaky: true, installed: map[string]bool{}, listening: map[string]string{}}
-		m.script = m.act
-		if m.live(rand.New(rand.NewPCG(seed, 2))); t.Failed() {
-			t.Fatalf("seed %d", seed)
-		}
+		onVirtualClock(t, seed, func(t *testing.T, w *world) {
+			m := &mishaps{world: w, dice: rand.New(rand.NewPCG(seed, 1)), dir: t.TempDir(), flaky: true, installed: map[string]bool{}, listening: map[string]string{}}
+			m.script = m.act
+			m.live(rand.New(rand.NewPCG(seed, 2)))
+		})
 	}
 }
 

@@ -241,32 +241,38 @@ func TestFailuresAndSilentHostsCostNoRoleNoUserAndNoBystander(t *testing.T) {
 	t.Parallel()
 	tally := map[string]int{}
 	for seed := *firstOutage; seed < *firstOutage+*outages; seed++ {
-		o := &outage{
-			terraform: newWorld(t, seed).terraform(t.TempDir()), cluster: cluster{states: map[string]string{}},
-			dice: rand.New(rand.NewPCG(seed, 15)), luck: rand.New(rand.NewPCG(seed, 16)), tally: tally,
-			at: map[string]string{}, serves: map[string][]string{}, troubled: map[string]bool{}, unsure: map[string]bool{},
-		}
-		o.script, o.fate = o.act, journalKept
-		o.step(true)
-		for i := 0; i < 8 && !t.Failed(); i++ {
-			o.mu.Lock()
-			o.edit()
-			o.mu.Unlock()
-			o.step(false)
-		}
-		clear(o.states)
-		// The first apply may only report a failure that nobody had seen, and the second one that a check has found since.
-		if !t.Failed() && o.step(true).Failed() && o.step(true).Failed() && o.step(true).Failed() {
-			o.fault("there is no way on")
-		} else if primary := fmt.Sprint("db", o.primary); !t.Failed() &&
-			(o.at[primary] != "primary" || !slices.Equal(o.serves["pooler"], []string{primary}) || len(o.serves["lb"]) != 3) {
-			o.fault("it ends with %v and %v", o.at, o.serves)
-		}
-		if t.Failed() {
-			t.Fatalf("seed %d:\n%s", seed, strings.Join(o.story, "\n"))
-		}
+		onVirtualClock(t, seed, func(t *testing.T, w *world) { sufferOutages(t, w, tally) })
 	}
 	if t.Log(tally); tally["brought back"] == 0 || tally["promotions"] <= int(*outages) {
 		t.Errorf("too little has happened: %v", tally)
+	}
+}
+
+func sufferOutages(t *testing.T, w *world, tally map[string]int) {
+	t.Helper()
+	seed := w.seed
+	o := &outage{
+		terraform: w.terraform(t.TempDir()), cluster: cluster{states: map[string]string{}},
+		dice: rand.New(rand.NewPCG(seed, 15)), luck: rand.New(rand.NewPCG(seed, 16)), tally: tally,
+		at: map[string]string{}, serves: map[string][]string{}, troubled: map[string]bool{}, unsure: map[string]bool{},
+	}
+	o.script, o.fate = o.act, journalKept
+	o.step(true)
+	for i := 0; i < 8 && !t.Failed(); i++ {
+		o.mu.Lock()
+		o.edit()
+		o.mu.Unlock()
+		o.step(false)
+	}
+	clear(o.states)
+	// The first apply may only report a failure that nobody had seen, and the second one that a check has found since.
+	if !t.Failed() && o.step(true).Failed() && o.step(true).Failed() && o.step(true).Failed() {
+		o.fault("there is no way on")
+	} else if primary := fmt.Sprint("db", o.primary); !t.Failed() &&
+		(o.at[primary] != "primary" || !slices.Equal(o.serves["pooler"], []string{primary}) || len(o.serves["lb"]) != 3) {
+		o.fault("it ends with %v and %v", o.at, o.serves)
+	}
+	if t.Failed() {
+		t.Fatal(strings.Join(o.story, "\n"))
 	}
 }

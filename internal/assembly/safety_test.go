@@ -226,11 +226,17 @@ func (l *life) compare(kind string) {
 	}
 }
 
-func live(t *testing.T, seed uint64, gate func([]string) runner.Gate, tally map[string]int) *life {
+func live(t *testing.T, seed uint64, gate func([]string) runner.Gate, tally map[string]int) (l *life) {
+	onVirtualClock(t, seed, func(t *testing.T, w *world) { l = liveIn(t, w, gate, tally) })
+	return l
+}
+
+func liveIn(t *testing.T, w *world, gate func([]string) runner.Gate, tally map[string]int) *life {
+	seed := w.seed
 	dice := rand.New(rand.NewPCG(seed, 13))
 	coin := func() bool { return dice.IntN(2) == 0 }
 	l := &life{
-		terraform: newWorld(t, seed).terraform(t.TempDir()), dice: dice, luck: rand.New(rand.NewPCG(seed, 14)), tally: tally,
+		terraform: w.terraform(t.TempDir()), dice: dice, luck: rand.New(rand.NewPCG(seed, 14)), tally: tally,
 		places: map[string]string{}, protected: map[string]bool{},
 		estate: estate{formats: coin(), cleansUp: coin(), reinstalls: dice.IntN(3) == 0, retries: dice.IntN(3), stores: map[string]store{
 			"db":    {present: true, host: "a", protect: coin(), assume: dice.IntN(3) == 0},

@@ -2,16 +2,18 @@ package assembly
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -32,7 +34,9 @@ type world struct {
 	// markers and runs are keyed by address first.
 	markers map[string]string
 	runs    map[string]*receipt
-	random  *rand.Rand
+	seed    uint64
+	// virtual is set on a virtual clock. Each request to a machine then takes a time of its own, so they have one order.
+	virtual bool
 	// script is called under the lock when an action begins and when it ends, and gives its result then.
 	script func(a host.Action, ended bool) host.Result
 	down   map[string]bool
@@ -45,9 +49,32 @@ type receipt struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
-		t: t, markers: map[string]string{}, runs: map[string]*receipt{}, down: map[string]bool{}, random: rand.New(rand.NewPCG(seed, 4)),
+		t: t, markers: map[string]string{}, runs: map[string]*receipt{}, down: map[string]bool{}, seed: seed,
 		script: func(host.Action, bool) host.Result { return host.Result{Outcome: host.Succeeded} },
 	}
+}
+
+// onVirtualClock runs a story in a world whose events depend on the seed alone, however busy the real machine is.
+func onVirtualClock(t *testing.T, seed uint64, story func(*testing.T, *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, seed)
+		w.virtual = true
+		defer func() {
+			if t.Failed() {
+				t.Logf("the seed is %d", seed)
+			}
+			// Actions outlive a killed apply.
+			time.Sleep(time.Hour)
+		}()
+		story(t, w)
+	})
+}
+
+// span is a duration below most, which depends on the seed and on what takes it.
+func (w *world) span(most time.Duration, what ...string) time.Duration {
+	sum := sha256.Sum256(fmt.Append(nil, w.seed, what))
+	return 1 + time.Duration(binary.BigEndian.Uint64(sum[:])%uint64(most))
 }
 
 // process is one life of the provider.
@@ -121,7 +148,15 @@ type fakeMachine struct {
 	address string
 }
 
+// travel is the way of a request to the machine.
+func (m fakeMachine) travel(request ...string) {
+	if m.world.virtual {
+		time.Sleep(m.world.span(200*time.Microsecond, append(request, m.address)...))
+	}
+}
+
 func (m fakeMachine) Probe(context.Context) error {
+	m.travel("probe")
 	m.world.mu.Lock()
 	defer m.world.mu.Unlock()
 	if m.world.down[m.address] {
@@ -142,6 +177,7 @@ func (m fakeMachine) Marker(_ context.Context, name string) (string, error) {
 }
 
 func (m fakeMachine) SetMarker(_ context.Context, name, content string) error {
+	m.travel("marker")
 	return m.do(func() error {
 		if m.world.markers[m.address+"/"+name] = content; content == "" {
 			delete(m.world.markers, m.address+"/"+name)
@@ -163,6 +199,7 @@ func (m fakeMachine) Runs(_ context.Context, space string) ([]string, error) {
 }
 
 func (m fakeMachine) Prune(_ context.Context, space string, ids []string) error {
+	m.travel("prune")
 	return m.do(func() error {
 		for _, id := range ids {
 			delete(m.world.runs, m.address+"/"+space+"/"+id)
@@ -179,6 +216,7 @@ func (m fakeMachine) Clear(ctx context.Context, space string) error {
 func (m fakeMachine) Run(ctx context.Context, a host.Action) (host.Result, error) {
 	w, key := m.world, m.address+"/"+a.Space+"/"+a.ID
 	earlier := true
+	m.travel("run", a.ID)
 	err := m.do(func() error {
 		if w.down[m.address] {
 			return fmt.Errorf("%w: %s", host.ErrUnreachable, m.address)
@@ -189,7 +227,7 @@ func (m fakeMachine) Run(ctx context.Context, a host.Action) (host.Result, error
 		r := &receipt{done: make(chan struct{})}
 		w.runs[key], earlier = r, false
 		w.script(a, false)
-		time.AfterFunc(time.Duration(w.random.IntN(1500))*time.Microsecond, func() {
+		time.AfterFunc(w.span(1500*time.Microsecond, a.ID), func() {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			r.result = w.script(a, true)
@@ -213,12 +251,14 @@ func (m fakeMachine) Collect(_ context.Context, a host.Action) (host.Result, err
 		return host.Result{Outcome: host.NotStarted}, nil
 	}
 	<-r.done
+	m.travel("collect", a.ID)
 	m.world.mu.Lock()
 	defer m.world.mu.Unlock()
 	return r.result, m.boundary()
 }
 
 func (m fakeMachine) Check(_ context.Context, a host.Action) (host.Result, error) {
+	m.travel("check", a.Env["CONCERTO_INSTANCE"], a.Script)
 	m.world.mu.Lock()
 	defer m.world.mu.Unlock()
 	if m.world.down[m.address] {

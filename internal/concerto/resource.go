@@ -8,6 +8,9 @@ import (
 // AssemblyLock starts the name of a lock or a claim that is held across all hosts.
 const AssemblyLock = "assembly:"
 
+// SpansAssembly reports whether a lock or a claim of this name reaches across hosts.
+func SpansAssembly(name string) bool { return strings.HasPrefix(name, AssemblyLock) }
+
 // resourceKey names a lock, a cap or a claim. host is empty if it spans the assembly, and name is empty for a cap.
 type resourceKey struct{ host, name string }
 
@@ -36,7 +39,7 @@ func (e *Engine) acquire(s *step) ([]*resource, bool) {
 	var needs []*resource
 	for _, lock := range s.node.typ.Transitions[s.index].Locks {
 		key := resourceKey{machine, lock}
-		if strings.HasPrefix(lock, AssemblyLock) {
+		if SpansAssembly(lock) {
 			key.host = ""
 		}
 		needs = append(needs, e.resource(key, 1))

@@ -58,7 +58,7 @@ func (r *reconciler) assume(in *instance) {
 	e := in.entry
 	e.Places, e.Assumed, e.Vouched = in.want.Assume.Places, record.AssumptionDigest(in.want.Assume), true
 	e.Progress, e.Undo, e.Attempted, e.Drift, e.Params, e.Uses = nil, nil, nil, nil, nil, nil
-	e.Unfreed, e.Repairing, e.StillUp, e.Unreachable = nil, false, false, false
+	e.Unfreed, e.FailedUndos, e.Repairing, e.StillUp, e.Unreachable = nil, nil, false, false, false
 	in.start, _ = in.typ.Resting(e.Places)
 	in.notes.assumed = true
 	r.dropUndeclared(in)

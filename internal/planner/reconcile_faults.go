@@ -41,6 +41,10 @@ func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 		}
 	}
 	e.StillUp = false
+	if len(e.Undo) == 0 {
+		e.Undo = e.FailedUndos
+	}
+	e.FailedUndos = nil
 	r.withholdUndos(in)
 	r.heal(in)
 	e.DropUndo(func(name string) bool { _, ok := in.typ.Def.Transitions[name]; return !ok })

@@ -45,7 +45,7 @@ func (r *reconciler) waitsForHost(name string) bool {
 		}
 		stays := wanted && r.surelySame(entry.Host, want.Host)
 		entry.Host, entry.Returning = host, true
-		entry.Unfreed, entry.StillUp, entry.Unreachable = nil, false, false
+		entry.Unfreed, entry.FailedUndos, entry.StillUp, entry.Unreachable = nil, nil, false, false
 		if stays {
 			r.wait(name, entry, &want)
 			return true

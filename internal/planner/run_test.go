@@ -344,6 +344,7 @@ func (r *run) fail(a *action) {
 	case a.UndoFrees():
 		r.Withdraw(a.Task)
 	case a.Undo:
+		r.CleanUpFailed(a.Task, a.Transition.Name)
 		r.Succeed(a.Task, 0, nil)
 	default:
 		r.Fail(a.Task)

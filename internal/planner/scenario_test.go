@@ -29,6 +29,7 @@ var rewrite = flag.Bool("rewrite", false, "write the transcripts in testdata ane
 //	drop NAME...
 //	plan | apply | setup         setup prints nothing; all actions take one second
 //	apply ACTION=fail|hang|PLACE hang leaves it in flight, a place is where a switch goes
+//	                             lost never reaches its host
 //	                             NAME.undo and NAME.check are actions too
 //	settle ACTION=fail|HOST=silent  after an apply that has failed
 //	destroy
@@ -245,6 +246,8 @@ func (s *scenario) apply(r *run, settings []string) string {
 			}
 			switch result {
 			case "hang":
+			case "lost":
+				r.Withdraw(a.Task)
 			case "fail":
 				r.fail(a)
 			default:

@@ -113,9 +113,7 @@ func sensitiveTo(r *record.Record, in *record.Instance) []string {
 }
 
 func hostLocks(locks []string) []string {
-	return slices.DeleteFunc(slices.Clone(locks), func(name string) bool {
-		return strings.HasPrefix(name, concerto.AssemblyLock)
-	})
+	return slices.DeleteFunc(slices.Clone(locks), concerto.SpansAssembly)
 }
 
 func dataNames(read []record.Binding) []string {

@@ -228,7 +228,11 @@ func (r *run) undo(j *job, transition string, then func()) {
 			r.withdraw(j)
 			return
 		}
-		r.Ledger.CleanedUp(j.Task, transition, succeeded)
+		if succeeded {
+			r.Ledger.CleanedUp(j.Task, transition, true)
+		} else {
+			r.Ledger.CleanUpFailed(j.Task, transition)
+		}
 		then()
 	})
 }

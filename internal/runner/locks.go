@@ -2,7 +2,6 @@ package runner
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -17,7 +16,7 @@ type assemblyLocks map[string]*sync.Mutex
 func (l assemblyLocks) of(names []string) []*sync.Mutex {
 	var locks []*sync.Mutex
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if !strings.HasPrefix(name, concerto.AssemblyLock) {
+		if !concerto.SpansAssembly(name) {
 			continue
 		}
 		if l[name] == nil {

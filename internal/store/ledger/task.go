@@ -180,7 +180,15 @@ func (l *Ledger) CleanedUp(task *Task, transition string, succeeded bool) {
 	}
 	scripted := func(name string) bool { return l.Engine.Type(task.account.id).Def.Transitions[name].Run != "" }
 	if succeeded && !slices.ContainsFunc(e.Undo, scripted) {
-		e.Unfreed = nil
+		e.Unfreed, e.FailedUndos = nil, nil
+	}
+}
+
+// CleanUpFailed notes that an undo has run in vain, and that the instance goes on without it.
+func (l *Ledger) CleanUpFailed(task *Task, transition string) {
+	l.CleanedUp(task, transition, false)
+	if e := task.Entry; slices.ContainsFunc(e.Unfreed, concerto.IsRole) && !slices.Contains(e.FailedUndos, transition) {
+		e.FailedUndos = append(slices.Clone(e.FailedUndos), transition)
 	}
 }
 

@@ -108,4 +108,7 @@ func (in *Instance) Free(freed func(claim string) bool) {
 	if len(in.Unfreed) > 0 {
 		in.Unfreed = slices.DeleteFunc(slices.Clone(in.Unfreed), freed)
 	}
+	if len(in.Unfreed) == 0 {
+		in.FailedUndos = nil
+	}
 }

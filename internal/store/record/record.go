@@ -100,6 +100,8 @@ type Instance struct {
 	StillUp bool `json:"still_up,omitempty"`
 	// Unfreed names the claims that it may still hold although its tokens are outside them.
 	Unfreed []string `json:"unfreed,omitempty"`
+	// FailedUndos lists the undos that failed while a role was in doubt. Their success is still the evidence to wait for.
+	FailedUndos []string `json:"failed_undos,omitempty"`
 	// Returning is set from the loss of its host until it is at its goal again.
 	Returning bool `json:"returning,omitempty"`
 	// Unreachable is set when its checks could not be run, because its host did not answer.

@@ -48,6 +48,8 @@ type apply struct {
 	unrun     *planner.Plan
 	fleet     *fleet.Fleet
 	collected runner.Collection
+	// sick and silent hold the members that its health gates have found so.
+	sick, silent map[string]bool
 	// log is nil until the first run begins.
 	log      *report.Run
 	programs []string
@@ -60,7 +62,7 @@ type apply struct {
 func (s *Service) newApply(op operation, prior *record.Record, target *concerto.Target) *apply {
 	return &apply{
 		Service: s, operation: op, before: prior, record: prior, target: target, fingerprint: record.FingerprintOf(target),
-		began: time.Now(), cancelled: make(chan struct{}),
+		began: time.Now(), cancelled: make(chan struct{}), sick: map[string]bool{}, silent: map[string]bool{},
 	}
 }
 
@@ -73,10 +75,14 @@ func (a *apply) perform(ctx context.Context) (*State, diag.List) {
 	if !diagnostics.Failed() {
 		diagnostics = append(diagnostics, a.collect(ctx)...)
 	}
-	if !diagnostics.Failed() && a.collected.Failures() == nil {
-		diagnostics = append(diagnostics, a.run(ctx, a.target)...)
-	} else if !diagnostics.Failed() {
+	switch {
+	case diagnostics.Failed():
+	case a.collected.Failures() != nil:
 		diagnostics = append(diagnostics, a.reportUnseen()...)
+	case a.record.ResumesRevert(a.target):
+		diagnostics = append(diagnostics, a.resumeRevert()...)
+	default:
+		diagnostics = append(diagnostics, a.roll(ctx)...)
 	}
 	if diagnostics.Failed() {
 		diagnostics = a.settle(ctx, diagnostics)

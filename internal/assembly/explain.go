@@ -18,7 +18,7 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-const shownFailures = 10
+const shownFailures, shownHalts = 10, 3
 
 // explain says why a run did not finish, and what the next apply will do.
 func (a *apply) explain(plan *planner.Plan, config runner.Config, result runner.Result) diag.List {
@@ -26,6 +26,9 @@ func (a *apply) explain(plan *planner.Plan, config runner.Config, result runner.
 	diagnostics := a.explainFailures(result.Failures)
 	if result.Finished {
 		return diagnostics
+	}
+	for _, halt := range result.Halts[:min(len(result.Halts), shownHalts)] {
+		diagnostics = append(diagnostics, explainHalt(halt))
 	}
 	if result.JournalErr != nil {
 		diagnostics = append(diagnostics, journalFailure(result.JournalErr)...)
@@ -141,6 +144,10 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 	if tail := report.LastLines(f.Log); len(tail) > 0 {
 		fmt.Fprintf(&b, "\nLast output:\n  %s\n", strings.Join(tail, "\n  "))
 	}
+	if f.Evicts != "" {
+		b.WriteString("\nNo member has taken its turn since. The next apply runs `evict` again, with the script as it is then.")
+		return diag.Diagnostic{Summary: fmt.Sprintf("The eviction of %s failed on host %s", f.Evicts, f.Host), Detail: b.String()}
+	}
 	if f.Undo && f.Outcome == host.Refused {
 		return diag.Warn("The undo "+name+" was left out", "The apply went on without it.\n\n"+b.String())[0]
 	}
@@ -185,6 +192,8 @@ func explainCheck(f runner.Failure) diag.Diagnostic {
 		return diag.Warn("A check could not look", detail+"\n\nThe apply went on without it.")[0]
 	case f.Err != nil:
 		return diag.Diagnostic{Summary: "The health of " + f.Instance + " is not known", Detail: detail + "\n\nThe next apply checks again."}
+	case f.Soak:
+		return diag.Diagnostic{Summary: "Instance " + f.Instance + " did not stay healthy", Detail: detail + "\n\nThe roll has stopped there."}
 	}
 	return diag.Diagnostic{Summary: "Instance " + f.Instance + " is not healthy", Detail: detail +
 		"\n\nThe next apply repairs it. If the service only needs longer to start, raise the check's `healthy_within`."}

@@ -23,7 +23,7 @@ import (
 
 // plan makes a plan from the newest record, and refuses one that goes beyond what was approved.
 func (a *apply) plan(target *concerto.Target, gone map[string]bool) (*planner.Plan, diag.List) {
-	plan, diagnostics := preview.Approvable(a.record, target, a.keys(), planner.Options{Gone: gone})
+	plan, diagnostics := preview.Approvable(a.record, target, a.keys(), planner.Options{Gone: gone, Sick: a.sick, Silent: a.silent})
 	if plan == nil || a.approved == nil {
 		return plan, diagnostics
 	}
@@ -82,6 +82,7 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 	config.Ledger, config.Open, config.Needs = books, a.fleet.Open, a.fleet.Needs(plan)
 	config.Journal, config.Report, config.Cancel = a.watchJournal(writer), a.log, a.cancelled
 	config.Secrets, config.SkipChecks = a.settings.Secrets, a.settings.SkipChecks
+	config.Began = func(instance string) bool { return a.fleet.Began(r, instance) }
 	result := runner.Run(ctx, config)
 	if err := writer.Close(); result.JournalErr == nil && err != nil {
 		diagnostics = diag.Warn("The journal may not have reached the disk", diag.Sentence(err))

@@ -15,7 +15,8 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// settle brings back what only stepped aside for a change that has failed, and ends the error with what is still down.
+// settle brings back what only stepped aside for a change that has failed, reverts the groups that ask for it,
+// and ends the error with what is still down.
 func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 	if !a.maySettle(ctx) {
 		return diagnostics
@@ -25,7 +26,27 @@ func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 	for _, c := range a.first.Changes {
 		setback.Leaving[c.Instance] = setback.Leaving[c.Instance] || c.Removed
 	}
-	var returned []string
+	a.beginRevert()
+	returned, problems := a.restore(ctx, setback)
+	diagnostics = append(diagnostics, problems...)
+	var reverted string
+	if len(a.record.Reverting()) > 0 && a.maySettle(ctx) {
+		reverted, problems = a.revert(ctx, setback)
+		more, last := a.restore(ctx, setback)
+		returned, diagnostics = append(returned, more...), slices.Concat(diagnostics, problems, last)
+	}
+	if a.maySettle(ctx) {
+		a.record.EndRolls()
+	}
+	if a.fleet.Replay() != nil {
+		diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
+	}
+	a.markSilent()
+	return endWith(diagnostics, reverted+a.describeService(returned))
+}
+
+// restore runs the plans of settling, and lists the instances that have come back.
+func (a *apply) restore(ctx context.Context, setback planner.Setback) (returned []string, diagnostics diag.List) {
 	// An instance that fails on its way back may hold others up. They go on without it in the next round.
 	for more := true; more && a.maySettle(ctx); {
 		setback.Now, setback.Silent = a.record, a.fleet.Silent()
@@ -45,15 +66,11 @@ func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 		}
 		more = a.last != before && !a.last.Finished && (hasFailedAction(a.last.Failures) || len(a.fleet.Silent()) > silent)
 	}
-	if a.fleet.Replay() != nil {
-		diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
-	}
-	a.markSilent()
-	return endWith(diagnostics, a.describeService(returned))
+	return returned, diagnostics
 }
 
 func hasFailedAction(failures []runner.Failure) bool {
-	return slices.ContainsFunc(failures, func(f runner.Failure) bool { return !f.Undo && f.Outcome != host.Refused })
+	return slices.ContainsFunc(failures, func(f runner.Failure) bool { return !f.Undo && !f.Broken && f.Outcome != host.Refused })
 }
 
 // maySettle is false after Ctrl-C and `cancel`, and for an apply that has neither run nor collected anything.

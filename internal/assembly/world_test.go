@@ -198,7 +198,7 @@ func (m fakeMachine) Runs(_ context.Context, space string) ([]string, error) {
 	return ids, nil
 }
 
-func (m fakeMachine) Prune(_ context.Context, space string, ids []string) error {
+func (m fakeMachine) Prune(_ context.Context, space string, ids []string, _ ...string) error {
 	m.travel("prune")
 	return m.do(func() error {
 		for _, id := range ids {

@@ -113,6 +113,8 @@ func (s *step) String() string {
 		return "to run " + t.Transitions[s.index].Name
 	case checkStep:
 		return "to run its checks"
+	case checkpointStep:
+		return "to let its group go on"
 	default:
 		return "to begin " + s.node.queue[0].behavior
 	}
@@ -177,7 +179,9 @@ func (c *condition) String() string {
 		return fmt.Sprintf("%s to let go of its port %s", n.name, p.name())
 	case Done:
 		return fmt.Sprintf("%s.%s to finish", n.name, n.typ.Transitions[c.signal.index].Name)
-	case Due:
+	case Passed:
+		return n.checkpoints[c.signal.count].awaited(n.name)
+	case Due, Near:
 		return fmt.Sprintf("%s to be about to go down", n.ports[c.signal.index].ref())
 	case Ready:
 		return fmt.Sprintf("%s to come to %s", n.name, n.typ.Transitions[c.signal.index].Name)

@@ -108,6 +108,15 @@ Two instructions queue a job that moves no token. An undo runs the script of a
 transition. It waits at the gate cleanup, and the last in a row gives the signal
 undone. A check asks whether the instance is well, and gives the signal healthy.
 
+A [Checkpoint] is a job of a whole group: a health gate, a soak or an eviction.
+It waits at the gate reach, and gives the signal passed. The signal near says
+that a port has come to the point of going down, so this checks the other members
+at the last moment:
+
+	inspect(web2, 1)
+	order(near(web2, http, 0), reach(web2, 1))
+	order(passed(web2, 1), leave(web2, http, 0))
+
 # Resources and claims
 
 Ports say what must come first. Resources and claims say what must not happen
@@ -128,7 +137,8 @@ checks that run there, and none starts until it has ended.
 
 [Engine.Advance] takes every step that is possible and returns what happened.
 A [Started] event needs an answer, which is [Engine.Finish] or [Engine.Fail]. So
-does a [Checking] event, which comes only if the caller has set RunsChecks.
+do [Checking] and [Reached] events, which come only for a soak or if the caller
+has set RunsChecks.
 
 	e, err := concerto.NewEngine(world, program)
 	if err != nil {

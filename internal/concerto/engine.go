@@ -12,6 +12,9 @@ type Engine struct {
 	// nodes is indexed by NodeID. It includes those that are not yet added or already deleted.
 	nodes   []*node
 	threads []*thread
+	// checkpoints is the program's, and checkpointsLeft counts those that have not passed.
+	checkpoints     []Checkpoint
+	checkpointsLeft int
 	// instructions counts those of all threads.
 	instructions int
 	// cautious is set by Verify. A token that could be the last to leave a
@@ -30,8 +33,8 @@ type Engine struct {
 	claims    map[resourceKey]*claim
 	// rebooted holds the machines that some instance can reboot.
 	rebooted map[string]*machine
-	// RunsChecks makes the engine report each check instruction, and wait for the answer. Otherwise checks pass at
-	// once.
+	// RunsChecks makes the engine report each check, health gate and eviction, and wait for the answer. Otherwise they
+	// pass at once.
 	RunsChecks bool
 	// These four are copied from the World. serial is its OneActionPerInstance.
 	hostCaps    map[string]int
@@ -61,7 +64,7 @@ type action struct {
 // EventKind says what happened.
 type EventKind uint8
 
-// What the engine reports. Only Started and Checking ask for an answer.
+// What the engine reports. Only Started, Checking and Reached ask for an answer.
 const (
 	Started EventKind = iota
 	Added
@@ -79,6 +82,8 @@ const (
 	Diverged
 	// Checking asks for the checks of an instance to be run. Like Started, it needs an answer.
 	Checking
+	// Reached starts a checkpoint, and needs an answer too.
+	Reached
 )
 
 // Event is one thing that happened to a node.
@@ -93,7 +98,7 @@ type Event struct {
 	// AtPlace is set if it began on a place, and so with no action.
 	Renewal, AtPlace bool
 	Port             int
-	// Count is the epoch, or the behavior's position among those pushed, from 1.
+	// Count is the epoch, or the behavior's position among those pushed, from 1, or an index of Program.Checkpoints.
 	Count int
 	// Provider is the other end of a connection.
 	Provider PortRef
@@ -131,18 +136,23 @@ func (e *Engine) Finish(id Action, arm int) {
 	s := e.actions[id].step
 	e.release(id)
 	cause := e.cause(CauseNode{First: s.cause, Action: id})
-	if s.kind == undoStep || s.kind == checkStep {
+	switch s.kind {
+	case checkpointStep:
+		e.passCheckpoint(s, cause)
+	case undoStep, checkStep:
 		s.node.cause = cause
 		e.endJob(s)
-		return
+	default:
+		e.endTransition(s.node, s.index, arm, cause)
 	}
-	e.endTransition(s.node, s.index, arm, cause)
 }
 
 // Fail reports that an action failed. Its token stays on the transition, so its
 // ports stay active. Its locks and its share of the caps are given back.
 func (e *Engine) Fail(id Action) {
-	e.release(id)
+	if e.release(id); e.actions[id].step.kind == checkpointStep {
+		return
+	}
 	n := e.actions[id].step.node
 	n.failed = true
 	// A user of a group may now enter without this member.
@@ -156,9 +166,10 @@ func (e *Engine) Fail(id Action) {
 	}
 }
 
-// Finished reports whether every thread has ended and every queue is empty.
+// Finished reports whether every thread has ended, every queue is empty and every checkpoint has passed.
 func (e *Engine) Finished() bool {
-	return e.busy == 0 && !slices.ContainsFunc(e.threads, func(t *thread) bool { return t.next < len(t.code) })
+	return e.busy+e.checkpointsLeft == 0 &&
+		!slices.ContainsFunc(e.threads, func(t *thread) bool { return t.next < len(t.code) })
 }
 
 // Nodes is the number of nodes, present or not.
@@ -172,6 +183,9 @@ func (e *Engine) Host(id NodeID) string { return e.nodes[id].host }
 
 // Type is a node's type.
 func (e *Engine) Type(id NodeID) *Type { return e.nodes[id].typ }
+
+// Failed reports whether an action or a check of a node has failed.
+func (e *Engine) Failed(id NodeID) bool { return e.nodes[id].failed }
 
 // Present reports whether a node is added and not deleted.
 func (e *Engine) Present(id NodeID) bool { return e.nodes[id].present }

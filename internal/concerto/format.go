@@ -15,7 +15,7 @@ var pointNames = [...]string{
 	Up: "up", Released: "released", Done: "done", Cleared: "cleared", Gone: "gone",
 	Enter: "enter", Acquire: "acquire", Leave: "leave", Begin: "begin", Arrive: "arrive", epochEnded: "over",
 	Due: "due", Ready: "ready", Ended: "ended", Undone: "undone", Healthy: "healthy", Start: "start",
-	CleanUp: "cleanup",
+	CleanUp: "cleanup", Near: "near", Passed: "passed", Reach: "reach",
 }
 
 // String writes the program one instruction a line, threads first.
@@ -36,6 +36,9 @@ func (p *Program) String() string {
 		for _, in := range thread {
 			line(indent, in.String())
 		}
+	}
+	for _, c := range p.Checkpoints {
+		line(c.String())
 	}
 	for _, tie := range p.Ties {
 		line(tie.String())
@@ -89,7 +92,7 @@ func (p Point) String() string {
 	switch p.Kind {
 	case Gone, Arrive, Undone, Healthy, CleanUp:
 		return call(name, p.Instance)
-	case Cleared, Begin, Ended:
+	case Cleared, Begin, Ended, Passed, Reach:
 		return call(name, p.Instance, count)
 	case Released, Acquire:
 		return call(name, p.Instance, strconv.Quote(p.Name), count)

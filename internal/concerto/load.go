@@ -55,6 +55,7 @@ func NewEngine(w *World, p *Program) (*Engine, error) {
 	}
 	l.loadWorld()
 	l.loadThreads(p.Threads)
+	l.loadCheckpoints(p.Checkpoints)
 	for i := range p.Ties {
 		l.loadTie(i, &p.Ties[i])
 	}
@@ -314,8 +315,8 @@ func (l *loader) loadTie(index int, tie *Tie) {
 func (l *loader) loadOrder(index int, o Order) {
 	l.line = o.Line
 	if o.After.Kind >= Enter || o.Before.Kind < Enter {
-		l.fail("an order takes a signal (up, released, done, cleared, gone, due, ready, ended, undone or healthy) " +
-			"and then a gate (enter, acquire, leave, begin, arrive, start or cleanup)")
+		l.fail("an order takes a signal (up, released, done, cleared, gone, due, near, ready, ended, undone, healthy " +
+			"or passed) and then a gate (enter, acquire, leave, begin, arrive, start, cleanup or reach)")
 		return
 	}
 	source, signal := l.point(o.After)
@@ -335,6 +336,14 @@ func (l *loader) point(p Point) (*node, pointKey) {
 	switch p.Kind {
 	case Cleared, Gone, Begin, Arrive, Ended, Undone, Healthy, CleanUp:
 		return l.node(p.Instance), key
+	case Reach, Passed:
+		n := l.node(p.Instance)
+		if n != nil {
+			if _, declared := n.checkpoints[p.Count]; !declared {
+				l.fail(fmt.Sprintf("%s has no checkpoint with the number %d", p.Instance, p.Count))
+			}
+		}
+		return n, key
 	case Done, Ready, Start:
 		if n := l.node(p.Instance); n != nil {
 			if index, ok := l.transition(n, p.Name); ok {
@@ -348,7 +357,7 @@ func (l *loader) point(p Point) (*node, pointKey) {
 		kind, key.kind = Claim, Enter
 	case Released:
 		kind, key.kind = Claim, epochEnded
-	case Up, Leave, Due:
+	case Up, Leave, Due, Near:
 	}
 	found := l.port(kind, PortRef{p.Instance, p.Name})
 	if found == nil {

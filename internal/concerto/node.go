@@ -29,6 +29,8 @@ type node struct {
 	gates map[pointKey]*gate
 	// signals lists, by point, the conditions that are met when this node gets there.
 	signals map[pointKey][]*condition
+	// checkpoints holds the kinds of its checkpoints, by their Count.
+	checkpoints map[int]CheckpointKind
 	// idleWaiters wait for the queue to empty.
 	idleWaiters []*thread
 	// parked holds the steps that wait for something, so that Blocks can explain them.

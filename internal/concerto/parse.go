@@ -76,6 +76,10 @@ var forms = map[string][]string{
 	"waitall":  {""},
 	"undo":     {"instance, transition"},
 	"check":    {"instance"},
+	"inspect":  {"instance, number"},
+	"soak":     {"instance, number, duration"},
+	"evict":    {"instance, number"},
+	"meet":     {"instance, number"},
 	"thread":   {""},
 	"tie":      {"user, use_port, epochs, provider, provide_port, epoch"},
 	"loose":    {"user, use_port, epochs, provider, provide_port, epoch"},
@@ -92,6 +96,7 @@ var pointForms = map[string][]string{
 	"due": {"instance, provide_port, epoch"}, "ended": {"instance, position"},
 	"ready": {"instance, transition, position"}, "start": {"instance, transition, position"},
 	"undone": {"instance"}, "cleanup": {"instance"}, "healthy": {"instance"},
+	"near": {"instance, provide_port, epoch"}, "reach": {"instance, number"}, "passed": {"instance, number"},
 }
 
 // match finds a phrase's keyword, whatever its case and underscores, and checks the number of arguments.
@@ -140,6 +145,8 @@ func (p *parser) statement(s phrase) {
 		if order := (Order{After: p.point(a[0]), Before: p.point(a[1]), Line: p.line}); !p.failed {
 			program.Orders = append(program.Orders, order)
 		}
+	case "inspect", "soak", "evict", "meet":
+		p.checkpoint(CheckpointKind(slices.Index(checkpointNames[:], keyword)), a)
 	case "estimate":
 		estimate := Estimate{Instance: p.name(a[0]), Transition: p.name(a[1]), Duration: p.duration(a[2]), Line: p.line}
 		if !p.failed {
@@ -147,6 +154,16 @@ func (p *parser) statement(s phrase) {
 		}
 	default:
 		p.instruction(Op(slices.Index(opNames[:], keyword)), a)
+	}
+}
+
+func (p *parser) checkpoint(kind CheckpointKind, arguments []phrase) {
+	c := Checkpoint{Kind: kind, Instance: p.name(arguments[0]), Count: p.count(p.text(arguments[1])), Line: p.line}
+	if kind == Soak {
+		c.Duration = p.duration(arguments[2])
+	}
+	if !p.failed {
+		p.program.Checkpoints = append(p.program.Checkpoints, c)
 	}
 }
 

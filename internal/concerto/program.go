@@ -41,6 +41,8 @@ type Program struct {
 	Threads [][]Instruction
 	Ties    []Tie
 	Orders  []Order
+	// Checkpoints are the jobs of groups.
+	Checkpoints []Checkpoint
 	// Estimates overrides declared durations.
 	Estimates []Estimate
 }
@@ -105,7 +107,7 @@ type Point struct {
 	Instance string
 	// Name is a port, a claim or a transition, as the kind needs.
 	Name string
-	// Count is an epoch, or the position of a behavior among those pushed, from 1.
+	// Count is an epoch, or the position of a behavior among those pushed, from 1, or a checkpoint's number.
 	Count int
 }
 
@@ -124,6 +126,8 @@ const (
 	Ended                       // a behavior has ended
 	Undone                      // the undos that lead the instance's queue have run
 	Healthy                     // the instance's checks have passed
+	Near                        // a provide port would go down in an epoch, but for its users and for orders
+	Passed                      // a checkpoint has passed
 	Enter                       // a use port's epoch begins
 	Acquire                     // a claim's epoch begins
 	Leave                       // a provide port goes down in an epoch
@@ -131,6 +135,7 @@ const (
 	Arrive                      // the instance is added
 	Start                       // the action of a transition starts, in a behavior
 	CleanUp                     // an undo starts
+	Reach                       // a checkpoint starts
 	epochEnded                  // a use port's epoch has ended (a signal for ties only)
 )
 

@@ -13,13 +13,14 @@ const (
 	endBehaviorStep
 	undoStep
 	checkStep
+	checkpointStep
 )
 
 // step is a move that is due, and may be waiting for a guard.
 type step struct {
 	node *node
 	kind stepKind
-	// index is the place or the transition.
+	// index is the place, the transition or the checkpoint.
 	index int
 	cause Cause
 	// obstacle is what the step last waited for.
@@ -44,6 +45,8 @@ func (e *Engine) try(s *step) {
 		}
 	case checkStep:
 		e.check(s)
+	case checkpointStep:
+		e.reach(s)
 	case leaveStep:
 		e.leave(s)
 	case beginActionStep:
@@ -111,6 +114,14 @@ func (e *Engine) leave(s *step) {
 // Until then it parks the step, and returns false.
 func (e *Engine) announce(s *step, closing []*port) bool {
 	n := s.node
+	tell := func(kind PointKind) {
+		for _, p := range closing {
+			if key := (pointKey{kind, p.index, p.begun}); n.signals[key] != nil && n.othersWaitToLeave(p) {
+				e.signal(n, key, s.cause)
+			}
+		}
+	}
+	tell(Near)
 	for _, p := range closing {
 		if g := n.gates[pointKey{Leave, p.index, p.begun}]; g != nil && g.ordered > 0 {
 			return e.pass(s, g)
@@ -118,11 +129,7 @@ func (e *Engine) announce(s *step, closing []*port) bool {
 			s.cause = e.later(s.cause, g.cause)
 		}
 	}
-	for _, p := range closing {
-		if key := (pointKey{Due, p.index, p.begun}); n.signals[key] != nil && n.othersWaitToLeave(p) {
-			e.signal(n, key, s.cause)
-		}
-	}
+	tell(Due)
 	return true
 }
 

@@ -14,6 +14,7 @@ type Target struct {
 	Types       map[string]*Type
 	Hosts       map[string]Host
 	Instances   map[string]Instance
+	Groups      map[string]Group
 	MaxParallel int // 0: no cap
 	Unknown     Unknowns
 }
@@ -26,7 +27,7 @@ type Unknowns struct {
 	// Instances lists those left out of Target.Instances because their
 	// presence, type, net, host key, behaviors, connections or options are unknown.
 	Instances []string
-	// Timing is set when an estimate, a lock or a cap is unknown.
+	// Timing is set when an estimate, a lock, a cap or a group is unknown.
 	Timing bool
 	// HostStates lists the hosts whose `state` is unknown. They are planned as up.
 	HostStates []string

@@ -153,6 +153,7 @@ func (e *Engine) del(t *thread, n *node) bool {
 	}
 	for i := range n.ports {
 		if p := &n.ports[i]; p.kind == Provide && p.tokens > 0 {
+			e.signal(n, pointKey{Near, i, p.begun}, t.cause)
 			e.signal(n, pointKey{Due, i, p.begun}, t.cause)
 		}
 	}

@@ -24,7 +24,9 @@ func Assembly(arguments Value, hash Hasher) (*concerto.Target, diag.List) {
 	if given {
 		nameNode.CheckName(name, true)
 	}
-	target := ReadCatalog(required("types"), root("hosts")).ReadTarget(required("instances"), hash)
+	catalog, instances := ReadCatalog(required("types"), root("hosts")), required("instances")
+	target := catalog.ReadTarget(instances, hash)
+	catalog.ReadGroups(target, root("groups"), instances, root("hosts"))
 	target.Name = name
 	target.MaxParallel = limit.parallelism()
 	target.Unknown.Timing = target.Unknown.Timing || !limit.Known()

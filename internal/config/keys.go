@@ -20,6 +20,9 @@ var (
 		"type", "host", "behaviors", "params", "connections", "max_unavailable", "triggers",
 		"estimates", "protect", "on_remove", "moved_from", "assume",
 	}
+	groupKeys = []string{
+		"members", "max_unavailable", "batches", "batch_by", "last", "soak", "on_failure", "data", "evict",
+	}
 	hostKeys = []string{
 		"address", "port", "user", "id", "credentials", "host_key", "bastion", "sudo",
 		"connect_timeout", "max_parallel_actions", "state", "labels",

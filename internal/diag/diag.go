@@ -27,6 +27,8 @@ const (
 	NameTaken
 	// StaleJournal says that the journal tells of an apply that the hosts do not know.
 	StaleJournal
+	// Halted says that a health gate has stayed shut.
+	Halted
 )
 
 // Diagnostic is one error or warning. Summary is a headline, and Detail is in full sentences.

@@ -36,7 +36,7 @@ type Machine interface {
 	Marker(ctx context.Context, assembly string) (string, error)
 	SetMarker(ctx context.Context, assembly, content string) error
 	Runs(ctx context.Context, space string) ([]string, error)
-	Prune(ctx context.Context, space string, ids []string) error
+	Prune(ctx context.Context, space string, ids []string, keep ...string) error
 	Clear(ctx context.Context, space string) error
 }
 

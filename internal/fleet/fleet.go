@@ -58,6 +58,8 @@ type Fleet struct {
 	sites   map[string]*site
 	// residents holds, by machine, what the first plan says of the instances there.
 	residents map[string]*residents
+	// uploads lists, by machine, the uploads that are in effect at the start.
+	uploads map[string][]string
 	// gone holds the machines whose instances are dropped if they are to be removed.
 	gone map[string]bool
 }
@@ -102,7 +104,7 @@ func New(config Config, prior *record.Record, plan *planner.Plan) *Fleet {
 	return &Fleet{
 		config: config, pool: config.NewPool(config.Settings), machines: maps.Clone(start.Machines), name: start.Name,
 		owner: rand.Text(), ours: ours, knows: knows, limited: limited(start), sites: map[string]*site{}, gone: map[string]bool{},
-		residents: residentsOf(plan),
+		residents: residentsOf(plan), uploads: start.UploadsInEffect(),
 	}
 }
 
@@ -210,12 +212,8 @@ func (f *Fleet) Approach(ctx context.Context, plan *planner.Plan) {
 
 // approachPeers tries the hosts of members that are to serve while others take their turns.
 func (f *Fleet) approachPeers(ctx context.Context, plan *planner.Plan) {
-	for _, roll := range plan.Rolls {
-		for _, key := range roll.Hosts {
-			if f.machines[key].Marked != "" {
-				f.approach(ctx, key, briefly)
-			}
-		}
+	for _, key := range plan.WatchedMachines() {
+		f.approach(ctx, key, briefly)
 	}
 }
 

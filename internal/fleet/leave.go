@@ -75,7 +75,7 @@ func (f *Fleet) Leave(r *record.Record, end Ending) {
 	if end.Unheard {
 		state = f.ours.State
 	}
-	used := r.Inhabited()
+	used, uploads := r.Inhabited(), r.UploadsInEffect()
 	vacates := end.Finished && slices.ContainsFunc(ready, func(st *site) bool { return !used[st.key] })
 	// Two hosts may share a home directory, so those that stay are marked last.
 	if vacates {
@@ -95,7 +95,7 @@ func (f *Fleet) Leave(r *record.Record, end Ending) {
 		if len(st.old) == 0 || !end.Finished {
 			return nil
 		}
-		return st.machine.Prune(ctx, st.space, st.old)
+		return st.machine.Prune(ctx, st.space, st.old, uploads[st.key]...)
 	})
 }
 

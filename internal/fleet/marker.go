@@ -119,7 +119,7 @@ type knowledge struct {
 	spent    map[string]int
 	inFlight map[string]bool
 	stamps   map[string]bool
-	// undos holds the ids of the queued undos, which may have started already.
+	// undos holds the ids of the queued undos and evictions, which may have started already.
 	undos map[record.RunID]bool
 }
 
@@ -134,6 +134,11 @@ func knowledgeOf(r *record.Record) knowledge {
 	k.stamps[Marker{Serial: r.Serial, Digest: r.Digest}.stamp()] = true
 	for _, m := range r.Machines {
 		k.stamps[m.Stamp] = true
+	}
+	for _, g := range r.Groups {
+		for _, leaver := range g.Evictions {
+			k.undos[r.NextEviction(leaver)] = true
+		}
 	}
 	for name, in := range r.Instances {
 		for _, undo := range in.Undo {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
@@ -152,6 +153,18 @@ func (f *Fleet) Replay() func(key string, id record.RunID) bool {
 	return func(key string, id record.RunID) bool { return slices.Contains(f.sites[key].unknown, id) }
 }
 
+// Began reports whether an apply whose result was lost has run something of an instance, beyond the runs that are spent.
+func (f *Fleet) Began(r *record.Record, instance string) bool {
+	in := r.Instances[instance]
+	if in == nil {
+		return false
+	}
+	st := f.sites[in.Host]
+	return st != nil && closed(st.surveyed) && !st.overruled && slices.ContainsFunc(st.unknown, func(id record.RunID) bool {
+		return id.Count > r.Runs[id.Name] && strings.HasPrefix(id.Action(), instance+".")
+	})
+}
+
 // Losses reports the surveyed machines that have lost their marker.
 func (f *Fleet) Losses() diag.List {
 	var losses diag.List
@@ -198,7 +211,7 @@ func (f *Fleet) mark(ctx context.Context, st *site) error {
 		}
 	}
 	if st.overruled && len(ids) > 0 {
-		if err := st.machine.Prune(ctx, st.space, ids); err != nil {
+		if err := st.machine.Prune(ctx, st.space, ids, f.uploads[st.key]...); err != nil {
 			return err
 		}
 	}

@@ -20,16 +20,13 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// checksAtOnce bounds the checks on one host, so that they do not time out for their own number.
-const checksAtOnce = 16
-
 // Round is the checks of one refresh.
 type Round struct {
 	record    *record.Record
 	byMachine map[string][]*probe
 }
 
-// Prepare finds the check of each place on which an instance rests.
+// Prepare finds the check of each place on which an instance rests, and the script `last` of each member in service.
 func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Round {
 	round := &Round{record: r, byMachine: map[string][]*probe{}}
 	for _, name := range slices.Sorted(maps.Keys(r.Instances)) {
@@ -41,6 +38,11 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{
 				instance: name, place: place, entry: in, check: r.TypeOf(in).Def.Checks[place],
 				action: runner.Check(r, name, in, place, secrets), err: keys.CheckSecrets(r, in),
+			})
+		}
+		if state := r.Serving(in); r.Groups[in.Group].Last != "" && state != nil && state.InService(in.Behaviors) {
+			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{
+				instance: name, entry: in, action: runner.Last(r, name, in, secrets), err: keys.CheckSecrets(r, in),
 			})
 		}
 	}
@@ -90,6 +92,13 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 			doubted = append(doubted, fmt.Sprintf("Host %s: %s.", record.HostName(key), findings[m.Doubt]))
 		}
 		for _, p := range round.byMachine[key] {
+			if p.place == "" {
+				last, doubt := p.isLast(hostErrs[i] == nil && m.Doubt == "")
+				if changed, p.entry.Last = changed || last != p.entry.Last, last; doubt != "" {
+					undecided = append(undecided, fmt.Sprintf("The script `last` on %s %s.", p.instance, doubt))
+				}
+				continue
+			}
 			unreachable := hostErrs[i] != nil
 			changed, p.entry.Unreachable = changed || unreachable != p.entry.Unreachable, unreachable
 			if hostErrs[i] != nil || m.Doubt != "" && !p.halfRepaired {
@@ -135,9 +144,9 @@ func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, ke
 		return "", err
 	}
 	var checks errgroup.Group
-	checks.SetLimit(checksAtOnce)
+	checks.SetLimit(runner.ChecksAtOnce)
 	for _, p := range round.byMachine[key] {
-		if p.halfRepaired = p.repairedBy(round.record, visit.Repair); p.err == nil && !p.halfRepaired && visit.Doubt == "" {
+		if p.halfRepaired = p.place != "" && p.repairedBy(round.record, visit.Repair); p.err == nil && !p.halfRepaired && visit.Doubt == "" {
 			checks.Go(func() error {
 				p.result, p.err = runner.RunCheck(ctx, visit.Machine, p.action)
 				return nil

@@ -11,7 +11,7 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// probe is one check of one place.
+// probe is one check of one place or, without a place, the script `last` on one member.
 type probe struct {
 	instance, place string
 	entry           *record.Instance
@@ -45,6 +45,14 @@ func (p *probe) repairedBy(r *record.Record, runs []record.RunID) bool {
 // verdict tells a service that is down from a check that could not look.
 func (p *probe) verdict() (healthy bool, doubt string) {
 	if p.halfRepaired && p.err == nil {
+		return false, ""
+	}
+	return runner.Verdict(p.result, p.err)
+}
+
+// isLast reads the result of the script `last`, if that was run.
+func (p *probe) isLast(run bool) (last bool, doubt string) {
+	if !run {
 		return false, ""
 	}
 	return runner.Verdict(p.result, p.err)

@@ -57,8 +57,9 @@ func (m *Machine) Runs(ctx context.Context, space string) ([]string, error) {
 	return ids, err
 }
 
-// Prune removes these runs, and the files and uploads that no other run needs.
-func (m *Machine) Prune(ctx context.Context, space string, ids []string) error {
+// Prune removes these runs, and the files and uploads that no other run needs. keep holds the SHA-256 of uploads that
+// stay all the same.
+func (m *Machine) Prune(ctx context.Context, space string, ids []string, keep ...string) error {
 	if err := checkNames(append([]string{space}, ids...)...); err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (m *Machine) Prune(ctx context.Context, space string, ids []string) error {
 		if err := l.remove(ctx, space, files); err != nil {
 			return err
 		}
-		return m.sweep(ctx, l, space)
+		return m.sweep(ctx, l, space, keep)
 	})
 }
 
@@ -89,7 +90,7 @@ func (l *link) condense(ctx context.Context, space string, run Ended) {
 
 var sweepable = regexp.MustCompile(`^(work|upload)\.[a-z0-9]+$`)
 
-func (m *Machine) sweep(ctx context.Context, l *link, space string) error {
+func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []string) error {
 	dir := quote(l.space(space))
 	listing, err := l.output(ctx, "[ ! -d "+dir+" ] || (cd "+dir+` && printf '%s\n' work.* upload.*)`)
 	if err != nil {
@@ -108,6 +109,9 @@ func (m *Machine) sweep(ctx context.Context, l *link, space string) error {
 		return err
 	}
 	needed := map[string]bool{}
+	for _, hash := range keep {
+		needed["upload."+hash] = true
+	}
 	for _, c := range claims {
 		for _, entry := range c.needs {
 			needed[entry] = true

@@ -34,7 +34,9 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 		return "", "", err
 	}
 	defer turn.leave()
-	if present, err := l.call(ctx, words("test -f", path)); err != nil || present.status == 0 {
+	// The same content may be there under another name, as for a revert to a file that has since been renamed.
+	relink := "(for f in " + quote(dir) + `/*; do [ -f "$f" ] && exec ln "$f" ` + quote(path) + "; done; false)"
+	if present, err := l.call(ctx, words("test -f", path)+" || "+relink); err != nil || present.status == 0 {
 		return entry, path, err
 	}
 	file, err := os.Open(u.Path)

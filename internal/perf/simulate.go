@@ -36,6 +36,9 @@ type Span struct {
 	After concerto.Action
 }
 
+// soak stands for a soak where a transition is expected.
+var soak = &concerto.Transition{Name: concerto.Soak.String()}
+
 // none stands for the start of the program where an action is expected.
 const none concerto.Action = -1
 
@@ -71,14 +74,16 @@ func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Sch
 			if port, down := outages.Observe(event); port != "" {
 				s.noteOutage(outages, port, down)
 			}
-			if event.Kind != concerto.Started {
+			if event.Kind != concerto.Started && event.Kind != concerto.Reached {
 				continue
 			}
 			t, name := e.Type(event.Node), e.Name(event.Node)
-			tr := &t.Transitions[event.Transition]
-			span := Span{
-				Instance: concerto.BaseName(name), Host: e.Host(event.Node), Transition: tr,
-				Start: s.Total, End: s.Total + durations(name, t, tr), After: s.last,
+			span := Span{Instance: concerto.BaseName(name), Host: e.Host(event.Node), Start: s.Total, After: s.last}
+			if event.Kind == concerto.Reached {
+				span.Transition, span.End = soak, s.Total+p.Checkpoints[event.Count].Duration
+			} else {
+				span.Transition = &t.Transitions[event.Transition]
+				span.End = s.Total + durations(name, t, span.Transition)
 			}
 			s.Spans = append(s.Spans, span)
 			running.Push(ending{span.End, event.Action})

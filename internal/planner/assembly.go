@@ -25,6 +25,10 @@ type assembly struct {
 	byRank []*instance
 	// useCount and provideCount are the numbers of ports of each kind. The ids of the ports lie below them.
 	useCount, provideCount int
+	// renamedFrom holds the former name of each instance that `moved_from` has renamed.
+	renamedFrom map[string]string
+	// groups is in name order.
+	groups []*group
 	// machineKeys maps a machine's key in prior to its key in start, where an action is in flight.
 	machineKeys map[string]string
 	// neighbours lists, by machine, the instances there. It has only the machines that some instance can reboot.
@@ -57,6 +61,11 @@ type instance struct {
 	drained bool
 	// machine is its key in assembly.neighbours, or empty.
 	machine string
+	// sick and silent are set when a health gate of this apply has found its check to fail, or its host not to answer.
+	sick, silent bool
+	// seat is its place in the group that it ends in or is removed from, or nil. seats also has the one that it gives up.
+	seat  *seat
+	seats []*seat
 	// failed lists the transitions that have failed, if a new trigger is to run before they do again.
 	failed []int
 	// predecessor and successor join the two halves of a replacement.
@@ -116,9 +125,6 @@ type reason struct {
 }
 
 func (in *instance) removed() bool { return in.want == nil }
-
-// verifies reports whether its thread ends with its checks.
-func (in *instance) verifies() bool { return !in.fixed && !in.removed() && in.entry.Repairing }
 
 // undoes reports whether its thread begins with an undo that has a script.
 func (in *instance) undoes() bool {

@@ -137,3 +137,8 @@ func (u *usePort) before(member *providePort) *providePort {
 	}
 	return nil
 }
+
+// hasTurn reports whether a provider at the start is a member at the end, itself or as its successor. If not, it leaves.
+func (u *usePort) hasTurn(p *providePort) bool {
+	return u.is(isMember, p) || u.is(isMember, providePortOf(p.provider.successor, p.ref().Port))
+}

@@ -27,6 +27,10 @@ type wayDecisions struct {
 	lateArrivals map[*usePort]bool
 	// forced holds, for a group, the members that go down together whatever its cap says.
 	forced map[*usePort]map[*providePort]bool
+	// untimed holds the members of named groups that do so.
+	untimed map[*seat]bool
+	// advanced numbers, from 1, the members that go ahead of their order. A later one goes ahead of an earlier one.
+	advanced map[*seat]int
 }
 
 // orderDecisions loosens or changes the order between instances. It never changes a way.
@@ -75,6 +79,8 @@ func newDecisions() *decisions {
 			mustLeave:     map[*usePort]bool{},
 			lateArrivals:  map[*usePort]bool{},
 			forced:        map[*usePort]map[*providePort]bool{},
+			untimed:       map[*seat]bool{},
+			advanced:      map[*seat]int{},
 		},
 		order: orderDecisions{
 			noDelay:       map[*usePort]bool{},

@@ -15,6 +15,12 @@ type ordering struct {
 	// change.
 	tieOrigins   []tieOrigin
 	orderOrigins []orderOrigin
+	// checkpoints goes into the program too. duties has the same indexes, and points into pools.
+	checkpoints []concerto.Checkpoint
+	duties      []Duty
+	pools       []Pool
+	// soaks holds the soak that follows an instance's turn.
+	soaks map[*instance]concerto.Checkpoint
 	// tied marks, by id, the use ports that have a tie.
 	tied []bool
 	// readsEarly marks, by id, the use ports that may be left with old data.
@@ -47,8 +53,16 @@ const (
 	delay orderKind = iota
 	// passedDelay passes a delay on to the users of the delayed instance.
 	passedDelay
-	// turnWait keeps a group within its cap.
+	// turnWait keeps a list within its cap.
 	turnWait
+	// rollWait puts the batches, gates, soaks and evictions of a named group one after the other.
+	rollWait
+	// lateGate keeps a health gate waiting until its members are about to go down.
+	lateGate
+	// trafficWait begins a soak once its members are back in a list.
+	trafficWait
+	// founderWait keeps the founders of a group waiting for each other's data.
+	founderWait
 	// leaverWait does the same for the members that leave a group whose user does not drain them.
 	leaverWait
 	// anchorWait keeps the members of a group up until its anchor is.
@@ -67,7 +81,7 @@ const (
 	lateAside
 	// undoWait makes an undo obey ports: its providers are up, and its users have drained it.
 	undoWait
-	// healthWait keeps users and the next turn waiting until a repaired instance has passed its checks.
+	// healthWait keeps users and the next turn waiting until an instance has passed its checks.
 	healthWait
 	// returnWait holds a machine that was lost until its former holders have let go, and its owed teardowns have run.
 	returnWait
@@ -84,6 +98,8 @@ type orderOrigin struct {
 	use *usePlan
 	// instance is the one that the order is for, where use is nil or does not say.
 	instance *instance
+	// roll is set for a rollWait.
+	roll *roll
 	// giver and taker are the two sides of a hand-over.
 	giver, taker holding
 }
@@ -100,14 +116,32 @@ type orderBuilder struct {
 	waitsForTurn map[*providePort]bool
 	// ahead lists, by machine that reboots, the members elsewhere that must be back before one there may go down.
 	ahead map[string][]*providePort
+	// turnsOn lists, by machine that reboots, the points with which its members' turns in named groups begin.
+	turnsOn map[string][]concerto.Point
+	// gated holds the ports that have a health gate just before they go down.
+	gated map[*providePort]bool
+	// checkpointsOf counts the checkpoints of each instance.
+	checkpointsOf map[*instance]int
+	// poolsOfLists and poolsOfRolls hold indexes of result.pools.
+	poolsOfLists map[*usePort]int
+	poolsOfRolls map[*group]int
+	pools        pools
 }
 
 // orderInstances orders the ways of the instances through their ports, groups and claims.
 func orderInstances(a *assembly, w *ways, decided orderDecisions) *ordering {
 	b := &orderBuilder{ways: w, assembly: a, decided: decided, result: &ordering{
 		tied: make([]bool, a.useCount), readsEarly: make([]bool, a.useCount), uncertain: map[*instance]bool{},
-		undoFrees: map[*instance]bool{},
-	}, held: map[*instance][]int{}, waitsForTurn: map[*providePort]bool{}, ahead: map[string][]*providePort{}}
+		undoFrees: map[*instance]bool{}, soaks: map[*instance]concerto.Checkpoint{},
+	},
+		held: map[*instance][]int{}, waitsForTurn: map[*providePort]bool{}, ahead: map[string][]*providePort{},
+		turnsOn: map[string][]concerto.Point{}, gated: map[*providePort]bool{}, checkpointsOf: map[*instance]int{},
+		poolsOfLists: map[*usePort]int{}, poolsOfRolls: map[*group]int{},
+		pools: pools{map[string]int{}, map[gateKey]concerto.Checkpoint{}},
+	}
+	for i := range w.rolls {
+		b.orderRoll(&w.rolls[i])
+	}
 	for _, in := range a.instances {
 		for _, u := range in.uses {
 			b.orderPort(&w.uses[u.id])
@@ -122,6 +156,9 @@ func orderInstances(a *assembly, w *ways, decided orderDecisions) *ordering {
 	b.orderReturns()
 	b.orderDelays()
 	b.orderHandOvers()
+	for i := range w.rolls {
+		b.gateAgain(&w.rolls[i])
+	}
 	return b.result
 }
 
@@ -156,9 +193,9 @@ func (in *instance) stepPoint(kind concerto.PointKind, step int) concerto.Point 
 	return concerto.Point{Kind: kind, Instance: in.node, Count: step + 1}
 }
 
-// awaitHealth holds a point back until a provider that is being repaired has passed its checks.
+// awaitHealth holds a point back until a provider that is repaired, or takes a turn, has passed its checks.
 func (b *orderBuilder) awaitHealth(p *providePort, then concerto.Point) {
-	if in := p.provider; in.verifies() && p.upAtEnd() {
+	if in := p.provider; b.verifies(in) && p.upAtEnd() {
 		b.prefer(in.point(concerto.Healthy), then, orderOrigin{kind: healthWait, instance: in})
 	}
 }

@@ -61,7 +61,7 @@ func (b *orderBuilder) awaited(u *usePlan) []concerto.Point {
 			continue
 		}
 		if b.lastEpoch(p) > 0 {
-			signals = append(signals, b.finallyUp(p))
+			signals = append(signals, b.backAndWell(p))
 		}
 		signals = append(signals, b.publications(u, p)...)
 	}

@@ -6,12 +6,13 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 )
 
-// orderCap keeps a group within its cap. Each member goes down once the one that is width places ahead of it is back.
+// orderCap keeps a list within its cap. Each member goes down once the one that is width places ahead of it is back.
 func (b *orderBuilder) orderCap(u *usePlan) {
 	t := &u.turns
 	if t.width <= 0 {
 		return
 	}
+	begins := b.gateTurns(u)
 	for i := max(t.out, t.width); i < len(t.all); i++ {
 		first := i - t.width
 		if i < t.out+t.width {
@@ -19,33 +20,44 @@ func (b *orderBuilder) orderCap(u *usePlan) {
 			first = 0
 		}
 		for _, ahead := range t.all[first : i-t.width+1] {
-			if ahead.up != nil {
-				leave := t.all[i].down.point(concerto.Leave, 0)
-				b.order(b.finallyUp(ahead.up), leave, orderOrigin{kind: turnWait, use: u})
-				b.awaitHealth(ahead.up, leave)
-				b.waitsForTurn[t.all[i].down] = true
-				b.noteAhead(ahead.up, t.all[i].down.provider.machine)
+			if down := t.all[i].down; ahead.up != nil {
+				b.awaitTurn(ahead, begins[down], orderOrigin{kind: turnWait, use: u})
+				b.waitsForTurn[down] = true
+				b.noteAhead(ahead.up, down.provider.machine)
 			}
 		}
+	}
+}
+
+// awaitTurn holds a point back until a member is up again, and healthy.
+func (b *orderBuilder) awaitTurn(t turn, then concerto.Point, origin orderOrigin) {
+	if t.up != nil {
+		b.order(b.finallyUp(t.up), then, origin)
+		b.awaitHealth(t.up, then)
 	}
 }
 
 // orderLeavers gives the last turns to members that go down for good while the user still has them.
 // The turn of a leaver ends with the behavior that takes its port down.
 func (b *orderBuilder) orderLeavers(u *usePlan, leavers []*providePort) {
-	if !u.group || len(leavers) == 0 {
+	origin := orderOrigin{kind: leaverWait, use: u}
+	// A named group gives its leavers their turns itself.
+	leavers = slices.DeleteFunc(leavers, func(p *providePort) bool {
+		return b.placeOf(p.provider).batch > 0 && p.provider.seat.group.MaxUnavailable <= u.maxUnavailable
+	})
+	if !u.group || len(leavers) == 0 || b.decided.dropped[origin.preference()] {
 		return
 	}
 	var ends []concerto.Point
 	for _, t := range u.turns.all {
 		if t.up != nil {
-			ends = append(ends, b.finallyUp(t.up))
+			ends = append(ends, b.backAndWell(t.up))
 		}
 	}
 	width := max(1, u.turns.width)
 	for _, p := range leavers {
-		if len(ends) >= width {
-			b.prefer(ends[len(ends)-width], p.point(concerto.Leave, 0), orderOrigin{kind: leaverWait, use: u})
+		if begin := b.gateTurn(u, p, origin); len(ends) >= width {
+			b.order(ends[len(ends)-width], begin, origin)
 		}
 		end := p.provider.point(concerto.Gone)
 		if step := b.of(p.provider).trace(p.port).released; step >= 0 {
@@ -53,6 +65,14 @@ func (b *orderBuilder) orderLeavers(u *usePlan, leavers []*providePort) {
 		}
 		ends = append(ends, end)
 	}
+}
+
+// backAndWell is the point at which a member's turn is over.
+func (b *orderBuilder) backAndWell(p *providePort) concerto.Point {
+	if b.verifies(p.provider) {
+		return p.provider.point(concerto.Healthy)
+	}
+	return b.finallyUp(p)
 }
 
 // tieDrains ties each renewal of a user that drains its group to all members but one batch.
@@ -92,6 +112,8 @@ func (b *orderBuilder) tieDrains(u *usePlan) {
 		}
 		if u.lateArrivals && u.before(p) == nil && p != u.turns.anchor {
 			from = final
+		} else if epochs := b.of(in).trace(u.port).epochs; hasTurn && from <= len(epochs) {
+			b.awaitTraffic(u, p, epochs[from-1].step)
 		}
 		if from == final {
 			continue

@@ -61,11 +61,15 @@ func (b *orderBuilder) drainSteps(u *usePlan) [][]int {
 
 // busyFirst reports whether a provider runs something, or waits for something, before a port goes down.
 func (b *orderBuilder) busyFirst(p *providePort) bool {
+	return b.worksFirst(p) || b.gated[p] || slices.Contains(b.held[p.provider], 0)
+}
+
+// worksFirst reports whether a provider runs something before a port goes down.
+func (b *orderBuilder) worksFirst(p *providePort) bool {
 	in, w := p.provider, b.of(p.provider)
-	released := w.trace(p.port).released
-	if released != 0 {
+	if w.trace(p.port).released != 0 {
 		return len(w.steps) > 0 || len(in.entry.Undo) > 0
 	}
 	inside := func(transition int) bool { return in.typ.InGroup(p.port, in.typ.OnSpot(transition)) }
-	return len(in.entry.Undo) > 0 || slices.Contains(b.held[in], 0) || slices.ContainsFunc(w.steps[0].Fired, inside)
+	return len(in.entry.Undo) > 0 || slices.ContainsFunc(w.steps[0].Fired, inside)
 }

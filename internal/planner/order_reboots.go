@@ -35,7 +35,8 @@ func (b *orderBuilder) orderReboots() {
 			} else {
 				prepared = len(reboots) == 0 || b.orderAside(in, reboots)
 			}
-			if !prepared {
+			// A member without ports has nothing to step aside from, and so takes no turn.
+			if !prepared || in.seat != nil && in.servesAtStart() && !b.hasTurn(in) && len(reboots) > 0 {
 				b.result.unprepared = append(b.result.unprepared, in)
 			}
 		}
@@ -92,14 +93,14 @@ func (b *orderBuilder) orderLateAside(in *instance, first reboot) {
 	if own == nil || slices.ContainsFunc(own.traces, func(t trace) bool { return t.released >= 0 }) {
 		return
 	}
-	var signals []concerto.Point
+	signals := slices.Clone(b.turnsOn[in.machine])
 	// A port of the rebooting instance that goes down first cannot wait for the reboot. Its users are late for it.
 	closes := func(p *providePort) bool { return p != nil && p.inUse && b.closes(p) }
 	if !slices.ContainsFunc(first.instance.provides, closes) {
 		signals = append(signals, first.point(concerto.Ready))
 	}
 	for _, member := range b.ahead[in.machine] {
-		if signals = append(signals, b.finallyUp(member)); member.provider.verifies() {
+		if signals = append(signals, b.finallyUp(member)); b.verifies(member.provider) {
 			signals = append(signals, member.provider.point(concerto.Healthy))
 		}
 	}

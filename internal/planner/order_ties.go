@@ -66,13 +66,14 @@ func (b *orderBuilder) tieFirstEpochs(u *usePlan, pivot int) {
 	}
 	var leavers []*providePort
 	for _, p := range u.relied {
-		hasTurn := u.is(isMember, p) || u.is(isMember, providePortOf(p.provider.successor, p.ref().Port))
+		hasTurn := u.hasTurn(p)
 		// A user that has read one member only is not carried by the others.
 		carried := u.passive() || hasTurn && len(u.relied) > 1
 		loose := u.rolls() && carried && (b.closes(p) || !u.is(isMember, p)) || !p.upAtStart()
 		b.tie(u, 0, last, p, 0, loose)
 		if loose && b.closes(p) && u.turns.anchor != nil {
-			b.order(b.finallyUp(u.turns.anchor), p.point(concerto.Leave, 0), orderOrigin{kind: anchorWait, use: u})
+			origin := orderOrigin{kind: anchorWait, use: u}
+			b.awaitTurn(turn{up: u.turns.anchor}, b.gateTurn(u, p, origin), origin)
 			b.waitsForTurn[p] = true
 		}
 		if loose && b.closes(p) && !hasTurn {

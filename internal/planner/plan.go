@@ -26,22 +26,18 @@ type Plan struct {
 	// Goals holds the places of the instances that do not end where their `behaviors` lead, because their host is not
 	// up.
 	Goals map[string][]string
-	// Rolls has an entry for each group whose members take turns.
-	Rolls []Roll
+	// Pools has an entry for each named group in which something happens, and for each list that has health gates.
+	Pools []Pool
+	// Duties says what each of Program.Checkpoints is about.
+	Duties []Duty
+	// Lists tells how the members of plain lists take their turns.
+	Lists []ListRoll
 	// MachineKeys maps a machine's key in the prior record to its key in Start, where an action is in flight.
 	MachineKeys map[string]string
 }
 
 func (p *Plan) Idle(prior *record.Record) bool {
 	return len(p.Changes) == 0 && !prior.Open && !prior.Creating && p.Start.SameContent(prior)
-}
-
-// Roll is a group in which some members go down while others serve.
-type Roll struct {
-	// Dependents are the members that go down, and their user if it drains them, by their names in the program.
-	Dependents []string
-	// Hosts are those of the members that are counted on to serve meanwhile.
-	Hosts []string
 }
 
 // TornDown lists the instances that are removed, lose their machine or may lose data.
@@ -96,6 +92,8 @@ type Change struct {
 	Claims map[string]concerto.ClaimNames
 	// Verifies is set when its checks must pass at the end.
 	Verifies bool
+	// Joins is set when it counts as a member of its group from its first step on. Soaks is set when a soak follows.
+	Joins, Soaks bool
 	// UndoFrees is set when its undos must succeed, because a claim depends on them.
 	UndoFrees bool
 	Reasons   []string
@@ -117,49 +115,28 @@ type Step struct {
 func newPlan(a *assembly, solved *solution) *Plan {
 	plan := &Plan{
 		Start: a.start, World: solved.world.World, Program: &solved.program.Program, MachineKeys: a.machineKeys,
-		Uncertain: uncertainNames(a, solved.uncertain), Goals: a.goals, Rolls: rollsOf(solved.ways),
+		Uncertain: uncertainNames(a, solved.uncertain), Goals: a.goals,
+		Pools: solved.order.pools, Duties: solved.order.duties, Lists: listRolls(solved.ways),
 	}
 	why := explainChanges(a, solved.ways, solved.program)
 	for _, in := range a.instances {
 		w, idle := solved.ways.of(in), !solved.program.threaded[in.id] && in.inFlight == nil
 		if !idle {
 			c := newChange(in, w, why[in.id])
-			c.UndoFrees, plan.Changes = solved.order.undoFrees[in], append(plan.Changes, c)
+			_, soaks := solved.order.soaks[in]
+			c.Verifies, c.UndoFrees = solved.ways.verifies(in), solved.order.undoFrees[in]
+			c.Soaks, c.Joins = soaks && c.Verifies, in.seat != nil && in.servesAtEnd()
+			plan.Changes = append(plan.Changes, c)
 		}
 		if !in.fixed {
 			finishRecord(in, w, idle)
 		}
 	}
 	a.start.Orphans = slices.Concat(a.start.Orphans, solved.order.orphans)
+	finishGroups(a, solved)
 	plan.Warnings = gatherWarnings(a, solved)
 	plan.Renamed, plan.Assumed = restated(a)
 	return plan
-}
-
-func rollsOf(w *ways) []Roll {
-	var rolls []Roll
-	for _, u := range w.uses {
-		turns := u.turns.all[u.turns.out:]
-		if len(turns) == 0 || len(u.members) < 2 {
-			continue
-		}
-		var roll Roll
-		for _, t := range turns {
-			roll.Dependents = append(roll.Dependents, t.down.provider.node)
-		}
-		if u.drains {
-			roll.Dependents = append(roll.Dependents, u.user.node)
-		}
-		for _, m := range u.members {
-			if e := m.provider.entry; m.upAtStart() && !e.Unreachable {
-				roll.Hosts = append(roll.Hosts, e.Host)
-			}
-		}
-		slices.Sort(roll.Hosts)
-		roll.Hosts = slices.Compact(roll.Hosts)
-		rolls = append(rolls, roll)
-	}
-	return rolls
 }
 
 func newChange(in *instance, w *way, why explanation) *Change {
@@ -169,7 +146,7 @@ func newChange(in *instance, w *way, why explanation) *Change {
 		Added: in.added, Removed: in.removed(), Forgotten: in.forgotten,
 		TornDown: lost.some || goes, Forbidden: lost.forbidden || goes && in.entry.Protect, Destructive: lost.actions,
 		InFlight: in.inFlight, Steps: slices.Clone(w.steps), Reasons: why.texts(),
-		Drained: in.drained, Claims: in.claims, Verifies: in.verifies(),
+		Drained: in.drained, Claims: in.claims,
 	}
 	if in.successor != nil {
 		c.Successor = in.successor.entry.Host
@@ -188,8 +165,8 @@ func newChange(in *instance, w *way, why explanation) *Change {
 	return c
 }
 
-// finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It is the only
-// writer of the start record after reconcile.
+// finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It and
+// finishGroups are the only writers of the start record after reconcile.
 func finishRecord(in *instance, w *way, idle bool) {
 	in.entry.Returning = in.entry.Returning && !idle
 	if idle && !in.drained {

@@ -84,7 +84,9 @@ func (x explainer) explain(in *instance, threaded bool) {
 		e.add("it has to step aside for others", in.name+"'s stepping aside")
 	case len(in.entry.Undo) > 0:
 		e.add("a failed action is still to be undone", in.name+"'s undo")
-	case in.verifies():
+	case in.entry.Soaking:
+		e.add("its soak is unfinished", in.name+"'s soak")
+	case x.verifies(in):
 		e.add("it is not known to be healthy", in.name+"'s check")
 	default:
 		e.add("its connections change, which needs no action now", in.name+"'s connections")

@@ -36,6 +36,9 @@ func gatherWarnings(a *assembly, solved *solution) diag.List {
 			}
 		}
 	}
+	for i := range solved.ways.rolls {
+		found.aboutRoll(&solved.ways.rolls[i], solved)
+	}
 	for _, in := range solved.order.unprepared {
 		found.add("A reboot hits instances that are in service", fmt.Sprintf(
 			"%s cannot step aside for the reboot of host %s, and is not started again afterwards.", in.name,
@@ -105,7 +108,7 @@ func (found warningLines) aboutDroppedWaits(in *instance, dropped map[preference
 			in.name, record.HostName(in.entry.Host)))
 	}
 	if dropped[preference{kind: healthWait, instance: in}] {
-		found.add("A repair is relied on before its check has passed", fmt.Sprintf(
+		found.add("An instance is relied on before its check has passed", fmt.Sprintf(
 			"Those who wait for %s go on before it is checked, since it cannot finish without them.", in.name))
 	}
 }

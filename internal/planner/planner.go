@@ -13,6 +13,8 @@ import (
 type Options struct {
 	// Gone lists machines, by their key in Plan.Start, whose instances are forgotten if they are to be removed.
 	Gone map[string]bool
+	// Sick and Silent hold the members whose check has failed at a health gate, or whose host did not answer there.
+	Sick, Silent map[string]bool
 }
 
 // Make plans the way from prior to target, and leaves prior as it is. A target without instances is a destroy.
@@ -49,6 +51,7 @@ func attempt(req request) (plan *Plan, resumes bool, problems diag.List) {
 // solution holds the results of the round whose program passed the proof.
 type solution struct {
 	world   *world
+	finder  *finder
 	decided *decisions
 	ways    *ways
 	order   *ordering
@@ -71,7 +74,7 @@ func solve(a *assembly) (*solution, diag.List) {
 			}
 			continue
 		}
-		if problems := checkCaps(a, ways); problems != nil {
+		if problems := append(checkCaps(a, ways), checkRolls(ways)...); problems != nil {
 			return nil, problems
 		}
 		order := orderInstances(a, ways, decided.order)
@@ -88,7 +91,7 @@ func solve(a *assembly) (*solution, diag.List) {
 			return nil, problems
 		}
 		if proof.finished {
-			return &solution{world, decided, ways, order, program, uncertain}, nil
+			return &solution{world, finder, decided, ways, order, program, uncertain}, nil
 		}
 		finder.effort += proofEffort * len(a.instances)
 		if problems := repairs.afterDeadlocks(proof.deadlocks); problems != nil {

@@ -18,14 +18,14 @@ type program struct {
 // writeProgram turns the ways into threads, and joins them with the ties and orders.
 func writeProgram(a *assembly, w *ways, order *ordering) *program {
 	written := &program{
-		Program:  concerto.Program{Ties: order.ties, Orders: order.orders},
+		Program:  concerto.Program{Ties: order.ties, Orders: order.orders, Checkpoints: order.checkpoints},
 		threaded: make([]bool, len(a.instances)),
 	}
 	for _, in := range a.instances {
 		if in.fixed {
 			continue
 		}
-		if code := thread(in, w.of(in), order); len(code) > 0 {
+		if code := thread(in, w.of(in), w.verifies(in), order); len(code) > 0 {
 			written.threaded[in.id] = true
 			written.Threads = append(written.Threads, code)
 			written.Estimates = append(written.Estimates, newEstimates(a.prior, in)...)
@@ -58,7 +58,7 @@ func newEstimates(prior *record.Record, in *instance) []concerto.Estimate {
 }
 
 // thread lists the instructions of one instance. It is empty if the instance has nothing to do.
-func thread(in *instance, w *way, order *ordering) []concerto.Instruction {
+func thread(in *instance, w *way, verifies bool, order *ordering) []concerto.Instruction {
 	var code, last []concerto.Instruction
 	if in.added {
 		code = append(code, concerto.Instruction{
@@ -96,7 +96,7 @@ func thread(in *instance, w *way, order *ordering) []concerto.Instruction {
 	for _, step := range w.steps {
 		code = append(code, concerto.Instruction{Op: concerto.PushB, Instance: in.node, Name: step.Behavior})
 	}
-	if in.verifies() {
+	if verifies {
 		code = append(code, concerto.Instruction{Op: concerto.Check, Instance: in.node})
 	}
 	if in.removed() && len(w.steps) > 0 {

@@ -76,7 +76,7 @@ type deadlock struct {
 // wait is one thing that an instance waits for, traced back to the line of the program that causes it.
 type wait struct {
 	concerto.Block
-	waiter *instance
+	waiter, awaited *instance
 	// tie and ends are set when the rule is a tie's, and order is set when it is an order's. They point into the
 	// ordering.
 	tie   *concerto.Tie
@@ -103,7 +103,7 @@ func prove(w *world, written *program, order *ordering) (proof, diag.List) {
 }
 
 func newWait(w *world, order *ordering, b concerto.Block) wait {
-	traced := wait{Block: b, waiter: w.instances[b.Node]}
+	traced := wait{Block: b, waiter: w.instances[b.Node], awaited: w.instances[b.On]}
 	switch b.Rule.Kind {
 	case concerto.TieEntry, concerto.TieHold:
 		traced.tie, traced.ends = &order.ties[b.Rule.Index], &order.tieOrigins[b.Rule.Index]

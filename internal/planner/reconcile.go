@@ -39,7 +39,7 @@ func newReconciler(req request) *reconciler {
 	return &reconciler{
 		assembly: &assembly{
 			prior: req.prior, target: req.target, start: req.prior.Clone(),
-			machineKeys: map[string]string{}, goals: map[string][]string{},
+			machineKeys: map[string]string{}, goals: map[string][]string{}, renamedFrom: map[string]string{},
 		},
 		request: req,
 		current: make(map[string]*instance, len(req.target.Instances)),
@@ -73,6 +73,7 @@ func reconcile(req request) (*assembly, diag.List) {
 		r.wire(in)
 	}
 	r.rank()
+	r.reconcileGroups()
 	r.findNeighbours()
 	r.freeOrphans()
 	return r.assembly, nil
@@ -103,7 +104,7 @@ func (r *reconciler) rename() {
 		return
 	}
 	for old, name := range renamed {
-		r.start.Instances[name] = r.start.Instances[old]
+		r.start.Instances[name], r.renamedFrom[name] = r.start.Instances[old], old
 		delete(r.start.Instances, old)
 	}
 	follow := func(ref *concerto.PortRef) {
@@ -146,7 +147,7 @@ func (r *reconciler) reconcileInstance(name string) {
 	if key := entry.Host; entry.Progress.Has(record.Running) {
 		defer func() { r.machineKeys[key] = entry.Host }()
 	}
-	r.former[name] = old
+	r.former[name], old.sick, old.silent = old, r.request.options.Sick[name], r.request.options.Silent[name]
 	if record.IsOwed(name) {
 		why := "its teardown has been owed since its host was lost"
 		if r.start.Machines[r.keyInStart(entry.Host)].State == concerto.HostLost {

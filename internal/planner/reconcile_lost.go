@@ -87,7 +87,7 @@ func (r *reconciler) owe(name string, entry *record.Instance) {
 		return
 	}
 	delete(r.start.Instances, name)
-	if entry.Forget || entry.FirstDeployment && entry.Progress == nil && len(entry.Behaviors) == 0 {
+	if entry.Forget || entry.Untouched() {
 		return
 	}
 	if r.start.Instances[record.OwedKey(name, entry)] = entry; entry.Assumed != "" {

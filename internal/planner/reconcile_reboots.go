@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -31,4 +32,31 @@ func (r *reconciler) findNeighbours() {
 			r.neighbours[in.machine] = append(others, in)
 		}
 	}
+	if len(r.groups) > 0 {
+		r.orderMachinesBySeats()
+	}
+}
+
+// orderMachinesBySeats renames the machines so that they sort as their members do. Reboots go in that order.
+func (r *reconciler) orderMachinesBySeats() {
+	renamed := make(map[string][]*instance, len(r.neighbours))
+	for machine, all := range r.neighbours {
+		var first *seat
+		last := false
+		for _, in := range all {
+			if s := in.seat; s != nil {
+				if last = last || s.last; first == nil || s.group.id < first.group.id {
+					first = s
+				}
+			}
+		}
+		if first != nil {
+			machine = fmt.Sprintf("~%t %09d %09d %s", last, first.group.id, first.position, machine)
+		}
+		for _, in := range all {
+			in.machine = machine
+		}
+		renamed[machine] = all
+	}
+	r.neighbours = renamed
 }

@@ -22,6 +22,8 @@ type repairer struct {
 	finder  *finder
 	decided *decisions
 	round   int
+	// handled holds the rolls whose turns have been looked at for the deadlock at hand.
+	handled map[*roll]bool
 }
 
 // afterFailure decides how to go on when an instance has no way. It returns the error if there is nothing to try.
@@ -44,6 +46,7 @@ func (r *repairer) afterFailure(f *failure) diag.List {
 func (r *repairer) afterDeadlocks(deadlocks []deadlock) diag.List {
 	var problems diag.List
 	for _, d := range deadlocks {
+		r.handled = map[*roll]bool{}
 		if r.finder.effort < effortLimit && r.applyRemedy(d) {
 			continue
 		}

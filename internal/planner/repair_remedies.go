@@ -14,6 +14,10 @@ func (r *repairer) applyRemedy(d deadlock) bool {
 	remedies := []remedy{
 		r.drop(lateLeave),
 		r.drop(lateAside),
+		r.drop(trafficWait),
+		r.drop(founderWait),
+		r.drop(lateGate),
+		r.restoring(r.advance),
 		r.overtake,
 		r.skipDelay,
 		r.drop(healthWait),
@@ -21,11 +25,12 @@ func (r *repairer) applyRemedy(d deadlock) bool {
 		r.drop(undoWait),
 		r.drop(fallbackWait),
 		r.drop(leaverWait),
-		r.admitLater,
+		r.restoring(r.admitLater),
 		r.tieEarlierIfFresh,
-		r.stopDraining,
-		func(wt wait) bool { return r.giveUpCap(wt, d) },
-		r.leavePort,
+		r.restoring(r.stopDraining),
+		r.restoring(func(wt wait) bool { return r.giveUpCap(wt, d) }),
+		r.restoring(func(wt wait) bool { return r.giveUpTurns(wt, d) }),
+		r.restoring(r.leavePort),
 		r.releaseTogether,
 		r.releaseClaim,
 		r.tieEarlier,
@@ -119,15 +124,7 @@ func (r *repairer) giveUpCap(wt wait, d deadlock) bool {
 		return false
 	}
 	u, forced := wt.order.use, r.decided.ways.forced
-	// The first suspects are the members that wait for a provider of their own, or that one waits for.
-	waiting, tied := map[*instance]bool{}, map[*instance]bool{}
-	for _, other := range d.waits {
-		waiting[other.waiter] = true
-		if other.tie != nil {
-			tied[other.ends.use.user] = true
-		}
-	}
-	for _, suspects := range []map[*instance]bool{tied, waiting} {
+	for _, suspects := range d.suspects() {
 		changed := false
 		for _, t := range u.turns.all {
 			if t.down == nil || forced[u.usePort][t.member] {
@@ -145,6 +142,71 @@ func (r *repairer) giveUpCap(wt wait, d deadlock) bool {
 		}
 	}
 	return false
+}
+
+// suspects lists the instances whose turns may be behind a deadlock. The first suspects are those that wait for a
+// provider of their own, or that one waits for.
+func (d deadlock) suspects() []map[*instance]bool {
+	waiting, tied := map[*instance]bool{}, map[*instance]bool{}
+	for _, wt := range d.waits {
+		waiting[wt.waiter] = true
+		if wt.tie != nil {
+			tied[wt.ends.use.user] = true
+		}
+	}
+	return []map[*instance]bool{tied, waiting}
+}
+
+// restoring wraps a remedy that changes the turns. The orders that were dropped before it may have been dropped in vain,
+// so they come back. That ends, since such a remedy is never taken back.
+func (r *repairer) restoring(try remedy) remedy {
+	return func(wt wait) bool {
+		changed := try(wt)
+		if changed {
+			clear(r.decided.order.dropped)
+			clear(r.decided.order.noDelay)
+		}
+		return changed
+	}
+}
+
+// giveUpTurns does for a named group what giveUpCap does for a list.
+func (r *repairer) giveUpTurns(wt wait, d deadlock) bool {
+	if !wt.orderedBy(rollWait) || r.handled[wt.order.roll] {
+		return false
+	}
+	roll, untimed := wt.order.roll, r.decided.ways.untimed
+	r.handled[roll] = true
+	for _, suspects := range d.suspects() {
+		count := len(untimed)
+		for _, b := range roll.batches {
+			for _, s := range b.seats {
+				if b.kind != recovering && (suspects[s.before] || suspects[s.after]) {
+					untimed[s] = true
+				}
+			}
+		}
+		if len(untimed) > count {
+			return true
+		}
+	}
+	return false
+}
+
+// advance lets a member go first, if another whose turn is earlier needs its change and can stay up meanwhile.
+func (r *repairer) advance(wt wait) bool {
+	needs := wt.orderedBy(handOver) || (wt.orderedBy(delay) || wt.orderedBy(dataWait)) && !wt.order.use.leaving ||
+		wt.Rule.Kind == concerto.TieEntry && !wt.ends.use.leaving
+	early, late, ahead := wt.waiter.seat, wt.awaited.seat, r.decided.ways.advanced
+	if !needs || early == nil || late == nil || early.group != late.group || ahead[late] > 0 {
+		return false
+	}
+	first, then, batches := r.ways.placeOf(wt.waiter).batch, r.ways.placeOf(wt.awaited).batch, r.ways.rolls[late.group.id].batches
+	if first == 0 || then <= first || batches[then-1].kind != changing || batches[first-1].kind <= ailing {
+		return false
+	}
+	ahead[late] = len(ahead) + 1
+	return true
 }
 
 // leavePort makes a user leave a port in which it was meant to stay while its providers change.

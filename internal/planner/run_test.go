@@ -47,6 +47,8 @@ type action struct {
 	views map[int][]concerto.Member
 	// check is set for the checks that end a repair. Its Task has only a name.
 	check *ledger.Verification
+	// checkpoint is set for a health gate, a soak or an eviction. Its Task has only a name too.
+	checkpoint *concerto.Event
 }
 
 func (a *action) String() string { return a.Instance + "." + a.Transition.Name }
@@ -188,6 +190,8 @@ func (r *run) advance() []*action {
 			v := r.Verification(event)
 			task := &ledger.Task{Instance: v.Instance, Entry: v.Entry, Transition: &concerto.Transition{Name: "check"}}
 			r.launch(&action{Task: task, node: event.Node, check: &v})
+		case concerto.Reached:
+			r.reach(event)
 		default:
 		}
 	}
@@ -329,6 +333,10 @@ func (r *run) succeed(a *action, arm int, outputs map[string]string) {
 		r.Pass(*a.check)
 		return
 	}
+	if a.checkpoint != nil {
+		r.pass(*a.checkpoint)
+		return
+	}
 	if a.Undo && a.Transition.Run != "" {
 		r.CleanedUp(a.Task, a.Transition.Name, true)
 		r.forgetDoubts(a.node)
@@ -341,6 +349,8 @@ func (r *run) fail(a *action) {
 	switch {
 	case a.check != nil:
 		r.Reject(*a.check, r.Record.CheckedPlaces(a.Entry))
+	case a.checkpoint != nil:
+		r.halt(*a.checkpoint)
 	case a.UndoFrees():
 		r.Withdraw(a.Task)
 	case a.Undo:

@@ -19,6 +19,8 @@ type Setback struct {
 	Leaving map[string]bool
 	// Silent holds the machines that cannot be used.
 	Silent map[string]bool
+	// Sick holds the members whose check has failed at a health gate.
+	Sick map[string]bool
 }
 
 // Settle plans the least that restores service after a failure. Each instance that only stepped aside goes back to
@@ -27,7 +29,10 @@ type Setback struct {
 func Settle(s Setback) (*Plan, diag.List) {
 	left := map[string]bool{}
 	for {
-		a := s.reconcile(left)
+		st := s.newSettler(left)
+		st.chooseMoves()
+		st.build()
+		a := st.assembly
 		moving := slices.DeleteFunc(slices.Clone(a.instances), func(in *instance) bool { return in.fixed })
 		if len(moving) == 0 {
 			return nil, nil
@@ -49,11 +54,13 @@ func Settle(s Setback) (*Plan, diag.List) {
 	}
 }
 
-// settler builds the assembly for Settle. Its instances are those that move, and their providers, which are fixed.
+// settler builds the assembly for Settle or Revert. Its instances are those that move, and their providers, which are fixed.
 type settler struct {
 	*reconciler
 	Setback
 	finder *finder
+	// names lists all instances of the record.
+	names []string
 	// candidates holds the instances that may move, and moves what those that do are to be connected to.
 	candidates map[string]*instance
 	moves      map[string]*move
@@ -70,23 +77,22 @@ type move struct {
 	bans        []requirement
 }
 
-func (s Setback) reconcile(left map[string]bool) *assembly {
+// newSettler finds the instances that may move, apart from those that are to be left.
+func (s Setback) newSettler(left map[string]bool) *settler {
 	st := &settler{
-		reconciler: newReconciler(request{prior: s.Now, target: s.Target}), Setback: s, finder: newFinder(),
+		reconciler: newReconciler(request{prior: s.Now, target: s.Target, abandonAll: true}), Setback: s, finder: newFinder(),
 		candidates: map[string]*instance{}, moves: map[string]*move{}, taken: map[claimKey][]string{},
 		inUse: map[concerto.PortRef]bool{},
 	}
-	names := slices.Sorted(maps.Keys(st.start.Instances))
-	for _, name := range names {
+	st.names = slices.Sorted(maps.Keys(st.start.Instances))
+	for _, name := range st.names {
 		st.noteClaims(name)
-		st.noteUses(st.start.Instances[name])
+		st.noteUses(st.start.Instances[name], false)
 		if in := st.candidate(name); in != nil && !left[name] {
 			st.candidates[name] = in
 		}
 	}
-	st.chooseMoves(names)
-	st.build(names)
-	return st.assembly
+	return st
 }
 
 func (st *settler) noteClaims(name string) {
@@ -109,12 +115,15 @@ func (st *settler) noteClaims(name string) {
 	}
 }
 
-func (st *settler) noteUses(e *record.Instance) {
+// noteUses notes the ports that an instance is in. If members take turns, a list that nobody drains can spare them.
+func (st *settler) noteUses(e *record.Instance, inTurns bool) {
 	t := st.start.TypeOf(e)
 	state := st.start.Serving(e)
 	for name, use := range e.Uses {
+		port, _ := t.PortIndex(concerto.Use, name)
 		// Where an instance with a fault is, nobody knows.
-		if port, _ := t.PortIndex(concerto.Use, name); state != nil && e.Progress == nil && !state.Active[port] {
+		if state != nil && e.Progress == nil && !state.Active[port] ||
+			inTurns && use.Group && len(use.Read) > 1 && !t.Ports[port].Renewable {
 			continue
 		}
 		for _, read := range use.Read {
@@ -185,21 +194,24 @@ func (st *settler) halfChanged(name string, e *record.Instance, want *concerto.I
 	return applied && pending
 }
 
-// build lists the instances that move and their providers, and wires them.
-func (st *settler) build(names []string) {
-	provides := map[string]bool{}
+// build lists the instances that move, their providers and the other members of their groups, and wires them.
+func (st *settler) build() {
+	provides, groups := map[string]bool{}, map[string]bool{}
 	for name, m := range st.moves {
+		if group := st.start.Instances[name].Group; group != "" {
+			groups[group] = true
+		}
 		for port, connection := range m.connections {
 			for _, ref := range slices.Concat(connection.Members, st.start.Instances[name].Uses[port].Members) {
 				provides[ref.Instance] = true
 			}
 		}
 	}
-	for _, name := range names {
+	for _, name := range st.names {
 		in, m := st.candidates[name], st.moves[name]
 		if m != nil {
 			in.want.Connections, in.own, st.start.Instances[name] = m.connections, m.bans, in.entry
-		} else if e := st.start.Instances[name]; provides[name] {
+		} else if e := st.start.Instances[name]; provides[name] || groups[e.Group] {
 			t := st.start.TypeOf(e)
 			state := cmp.Or(st.start.Serving(e), t.StateOf())
 			in = &instance{name: name, node: name, entry: e, typ: t, want: &concerto.Instance{}, start: state,

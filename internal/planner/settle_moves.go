@@ -8,20 +8,9 @@ import (
 )
 
 // chooseMoves decides who moves. Each instance that returns may let its users follow, so those are looked at again.
-func (st *settler) chooseMoves(names []string) {
-	users := map[string][]string{}
-	for _, name := range names {
-		if in := st.candidates[name]; in != nil {
-			for port := range in.typ.Def.Uses {
-				wanted, previous := st.providers(in, port)
-				for _, ref := range slices.Concat(wanted, previous) {
-					users[ref.Instance] = append(users[ref.Instance], name)
-				}
-			}
-		}
-	}
-	queued := map[string]bool{}
-	for todo := slices.Clone(names); len(todo) > 0; todo = todo[1:] {
+func (st *settler) chooseMoves() {
+	users, queued := st.usersByProvider(), map[string]bool{}
+	for todo := slices.Clone(st.names); len(todo) > 0; todo = todo[1:] {
 		name := todo[0]
 		in := st.candidates[name]
 		if queued[name] = false; in == nil {
@@ -45,6 +34,22 @@ func (st *settler) chooseMoves(names []string) {
 			}
 		}
 	}
+}
+
+// usersByProvider lists the candidates that use an instance, or are to.
+func (st *settler) usersByProvider() map[string][]string {
+	users := map[string][]string{}
+	for _, name := range st.names {
+		if in := st.candidates[name]; in != nil {
+			for port := range in.typ.Def.Uses {
+				wanted, previous := st.providers(in, port)
+				for _, ref := range slices.Concat(wanted, previous) {
+					users[ref.Instance] = append(users[ref.Instance], name)
+				}
+			}
+		}
+	}
+	return users
 }
 
 // providers lists those that the target gives a port, and those that its user has read and that are still there.
@@ -82,26 +87,13 @@ func (st *settler) isUp(ref concerto.PortRef) bool {
 // findMove returns nil if an instance has nothing to do, or no harmless way to do it.
 // With regroup, it also takes up the members that serve now in the ports that it is in.
 func (st *settler) findMove(in *instance, regroup bool) *move {
-	m := &move{connections: map[string]concerto.Connection{}, renews: map[string]bool{}}
-	m.bans = []requirement{{kind: neverDestroy}, {kind: neverReboot}}
+	m := st.restrict(in, regroup)
 	var demands []requirement
 	for port, def := range in.typ.Ports {
-		switch def.Kind {
-		case concerto.Use:
-			if st.connect(m, in, port, regroup); m.renews[def.Name] {
-				demands = append(demands, requirement{kind: renew, port: port})
-			}
-		case concerto.Claim:
-			key := in.claimKey(def.Name, in.claims[def.Name].Next)
-			orphaned := slices.ContainsFunc(st.start.Orphans, func(o record.Orphan) bool { return o.Claim == key.name })
-			if orphaned || slices.ContainsFunc(st.taken[key], func(holder string) bool { return holder != in.name }) {
-				m.bans = append(m.bans, requirement{kind: neverRenew, port: port})
-			}
-		case concerto.Provide:
+		if def.Kind == concerto.Use && m.renews[def.Name] {
+			demands = append(demands, requirement{kind: renew, port: port})
 		}
-		stays := in.goal.Active[port] && (def.Kind == concerto.Provide || def.Kind == concerto.Use && in.resume == nil)
-		used := def.Kind == concerto.Provide && st.inUse[concerto.PortRef{Instance: in.name, Port: def.Name}]
-		if in.start.Active[port] && (stays || used) {
+		if in.start.Active[port] && in.goal.Active[port] && (def.Kind == concerto.Provide || def.Kind == concerto.Use && in.resume == nil) {
 			m.bans = append(m.bans, requirement{kind: neverRelease, port: port})
 		}
 	}
@@ -120,6 +112,28 @@ func (st *settler) findMove(in *instance, regroup bool) *move {
 	}
 	for key := range in.claimsAt(in.goal, nextName) {
 		st.taken[key] = append(st.taken[key], in.name)
+	}
+	return m
+}
+
+// restrict chooses an instance's providers, and bans what would harm those that do not move.
+func (st *settler) restrict(in *instance, regroup bool) *move {
+	m := &move{connections: map[string]concerto.Connection{}, renews: map[string]bool{}, bans: slices.Clone(revertBans)}
+	for port, def := range in.typ.Ports {
+		switch def.Kind {
+		case concerto.Use:
+			st.connect(m, in, port, regroup)
+		case concerto.Claim:
+			key := in.claimKey(def.Name, in.claims[def.Name].Next)
+			orphaned := slices.ContainsFunc(st.start.Orphans, func(o record.Orphan) bool { return o.Claim == key.name })
+			if orphaned || slices.ContainsFunc(st.taken[key], func(holder string) bool { return holder != in.name }) {
+				m.bans = append(m.bans, requirement{kind: neverRenew, port: port})
+			}
+		case concerto.Provide:
+			if in.start.Active[port] && st.inUse[concerto.PortRef{Instance: in.name, Port: def.Name}] {
+				m.bans = append(m.bans, requirement{kind: neverRelease, port: port})
+			}
+		}
 	}
 	return m
 }

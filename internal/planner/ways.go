@@ -17,6 +17,10 @@ type ways struct {
 	uses []usePlan
 	// rebooters holds, by machine, the instances whose ways reboot it.
 	rebooters map[string]map[*instance]bool
+	// rolls is indexed by group.id. Unless the stage failed, it agrees with the ways of all members.
+	rolls []roll
+	// verified is indexed by instance.id, and is set once all ways are chosen.
+	verified []bool
 }
 
 // choice is the way of one instance.

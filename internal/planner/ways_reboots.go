@@ -43,12 +43,16 @@ func (c *chooser) noteReboots(in *instance, w *way) {
 		if neighbour != in {
 			c.deferred = append(c.deferred, neighbour)
 		}
+		for _, s := range neighbour.seats {
+			c.staleRolls[s.group] = true
+		}
 	}
 }
 
 // moreWork reports whether an instance is left to look at. It takes up the deferred ones when no other is.
 func (c *chooser) moreWork() bool {
 	if len(c.work) == 0 {
+		c.replanRolls()
 		for _, in := range c.deferred {
 			c.revisit(in)
 		}

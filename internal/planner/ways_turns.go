@@ -33,6 +33,8 @@ type turnOrder struct {
 	drainsSick bool
 	// unavailable lists the members that count against the cap for the whole change.
 	unavailable []*providePort
+	// aheadOfArrivals is set when a named group has a member go before its newcomers are there.
+	aheadOfArrivals bool
 }
 
 // turn is one member's time out of service. A replaced member goes down as one instance and comes back as another.
@@ -42,18 +44,59 @@ type turn struct {
 	member   *providePort
 	// machine is that of the member, if it goes down there for a reboot.
 	machine string
+	// group and place say when the member has its turn in its named group, if it has one.
+	group *group
+	place place
+}
+
+// follows reports whether a named group has this turn wait for the end of an earlier one.
+func (t turn) follows(earlier turn) bool {
+	return t.place.batch > 0 && earlier.place.batch > 0 && (t.group != earlier.group || t.place.batch != earlier.place.batch)
+}
+
+func (w *ways) newTurn(down, member *providePort) turn {
+	t := turn{down: down, up: member, member: member, place: w.placeOf(member.provider)}
+	if down != nil {
+		t.machine = w.rebootOf(member.provider)
+	}
+	if t.place.batch > 0 {
+		t.group = member.provider.seat.group
+	}
+	return t
+}
+
+// inRollOrder sorts turns as their named groups do. The members of no group keep their order, and go first.
+func inRollOrder(turns []turn) {
+	at := slices.IndexFunc(turns, func(t turn) bool { return t.group != nil })
+	if at < 0 {
+		return
+	}
+	first := turns[at].group
+	mixed := slices.ContainsFunc(turns, func(t turn) bool { return t.group != first })
+	id := func(t turn) int {
+		if t.group == nil {
+			return -1
+		}
+		return t.group.id
+	}
+	slices.SortStableFunc(turns, func(a, b turn) int {
+		if mixed && a.machine != b.machine {
+			return cmp.Compare(a.machine, b.machine)
+		}
+		return cmp.Or(cmp.Compare(id(a), id(b)), cmp.Compare(a.place.index, b.place.index))
+	})
 }
 
 // orderTurns decides in which order the members of a use port go down, and how many at once. The forced members go
 // down together, so they count as out from the start.
 func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 	var order turnOrder
-	var out, joining, returning, stopping []turn
+	var out, entering, returning, stopping []turn
 	var arrival *providePort
-	steady, serving := false, false
+	steady, serving, lastArrival := false, false, 0
 	for _, m := range w.inRebootOrder(u.members) {
 		old := u.before(m)
-		t := turn{down: old, up: m, member: m, machine: w.rebootOf(m.provider)}
+		t := w.newTurn(cmp.Or(old, m.serving()), m)
 		serving = serving || old != nil && old.upAtStart() && u.is(isRelied, old)
 		if !m.upAtEnd() {
 			t.up = nil
@@ -63,21 +106,24 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 			if arrival == nil && m.upAtEnd() {
 				arrival = m
 			}
-			if t.down = m.serving(); u.group && t.down != nil && t.up != nil && w.closes(t.down) && !forced[m] {
-				joining = append(joining, t)
+			if t.down == nil && t.group != nil && w.rolls[t.group.id].batches[t.place.batch-1].kind == joining {
+				lastArrival = max(lastArrival, t.place.batch)
+			}
+			if u.group && t.down != nil && t.up != nil && w.closes(t.down) && !forced[m] {
+				entering = append(entering, t)
 			}
 		case !old.upAtStart() && t.up != nil:
-			out = append(out, turn{up: m, member: m})
+			out = append(out, w.newTurn(nil, m))
 			order.drainsSick = order.drainsSick || u.is(isRelied, old) && old.provider.undoes()
-		case !old.upAtStart(), !w.closes(old) && m.provider.entry.Unreachable:
+		case !old.upAtStart(), !w.closes(old) && m.provider.doubted():
 			order.unavailable = append(order.unavailable, m)
 		case !w.closes(old):
 			steady = true
 		case t.up == nil:
 			stopping = append(stopping, t)
 		case forced[m]:
-			out = append(out, turn{up: m, member: m})
-		case m.provider.entry.Unreachable, u.activeAtStart() && u.renewable() && !u.is(isRelied, old):
+			out = append(out, w.newTurn(nil, m))
+		case old.provider.doubted(), u.activeAtStart() && u.renewable() && !u.is(isRelied, old):
 			// It serves nobody now, so it goes first.
 			returning = slices.Insert(returning, 0, t)
 		default:
@@ -85,10 +131,15 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 		}
 	}
 	// The cap holds from the edit that puts a running member into the group.
-	returning = append(joining, returning...)
+	returning = append(entering, returning...)
+	inRollOrder(returning)
+	inRollOrder(stopping)
 	order.all, order.out = slices.Concat(out, returning, stopping), len(out)
 	order.width = u.maxUnavailable - len(order.unavailable) - len(u.lost)
 	order.steady, order.drainsSick = steady, order.drainsSick && serving
+	order.aheadOfArrivals = slices.ContainsFunc(order.all, func(t turn) bool {
+		return t.group != nil && t.place.batch < lastArrival && (t.down != nil || order.drainsSick)
+	})
 	if !u.activeAtEnd() {
 		order.all = order.all[:len(out)+len(returning)]
 		// Stopped members do not hold up a group that nobody is in, but the others still take turns.
@@ -134,20 +185,39 @@ func (order *turnOrder) batches() [][]turn {
 		// Only members that leave the group are taken out.
 		return [][]turn{nil}
 	}
-	if len(first) < order.width {
-		return cutBatches(order.all, order.width)
+	rest := order.all[len(first):]
+	if len(first) == 0 || len(first) < order.width && !rest[0].follows(first[0]) {
+		return withSoaks(cutBatches(order.all, order.width))
 	}
-	rest := cutBatches(order.all[len(first):], order.width)
 	if order.drainsSick {
-		return slices.Insert(rest, 0, first)
+		return withSoaks(slices.Insert(cutBatches(rest, order.width), 0, first))
 	}
-	return rest
+	return withSoaks(cutBatches(rest, order.width))
 }
 
-// cutBatches ends a batch early where that keeps the members of one reboot together.
+// withSoaks adds an empty batch wherever a named group soaks, so that the members which are watched take traffic.
+func withSoaks(batches [][]turn) [][]turn {
+	all := make([][]turn, 0, len(batches))
+	for i, batch := range batches {
+		if i > 0 {
+			if ahead := batches[i-1][len(batches[i-1])-1]; batch[0].follows(ahead) && ahead.group.Soak > 0 {
+				all = append(all, nil)
+			}
+		}
+		all = append(all, batch)
+	}
+	return all
+}
+
+// cutBatches ends a batch early where a named group ends one, or where that keeps the members of one reboot together.
 func cutBatches(turns []turn, width int) (batches [][]turn) {
 	for len(turns) > 0 {
 		full := min(width, len(turns))
+		for i := 1; i < full; i++ {
+			if turns[i].follows(turns[i-1]) {
+				full = i
+			}
+		}
 		size := full
 		for size > 0 && size < len(turns) && turns[size].machine != "" && turns[size].machine == turns[size-1].machine {
 			size--
@@ -161,18 +231,18 @@ func cutBatches(turns []turn, width int) (batches [][]turn) {
 // checkCaps refuses to take a member down while others use up its group's cap.
 func checkCaps(a *assembly, w *ways) diag.List {
 	var problems diag.List
-	unreachable := func(p *providePort) bool { return p.provider.entry.Unreachable }
+	doubted := func(p *providePort) bool { return p.provider.doubted() }
 	for _, in := range a.instances {
 		for _, u := range w.usesOf(in) {
 			t := u.turns
 			if u.maxUnavailable == 0 || len(t.unavailable)+len(u.lost) < u.maxUnavailable || len(t.all) == t.out {
 				continue
 			}
-			if !u.activeAtEnd() && u.lost == nil && !slices.ContainsFunc(t.unavailable, unreachable) {
+			if !u.activeAtEnd() && u.lost == nil && !slices.ContainsFunc(t.unavailable, doubted) {
 				continue
 			}
 			detail := fmt.Sprintf("%s has to go down, but %s allows %d of its group to be down at once, "+
-				"and these are stopped or unreachable: %s. "+
+				"and these are stopped, sick or unreachable: %s. "+
 				"Bring them back, take them out of the group, or raise `max_unavailable`.",
 				t.all[t.out].member, u.usePort, u.maxUnavailable,
 				strings.Trim(names(t.unavailable)+", "+list(u.lost), ", "))

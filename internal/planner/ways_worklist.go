@@ -23,15 +23,18 @@ type chooser struct {
 	// work holds the instances to look at, providers first. queued marks them by id.
 	work   queue.Queue[*instance]
 	queued []bool
-	// deferred holds the neighbours of reboots. They are looked at together, or the user of a group would be planned
-	// again for each of its members.
+	// deferred holds the neighbours of reboots, and the users of lists that follow a roll. They are looked at together,
+	// or the user of a list would be planned again for each of its members.
 	deferred []*instance
+	// staleRolls holds the groups in which a way has changed since their roll was planned.
+	staleRolls map[*group]bool
 }
 
 func newChooser(a *assembly, f *finder, decided *wayDecisions) *chooser {
 	return &chooser{
 		assembly: a, finder: f, decided: decided, emptyWays: map[*concerto.State]*way{},
 		examined: make([]bool, len(a.instances)), queued: make([]bool, len(a.instances)),
+		staleRolls: map[*group]bool{},
 	}
 }
 
@@ -61,6 +64,7 @@ func (c *chooser) chooseWays() (*ways, *failure) {
 			c.revisitNeighbours(in)
 		}
 	}
+	c.ways.findVerified(c.assembly)
 	return c.ways, nil
 }
 
@@ -72,6 +76,10 @@ func (c *chooser) beginRound() {
 		data:      make([]portData, a.provideCount),
 		uses:      make([]usePlan, a.useCount),
 		rebooters: map[string]map[*instance]bool{},
+		rolls:     make([]roll, len(a.groups)),
+	}
+	for _, g := range a.groups {
+		c.staleRolls[g] = true
 	}
 	c.work, c.deferred = c.work[:0], c.deferred[:0]
 	clear(c.queued)
@@ -127,6 +135,9 @@ func (c *chooser) forgetWay(in *instance) {
 func (c *chooser) setWay(in *instance, w *way) {
 	c.ways.choices[in.id].way = w
 	c.noteReboots(in, w)
+	for _, s := range in.seats {
+		c.staleRolls[s.group] = true
+	}
 	for _, p := range in.provides {
 		if p != nil {
 			c.ways.data[p.id] = forecast(c.assembly.start, p, w)

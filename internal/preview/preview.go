@@ -70,6 +70,12 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	if diagnostics.Failed() {
 		return Preview{}, diagnostics
 	}
+	if prior.ResumesRevert(target) {
+		return Preview{}, append(diagnostics, diag.Warn("A revert is unfinished", fmt.Sprintf(
+			"An apply has failed, and was reverting %s when it ended. This apply ends that revert and then fails, without "+
+				"trying the change again. To go on with another change instead, edit the instances.",
+			phrase.Names(prior.Reverting(), 8)))...)
+	}
 	preview := Preview{
 		Idle:  len(plan.Uncertain) == 0 && plan.Idle(prior) && !prior.InDoubt(),
 		Quiet: len(plan.Changes) == 0, Status: expectedStatus(plan, target),

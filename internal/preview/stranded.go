@@ -8,19 +8,12 @@ import (
 	"terraform-provider-concerto/internal/planner"
 )
 
-// Stranded lists the instances that would be left down, or would exceed a cap, if some machines never answered.
+// Stranded lists the instances that would be left down if some machines never answered.
 // It finds them by running the plan in the engine, again and again until holding them back strands no more.
 func Stranded(plan *planner.Plan, silent []string) []string {
 	isSilent, held := map[string]bool{}, map[string]bool{}
 	for _, key := range silent {
 		isSilent[key] = true
-	}
-	for _, roll := range plan.Rolls {
-		if slices.ContainsFunc(roll.Hosts, func(key string) bool { return isSilent[key] }) {
-			for _, name := range roll.Dependents {
-				held[concerto.BaseName(name)] = true
-			}
-		}
 	}
 	for count := -1; len(held) > count && len(plan.World.Nodes) > 0; {
 		count = len(held)
@@ -52,6 +45,9 @@ func newTrial(plan *planner.Plan, silent, held map[string]bool) *trial {
 		for _, event := range events {
 			if event.Kind == concerto.BehaviorEnded {
 				t.ended[event.Node]++
+			}
+			if event.Kind == concerto.Reached {
+				engine.Finish(event.Action, 0)
 			}
 			if event.Kind != concerto.Started {
 				continue

@@ -13,7 +13,7 @@ import (
 
 func unknownBecause(instances []string) string {
 	if len(instances) == 0 {
-		return "`plan` is not known until apply, because an estimate, a lock, a cap or a number of retries is not."
+		return "`plan` is not known until apply, because an estimate, a lock, a cap, a group or a number of retries is not."
 	}
 	return "`plan` is not known until apply, because values of " + phrase.Names(instances, 6) +
 		" are not. If they all turn out to change:"

@@ -71,6 +71,7 @@ var assemblySchema = schema.Schema{
 		"types":     schema.DynamicAttribute{Required: true, MarkdownDescription: "Component types by name."},
 		"instances": schema.DynamicAttribute{Required: true, MarkdownDescription: "Instances by name."},
 		"hosts":     schema.DynamicAttribute{Optional: true, MarkdownDescription: "SSH hosts by name."},
+		"groups":    schema.DynamicAttribute{Optional: true, MarkdownDescription: "By name, the sets of instances that change in turns."},
 		"max_parallel_actions": schema.Int64Attribute{
 			Optional:            true,
 			MarkdownDescription: "How many actions may run at once in the whole assembly. Default: no cap.",

@@ -92,9 +92,11 @@ const (
 	KindPortUp   Kind = "port_up"
 	KindWaiting  Kind = "waiting"
 	KindNote     Kind = "note"
-	KindStatus   Kind = "status"
-	KindCancel   Kind = "cancel"
-	KindEnd      Kind = "end"
+	// KindMilestone is a batch, a health gate, a soak, an eviction or a revert.
+	KindMilestone Kind = "milestone"
+	KindStatus    Kind = "status"
+	KindCancel    Kind = "cancel"
+	KindEnd       Kind = "end"
 )
 
 // Event is one line of a run's events file.

@@ -16,9 +16,9 @@ const (
 type Narrator struct {
 	Assembly string
 
-	opened, summed        time.Time
-	spent, failuresShown  int
-	running, done, failed int
+	opened, summed                        time.Time
+	spent, failuresShown, milestonesShown int
+	running, done, failed                 int
 	// hidden counts the events left out since the last summary.
 	hidden int
 	left   time.Duration
@@ -27,7 +27,7 @@ type Narrator struct {
 // Tell returns the lines for one event. Most events of a large run have none.
 func (n *Narrator) Tell(e Event) string {
 	if e.Time.Sub(n.opened) >= window {
-		n.opened, n.spent, n.failuresShown = e.Time, 0, 0
+		n.opened, n.spent, n.failuresShown, n.milestonesShown = e.Time, 0, 0, 0
 	}
 	switch e.Kind {
 	case KindBegin:
@@ -52,6 +52,8 @@ func (n *Narrator) Tell(e Event) string {
 		}
 	case KindWaiting, KindNote:
 		return n.rationed(&n.spent, e.Text)
+	case KindMilestone:
+		return n.rationed(&n.milestonesShown, e.Text)
 	case KindStatus:
 		n.left = e.Left
 		if since := e.Time.Sub(n.summed); since >= 2*window || n.hidden > 0 && since >= window/2 {

@@ -41,6 +41,7 @@ type page struct {
 	Trouble, Critical         []*entry
 	Ports                     []portRow
 	Groups                    []*group
+	Milestones                []milestone
 
 	attempts []attempt
 	outages  []Outage
@@ -61,6 +62,11 @@ type group struct {
 	Trouble bool
 }
 
+type milestone struct {
+	At   time.Duration
+	Text string
+}
+
 type portRow struct {
 	Port            string
 	Planned, Actual time.Duration
@@ -73,6 +79,7 @@ func (r *Run) page(result Result) *page {
 		Options: r.options, Result: result,
 		Began: r.began.UTC().Format("2006-01-02 15:04:05 MST"), Took: time.Since(r.began),
 		attempts: slices.Clone(r.attempts), outages: slices.Clone(r.outages), down: maps.Clone(r.down),
+		Milestones: slices.Clone(r.milestones),
 	}
 }
 

@@ -43,16 +43,17 @@ type Run struct {
 	// wake tells publish that there are events; published is closed when it has written the last.
 	wake, published chan struct{}
 
-	mu       sync.Mutex
-	queue    []Event
-	ended    bool
-	attempts []attempt
-	open     map[Action]int
-	retries  map[Action]*series
-	outages  []Outage
-	down     map[string]time.Duration
-	waits    map[Wait]bool
-	forecast forecast
+	mu         sync.Mutex
+	queue      []Event
+	ended      bool
+	attempts   []attempt
+	open       map[Action]int
+	retries    map[Action]*series
+	outages    []Outage
+	down       map[string]time.Duration
+	waits      map[Wait]bool
+	forecast   forecast
+	milestones []milestone
 }
 
 // Begin makes the run's private directory, and removes the oldest ones. End must follow.
@@ -210,6 +211,14 @@ func (r *Run) Note(text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.emit(Event{Kind: KindNote, Text: text})
+}
+
+// Milestone tells how a roll is going. The report lists these too.
+func (r *Run) Milestone(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.milestones = append(r.milestones, milestone{time.Since(r.began), Plain(text)})
+	r.emit(Event{Kind: KindMilestone, Text: text})
 }
 
 // SaveProgram stores the whole program, and returns its path, or "" if it could not.

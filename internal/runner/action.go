@@ -80,8 +80,9 @@ func assemble(
 	for port, read := range inputs.Reads {
 		addProviders(&a, usePrefix+concerto.VariableName(port), read, text)
 	}
+	addGroup(&a, r, instance, in, text)
 	for variable := range a.Env {
-		if strings.HasPrefix(variable, outputPrefix) || strings.HasPrefix(variable, usePrefix) {
+		if strings.HasPrefix(variable, outputPrefix) || strings.HasPrefix(variable, usePrefix) || strings.HasPrefix(variable, groupVariable) {
 			a.Stored = append(a.Stored, variable)
 		}
 	}

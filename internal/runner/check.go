@@ -117,6 +117,8 @@ func (r *run) verified(v ledger.Verification, checks []*placeCheck) {
 			known = false
 		case doubt != "":
 			failure.Broken = true
+			r.noteBroken(failure)
+			continue
 		default:
 			failing, failure.Summary = append(failing, c.place), fmt.Sprintf("still failed after %s (%s)", c.patience, Summary(c.result))
 		}

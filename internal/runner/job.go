@@ -198,10 +198,7 @@ func (r *run) retry(j *job) {
 	r.Ledger.Retry(j.Task)
 	again := func() {
 		r.await(func() func() {
-			select {
-			case <-time.After(j.Transition.RetryDelay):
-			case <-r.ctx.Done():
-			}
+			r.pause(j.Transition.RetryDelay)
 			return func() { r.start(j) }
 		})
 	}

@@ -68,6 +68,9 @@ type Config struct {
 	Settles bool
 	// Replay, if set, says which runs have a receipt. No others are started.
 	Replay func(machine string, id record.RunID) bool
+	// Began, if set, reports whether an apply whose result was lost has run something of an instance that is still to be
+	// collected.
+	Began func(instance string) bool
 	// Cancel is closed to end the running actions and start no more.
 	Cancel <-chan struct{}
 }
@@ -79,6 +82,9 @@ type Result struct {
 	// Actions counts the scripts that ran to their end in this run, retries and undos included.
 	Actions  int
 	Failures []Failure
+	// Halts lists the health gates that stayed shut. Unwell holds the members that any gate found sick or silent.
+	Halts  []Halt
+	Unwell map[string]Failure
 	// Unreachable maps a machine's key to why actions could not start there.
 	Unreachable map[string]error
 	// Running lists, as "instance.transition", the actions whose outcome is not known yet.
@@ -100,6 +106,9 @@ type Failure struct {
 	// Place is set, in place of Transition, for a check. Broken is set if it could not look, which stops nothing.
 	Place  string
 	Broken bool
+	// Soak is set for a check that had passed before. Evicts names the former member that an eviction was for.
+	Soak   bool
+	Evicts string
 	// Outcome is meaningless if Err says why it is not known.
 	Outcome host.Outcome
 	Err     error
@@ -126,6 +135,11 @@ type run struct {
 	running map[*attempt]bool
 	locks   assemblyLocks
 	entry   journal.Entry
+	// inspectors is keyed by the index of the pool.
+	inspectors map[int]*inspector
+	// batches holds the announcements that are still to be made, and broken the checks that could not look.
+	batches map[string]*string
+	broken  map[[2]string]bool
 	// last is the job that ended most recently.
 	last *job
 }
@@ -152,9 +166,10 @@ func Run(ctx context.Context, config Config) Result {
 	r := &run{
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{}, locks: assemblyLocks{},
+		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.Pools), broken: map[[2]string]bool{},
 	}
 	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
-	r.Unreachable = map[string]error{}
+	r.Unreachable, r.Unwell = map[string]error{}, map[string]Failure{}
 	// Waits are reported a while after something has happened, so a long action costs no CPU.
 	waits := time.After(waitReportInterval)
 	for r.advance(); r.commit(); r.advance() {
@@ -207,6 +222,7 @@ func (r *run) advance() {
 	for {
 		var started []*job
 		var checks []ledger.Verification
+		var reached []concerto.Event
 		for _, event := range r.Ledger.Advance() {
 			if port, down := r.outages.Observe(event); down {
 				r.Report.PortDown(port)
@@ -218,17 +234,23 @@ func (r *run) advance() {
 				started = append(started, &job{Task: r.Ledger.Task(event), after: r.last})
 			case concerto.Checking:
 				checks = append(checks, r.Ledger.Verification(event))
+			case concerto.Reached:
+				reached = append(reached, event)
 			case concerto.Diverged:
 				r.Diverged = append(r.Diverged, concerto.BaseName(r.Ledger.Engine.Name(event.Node)))
 			}
 		}
-		if len(started)+len(checks) == 0 {
+		if len(started)+len(checks)+len(reached) == 0 {
 			return
 		}
 		for _, v := range checks {
 			r.verify(v)
 		}
+		for _, event := range reached {
+			r.reach(event)
+		}
 		for _, j := range started {
+			r.announce(j.Instance)
 			r.start(j)
 		}
 	}

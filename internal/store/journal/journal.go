@@ -47,6 +47,7 @@ type Entry struct {
 	Machines  map[string]record.Machine   `json:"machines,omitempty"`
 	Runs      map[string]int              `json:"runs,omitempty"`
 	Blobs     map[string]string           `json:"blobs,omitempty"`
+	Groups    map[string]record.Group     `json:"groups,omitempty"`
 }
 
 // Journal is a journal that has been read.
@@ -152,6 +153,7 @@ func (e Entry) apply(r *record.Record) {
 	maps.Copy(r.Machines, e.Machines)
 	maps.Copy(r.Runs, e.Runs)
 	maps.Copy(r.Blobs, e.Blobs)
+	maps.Copy(r.Groups, e.Groups)
 }
 
 // Writer appends to a journal. An entry is safe from a kill once Append returns.

@@ -17,7 +17,12 @@ type Ledger struct {
 	Engine  *concerto.Engine
 	Program *concerto.Program
 
+	// Pools and Duties are those of the plan.
+	Pools  []planner.Pool
+	Duties []planner.Duty
+
 	accounts []*account
+	byName   map[string]*account
 	dirty    map[*account]bool
 }
 
@@ -26,6 +31,8 @@ type account struct {
 	id       concerto.NodeID
 	instance string
 	entry    *record.Instance
+	// start is nil for an instance that the program adds.
+	start *concerto.State
 	// change is nil for an instance that the program leaves alone.
 	change *planner.Change
 	// links holds the providers by use port, under their names in the program.
@@ -37,6 +44,8 @@ type account struct {
 	tokens   map[int]*record.Token
 	// entering holds the use ports entered by an action that has not succeeded yet.
 	entering map[int]bool
+	// ended is set when its last step has ended, and admitted when a health gate has let its turn begin.
+	ended, admitted bool
 }
 
 // Open starts an engine on a plan.
@@ -46,7 +55,8 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 		return nil, err
 	}
 	engine.RunsChecks = true
-	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, dirty: map[*account]bool{}}
+	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, Pools: plan.Pools, Duties: plan.Duties,
+		byName: make(map[string]*account, engine.Nodes()), dirty: map[*account]bool{}}
 	changes := make(map[string]*planner.Change, len(plan.Changes))
 	successors := map[string]*record.Instance{}
 	for _, c := range plan.Changes {
@@ -59,7 +69,10 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 		name := engine.Name(id)
 		a := &account{id: id, instance: concerto.BaseName(name), entry: plan.Start.Instances[name],
 			change: changes[name]}
-		l.accounts = append(l.accounts, a)
+		l.accounts, l.byName[name] = append(l.accounts, a), a
+		if int(id) < len(plan.World.Nodes) {
+			a.start = plan.World.Nodes[id].State
+		}
 		if a.change == nil {
 			continue
 		}
@@ -108,11 +121,12 @@ func (l *Ledger) observe(a *account, event concerto.Event) {
 		} else if !event.Renewal {
 			a.entering[event.Port] = true
 		}
-	case concerto.Started, concerto.PortUp, concerto.PortDown, concerto.Moved, concerto.Diverged, concerto.Checking:
+	case concerto.Started, concerto.PortUp, concerto.PortDown, concerto.Moved, concerto.Diverged, concerto.Checking, concerto.Reached:
 	}
 }
 
 func (a *account) begin(step *planner.Step, t *concerto.Type) {
+	a.entry.Joined = a.entry.Joined && !a.change.Removed || a.change.Joins
 	a.step, a.tokens, a.entering = step, map[int]*record.Token{}, map[int]bool{}
 	if a.progress = a.entry.Progress; a.progress == nil {
 		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal,
@@ -127,7 +141,7 @@ func (a *account) begin(step *planner.Step, t *concerto.Type) {
 
 // underway notes that the behavior has done something, so that it must be continued or abandoned.
 func (a *account) underway() {
-	a.entry.Progress = a.progress
+	a.entry.Progress, a.entry.Touched = a.progress, a.entry.Previous != nil
 	if a.step.Listed > 0 {
 		a.entry.Behaviors = a.change.Behaviors[:a.step.Listed]
 	}
@@ -144,7 +158,10 @@ func (a *account) end(event concerto.Event) {
 		e.Triggers[a.step.Behavior] = a.step.Trigger
 	}
 	a.step, a.progress = nil, nil
-	if event.Count == len(a.change.Steps) {
+	e.Founder = e.Founder && !event.State.HasComeUp(a.change.Behaviors)
+	if a.ended = event.Count == len(a.change.Steps); a.ended {
+		// An apply that ends before the checks and the soak do leaves them to the next.
+		e.Repairing, e.Soaking = e.Repairing || a.change.Verifies, e.Soaking || a.change.Soaks
 		a.arrive()
 	}
 }

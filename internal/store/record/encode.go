@@ -36,7 +36,10 @@ func (r *Record) Encode() string {
 // SameContent reports whether two records would be stored alike, but for their counters.
 func (r *Record) SameContent(o *Record) bool {
 	content := func(r *Record) []byte {
-		text, _ := json.Marshal(Record{Name: r.Name, MaxParallel: r.MaxParallel, Machines: r.Machines, Instances: r.Instances, Orphans: r.Orphans}) // plain data cannot fail
+		text, _ := json.Marshal(Record{ // plain data cannot fail
+			Name: r.Name, MaxParallel: r.MaxParallel, Machines: r.Machines, Instances: r.Instances, Orphans: r.Orphans,
+			Groups: r.Groups,
+		})
 		return text
 	}
 	return bytes.Equal(content(r), content(o))
@@ -74,6 +77,9 @@ func (r *Record) trimmed() *Record {
 		for _, p := range in.Params {
 			keep(p.Value)
 			keep(p.Wanted())
+		}
+		for _, p := range in.Previous {
+			keep(p.Value)
 		}
 		for _, v := range in.Seen {
 			keep(v)

@@ -166,9 +166,12 @@ func (r *Record) Address(in *Instance) string {
 
 // Offer is what users of a provide port would read now.
 func (r *Record) Offer(ref concerto.PortRef, in *Instance) Binding {
-	def := r.TypeOf(in).Def
+	return r.bind(ref, in, r.TypeOf(in).Def.Provides[ref.Port].Data)
+}
+
+func (r *Record) bind(ref concerto.PortRef, in *Instance, data []string) Binding {
 	b := Binding{PortRef: ref, Born: in.Born, Address: r.Address(in)}
-	for _, name := range def.Provides[ref.Port].Data {
+	for _, name := range data {
 		b.Data = orEmpty(b.Data)
 		if param, ok := in.Params[name]; ok {
 			b.Data[name] = param.Value
@@ -211,6 +214,7 @@ func (r *Record) Finish() {
 	for _, in := range r.Instances {
 		in.Vouched = false
 	}
+	r.finishGroups()
 }
 
 // MayLoseData is the rule of `protect`. A protected instance runs a destructive

@@ -47,6 +47,7 @@ type Record struct {
 	Blobs     map[string]string     `json:"blobs,omitempty"`
 	Machines  map[string]Machine    `json:"machines,omitempty"`
 	Instances map[string]*Instance  `json:"instances,omitempty"`
+	Groups    map[string]Group      `json:"groups,omitempty"`
 
 	compiled map[string]*concerto.Type
 	typeKeys map[*concerto.Type]string
@@ -108,6 +109,8 @@ type Instance struct {
 	Unreachable bool `json:"unreachable,omitempty"`
 	// Seen holds the latest sensitive values that it has read or replaced. Its files may still show them.
 	Seen []Value `json:"seen,omitempty"`
+
+	Membership
 
 	// copies names the outputs that hold a sensitive value without being declared so. MarkSensitive finds them.
 	copies []string
@@ -229,10 +232,11 @@ func New() *Record {
 func (r *Record) fill() {
 	r.Runs, r.Types, r.Blobs = orEmpty(r.Runs), orEmpty(r.Types), orEmpty(r.Blobs)
 	r.Machines, r.Instances, r.Spent = orEmpty(r.Machines), orEmpty(r.Instances), orEmpty(r.Spent)
+	r.Groups = orEmpty(r.Groups)
 	r.compiled, r.typeKeys, r.blobKeys = map[string]*concerto.Type{}, map[*concerto.Type]string{}, map[string]string{}
 }
 
-func orEmpty[M ~map[string]V, V StoredType | Machine | Value | Token | *Instance | string | int](m M) M {
+func orEmpty[M ~map[string]V, V StoredType | Group | Machine | Value | Token | *Instance | string | int](m M) M {
 	if m == nil {
 		return M{}
 	}
@@ -245,7 +249,7 @@ func (r *Record) Clone() *Record {
 	c := *r
 	c.Runs, c.Types, c.Blobs, c.Machines = maps.Clone(r.Runs), maps.Clone(r.Types), maps.Clone(r.Blobs), maps.Clone(r.Machines)
 	c.compiled, c.typeKeys, c.blobKeys = maps.Clone(r.compiled), maps.Clone(r.typeKeys), maps.Clone(r.blobKeys)
-	c.Spent = maps.Clone(r.Spent)
+	c.Spent, c.Groups = maps.Clone(r.Spent), maps.Clone(r.Groups)
 	c.Instances = make(map[string]*Instance, len(r.Instances))
 	for name, in := range r.Instances {
 		c.Instances[name] = in.Clone()

@@ -126,7 +126,7 @@ func (r *Record) SensitiveValues(in *Instance) []string {
 			}
 		}
 	}
-	return values
+	return append(values, r.SensitiveOfPeers(in)...)
 }
 
 // MarkSensitive marks what users read before an output became sensitive, and

@@ -1,0 +1,143 @@
+package assembly
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/runner"
+)
+
+const shutGate = "A group has no member to spare"
+
+// roll runs to the target. Where a health gate finds room for a smaller batch only, it plans again around the members
+// that are not well.
+func (a *apply) roll(ctx context.Context) (warnings diag.List) {
+	for {
+		before := a.last
+		diagnostics := a.run(ctx, a.target)
+		if a.last == before {
+			return append(warnings, diagnostics...)
+		}
+		narrow := !slices.ContainsFunc(a.last.Halts, func(h runner.Halt) bool { return !h.Narrow })
+		others := slices.DeleteFunc(slices.Clone(diagnostics), func(d diag.Diagnostic) bool { return d.Kind == diag.Halted })
+		if news := a.noteUnwell(); a.last.Finished {
+			return slices.Concat(warnings, diagnostics, a.warnOfUnwell())
+		} else if !news || !narrow || len(a.last.Halts) == 0 || others.Failed() {
+			return append(warnings, diagnostics...)
+		}
+		warnings = append(warnings, a.explainFailures(a.last.Failures)...)
+		a.log.Milestone("the rest is planned again, around the members that are not well")
+	}
+}
+
+// noteUnwell takes over what the gates of the latest run have found, and reports whether any of it is new.
+func (a *apply) noteUnwell() (news bool) {
+	for name, trouble := range a.last.Unwell {
+		found := a.sick
+		if trouble.Err != nil {
+			found = a.silent
+		}
+		news, found[name] = news || !found[name], true
+	}
+	return news
+}
+
+// warnOfUnwell names the members that a finished apply has worked around. Those that it changed have passed their checks.
+func (a *apply) warnOfUnwell() diag.List {
+	unwell := maps.Clone(a.sick)
+	maps.Copy(unwell, a.silent)
+	for _, c := range a.first.Changes {
+		if c.Verifies || c.Removed {
+			delete(unwell, c.Instance)
+		}
+	}
+	if len(unwell) == 0 {
+		return nil
+	}
+	return diag.Warn("Some members are not well", fmt.Sprintf(
+		"A health gate found these sick or silent, and counted them against the cap: %s. The next plan checks them again.",
+		phrase.Names(slices.Sorted(maps.Keys(unwell)), 12)))
+}
+
+func explainHalt(h runner.Halt) diag.Diagnostic {
+	var lines []string
+	for _, f := range h.Troubles {
+		line := fmt.Sprintf("%s: its check of %s failed (%s)", f.Instance, f.Place, f.Summary)
+		if tail := report.LastLines(f.Log); f.Err != nil {
+			line = fmt.Sprintf("%s: its host %s did not answer: %v", f.Instance, f.Host, f.Err)
+		} else if len(tail) > 0 {
+			line += ": " + tail[len(tail)-1]
+		}
+		lines = append(lines, report.Plain(line))
+	}
+	for _, name := range h.Pool.Out {
+		lines = append(lines, name+": it was down already")
+	}
+	return diag.Diagnostic{Kind: diag.Halted, Summary: shutGate, Detail: fmt.Sprintf(
+		"The turn of %s was next, but %s allows %d of its members to be down at once:\n\n  %s\n\n"+
+			"The roll has stopped there. The next apply repairs the members whose check fails, and then goes on. "+
+			"If a machine is off, give its host `state = \"lost\"` and move the member, or raise `max_unavailable`.",
+		phrase.Names(h.Going, 8), h.Pool.Name, h.Pool.Cap, strings.Join(phrase.Lines(lines, 8), "\n  "))}
+}
+
+// resumeRevert makes the apply fail before it has run anything, so that it goes on to settle and revert.
+func (a *apply) resumeRevert() diag.List {
+	a.last = &runner.Result{}
+	return append(a.beginReport(report.Schedule{}), diag.Fail("An earlier apply has failed", fmt.Sprintf(
+		"It was reverting %s when it ended, so this apply has gone on with that, and has not tried the change again. "+
+			"The next plan shows the change.", phrase.Names(a.record.Reverting(), 8)))...)
+}
+
+// beginRevert notes the groups whose roll has failed. The next journal then holds that, in case the apply is killed.
+func (a *apply) beginRevert() {
+	for _, name := range planner.FailedRolls(a.record) {
+		g := a.record.Groups[name]
+		g.Reverting = true
+		a.record.Groups[name] = g
+	}
+}
+
+// revert takes the members that the failed rolls have touched back to their previous values, and says how that went.
+func (a *apply) revert(ctx context.Context, setback planner.Setback) (outcome string, diagnostics diag.List) {
+	groups := a.record.Reverting()
+	a.log.Milestone("reverting " + phrase.Names(groups, 4))
+	for again := true; again && a.maySettle(ctx); {
+		setback.Now, setback.Silent, setback.Sick = a.record, a.fleet.Silent(), a.sick
+		plan, problems := planner.Revert(setback)
+		if problems != nil {
+			diagnostics = append(diagnostics, diag.Warn("Some members could not be reverted", problems[0].Detail)...)
+		}
+		if plan == nil {
+			break
+		}
+		before := a.last
+		diagnostics = append(diagnostics, a.execute(ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
+		// A member that a gate has found sick may be one to revert, which can then go first.
+		again = a.last != before && a.noteUnwell() && len(a.last.Halts) > 0 && !hasFailedAction(a.last.Failures)
+	}
+	var back, left []string
+	for _, group := range groups {
+		for name, in := range a.record.Members(group) {
+			if in.Touched && a.record.IsBack(in) {
+				back = append(back, name)
+			} else if in.Touched {
+				left = append(left, name)
+			}
+		}
+	}
+	if len(back) > 0 {
+		outcome = "Reverted to their previous values: " + phrase.Names(back, 20) + ". "
+	}
+	if len(left) > 0 {
+		outcome += "Not reverted: " + phrase.Names(left, 20) + ". "
+	}
+	a.log.Milestone(strings.TrimSpace(outcome))
+	return outcome, diagnostics
+}

@@ -1,0 +1,77 @@
+package preview
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/planner"
+)
+
+// rollLines says in one line how each group, and each list outside the groups, will roll.
+func rollLines(plan *planner.Plan) []string {
+	var lines []string
+	for _, pool := range plan.Pools {
+		if pool.Named {
+			lines = append(lines, "group "+pool.Name+": "+describeRoll(pool))
+		}
+	}
+	for _, list := range plan.Lists {
+		line := fmt.Sprintf("list %s: %s, %d at a time", list.Name, phrase.Count(list.Turns, "turn"), list.Width)
+		if list.Drained {
+			line += ", each drained first"
+		}
+		lines = append(lines, line)
+	}
+	return phrase.Lines(lines, summaryLines)
+}
+
+func describeRoll(pool planner.Pool) string {
+	var parts []string
+	if len(pool.Evictions) > 0 {
+		parts = append(parts, "evicts "+phrase.Names(pool.Evictions, 4))
+	}
+	if pool.Founds {
+		return strings.Join(append(parts, "founded by "+phrase.Names(pool.Batches[0], 4)+", all at once"), "; ")
+	}
+	if len(pool.Batches) > 0 {
+		parts = append(parts, describeBatches(pool.Batches))
+	}
+	limit := fmt.Sprintf("at most %d down", pool.Cap)
+	if len(pool.Out) > 0 {
+		limit += ", counting " + phrase.Names(pool.Out, 4)
+	}
+	if parts = append(parts, limit); pool.Soak > 0 && len(pool.Batches) > 0 {
+		parts = append(parts, "soaks "+pool.Soak.String()+" after each batch")
+	}
+	if pool.Reverts {
+		parts = append(parts, "reverts on failure")
+	}
+	return strings.Join(parts, "; ")
+}
+
+// describeBatches names the members of a few batches, and gives the sizes of many.
+func describeBatches(batches [][]string) string {
+	const named = 6
+	var parts []string
+	if len(batches) <= named {
+		for _, batch := range batches {
+			parts = append(parts, phrase.Names(batch, 3))
+		}
+		return strings.Join(parts, " > ")
+	}
+	for i := 0; i < len(batches); {
+		same := 1
+		for i+same < len(batches) && len(batches[i+same]) == len(batches[i]) {
+			same++
+		}
+		part := strconv.Itoa(len(batches[i]))
+		if same > 1 {
+			part += fmt.Sprintf(" (%d times)", same)
+		}
+		parts, i = append(parts, part), i+same
+	}
+	last := batches[len(batches)-1]
+	return fmt.Sprintf("%d batches of %s, from %s to %s", len(batches), phrase.Names(parts, named), batches[0][0], last[len(last)-1])
+}

@@ -1,0 +1,167 @@
+package runner
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// soakInterval is the pause between two rounds of checks in a soak.
+const soakInterval = time.Second
+
+// reach takes up a checkpoint.
+func (r *run) reach(event concerto.Event) {
+	switch kind := r.Ledger.Program.Checkpoints[event.Count].Kind; {
+	case r.stopping():
+		r.Ledger.Engine.Fail(event.Action)
+	case kind == concerto.Inspect:
+		r.inspect(event)
+	case kind == concerto.Soak:
+		r.soak(event)
+	default:
+		r.evict(event, r.Ledger.Duties[event.Count].Members)
+	}
+}
+
+// batchTitles returns, by instance, the line that announces its batch. The members of a batch share one.
+func batchTitles(pools []planner.Pool) map[string]*string {
+	titles := map[string]*string{}
+	for _, pool := range pools {
+		for i, batch := range pool.Batches {
+			title := fmt.Sprintf("%s: batch %d of %d begins: %s", poolTitle(&pool), i+1, len(pool.Batches), phrase.Names(batch, 4))
+			for _, name := range batch {
+				titles[name] = &title
+			}
+		}
+	}
+	return titles
+}
+
+// announce tells of a batch when the first of its members begins.
+func (r *run) announce(instance string) {
+	if title := r.batches[instance]; title != nil && *title != "" {
+		r.Report.Milestone(*title)
+		*title = ""
+	}
+}
+
+// soak repeats the checks of a batch until the time is up. One that fails ends it.
+func (r *run) soak(event concerto.Event) {
+	if r.SkipChecks {
+		r.Ledger.Soaked(event)
+		return
+	}
+	c, duty := r.Ledger.Program.Checkpoints[event.Count], r.Ledger.Duties[event.Count]
+	var probes []*probe
+	var names []string
+	for _, node := range duty.Members {
+		probes, names = append(probes, r.probesOf(r.Ledger.Member(node))...), append(names, concerto.BaseName(node))
+	}
+	label := report.Action{Instance: concerto.BaseName(c.Instance), Transition: c.Kind.String(), Host: record.HostName(probes[0].machine), Attempt: 1}
+	title, began := poolTitle(&r.Ledger.Pools[duty.Pool]), time.Now()
+	r.Report.Started(label)
+	r.Report.Milestone(fmt.Sprintf("%s: batch %d soaks for %s: %s", title, duty.Batch, c.Duration, phrase.Names(names, 4)))
+	r.await(func() func() {
+		unwell := func(p *probe) bool {
+			healthy, doubt := Verdict(p.result, p.err)
+			return p.err != nil || !healthy && doubt == ""
+		}
+		for over := false; !over && r.ctx.Err() == nil; {
+			r.pause(min(soakInterval, c.Duration-time.Since(began)))
+			over = time.Since(began) >= c.Duration
+			r.look(probes)
+			over = over || slices.ContainsFunc(probes, unwell)
+		}
+		return func() { r.soaked(event, label, probes, time.Since(began)) }
+	})
+}
+
+func (r *run) soaked(event concerto.Event, label report.Action, probes []*probe, took time.Duration) {
+	if r.ctx.Err() != nil {
+		return
+	}
+	var unwell []string
+	for _, p := range probes {
+		failure := r.trouble(p)
+		if failure == nil {
+			continue
+		}
+		if failure.Soak = true; p.err == nil {
+			failure.Summary = fmt.Sprintf("failed after %s of its soak (%s)", took.Round(time.Second/10), failure.Summary)
+			r.Ledger.Drifted(p.Member, p.place)
+		}
+		r.Failures, unwell = append(r.Failures, *failure), append(unwell, p.Instance)
+	}
+	duty := r.Ledger.Duties[event.Count]
+	title := fmt.Sprintf("%s: batch %d", poolTitle(&r.Ledger.Pools[duty.Pool]), duty.Batch)
+	if unwell == nil {
+		r.Report.Finished(label, report.Outcome{OK: true})
+		r.Report.Milestone(title + " has passed its soak")
+		r.Ledger.Soaked(event)
+		return
+	}
+	r.Report.Finished(label, report.Outcome{Summary: "not well: " + phrase.Names(unwell, 4)})
+	r.Report.Milestone(title + " has failed its soak")
+	r.Ledger.Engine.Fail(event.Action)
+}
+
+// evict has the first of some members whose host answers run the script `evict`. Its run id stays the same until it
+// has ended, so that an apply which follows a kill collects it.
+func (r *run) evict(event concerto.Event, members []string) {
+	duty, m := r.Ledger.Duties[event.Count], r.Ledger.Member(members[0])
+	giveUp := func() {
+		if len(members) > 1 && !r.stopping() {
+			r.evict(event, members[1:])
+		} else {
+			r.Ledger.Engine.Fail(event.Action)
+		}
+	}
+	if !r.admit(m.Entry.Host, func() { r.evict(event, members) }, giveUp) {
+		return
+	}
+	pool, id := &r.Ledger.Pools[duty.Pool], r.record.NextEviction(duty.Leaver)
+	script := concerto.TransitionDef{Run: r.record.Groups[pool.Name].Evict, Timeout: evictTimeout}
+	action, machine := groupScript(r.record, m.Instance, m.Entry, script, r.Secrets), r.sites[m.Entry.Host].Machine
+	action.ID, action.Env[groupVariable+"_LEAVER"] = id.String(), duty.Leaver
+	label := report.Action{Instance: m.Instance, Transition: concerto.Evict.String(), Host: record.HostName(m.Entry.Host), Attempt: 1, Scripted: true}
+	r.Report.Milestone(fmt.Sprintf("%s: %s evicts %s", poolTitle(pool), m.Instance, duty.Leaver))
+	r.Report.Started(label)
+	r.await(func() func() {
+		result, err := machine.Run(r.ctx, action)
+		return func() {
+			if r.ctx.Err() == nil || err == nil {
+				r.evicted(event, label, id, result, err)
+			}
+		}
+	})
+}
+
+func (r *run) evicted(event concerto.Event, label report.Action, id record.RunID, result host.Result, err error) {
+	outcome := report.Outcome{OK: err == nil && result.Outcome == host.Succeeded, Summary: Summary(result), Log: result.Log}
+	if err != nil {
+		outcome.Summary = "outcome unknown"
+	} else if result.Outcome != host.Refused {
+		r.spend(id)
+	}
+	logPath := r.Report.Finished(label, outcome)
+	if !outcome.OK {
+		r.Failures = append(r.Failures, Failure{
+			Instance: label.Instance, Transition: label.Transition, Host: label.Host, Evicts: r.Ledger.Duties[event.Count].Leaver,
+			Outcome: result.Outcome, Err: err, Summary: outcome.Summary, Log: result.Log, LogPath: logPath,
+		})
+		r.Ledger.Engine.Fail(event.Action)
+		return
+	}
+	if r.entry.Groups == nil {
+		r.entry.Groups = map[string]record.Group{}
+	}
+	group := r.Ledger.Evicted(event)
+	r.entry.Groups[group] = r.record.Groups[group]
+}

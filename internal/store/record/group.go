@@ -1,0 +1,175 @@
+package record
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+)
+
+// Group is a group as it was last applied. Until an apply finishes, its Members also holds those that are to leave.
+type Group struct {
+	concerto.Group
+	// Evictions names the former members that left without their teardown, and that the others still know.
+	Evictions []string `json:"evictions,omitempty"`
+	// Reverting is set from the failure of a roll until its revert has ended.
+	Reverting bool `json:"reverting,omitempty"`
+}
+
+// Membership is the part of an instance that belongs to its group.
+type Membership struct {
+	Group string `json:"group,omitempty"`
+	// Joined is set from the beginning of its first turn to the beginning of its teardown.
+	Joined bool `json:"joined,omitempty"`
+	// Founder is set for a member of a new group's first list, until it has been up.
+	Founder bool `json:"founder,omitempty"`
+	// Last is set if the group's script `last` passed there in the latest refresh.
+	Last bool `json:"last,omitempty"`
+	// Soaking is set from the end of its turn until its batch has passed the soak.
+	Soaking bool `json:"soaking,omitempty"`
+	// Previous holds the parameters that a roll changes, as they were before it. It is replaced, never written.
+	Previous map[string]Param `json:"previous,omitempty"`
+	// Touched is set once that roll has run something on it.
+	Touched bool `json:"touched,omitempty"`
+}
+
+// Members yields the instances of a group that the record has, in the order of its list.
+func (r *Record) Members(group string) iter.Seq2[string, *Instance] {
+	return func(yield func(string, *Instance) bool) {
+		for _, name := range r.Groups[group].Members {
+			if in := r.Instances[name]; in != nil && in.Group == group && !yield(name, in) {
+				return
+			}
+		}
+	}
+}
+
+// Peer is one line of a member's GROUP variables.
+func (r *Record) Peer(name string, in *Instance) Binding {
+	b := r.bind(concerto.PortRef{Instance: name}, in, r.Groups[in.Group].Data)
+	for datum := range b.Data {
+		// A member in its turn is shown as it will be after it.
+		if param, isParam := in.Params[datum]; isParam && in.Progress != nil && in.Progress.Goal != nil {
+			b.Data[datum] = param.Wanted()
+		}
+	}
+	return b
+}
+
+// SensitiveOfPeers lists the sensitive outputs that an instance can read of its group.
+func (r *Record) SensitiveOfPeers(in *Instance) []string {
+	var values []string
+	for _, datum := range r.Groups[in.Group].Data {
+		if !r.SensitiveOutput(in, datum) {
+			continue
+		}
+		for _, peer := range r.Members(in.Group) {
+			values = append(values, peer.Outputs[datum])
+		}
+	}
+	return values
+}
+
+// evictTransition stands for an eviction in run ids and reports.
+const evictTransition = "evict"
+
+// NextEviction is the id of the next run of `evict` for a former member. As for an undo, no token shows that it runs.
+func (r *Record) NextEviction(leaver string) RunID {
+	return r.NextRun(leaver, Retired+evictTransition, true)
+}
+
+// Evicted notes that a group no longer knows a former member.
+func (r *Record) Evicted(group, leaver string) {
+	g := r.Groups[group]
+	g.Evictions = slices.DeleteFunc(slices.Clone(g.Evictions), func(name string) bool { return name == leaver })
+	r.Groups[group] = g
+}
+
+// Untouched reports whether nothing has ever run for an instance.
+func (in *Instance) Untouched() bool {
+	return in.FirstDeployment && in.Progress == nil && len(in.Behaviors) == 0 && len(in.Undo) == 0
+}
+
+// Reverting lists the groups whose revert has not ended.
+func (r *Record) Reverting() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Groups)), func(name string) bool { return !r.Groups[name].Reverting })
+}
+
+// ResumesRevert reports whether an apply of a target has to end a revert, in place of making the change again.
+func (r *Record) ResumesRevert(target *concerto.Target) bool {
+	stillReverts := func(group string) bool { return target.Groups[group].Reverts }
+	sameHost := func(old, now concerto.Host) bool {
+		return old.SameMachine(now, true) == concerto.Same && old.State == now.State
+	}
+	if !slices.ContainsFunc(r.Reverting(), stillReverts) || !FingerprintOf(target).Matches(r.Digest) {
+		return false
+	}
+	hosts := r.Hosts()
+	maps.DeleteFunc(hosts, func(key string, _ concerto.Host) bool { return IsRetired(key) })
+	return maps.EqualFunc(hosts, target.Hosts, sameHost)
+}
+
+// EndRolls notes that a failed apply has reverted all that it will. What a later one reverts is its own work.
+func (r *Record) EndRolls() {
+	for name, g := range r.Groups {
+		g.Reverting = false
+		r.Groups[name] = g
+	}
+	for _, in := range r.Instances {
+		if in.Touched {
+			in.Previous, in.Touched = nil, false
+		}
+	}
+}
+
+// finishGroups drops what only a roll needs.
+func (r *Record) finishGroups() {
+	for name, g := range r.Groups {
+		g.Members = nil
+		for member := range r.Members(name) {
+			g.Members = append(g.Members, member)
+		}
+		r.Groups[name] = g
+	}
+	for _, in := range r.Instances {
+		in.Previous, in.Touched = nil, false
+	}
+}
+
+// UploadsInEffect lists, by machine, the SHA-256 of each upload that is in effect. A revert needs the file again.
+func (r *Record) UploadsInEffect() map[string][]string {
+	uploads := map[string][]string{}
+	for _, in := range r.Instances {
+		for _, params := range []map[string]Param{in.Params, in.Previous} {
+			for _, p := range params {
+				if p.Value.Kind == concerto.Upload {
+					uploads[in.Host] = append(uploads[in.Host], r.Text(p.Value))
+				}
+			}
+		}
+	}
+	return uploads
+}
+
+// Watches reports whether a health gate asks an instance's host. It does not ask one on which nothing has ever run.
+func (r *Record) Watches(in *Instance) bool {
+	return len(r.TypeOf(in).Def.Checks) > 0 || in.Host != concerto.Local && r.Machines[in.Host].Marked != ""
+}
+
+// IsBack reports whether a member is at its goal and well, with its previous values in effect.
+func (r *Record) IsBack(in *Instance) bool {
+	for name, previous := range in.Previous {
+		if p := in.Params[name]; p.Value != previous.Value || p.Dirty {
+			return false
+		}
+	}
+	return r.AtGoal(in)
+}
+
+// AtGoal reports whether an instance rests where its behaviors lead, with no fault.
+func (r *Record) AtGoal(in *Instance) bool {
+	t := r.TypeOf(in)
+	known := !slices.ContainsFunc(in.Behaviors, func(name string) bool { return !t.HasBehavior(name) })
+	return known && in.Progress == nil && r.Serving(in) == t.Goal(in.Behaviors)
+}

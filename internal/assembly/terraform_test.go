@@ -26,10 +26,12 @@ type terraform struct {
 	shown    *preview.Plan
 	warnings diag.List
 	newGate  func([]string) runner.Gate
+	// approved is what happens between a plan and its apply. It is called under the lock.
+	approved func()
 }
 
 func (w *world) terraform(dir string) *terraform {
-	return &terraform{world: w, dir: dir, fuse: -1, newGate: runner.NewGate}
+	return &terraform{world: w, dir: dir, fuse: -1, newGate: runner.NewGate, approved: func() {}}
 }
 
 func generationOf(stored string) string {
@@ -60,6 +62,7 @@ func (tf *terraform) approve(plan *preview.Plan, warnings diag.List) {
 	tf.mu.Lock()
 	defer tf.mu.Unlock()
 	tf.shown, tf.warnings = plan, warnings
+	tf.approved()
 }
 
 // during runs the calls of an apply, and then saves what they returned unless it was killed.

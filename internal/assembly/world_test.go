@@ -39,7 +39,9 @@ type world struct {
 	virtual bool
 	// script is called under the lock when an action begins and when it ends, and gives its result then.
 	script func(a host.Action, ended bool) host.Result
-	down   map[string]bool
+	// pace gives the least time that an action takes. Only a virtual clock has time for much.
+	pace map[string]time.Duration
+	down map[string]bool
 }
 
 type receipt struct {
@@ -227,7 +229,7 @@ func (m fakeMachine) Run(ctx context.Context, a host.Action) (host.Result, error
 		r := &receipt{done: make(chan struct{})}
 		w.runs[key], earlier = r, false
 		w.script(a, false)
-		time.AfterFunc(w.span(1500*time.Microsecond, a.ID), func() {
+		time.AfterFunc(w.pace[a.Script]+w.span(1500*time.Microsecond, a.ID), func() {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			r.result = w.script(a, true)

@@ -142,3 +142,8 @@ func (u *usePort) before(member *providePort) *providePort {
 func (u *usePort) hasTurn(p *providePort) bool {
 	return u.is(isMember, p) || u.is(isMember, providePortOf(p.provider.successor, p.ref().Port))
 }
+
+// lingers reports whether a provider leaves, but is well enough to carry the user until the newcomers are there.
+func (u *usePort) lingers(p *providePort) bool {
+	return !u.hasTurn(p) && p.upAtStart() && !p.provider.doubted()
+}

@@ -138,8 +138,13 @@ func (b *orderBuilder) gateTurns(u *usePlan) map[*providePort]concerto.Point {
 	}
 	pool, origin := b.poolOf(u), orderOrigin{kind: turnWait, use: u}
 	if pool != noPool && u.drains {
+		batches := u.turns.batches()
 		var ahead []turn
-		for _, batch := range u.turns.batches() {
+		if len(batches[0]) == 0 || batches[0][0] != u.turns.all[0] {
+			// Those that are out already are in no batch, and come back first.
+			ahead = u.turns.all[:u.turns.out+u.turns.drained]
+		}
+		for i, batch := range batches {
 			var ports []*providePort
 			for _, t := range batch {
 				if t.down != nil {
@@ -154,6 +159,9 @@ func (b *orderBuilder) gateTurns(u *usePlan) map[*providePort]concerto.Point {
 				for _, t := range ahead {
 					b.awaitTurn(t, reach, origin)
 				}
+				if i == u.regrouping(batches) {
+					b.gateAfterArrivals(u, reach)
+				}
 			}
 			ahead = batch
 		}
@@ -164,6 +172,15 @@ func (b *orderBuilder) gateTurns(u *usePlan) map[*providePort]concerto.Point {
 		}
 	}
 	return begins
+}
+
+// gateAfterArrivals holds a gate for the newcomers that its renewal takes up. It would be stale by then.
+func (b *orderBuilder) gateAfterArrivals(u *usePlan, reach concerto.Point) {
+	for _, p := range u.members {
+		if u.before(p) == nil && !p.upAtStart() && p.upAtEnd() && (!u.lateArrivals || p == u.turns.anchor) {
+			b.prefer(b.backAndWell(p), reach, orderOrigin{kind: lateGate, use: u})
+		}
+	}
 }
 
 // gateTurn returns the point at which the turn of one member of a list begins.

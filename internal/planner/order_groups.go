@@ -82,7 +82,7 @@ func (b *orderBuilder) tieDrains(u *usePlan) {
 		return b.of(in).steps[t.step].drains == 1+u.port
 	})
 	batches := u.turns.batches()
-	final := first + len(batches)
+	final, regrouped := first+len(batches), first+u.regrouping(batches)
 	out, back := map[*providePort]int{}, map[*providePort]int{}
 	for i, batch := range batches {
 		for _, turn := range batch {
@@ -91,7 +91,9 @@ func (b *orderBuilder) tieDrains(u *usePlan) {
 	}
 	for _, p := range u.relied {
 		until, drained := out[p]
-		if !drained {
+		if !drained && u.lingers(p) {
+			until = regrouped
+		} else if !drained {
 			until = first
 		}
 		b.tie(u, 0, until-1, p, 0, !p.upAtStart())
@@ -99,7 +101,7 @@ func (b *orderBuilder) tieDrains(u *usePlan) {
 	for _, batch := range batches[1:] {
 		for _, turn := range batch {
 			// A member that an earlier apply has drained serves again until its batch is due.
-			if turn.down != nil && !u.is(isRelied, turn.down) {
+			if turn.down != nil && !u.is(isRelied, turn.down) && !turn.down.provider.doubted() {
 				b.tie(u, first, out[turn.down]-1, turn.down, 0, false)
 			}
 		}
@@ -107,7 +109,9 @@ func (b *orderBuilder) tieDrains(u *usePlan) {
 	members := b.finalMembers(u)
 	for _, p := range members {
 		from, hasTurn := back[p]
-		if !hasTurn {
+		if !hasTurn && u.before(p) == nil {
+			from = regrouped
+		} else if !hasTurn {
 			from = first
 		}
 		if u.lateArrivals && u.before(p) == nil && p != u.turns.anchor {

@@ -54,7 +54,7 @@ func (b *orderBuilder) finalMembers(u *usePlan) []*providePort {
 	if u.enough((*providePort).upAtEnd) {
 		up = (*providePort).upAtEnd
 	}
-	return slices.DeleteFunc(slices.Clone(u.members), func(p *providePort) bool { return !up(p) })
+	return slices.DeleteFunc(slices.Clone(u.members), func(p *providePort) bool { return !up(p) || b.passesOver(u.usePort, p) })
 }
 
 // tieFirstEpochs ties the epochs before the pivot to the providers that the user has now. Without a pivot, it ties

@@ -22,10 +22,10 @@ func (r *repairer) applyRemedy(d deadlock) bool {
 		r.skipDelay,
 		r.drop(healthWait),
 		r.drop(returnWait),
+		r.restoring(r.admitLater),
 		r.drop(undoWait),
 		r.drop(fallbackWait),
 		r.drop(leaverWait),
-		r.restoring(r.admitLater),
 		r.tieEarlierIfFresh,
 		r.restoring(r.stopDraining),
 		r.restoring(func(wt wait) bool { return r.giveUpCap(wt, d) }),
@@ -104,7 +104,7 @@ func (r *repairer) admitLater(wt wait) bool {
 		return false
 	}
 	u := wt.ends.use
-	couldRoll := u.canDrain() && (u.turns.inView > 0 || r.ways.losesMember(u.usePort))
+	couldRoll := u.canDrain() && (u.turns.inView > 0 || u.turns.drainsSick || r.ways.losesMember(u.usePort))
 	return couldRoll && u.before(wt.ends.member) == nil && mark(r.decided.ways.lateArrivals, u)
 }
 

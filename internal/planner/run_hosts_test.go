@@ -35,7 +35,7 @@ func (r *run) launch(a *action) {
 	case state == concerto.HostDrained && !a.Undo && !r.removed(a.node):
 		r.fault("%s is destructive, and runs for a drain", a.String())
 	}
-	if r.settling && (a.Undo || a.Transition.Reboots) {
+	if r.settling && (a.Undo && r.Record.Reverting() == nil || a.Transition.Reboots) {
 		r.fault("%s is no part of settling", a.String())
 	}
 	for _, other := range r.running {

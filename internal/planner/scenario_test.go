@@ -25,15 +25,16 @@ var rewrite = flag.Bool("rewrite", false, "write the transcripts in testdata ane
 //
 //	reset                        begin with nothing, and the types of types.json
 //	add NAME TYPE PATH=VALUE...  a new instance on local that is to deploy
-//	edit NAME,... PATH=VALUE...  also `type` and `host`; [a,b] is a list, ? is unknown
+//	edit NAME,... PATH=VALUE...  also `type`, `host` and `group`; [a,b] is a list, ? is unknown
 //	drop NAME...
 //	plan | apply | setup         setup prints nothing; all actions take one second
 //	apply ACTION=fail|hang|PLACE hang leaves it in flight, a place is where a switch goes
 //	                             lost never reaches its host
 //	                             NAME.undo and NAME.check are actions too
 //	settle ACTION=fail|HOST=silent  after an apply that has failed
+//	revert ACTION=fail           after that
 //	destroy
-//	drift NAME PLACE | healthy NAME PLACE | unreachable NAME
+//	drift NAME PLACE | healthy NAME PLACE | unreachable NAME | last NAME | ungroup GROUP
 //	hosts NAME...                each with its name as its address; `unlist NAME` takes one away
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
@@ -137,7 +138,7 @@ func (s *scenario) execute(words []string) {
 			words[3:]...)...)
 	case "edit":
 		s.edit("instances", words[1], words[2:]...)
-	case "type", "host":
+	case "type", "host", "group":
 		s.edit(words[0]+"s", words[1], words[2:]...)
 	case "drop":
 		for _, name := range words[1:] {
@@ -149,6 +150,7 @@ func (s *scenario) execute(words []string) {
 	case "healthy":
 		in := s.record.Instances[words[1]]
 		in.Observe(s.record.TypeOf(in), words[2], true)
+		in.Unreachable = false
 	case "hosts":
 		for _, name := range words[1:] {
 			s.edit("hosts", name, "address="+name)
@@ -157,6 +159,12 @@ func (s *scenario) execute(words []string) {
 		s.arguments = with(s.arguments, []string{"hosts", words[1]}, config.Value{})
 	case "settle":
 		s.settle(words[1:])
+	case "revert":
+		s.revert(words[1:])
+	case "ungroup":
+		s.arguments = with(s.arguments, []string{"groups", words[1]}, config.Value{})
+	case "last":
+		s.record.Instances[words[1]].Last = true
 	case "unreachable":
 		s.record.Instances[words[1]].Unreachable = true
 	case "plan", "apply", "setup", "destroy":
@@ -223,6 +231,25 @@ func (s *scenario) settle(settings []string) {
 	default:
 		s.print(s.apply(startSettling(plan, s.setback.Target).remember(s.doubts), settings))
 	}
+}
+
+func (s *scenario) revert(settings []string) {
+	for _, name := range planner.FailedRolls(s.record) {
+		g := s.record.Groups[name]
+		g.Reverting = true
+		s.record.Groups[name] = g
+	}
+	s.setback.Now = s.record
+	plan, problems := planner.Revert(s.setback)
+	if problems != nil {
+		s.print("error: " + problems.String())
+	}
+	if plan == nil {
+		s.print("nothing")
+	} else {
+		s.print(s.apply(startSettling(plan, s.setback.Target).remember(s.doubts), settings))
+	}
+	s.record.EndRolls()
 }
 
 // apply prints, second by second, the actions that start and what they see.

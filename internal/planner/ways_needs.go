@@ -52,7 +52,6 @@ func (w *ways) planUse(port *usePort, decided *wayDecisions) usePlan {
 		}
 		u.leaving = decided.mustLeave[port] || len(forced) > 0 || !u.turns.bridged
 	}
-	u.lateArrivals = u.lateArrivals || u.turns.aheadOfArrivals && u.canDrain() && u.turns.anchor == nil
 	u.turns.drainsSick = u.turns.drainsSick && !decided.mustLeave[port]
 	u.change = w.findChange(port)
 	u.drains = u.canDrain() && (u.turns.inView > 0 || u.turns.drainsSick || u.lateArrivals && w.losesMember(port))
@@ -104,6 +103,13 @@ func (w *ways) losesMember(u *usePort) bool {
 	return slices.ContainsFunc(u.relied, w.closes) && slices.ContainsFunc(u.relied, stays)
 }
 
+// passesOver reports whether a user does not take up a member that is sick or silent, because others carry it.
+func (w *ways) passesOver(u *usePort, p *providePort) bool {
+	trusted := func(m *providePort) bool { return m.upAtEnd() && !m.provider.doubted() }
+	return p.provider.doubted() && u.activeAtStart() && u.activeAtEnd() && !u.is(isRelied, p) && p.upAtStart() &&
+		!w.closes(p) && slices.ContainsFunc(u.members, trusted)
+}
+
 func (w *ways) findChange(u *usePort) portChange {
 	in := u.user
 	use := in.entry.Uses[u.name()]
@@ -129,6 +135,8 @@ func (w *ways) findChange(u *usePort) portChange {
 		i, known := read[w.dataOf(p).final.PortRef]
 		known = known && use.Read[i].Born == w.dataOf(p).final.Born
 		switch {
+		case w.passesOver(u, p):
+			continue
 		case !known && p.upAtEnd(), known && active && !p.upAtEnd():
 			return newProviders
 		case !known:

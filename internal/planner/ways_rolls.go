@@ -107,8 +107,10 @@ func (w *ways) planRoll(g *group, decided *wayDecisions) roll {
 	}
 	if r.width <= 0 {
 		// Nothing else can begin unless those hosts answer after all.
-		r.width += len(byKind[unreached])
-		r.unavailable = slices.DeleteFunc(r.unavailable, func(s *seat) bool { return slices.Contains(byKind[unreached], s) })
+		r.unavailable = slices.DeleteFunc(r.unavailable, func(s *seat) bool {
+			return (s.after == nil || s.servesAtEnd()) && slices.Contains(byKind[unreached], s)
+		})
+		r.width = g.MaxUnavailable - len(r.unavailable) - len(g.lost)
 		byKind[ailing], byKind[unreached] = append(byKind[ailing], byKind[unreached]...), nil
 	}
 	slices.SortStableFunc(byKind[advanced], func(a, b *seat) int { return cmp.Compare(decided.advanced[b], decided.advanced[a]) })

@@ -33,8 +33,12 @@ type turnOrder struct {
 	drainsSick bool
 	// unavailable lists the members that count against the cap for the whole change.
 	unavailable []*providePort
-	// aheadOfArrivals is set when a named group has a member go before its newcomers are there.
-	aheadOfArrivals bool
+	// regroups is set when members join or leave.
+	regroups bool
+	// lastArrival is the batch of a named group in which its last newcomer joins.
+	lastArrival int
+	// serving counts the providers that the user relies on, and that are up at the start.
+	serving int
 }
 
 // turn is one member's time out of service. A replaced member goes down as one instance and comes back as another.
@@ -93,21 +97,25 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 	var order turnOrder
 	var out, entering, returning, stopping []turn
 	var arrival *providePort
-	steady, serving, lastArrival := false, false, 0
+	steady := false
+	for _, p := range u.relied {
+		if order.regroups = order.regroups || !u.hasTurn(p); p.upAtStart() && (u.hasTurn(p) || u.lingers(p)) {
+			order.serving++
+		}
+	}
 	for _, m := range w.inRebootOrder(u.members) {
 		old := u.before(m)
 		t := w.newTurn(cmp.Or(old, m.serving()), m)
-		serving = serving || old != nil && old.upAtStart() && u.is(isRelied, old)
 		if !m.upAtEnd() {
 			t.up = nil
 		}
 		switch {
 		case old == nil:
-			if arrival == nil && m.upAtEnd() {
+			if order.regroups = true; arrival == nil && m.upAtEnd() {
 				arrival = m
 			}
 			if t.down == nil && t.group != nil && w.rolls[t.group.id].batches[t.place.batch-1].kind == joining {
-				lastArrival = max(lastArrival, t.place.batch)
+				order.lastArrival = max(order.lastArrival, t.place.batch)
 			}
 			if u.group && t.down != nil && t.up != nil && w.closes(t.down) && !forced[m] {
 				entering = append(entering, t)
@@ -136,10 +144,7 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 	inRollOrder(stopping)
 	order.all, order.out = slices.Concat(out, returning, stopping), len(out)
 	order.width = u.maxUnavailable - len(order.unavailable) - len(u.lost)
-	order.steady, order.drainsSick = steady, order.drainsSick && serving
-	order.aheadOfArrivals = slices.ContainsFunc(order.all, func(t turn) bool {
-		return t.group != nil && t.place.batch < lastArrival && (t.down != nil || order.drainsSick)
-	})
+	order.steady, order.drainsSick = steady, order.drainsSick && order.serving > 0
 	if !u.activeAtEnd() {
 		order.all = order.all[:len(out)+len(returning)]
 		// Stopped members do not hold up a group that nobody is in, but the others still take turns.
@@ -186,13 +191,33 @@ func (order *turnOrder) batches() [][]turn {
 		return [][]turn{nil}
 	}
 	rest := order.all[len(first):]
-	if len(first) == 0 || len(first) < order.width && !rest[0].follows(first[0]) {
+	if len(first) == 0 || len(first) < order.width && !rest[0].follows(first[0]) && (!order.drainsSick || !order.regroups) {
 		return withSoaks(cutBatches(order.all, order.width))
 	}
 	if order.drainsSick {
 		return withSoaks(slices.Insert(cutBatches(rest, order.width), 0, first))
 	}
 	return withSoaks(cutBatches(rest, order.width))
+}
+
+// regrouping counts the batches that go before a draining user takes up newcomers and lets go of leavers: that of the sick
+// members, and those that a named group puts ahead of its newcomers.
+func (u *usePlan) regrouping(batches [][]turn) (count int) {
+	if u.lateArrivals {
+		return 0
+	}
+	order := &u.turns
+	for i, batch := range batches {
+		switch {
+		case i == 0 && order.drainsSick:
+		case len(batch) == 0 && i > 0 && batches[i-1][0].place.batch < order.lastArrival:
+		case len(batch) > 0 && batch[0].group != nil && batch[0].place.batch < order.lastArrival && len(batch) < order.serving:
+		default:
+			return count
+		}
+		count++
+	}
+	return count
 }
 
 // withSoaks adds an empty batch wherever a named group soaks, so that the members which are watched take traffic.

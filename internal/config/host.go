@@ -94,9 +94,15 @@ func readAddress(n Node) string {
 
 func readHostKey(n Node) string {
 	text, given := n.Text()
-	text = strings.TrimSpace(text)
-	if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text)); given && err != nil {
-		n.Errorf(`Must be a public key as in a .pub file, such as "ssh-ed25519 AAAA...".`)
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	// This finds the first key, also in a line of ssh-keyscan or known_hosts, whose host name passes for options.
+	_, _, _, _, err := ssh.ParseAuthorizedKey([]byte(strings.ReplaceAll(text, "@cert-authority", "")))
+	switch {
+	case !given, err == nil:
+	case strings.Contains(text, "BEGIN SSH2 PUBLIC KEY"):
+		n.Errorf("This public key is in the format that PuTTY saves. Convert it with `ssh-keygen -i -f FILE`.")
+	default:
+		n.Errorf(`Must be a public key as in a .pub file, such as "ssh-ed25519 AAAA...", or several on lines of their own.`)
 	}
 	return text
 }

@@ -70,6 +70,8 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		`hosts/a/host_key="AAAA"`:     `Must be a public key`,
 		`hosts/a/bastion="b"`:         `hosts.a.bastion: Unknown host "b"`,
 
+		`hosts/a/host_key="---- BEGIN SSH2 PUBLIC KEY ----"`: `the format that PuTTY saves`,
+
 		`hosts/a/bastion="b" & hosts/b={"address":"y","bastion":"a"}`: `cycle: a -> b -> a`,
 
 		`instances/web/type="wbe"`:                     `Unknown type "wbe". Did you mean "web"?`,

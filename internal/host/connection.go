@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os/exec"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +13,9 @@ import (
 )
 
 const silentProbes = 4
+
+// keyExchanges adds the larger groups, which hardened servers ask for, to the library's defaults.
+var keyExchanges = append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKeyExchangeDH14SHA1)
 
 // connection is a logged-in SSH client.
 type connection struct {
@@ -68,43 +70,23 @@ func (m *Machine) dial(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	check, err := m.newKeyCheck(r, seenKey)
-	if err != nil {
-		return nil, err
-	}
-	auth, err := m.newLogin(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	defer auth.close()
-	raw, err := m.reach(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	wire := &watchedConn{Conn: raw, arrived: make(chan struct{}, 1)}
-	// The library's own timeout does not cover the handshake.
-	stop := context.AfterFunc(ctx, func() { _ = wire.Close() })
-	conn, channels, requests, err := ssh.NewClientConn(wire, r.keyName(), &ssh.ClientConfig{
-		User: r.user, Auth: auth.methods(), HostKeyCallback: check.verify, HostKeyAlgorithms: check.algorithms(),
-	})
-	if !stop() {
-		return nil, unreachable(ctx.Err())
-	}
-	var negotiation *ssh.AlgorithmNegotiationError
-	switch {
-	case errors.Is(err, ErrHostKey), errors.Is(err, ErrUnknownHostKey), errors.As(err, &negotiation):
-		return nil, err
-	case err != nil && auth.refused(err):
-		err = auth.explain(err)
-		// A host that is known and was not just rebooted has no excuse.
-		if loggedIn || m.target.PinnedKey == "" {
-			err = &earlyRefusal{err}
+	c, key, err := m.logIn(ctx, r, seenKey)
+	// Servers allow six attempts. Key files go first, but OpenSSH begins with the agent, so either order may be the one
+	// that works. Only the first change is tried at once, since servers block an address for failures in quick succession.
+	var refused *loginRefusal
+	if errors.As(err, &refused) && refused.machine == m && refused.cutShort {
+		if r.agentFirst = !r.agentFirst; !r.reordered {
+			r.reordered = true
+			c, key, err = m.logIn(ctx, r, seenKey)
 		}
-		return nil, err
-	case err != nil:
-		return nil, unreachable(err)
 	}
-	c = &connection{client: ssh.NewClient(conn, channels, requests), wire: wire, ended: make(chan struct{})}
+	// A host that is known and was not just rebooted has no excuse.
+	if errors.As(err, &refused) && refused.machine == m && refused.byHost && (loggedIn || m.target.PinnedKey == "") {
+		err = &earlyRefusal{err}
+	}
+	if err != nil {
+		return nil, err
+	}
 	go c.keepAlive(m.pool.settings.KeepAlive)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -112,8 +94,49 @@ func (m *Machine) dial(ctx context.Context) (*connection, error) {
 		c.close()
 		return nil, errClosed
 	}
-	m.connection, m.seenKey, m.loggedIn = c, check.accepted(), true
+	m.connection, m.seenKey, m.loggedIn = c, key, true
 	return c, nil
+}
+
+// logIn makes one connection, and returns it with the host's key.
+func (m *Machine) logIn(ctx context.Context, r *route, seenKey string) (*connection, string, error) {
+	check, err := m.newKeyCheck(r, seenKey)
+	if err != nil {
+		return nil, "", err
+	}
+	auth, err := m.newLogin(ctx, r)
+	if err != nil {
+		return nil, "", err
+	}
+	defer auth.close()
+	raw, err := m.reach(ctx, r)
+	if err != nil {
+		return nil, "", err
+	}
+	wire := &watchedConn{Conn: raw, arrived: make(chan struct{}, 1)}
+	// The library's own timeout does not cover the handshake.
+	stop := context.AfterFunc(ctx, func() { _ = wire.Close() })
+	conn, channels, requests, err := ssh.NewClientConn(wire, r.hostPort(), &ssh.ClientConfig{
+		Config: ssh.Config{KeyExchanges: keyExchanges},
+		User:   r.user, AuthCallback: auth.nextKeys, Auth: auth.passwordMethods(),
+		HostKeyCallback: check.verify, HostKeyAlgorithms: check.algorithms(),
+	})
+	if !stop() {
+		return nil, "", unreachable(ctx.Err())
+	}
+	var negotiation *ssh.AlgorithmNegotiationError
+	proxy, proxied := raw.(*proxyConn)
+	switch {
+	case err == nil:
+		return &connection{client: ssh.NewClient(conn, channels, requests), wire: wire, ended: make(chan struct{})}, check.accepted(), nil
+	case errors.Is(err, ErrHostKey), errors.Is(err, ErrUnknownHostKey), errors.As(err, &negotiation):
+		return nil, "", err
+	case auth.refused(err):
+		return nil, "", auth.explain(m, err)
+	case proxied:
+		return nil, "", proxy.failure(err)
+	}
+	return nil, "", unreachable(err)
 }
 
 // reach opens the byte stream to the SSH server.
@@ -141,28 +164,6 @@ func (m *Machine) reach(ctx context.Context, r *route) (net.Conn, error) {
 		return detachable(conn), nil
 	}
 	return conn, nil
-}
-
-func startProxyCommand(line string) (net.Conn, error) {
-	ours, theirs := net.Pipe()
-	command := exec.Command("/bin/sh", "-c", "exec "+line)
-	command.Stdout = theirs
-	stdin, err := command.StdinPipe()
-	if err == nil {
-		err = command.Start()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("starting ProxyCommand: %w", err)
-	}
-	go func() {
-		relay(stdin, theirs)
-		_ = command.Process.Kill()
-	}()
-	go func() {
-		_ = command.Wait()
-		_ = theirs.Close()
-	}()
-	return ours, nil
 }
 
 func (m *Machine) hangUp() {

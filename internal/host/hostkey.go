@@ -1,111 +1,196 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
-	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 )
 
-var plainAlgorithms = []string{
-	ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
-	ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA,
+// hostKeyAlgorithms is in OpenSSH's order. SHA-1 comes last, for servers that have nothing else.
+var hostKeyAlgorithms = []struct{ keyType, plain, certified string }{
+	{ssh.KeyAlgoED25519, ssh.KeyAlgoED25519, ssh.CertAlgoED25519v01},
+	{ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA256, ssh.CertAlgoECDSA256v01},
+	{ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA384, ssh.CertAlgoECDSA384v01},
+	{ssh.KeyAlgoECDSA521, ssh.KeyAlgoECDSA521, ssh.CertAlgoECDSA521v01},
+	{ssh.KeyAlgoRSA, ssh.KeyAlgoRSASHA512, ssh.CertAlgoRSASHA512v01},
+	{ssh.KeyAlgoRSA, ssh.KeyAlgoRSASHA256, ssh.CertAlgoRSASHA256v01},
+	{ssh.KeyAlgoRSA, ssh.KeyAlgoRSA, ""},
 }
+
+var errNoAuthority = errors.New("no authority is listed for it")
 
 // keyCheck judges the host key of one connection.
 type keyCheck struct {
-	name            string
-	expected        ssh.PublicKey
-	source          string
-	known           *knownhosts.HostKeyDB
-	strict, rebuilt bool
+	route *route
+	// expected comes from source. If it trusts any key, known_hosts can only revoke.
+	expected listedKeys
+	source   string
+	// known is listed under the host's name and port. portless is listed under the name alone, if the port is not 22.
+	known, portless listedKeys
+	// strictness names the setting that forbids an unknown key, if one does.
+	strictness string
+	rebuilt    bool
 
 	mu   sync.Mutex
 	seen ssh.PublicKey
 }
 
 func (m *Machine) newKeyCheck(r *route, seenKey string) (*keyCheck, error) {
-	settings := m.pool.settings
-	c := &keyCheck{name: r.keyName(), strict: settings.StrictHostKeys, rebuilt: m.target.Rebuilt, source: "host_key"}
+	c := &keyCheck{route: r, rebuilt: m.target.Rebuilt, source: "host_key"}
 	if m.target.HostKey == "" {
 		c.source = "the key pinned at first contact (if the machine was rebuilt, give the host a new id or a host_key)"
 	}
-	if text := cmp.Or(m.target.HostKey, m.target.PinnedKey, seenKey); text != "" {
-		// This also reads a line of ssh-keyscan, whose host name passes for options.
-		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
-		if err != nil {
-			return nil, errors.New(`host_key is not a public key such as "ssh-ed25519 AAAA..."`)
-		}
-		c.expected = plainKey(key)
+	text := cmp.Or(m.target.HostKey, m.target.PinnedKey, seenKey)
+	if c.expected = parseHostKeys(text); text != "" && c.expected.trustsNothing() {
+		return nil, errors.New(`host_key is not a public key such as "ssh-ed25519 AAAA..."`)
 	}
-	var err error
-	if settings.KnownHostsFile == "" && r.knownHostsFiles != nil {
-		c.known, err = readKnownHosts(r.knownHostsFiles...)
-	} else {
-		c.known, err = m.pool.knownHosts()
+	if m.pool.settings.StrictHostKeys {
+		c.strictness = "strict_host_keys"
+	} else if r.strictHostKeys {
+		c.strictness = "StrictHostKeyChecking"
+	}
+	files := r.knownHostsFiles
+	if file := expandHome(m.pool.settings.KnownHostsFile); file != "" {
+		// A misspelt path must not turn into trust on first use.
+		if info, err := os.Stat(file); err != nil {
+			return nil, fmt.Errorf("known_hosts_file: %w", err)
+		} else if info.IsDir() {
+			return nil, fmt.Errorf("known_hosts_file: %s is a directory", file)
+		}
+		files = []string{file}
+	}
+	knownHosts, err := readKnownHosts(files)
+	if c.known = lookUp(knownHosts, r.keyName()); r.keyName() != r.principal() {
+		c.portless = lookUp(knownHosts, r.principal())
 	}
 	return c, err
 }
 
-// algorithms puts the types of the known keys first. The others follow, so that
+// algorithms puts first what the listed keys can verify. The others follow, so that
 // a server without those types gives a mismatch rather than a failed negotiation.
 func (c *keyCheck) algorithms() []string {
-	var preferred []string
-	switch {
-	case c.expected == nil:
-		preferred = c.known.HostKeyAlgorithms(c.name)
-	case c.expected.Type() == ssh.KeyAlgoRSA:
-		preferred = []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA}
-	default:
-		preferred = []string{c.expected.Type()}
+	listed := c.expected
+	if listed.trustsNothing() {
+		listed = c.known
 	}
-	// An authority of one type may sign host keys of any other.
-	if slices.ContainsFunc(preferred, func(name string) bool { return strings.Contains(name, "-cert-") }) {
-		preferred = append(preferred, ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01,
-			ssh.CertAlgoECDSA384v01, ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01)
+	var certified, plain, otherCertified, otherPlain []string
+	for _, a := range hostKeyAlgorithms {
+		typeListed := slices.ContainsFunc(listed.plain, func(k ssh.PublicKey) bool { return k.Type() == a.keyType })
+		if typeListed {
+			plain = append(plain, a.plain)
+		} else {
+			otherPlain = append(otherPlain, a.plain)
+		}
+		switch {
+		case a.certified == "":
+		// An authority of one type may sign host keys of any other.
+		case typeListed || len(listed.authorities) > 0:
+			certified = append(certified, a.certified)
+		default:
+			otherCertified = append(otherCertified, a.certified)
+		}
 	}
-	return slices.Concat(preferred, plainAlgorithms)
+	return slices.Concat(certified, plain, otherCertified, otherPlain)
 }
 
 func (c *keyCheck) verify(_ string, _ net.Addr, offered ssh.PublicKey) error {
-	key := plainKey(offered)
-	shown := key.Type() + " " + ssh.FingerprintSHA256(key)
-	// A tunnel has no remote address, and only the name is looked up.
-	err := c.known.HostKeyCallback()(c.name, &net.TCPAddr{IP: net.IPv4zero}, offered)
-	var revoked *xknownhosts.RevokedError
-	var unlisted *xknownhosts.KeyError
-	switch {
-	case errors.As(err, &revoked):
-		return fmt.Errorf("%w: known_hosts revokes %s", ErrHostKey, shown)
-	case c.expected != nil:
-		if !bytes.Equal(key.Marshal(), c.expected.Marshal()) {
-			return fmt.Errorf("%w: the host has %s, not %s, which is %s",
-				ErrHostKey, shown, ssh.FingerprintSHA256(c.expected), c.source)
-		}
-	case err == nil, c.rebuilt && !c.strict:
-	case !errors.As(err, &unlisted):
-		return fmt.Errorf("%w: the certificate of %s is not valid: %w", ErrHostKey, shown, err)
-	case slices.ContainsFunc(c.known.HostKeys(c.name), func(k knownhosts.PublicKey) bool { return !k.Cert }):
-		return fmt.Errorf("%w: the host has %s, and known_hosts lists another key for %s",
-			ErrHostKey, shown, knownhosts.Normalize(c.name))
-	case c.strict:
-		return fmt.Errorf("%w: strict_host_keys is set, and %s is in neither host_key nor known_hosts",
-			ErrUnknownHostKey, shown)
+	if err := c.checkRevocation(offered); err != nil {
+		return err
+	}
+	judge := c.checkExpected
+	if c.expected.trustsNothing() {
+		judge = c.checkKnownHosts
+	}
+	if err := judge(offered); err != nil {
+		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.seen = key
+	c.seen = plainKey(offered)
 	return nil
+}
+
+func (c *keyCheck) checkRevocation(offered ssh.PublicKey) error {
+	what := showKey(offered)
+	if isCertificate(offered) {
+		what += ", or its authority"
+	}
+	if revokes(c.expected.revoked, offered) {
+		return fmt.Errorf("%w: host_key revokes %s", ErrHostKey, what)
+	}
+	if revokes(slices.Concat(c.known.revoked, c.portless.revoked), offered) {
+		return fmt.Errorf("%w: known_hosts revokes %s", ErrHostKey, what)
+	}
+	for _, file := range c.route.revocationFiles {
+		if revoked, err := fileRevokes(file, offered); err != nil {
+			return fmt.Errorf("%w: reading RevokedHostKeys: %w", ErrUnknownHostKey, err)
+		} else if revoked {
+			return fmt.Errorf("%w: %s revokes %s", ErrHostKey, file, what)
+		}
+	}
+	return nil
+}
+
+func (c *keyCheck) checkExpected(offered ssh.PublicKey) error {
+	flaw := c.checkCertificate(c.expected, offered)
+	if flaw == nil || holdsKey(c.expected.plain, plainKey(offered)) {
+		return nil
+	}
+	var wanted []string
+	for _, key := range c.expected.plain {
+		wanted = append(wanted, ssh.FingerprintSHA256(key))
+	}
+	for _, key := range c.expected.authorities {
+		wanted = append(wanted, "a valid certificate from "+ssh.FingerprintSHA256(key))
+	}
+	return fmt.Errorf("%w: the host has %s, not %s, which is %s%s",
+		ErrHostKey, showKey(offered), strings.Join(wanted, " or "), c.source, showFlaw(flaw))
+}
+
+// checkKnownHosts decides as OpenSSH does: a certificate that proves nothing counts as its plain key, and
+// entries without the port can admit a key but not refuse one.
+func (c *keyCheck) checkKnownHosts(offered ssh.PublicKey) error {
+	key, flaw := plainKey(offered), c.checkCertificate(c.known, offered)
+	admitted := holdsKey(c.known.plain, key) || len(c.known.plain) == 0 && holdsKey(c.portless.plain, key)
+	if isCertificate(offered) && errors.Is(flaw, errNoAuthority) {
+		flaw, admitted = c.checkCertificate(c.portless, offered), admitted || holdsKey(c.portless.plain, key)
+	}
+	switch {
+	case flaw == nil, admitted, c.rebuilt && c.strictness == "":
+	case len(c.known.plain) > 0:
+		return fmt.Errorf("%w: the host has %s, and known_hosts lists another key for %s%s",
+			ErrHostKey, showKey(key), c.route.keyName(), showFlaw(flaw))
+	case c.strictness != "":
+		return fmt.Errorf("%w: %s is set, and %s is in neither host_key nor known_hosts%s",
+			ErrUnknownHostKey, c.strictness, showKey(key), showFlaw(flaw))
+	}
+	return nil
+}
+
+// checkCertificate returns nil if a listed authority vouches for the host.
+func (c *keyCheck) checkCertificate(listed listedKeys, offered ssh.PublicKey) error {
+	certificate, certified := offered.(*ssh.Certificate)
+	switch {
+	case !certified || !holdsKey(listed.authorities, certificate.SignatureKey):
+		return errNoAuthority
+	case certificate.CertType != ssh.HostCert:
+		return errors.New("it is a user's")
+	case certificate.Signature.Format == ssh.KeyAlgoRSA && !c.route.sha1Authorities:
+		return errors.New("it was signed with SHA-1")
+	}
+	// The library knows no wildcards, so it is shown the principal that matches.
+	name := c.route.principal()
+	if i := slices.IndexFunc(certificate.ValidPrincipals, func(p string) bool { return matchesWildcards(p, name) }); i >= 0 {
+		name = certificate.ValidPrincipals[i]
+	}
+	return new(ssh.CertChecker).CheckCert(name, certificate)
 }
 
 func (c *keyCheck) accepted() string {
@@ -114,59 +199,18 @@ func (c *keyCheck) accepted() string {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(c.seen)))
 }
 
-func plainKey(key ssh.PublicKey) ssh.PublicKey {
-	if certificate, ok := key.(*ssh.Certificate); ok {
-		return certificate.Key
-	}
-	return key
+func isCertificate(key ssh.PublicKey) bool {
+	_, certified := key.(*ssh.Certificate)
+	return certified
 }
 
-func loadKnownHosts(configured string) (*knownhosts.HostKeyDB, error) {
-	if configured == "" {
-		return readKnownHosts(expandHome("~/.ssh/known_hosts"), "/etc/ssh/ssh_known_hosts")
-	}
-	// A misspelt path must not turn into trust on first use.
-	if _, err := os.Stat(expandHome(configured)); err != nil {
-		return nil, fmt.Errorf("known_hosts_file: %w", err)
-	}
-	return readKnownHosts(expandHome(configured))
+func showKey(key ssh.PublicKey) string {
+	return plainKey(key).Type() + " " + ssh.FingerprintSHA256(plainKey(key))
 }
 
-// readKnownHosts skips missing files and unreadable lines, as OpenSSH does. The
-// library would reject the whole file, and reads only files, hence the copy.
-func readKnownHosts(paths ...string) (*knownhosts.HostKeyDB, error) {
-	var usable []byte
-	for _, path := range paths {
-		content, err := os.ReadFile(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("reading known hosts: %w", err)
-		}
-		for line := range strings.Lines(string(content)) {
-			fields, needed := strings.Fields(line), 3
-			if len(fields) > 0 && fields[0][0] == '@' {
-				needed++
-			}
-			entry := []byte(strings.Join(fields[:min(needed, len(fields))], " ") + "\n")
-			if _, _, _, _, _, err := ssh.ParseKnownHosts(entry); err == nil {
-				usable = append(usable, entry...)
-			}
-		}
+func showFlaw(flaw error) string {
+	if errors.Is(flaw, errNoAuthority) {
+		return ""
 	}
-	if len(usable) == 0 {
-		return knownhosts.NewDB()
-	}
-	file, err := os.CreateTemp("", "known_hosts")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.Write(usable)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
-	}
-	known, err := knownhosts.NewDB(file.Name())
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", strings.Join(paths, " and "), err)
-	}
-	return known, nil
+	return "; its certificate is not valid: " + strings.TrimPrefix(flaw.Error(), "ssh: ")
 }

@@ -1,190 +1,149 @@
 package host
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net"
-	"os"
+	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 )
+
+var errNotSigned = errors.New("the host accepts a key, but signing with it failed")
 
 // login holds what one connection offers to log in.
 type login struct {
-	signers  []ssh.Signer
+	keyring
 	password string
-	// notes say why a key was left out.
-	notes []string
-	close func()
+	// sources are asked in turn, so an agent is left alone as long as key files may do.
+	sources []func() []ssh.Signer
+	// twoSources is set if there are both key files and an agent.
+	twoSources bool
+	// queue holds the keys that have not signed yet, and found all that ever were in it.
+	queue []ssh.Signer
+	found []ssh.PublicKey
+	// stopped is set if the last round of keys ended at one that had to sign, and unsigned if that failed in any round.
+	stopped, unsigned bool
+}
+
+// searchesKeys reports whether key files and the agent are to be tried.
+func (c Credentials) searchesKeys() bool {
+	return c.PrivateKey == "" && (c.Password == "" || c.Certificate != "")
 }
 
 func (m *Machine) newLogin(ctx context.Context, r *route) (*login, error) {
 	c := m.target.Credentials
-	l := &login{password: c.Password, close: func() {}}
-	var certificates []*ssh.Certificate
+	l := &login{password: c.Password}
 	if c.Certificate != "" {
-		certificate := parseCertificate([]byte(c.Certificate))
-		if certificate == nil {
+		certificate, ok := parsePublicKey(strings.TrimPrefix(c.Certificate, byteOrderMark)).(*ssh.Certificate)
+		if !ok {
 			return nil, fmt.Errorf("%w: certificate is not an OpenSSH certificate", ErrAuth)
 		}
-		certificates = append(certificates, certificate)
+		l.addCertificate("certificate", certificate)
 	}
-	switch {
-	case c.PrivateKey != "":
-		signer, err := m.pool.parseKey(c.PrivateKey, c.Passphrase)
-		if err != nil {
-			return nil, fmt.Errorf("%w: private_key %w", ErrAuth, err)
+	if c.PrivateKey != "" {
+		key := m.pool.parseKey(c.PrivateKey, c.Passphrase)
+		if key.signer == nil {
+			return nil, fmt.Errorf("%w: private_key %w", ErrAuth, key.problem)
 		}
-		if len(certificates) > 0 && !sameKey(certificates[0].Key, signer.PublicKey()) {
+		if len(l.certificates) > 0 && !sameKey(l.certificates[0].Key, key.public) {
 			return nil, fmt.Errorf("%w: certificate does not belong to private_key", ErrAuth)
 		}
-		l.signers = []ssh.Signer{signer}
-	case c.Password == "" || c.Certificate != "":
-		certificates = append(certificates, l.findKeys(ctx, m, r)...)
+		l.own = []ssh.Signer{key.signer}
 	}
-	var certified []ssh.Signer
-	for _, certificate := range certificates {
-		if i := l.indexOf(certificate.Key); i >= 0 {
-			if signer, err := ssh.NewCertSigner(certificate, l.signers[i]); err == nil {
-				certified = append(certified, signer)
-			}
-		}
+	l.sources = append(l.sources, func() []ssh.Signer { return l.certify(l.own) })
+	if !c.searchesKeys() {
+		return l, nil
 	}
-	l.signers = append(certified, l.signers...)
+	l.readFiles(m.pool, r, c.Passphrase)
+	if r.agentSocket != "" {
+		l.sources, l.twoSources = append(l.sources, func() []ssh.Signer { return l.fromAgent(ctx, r) }), len(l.own) > 0
+	}
+	if r.agentFirst {
+		slices.Reverse(l.sources)
+	}
 	return l, nil
 }
 
-// findKeys adds the keys of files and of the agent, and returns the certificates beside the files.
-func (l *login) findKeys(ctx context.Context, m *Machine, r *route) (certificates []*ssh.Certificate) {
-	var named []ssh.PublicKey
-	certificateFiles := slices.Clone(r.certificateFiles)
-	for _, path := range r.identityFiles {
-		certificateFiles = append(certificateFiles, path+"-cert.pub")
-		public, _ := os.ReadFile(strings.TrimSuffix(path, ".pub") + ".pub")
-		if key, _, _, _, err := ssh.ParseAuthorizedKey(public); err == nil {
-			named = append(named, key)
-		}
-		content, err := os.ReadFile(path)
-		var signer ssh.Signer
-		if err == nil {
-			signer, err = m.pool.parseKey(string(content), m.target.Credentials.Passphrase)
-		}
-		if err == nil {
-			l.signers, named = append(l.signers, signer), append(named, signer.PublicKey())
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			l.notes = append(l.notes, path+" "+err.Error())
+// nextKeys begins another round of keys, while there are any. The library ends a round when a key cannot sign or
+// the server wants a second one, and would not come back to the rest.
+func (l *login) nextKeys(server *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+	if !slices.Contains(server.AllowedMethods, "publickey") {
+		return nil, nil
+	}
+	if !l.stopped {
+		l.queue = nil
+	}
+	for l.stopped = false; len(l.queue) == 0 && len(l.sources) > 0; l.sources = l.sources[1:] {
+		for _, signer := range l.sources[0]() {
+			if able, ok := signer.(ssh.AlgorithmSigner); ok && !holdsKey(l.found, signer.PublicKey()) {
+				l.queue, l.found = append(l.queue, &queuedKey{able, l}), append(l.found, signer.PublicKey())
+			}
 		}
 	}
-	// Servers allow six attempts, so keys that a file names go before the agent's others.
-	var others []ssh.Signer
-	for _, signer := range l.askAgent(ctx, r.agentSocket) {
-		key := signer.PublicKey()
-		if parsed, err := ssh.ParsePublicKey(key.Marshal()); err == nil {
-			key = plainKey(parsed)
-		}
-		switch {
-		case l.indexOf(signer.PublicKey()) >= 0:
-		case slices.ContainsFunc(named, func(k ssh.PublicKey) bool { return sameKey(k, key) }):
-			l.signers = append(l.signers, signer)
-		case !r.identitiesOnly:
-			others = append(others, signer)
-		}
+	if len(l.queue) == 0 {
+		return nil, nil
 	}
-	l.signers = append(l.signers, others...)
-	for _, path := range certificateFiles {
-		content, _ := os.ReadFile(path)
-		if certificate := parseCertificate(content); certificate != nil {
-			certificates = append(certificates, certificate)
-		}
-	}
-	return certificates
+	return ssh.PublicKeys(slices.Clone(l.queue)...), nil
 }
 
-func (l *login) askAgent(ctx context.Context, socket string) []ssh.Signer {
-	if socket == "" {
+// queuedKey tells its log-in how far a round has come.
+type queuedKey struct {
+	ssh.AlgorithmSigner
+	login *login
+}
+
+func (k *queuedKey) SignWithAlgorithm(rand io.Reader, data []byte, algorithm string) (*ssh.Signature, error) {
+	l := k.login
+	l.queue = l.queue[slices.Index(l.queue, ssh.Signer(k))+1:]
+	signature, err := k.AlgorithmSigner.SignWithAlgorithm(rand, data, algorithm)
+	if l.stopped = true; err != nil {
+		l.unsigned = true
+		l.notes = append(l.notes, fmt.Sprintf("the SSH agent did not sign with %s: %v", ssh.FingerprintSHA256(k.PublicKey()), err))
+		return nil, errNotSigned
+	}
+	return signature, nil
+}
+
+func (l *login) passwordMethods() []ssh.AuthMethod {
+	if l.password == "" {
 		return nil
 	}
-	conn, err := (&net.Dialer{}).DialContext(ctx, "unix", socket)
-	var signers []ssh.Signer
-	if err == nil {
-		l.close = func() { _ = conn.Close() }
-		context.AfterFunc(ctx, l.close)
-		signers, err = agent.NewClient(conn).Signers()
+	answer := func(_, _ string, questions []string, _ []bool) ([]string, error) {
+		return slices.Repeat([]string{l.password}, len(questions)), nil
 	}
-	if err != nil {
-		l.notes = append(l.notes, "the SSH agent does not answer: "+err.Error())
-	}
-	return signers
+	return []ssh.AuthMethod{ssh.Password(l.password), ssh.KeyboardInteractive(answer)}
 }
 
-// methods puts all keys in one method, since the library never tries a second of a kind.
-func (l *login) methods() []ssh.AuthMethod {
-	var methods []ssh.AuthMethod
-	if len(l.signers) > 0 {
-		methods = append(methods, ssh.PublicKeys(l.signers...))
-	}
-	if l.password != "" {
-		answer := func(_, _ string, questions []string, _ []bool) ([]string, error) {
-			return slices.Repeat([]string{l.password}, len(questions)), nil
-		}
-		methods = append(methods, ssh.Password(l.password), ssh.KeyboardInteractive(answer))
-	}
-	return methods
+// loginRefusal is a log-in that a machine's server did not grant.
+type loginRefusal struct {
+	error
+	machine *Machine
+	// byHost is false if the fault lies on this side, where waiting for the host mends nothing.
+	byHost bool
+	// cutShort is set if the server ended the attempts, and another order would offer it other keys.
+	cutShort bool
 }
+
+func (e *loginRefusal) Unwrap() error { return e.error }
 
 // refused goes by the text, since the library has no error value for this.
 func (l *login) refused(err error) bool {
-	return strings.Contains(err.Error(), "unable to authenticate") ||
-		strings.Contains(err.Error(), "authentication failures")
+	return errors.Is(err, errNotSigned) || strings.Contains(err.Error(), "unable to authenticate") || tooManyAttempts(err)
 }
 
-func (l *login) explain(err error) error {
-	offer := fmt.Sprintf("keys on offer: %d", len(l.signers))
-	return fmt.Errorf("%w: %s", ErrAuth, strings.Join(append([]string{err.Error(), offer}, l.notes...), "; "))
+func tooManyAttempts(err error) bool {
+	return strings.Contains(err.Error(), "authentication failures") || strings.Contains(err.Error(), "too many authentication attempts")
 }
 
-func (p *Pool) parseKey(text, passphrase string) (ssh.Signer, error) {
-	once := sync.OnceValues(func() (ssh.Signer, error) { return decodeKey(text, passphrase) })
-	entry, _ := p.parsedKeys.LoadOrStore([2]string{text, passphrase}, once)
-	decode, _ := entry.(func() (ssh.Signer, error))
-	return decode()
-}
-
-func decodeKey(text, passphrase string) (ssh.Signer, error) {
-	// A key in a heredoc is indented, and one from Windows has other line ends.
-	var clean []byte
-	for line := range strings.Lines(strings.TrimPrefix(text, byteOrderMark)) {
-		clean = append(clean, strings.TrimSpace(line)+"\n"...)
+func (l *login) explain(m *Machine, err error) error {
+	reasons := append([]string{err.Error(), fmt.Sprintf("keys on offer: %d", len(l.found))}, l.notes...)
+	// A server that does not take keys yet has left the sources unasked.
+	nothingToOffer := len(l.found) == 0 && len(l.sources) == 0 && l.password == ""
+	return &loginRefusal{
+		error:   fmt.Errorf("%w: %s", ErrAuth, strings.Join(reasons, "; ")),
+		machine: m, byHost: !l.unsigned && !nothingToOffer, cutShort: l.twoSources && tooManyAttempts(err),
 	}
-	signer, err := ssh.ParsePrivateKey(clean)
-	var encrypted *ssh.PassphraseMissingError
-	if errors.As(err, &encrypted) {
-		if passphrase == "" {
-			return nil, errors.New("is encrypted and needs a passphrase")
-		}
-		signer, err = ssh.ParsePrivateKeyWithPassphrase(clean, []byte(passphrase))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot be read as a private key: %w", err)
-	}
-	return signer, nil
-}
-
-func parseCertificate(text []byte) *ssh.Certificate {
-	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
-	certificate, _ := key.(*ssh.Certificate)
-	return certificate
-}
-
-func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
-
-func (l *login) indexOf(key ssh.PublicKey) int {
-	return slices.IndexFunc(l.signers, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), key) })
 }

@@ -57,6 +57,11 @@ func TestHostKeys(t *testing.T) {
 		"rebuilt, strict": {known: name + " " + other, rebuilt: true, strict: true, want: host.ErrHostKey},
 		"changed":         {pinned: other, want: host.ErrHostKey},
 		"given wins":      {pinned: other, given: server.HostKey, strict: true},
+		"second given":    {given: "# a comment\r\n" + name + " " + other + "\r\n  " + name + " " + server.HostKey, strict: true},
+		"none given":      {given: other + "\n" + authority.Public, known: name + " " + server.HostKey, want: host.ErrHostKey},
+		"given authority": {given: "@cert-authority * " + authority.Public, strict: true},
+		"other authority": {given: "@cert-authority " + other, want: host.ErrHostKey},
+		"given, revoked":  {given: server.HostKey, known: "@revoked * " + authority.Public, want: host.ErrHostKey},
 	} {
 		target := targetOf(server)
 		target.HostKey, target.PinnedKey, target.Rebuilt = c.given, c.pinned, c.rebuilt
@@ -124,4 +129,58 @@ func TestKnownKeyTypeIsNegotiated(t *testing.T) {
 		pinned.PinnedKey = key
 		must(t, machine(t, pinned).Connect(t.Context()))
 	}
+}
+
+func TestUnusableKeyIsExplained(t *testing.T) {
+	t.Parallel()
+	key := sshtest.NewKey(t)
+	for text, want := range map[string]string{
+		"\ufeffPuTTY-User-Key-File-3: ssh-ed25519\r\nEncryption: none\r\n":                   "PuTTY's format",
+		"-----BEGIN ENCRYPTED PRIVATE KEY-----\nAAAA\n-----END ENCRYPTED PRIVATE KEY-----\n": "PKCS #8",
+		key.Public:  "is a public key",
+		key.File(t): "with file()",
+		strings.ReplaceAll(key.Private, "\n", " "): "line breaks",
+	} {
+		// The key is read before anything is dialled.
+		err := machine(t, host.Target{Address: "127.0.0.1", Port: 1, Credentials: host.Credentials{PrivateKey: text}}).Connect(t.Context())
+		equal(t, errors.Is(err, host.ErrAuth), true)
+		contains(t, err.Error(), "private_key", want)
+	}
+}
+
+// A new host that refuses a key is tried again, but no wait mends a fault on this side.
+func TestOwnFaultsAreNamedAndNotRetried(t *testing.T) {
+	t.Parallel()
+	connect := func(s *scene, config string) string {
+		pool := newPool(s, host.Settings{SSHConfigFile: s.put("config", config+sceneDefaults)})
+		err := fmt.Sprint(pool.Machine(host.Target{Address: "box", ConnectTimeout: time.Minute}).Connect(s.Context()))
+		if strings.Contains(err, "kept trying") {
+			s.Fatalf("it was retried: %s", err)
+		}
+		return err
+	}
+	play(t, map[string]func(*scene){
+		"no key": func(s *scene) {
+			s.serve()
+			contains(s, connect(s, "IdentityFile "+s.put("key.ppk", "PuTTY-User-Key-File-2: ssh-rsa")), "key.ppk is in PuTTY's format")
+		},
+		"agent refuses": func(s *scene) {
+			key := s.newKey("held")
+			s.serve()
+			s.server.Authorize(key.Public)
+			contains(s, connect(s, "IdentityAgent "+sshtest.StartFaultyAgent(s, sshtest.AgentRefusesToSign, key)), "agent did not sign")
+		},
+		"silent agent is not needed": func(s *scene) {
+			s.serve()
+			equal(s, connect(s, lenient+"IdentityAgent "+sshtest.StartFaultyAgent(s, sshtest.AgentStaysSilent)), "<nil>")
+		},
+		"no such command": func(s *scene) {
+			s.serve()
+			contains(s, connect(s, lenient+"ProxyCommand {dir}/missing"), "ProxyCommand exited with 127", "/missing")
+		},
+		"no revocation file": func(s *scene) {
+			s.serve()
+			contains(s, connect(s, lenient+"RevokedHostKeys {dir}/missing"), "RevokedHostKeys", "/missing")
+		},
+	})
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"github.com/skeema/knownhosts"
 
 	"terraform-provider-concerto/internal/host/secret"
 )
@@ -20,10 +19,9 @@ var errClosed = errors.New("the connections to hosts have been closed")
 type Pool struct {
 	settings Settings
 	// token marks the locks of this pool's actions.
-	token      string
-	life       context.Context
-	end        context.CancelFunc
-	knownHosts func() (*knownhosts.HostKeyDB, error)
+	token string
+	life  context.Context
+	end   context.CancelFunc
 	// parsedKeys caches decrypted keys, which take a tenth of a second each.
 	parsedKeys sync.Map
 
@@ -50,9 +48,6 @@ func NewPool(settings Settings) *Pool {
 	p := &Pool{settings: settings, machines: map[machineKey]*Machine{}, secrets: slices.Clone(settings.Secrets)}
 	p.token = randomName()
 	p.life, p.end = context.WithCancel(context.Background())
-	p.knownHosts = sync.OnceValues(func() (*knownhosts.HostKeyDB, error) {
-		return loadKnownHosts(settings.KnownHostsFile)
-	})
 	return p
 }
 

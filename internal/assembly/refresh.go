@@ -33,6 +33,9 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 		observed, more := s.check(ctx, r)
 		changed, diagnostics = changed || observed, append(diagnostics, more...)
 	}
+	if !s.settings.Unknown && !r.Superseded {
+		changed = health.Revisit(ctx, r.Record, s.access(), s.settings.SkipChecks) || changed
+	}
 	if ctx.Err() != nil {
 		return nil, diag.Fail("The refresh was interrupted", "Nothing was changed.")
 	}

@@ -1,0 +1,48 @@
+package assembly
+
+import (
+	"fmt"
+	"testing"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+func TestHostThatIsBackIsNoLongerUnreachable(t *testing.T) {
+	checkedAt := func(place, fallback string) *concerto.Target {
+		return targetOf(t, fmt.Sprintf(`{"name": "shop", "hosts": {"h": {"address": "h"}},
+			"instances": {"db": {"type": "db", "host": "h", "behaviors": ["deploy"]}},
+			"types": {"db": {"initial": "absent", "checks": {%q: {"run": "check", "fallback": %q}}, "transitions": {
+				"install": {"from": "absent", "to": "stopped", "behavior": "deploy", "run": "install"},
+				"start": {"from": "stopped", "to": "running", "behavior": "deploy", "run": "start"}}}}}`, place, fallback))
+	}
+	for title, c := range map[string]struct {
+		meanwhile  *concerto.Target
+		skipChecks bool
+	}{
+		"checks are skipped":  {checkedAt("running", "stopped"), true},
+		"the check has moved": {checkedAt("stopped", "absent"), false},
+	} {
+		t.Run(title, func(t *testing.T) {
+			tf := newWorld(t, 0).terraform(t.TempDir())
+			for _, target := range []*concerto.Target{checkedAt("running", "stopped"), c.meanwhile} {
+				if problems := tf.apply(target); problems.Failed() {
+					t.Fatal(problems)
+				}
+				tf.down["h"] = true
+			}
+			for _, down := range []bool{true, false} {
+				tf.down["h"] = down
+				p := tf.start(tf.dir, -1)
+				p.settings.SkipChecks = c.skipChecks
+				state, problems := p.Refresh(p.ctx, tf.stored)
+				if problems.Failed() {
+					t.Fatal(problems)
+				}
+				if r, _ := record.Decode(state.Record); r.Instances["db"].Unreachable != down {
+					t.Errorf("the host is down: %v, but db is unreachable: %v", down, !down)
+				}
+			}
+		})
+	}
+}

@@ -184,3 +184,15 @@ func TestOwnFaultsAreNamedAndNotRetried(t *testing.T) {
 		},
 	})
 }
+
+func TestHostThatComesBackIsUsedAgain(t *testing.T) {
+	t.Parallel()
+	server := sshtest.Start(t, sshtest.Options{})
+	server.Stop()
+	target := targetOf(server)
+	target.ConnectTimeout = 50 * time.Millisecond
+	m := newPool(t, host.Settings{KeepAlive: 500 * time.Millisecond}).Machine(target)
+	equal(t, errors.Is(m.Connect(t.Context()), host.ErrUnreachable), true)
+	server.Restart()
+	eventually(t, "the host to count as reachable", func() bool { return m.Connect(t.Context()) == nil })
+}

@@ -71,7 +71,7 @@ func newMachine(p *Pool, t Target, bastion *Machine) *Machine {
 }
 
 // Connect keeps trying until the target's ConnectTimeout. A failure is
-// remembered until a Probe succeeds.
+// remembered until a Probe succeeds, or a silent machine answers again.
 func (m *Machine) Connect(ctx context.Context) error {
 	_, err := m.connect(ctx)
 	return err
@@ -171,6 +171,7 @@ func (m *Machine) keepTrying() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.failure = last
+	go m.awaitComeback(last)
 	close(m.connecting)
 	m.connecting = nil
 }

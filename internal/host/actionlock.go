@@ -3,7 +3,6 @@ package host
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,14 +12,8 @@ import (
 	"unicode"
 )
 
-var (
-	//go:embed shell/locks.sh
-	locksSource string
-	locking     = layout.ReplaceAllString(locksSource, "")
-
-	// errDeclined says that the supervisor found a lock taken, and gave the run id back.
-	errDeclined = errors.New("a lock was taken just before the action could start")
-)
+// errDeclined says that the supervisor found a lock taken, and gave the run id back.
+var errDeclined = errors.New("a lock was taken just before the action could start")
 
 const (
 	minLockPoll, maxLockPoll = 50 * time.Millisecond, 400 * time.Millisecond

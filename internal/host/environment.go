@@ -50,7 +50,7 @@ func (l *link) room(ctx context.Context, a Action) (int, error) {
 	allowed, _ := strconv.Atoi(limit)
 	taken, _ := strconv.Atoi(strings.TrimSpace(inherited))
 	// Linux allows no more for any stack, and sudo may bring back the usual one.
-	if allowed = min(allowed, 6<<20); a.Sudo {
+	if allowed = min(allowed, 6<<20); a.Sudo || a.User != "" {
 		allowed = min(allowed, 2<<20)
 	}
 	return max(allowed-taken-argumentRoom, smallEnvironment), err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -122,13 +123,21 @@ func TestRefusalsChecksAndPruningLeaveNothing(t *testing.T) {
 	eventually(t, "an empty directory", func() bool { return len(filesUnder(dir)) == 0 })
 }
 
-func TestFullDiskRefuses(t *testing.T) {
+func TestFullDiskIsNamed(t *testing.T) {
 	t.Parallel()
 	m := machine(t, targetOf(sshtest.Start(t, sshtest.Options{HomeSize: "256k"})))
 	a := action("true")
 	a.Files = map[string]string{"F": strings.Repeat("x", 1<<20)}
 	contains(t, expect(t, m, a, host.Refused).Problem, "disk full")
-	logOf(t, m, action("cat /dev/zero >filler || true"))
+	filling := action(`cat /dev/zero >filler 2>/dev/null || :; echo a=b >"$CONCERTO_OUTPUT"`)
+	contains(t, string(expect(t, m, filling, host.Failed).Log), ".concerto is full]")
+	// The failed action's own files have gone since, and left a little room.
+	var err error
+	for i := 0; err == nil && i < 100; i++ {
+		err = m.SetMarker(t.Context(), fmt.Sprint(i), "text")
+	}
+	contains(t, fmt.Sprint(err), ".concerto is full")
+	contains(t, fmt.Sprint(m.Lock(t.Context(), "shop", "me")), ".concerto is full")
 }
 
 func TestSudo(t *testing.T) {
@@ -155,4 +164,46 @@ func TestSudo(t *testing.T) {
 			contains(t, string(wait(host.Cancelled).Log), "0\nkept ready\n")
 		})
 	}
+}
+
+func TestSudoThatLogsOutputLeavesTheLinkWhole(t *testing.T) {
+	t.Parallel()
+	_, target := unprivileged(t, sshtest.Options{Sudoers: logOutput(t) + "deploy ALL=(ALL) NOPASSWD: ALL"}, "")
+	m, a := machine(t, target), action("head -c 1000000 /dev/zero")
+	a.Sudo = true
+	equal(t, len(logOf(t, m, a)), 1000000)
+}
+
+// Debian 12 has no sudo-rs, so a stand-in says its words.
+func TestWordsOfSudoRsAreUnderstood(t *testing.T) {
+	for _, c := range []struct{ said, password, problem string }{
+		{"sudo-rs: interactive authentication is required", "", "set sudo_password"},
+		{"sudo-rs: Maximum 3 incorrect authentication attempts", "wrong", "did not accept sudo_password"},
+	} {
+		bin := t.TempDir()
+		must(t, os.Chmod(write(t, bin+"/sudo", "#!/bin/sh\necho "+c.said+" >&2; exit 1"), 0o700))
+		must(t, os.Chmod(write(t, bin+"/id", "#!/bin/sh\necho 1000"), 0o700))
+		t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+		target := host.Target{Local: true, Credentials: host.Credentials{SudoPassword: c.password}}
+		a := action("true")
+		a.Sudo = true
+		contains(t, expect(t, newPool(t, host.Settings{LocalDir: t.TempDir()}).Machine(target), a, host.Refused).Problem, c.problem)
+	}
+}
+
+func TestLoginEnvironmentDoesNotDisturbTheProtocol(t *testing.T) {
+	t.Parallel()
+	server := sshtest.Start(t, sshtest.Options{Sh: "bash", Config: []string{
+		`ForceCommand cd && exec env TMOUT=1 SHELLOPTS=allexport:errexit:noclobber:noglob:nounset:xtrace /bin/sh`,
+	}})
+	m := machine(t, targetOf(server))
+	must(t, m.Lock(t.Context(), "shop", "me"))
+	equal(t, logOf(t, m, action(`{ sleep 1.5; echo late; } | { read -r word; echo "$word"; }`)), "late\n")
+	silent := action("exec sleep 60")
+	silent.Timeout = 1500 * time.Millisecond
+	expect(t, m, silent, host.TimedOut)
+	equal(t, expect(t, m, action("exit 7"), host.Failed).ExitCode, 7)
+	ids, err := m.Runs(t.Context(), "space")
+	must(t, err)
+	equal(t, len(ids), 3)
 }

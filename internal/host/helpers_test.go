@@ -3,6 +3,7 @@ package host_test
 import (
 	"bytes"
 	"crypto/rand"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -136,7 +137,7 @@ func must(t testing.TB, err error) {
 func equal[T comparable](t testing.TB, got, want T) {
 	t.Helper()
 	if got != want {
-		t.Fatalf("got %#v, want %#v", got, want)
+		t.Fatalf("got %.500s, want %.500s", fmt.Sprintf("%#v", got), fmt.Sprintf("%#v", want))
 	}
 }
 

@@ -5,12 +5,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,18 +16,6 @@ import (
 )
 
 var (
-	//go:embed shell/session.sh
-	sessionSource string
-	//go:embed shell/control.sh
-	controlSource string
-	//go:embed shell/supervise.sh
-	superviseSource string
-
-	// bash reads a pipe byte by byte, so comments and indentation are not sent.
-	layout    = regexp.MustCompile(`(?m)^\t*(#.*\n)?|\r`)
-	supervise = layout.ReplaceAllString(sessionSource+superviseSource, "")
-	library   = layout.ReplaceAllString(sessionSource+controlSource, "") + "c_supervise=" + quote(supervise) + "\n"
-
 	errLinkLost    = errors.New("the connection was lost")
 	errLostWaiting = fmt.Errorf("%w during the action", errLinkLost)
 )
@@ -37,6 +23,8 @@ var (
 const (
 	requestTimeout = 5 * time.Minute
 	leaveTimeout   = 500 * time.Millisecond
+	// maxReplyBytes keeps a shell that prints without end from using up our memory.
+	maxReplyBytes = 64 << 20
 	// Statuses of the functions in control.sh.
 	statusNo          = 100
 	statusSudoRefused = 101
@@ -79,13 +67,6 @@ type reply struct {
 
 func (r reply) text() string { return strings.TrimSpace(string(r.output)) }
 
-func (r reply) err() error {
-	if r.status == 0 {
-		return nil
-	}
-	return fmt.Errorf("a command on the host ended with status %d: %s", r.status, r.text())
-}
-
 func (m *Machine) openShell(ctx context.Context) (*shell, error) {
 	if m.target.Local {
 		return localShell()
@@ -116,7 +97,7 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 	}
 	l.life, l.fail = context.WithCancelCause(context.Background())
 	context.AfterFunc(l.life, sh.close)
-	go l.writeRequests(fmt.Sprintf("{\nc_nonce=%s c_token=%s c_root=%s\n%s}\n", l.nonce, l.token, root, library))
+	go l.writeRequests(firstLine + fmt.Sprintf("{\nc_nonce=%s c_token=%s c_root=%s\n%s}\n", l.nonce, l.token, root, library))
 	go l.readReplies()
 	go l.readEvents()
 	// What rc files print comes before the token.
@@ -173,7 +154,7 @@ func (l *link) output(ctx context.Context, command string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return string(r.output), r.err()
+	return string(r.output), l.failure(ctx, r)
 }
 
 func (l *link) lost() error {
@@ -222,7 +203,8 @@ func (l *link) writeRequests(first string) {
 }
 
 func (l *link) readReplies() {
-	lines, trailer := bufio.NewReader(l.shell.stdout), []byte(l.nonce+"=")
+	budget := &io.LimitedReader{R: l.shell.stdout, N: maxReplyBytes}
+	lines, trailer := bufio.NewReader(budget), []byte(l.nonce+"=")
 	var output []byte
 	for {
 		line, err := lines.ReadBytes('\n')
@@ -243,7 +225,7 @@ func (l *link) readReplies() {
 			l.pending = l.pending[1:]
 		}
 		l.mu.Unlock()
-		output = nil
+		output, budget.N = nil, maxReplyBytes
 	}
 }
 

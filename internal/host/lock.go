@@ -45,7 +45,7 @@ func (m *Machine) takeLock(ctx context.Context, l *link, name lockName) error {
 			return err
 		}
 		if r.status != statusNo {
-			return r.err()
+			return l.failure(ctx, r)
 		}
 		if err := pause(ctx, 20*time.Millisecond+rand.N(150*time.Millisecond)); err != nil {
 			return err
@@ -98,7 +98,7 @@ func (m *Machine) SetMarker(ctx context.Context, assembly, content string) error
 		command := words("rm -f", path)
 		if draft := path + "." + l.token; content != "" {
 			command = "(umask 077; " + words("test -d", l.root) + " || " + words("mkdir -p", l.root) + " && " +
-				words(`printf '%s\n'`, content) + " >" + quote(draft) + " && " + words("exec mv -f", draft, path) + ")"
+				words("c_say", content) + " >" + quote(draft) + " && " + words("exec mv -f", draft, path) + ")"
 		}
 		_, err := l.output(ctx, command)
 		return err

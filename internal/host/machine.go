@@ -33,19 +33,20 @@ type Machine struct {
 	dialling, opening, elevating gate
 	transfers                    gate
 
-	mu          sync.Mutex
-	route       *route
-	connection  *connection
-	link        *link
-	connecting  chan struct{} // closed when the attempts under way are over
-	failure     error
-	seenKey     string
-	loggedIn    bool
-	locks       map[lockName]bool
-	waits       map[runName]context.CancelFunc
-	uploads     map[string]gate
-	starting    int // runs whose files no claim refers to yet
-	sudoRefusal string
+	mu         sync.Mutex
+	route      *route
+	connection *connection
+	link       *link
+	connecting chan struct{} // closed when the attempts under way are over
+	failure    error
+	seenKey    string
+	loggedIn   bool
+	locks      map[lockName]bool
+	waits      map[runName]context.CancelFunc
+	uploads    map[string]gate
+	starting   int // runs whose files no claim refers to yet
+	// sudo is guarded by elevating.
+	sudo sudoRefusals
 }
 
 // gate is a semaphore whose wait a context can end.
@@ -67,6 +68,7 @@ func newMachine(p *Pool, t Target, bastion *Machine) *Machine {
 		pool: p, target: t, bastion: bastion,
 		dialling: make(gate, 1), opening: make(gate, 1), elevating: make(gate, 1), transfers: make(gate, maxTransfers),
 		locks: map[lockName]bool{}, waits: map[runName]context.CancelFunc{}, uploads: map[string]gate{},
+		sudo: sudoRefusals{byAccount: map[string]string{}},
 	}
 }
 

@@ -23,8 +23,9 @@ func TestEveryKindOfHostBehavesAlike(t *testing.T) {
 		exercise(t, newPool(t, host.Settings{LocalDir: dir}).Machine(host.Target{Local: true}))
 	})
 	for name, options := range map[string]sshtest.Options{
-		"dash": {Sh: "dash"}, "bash": {Sh: "bash", LoginShell: "bash"}, "busybox": {Sh: "busybox"}, "dropbear": {Dropbear: true},
+		"dash": {Sh: "dash"}, "bash": {Sh: "bash"}, "bash login": {LoginShell: "bash"}, "busybox": {Sh: "busybox"}, "dropbear": {Dropbear: true},
 		"tcsh": {LoginShell: "tcsh"}, "fish": {LoginShell: "fish"}, "zsh": {LoginShell: "zsh"}, "noexec": {NoExec: true},
+		"mksh": {Sh: "mksh"}, "lksh": {Sh: "lksh"}, "ksh93": {Sh: "ksh93"}, "posh": {Sh: "posh"}, "yash": {Sh: "yash"}, "zsh as sh": {Sh: "zsh"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -35,13 +36,16 @@ func TestEveryKindOfHostBehavesAlike(t *testing.T) {
 			m := machine(t, targetOf(server))
 			equal(t, logOf(t, m, action("pwd")), server.Home+"\n")
 			exercise(t, m)
+			if options.Sh != "" && options.LoginShell == "" && options.Sh != "busybox" && os.Getuid() == 0 {
+				exerciseUser(t, m, "nobody")
+			}
 		})
 	}
 }
 
 func exercise(t *testing.T, m *host.Machine) {
 	must(t, m.Lock(t.Context(), "shop", "me"))
-	value := "it's \"$(echo code)\" `x` \\n \\\n\r\x01\x7f\xff é %s!\n\n"
+	value := "-n it's \"$(echo code)\" `x` \\n \\\n\r\x01\x7f é %s!\n\n"
 	a := action(`printf %s "$V"; cat "$F" "$BIG"; echo more >/dev/stderr; printf 'a=b=c\ntext<<END\n1\n\n2\nEND\n' >>"$CONCERTO_OUTPUT"`)
 	big := "\x00" + strings.Repeat("0123456789", 20000)
 	a.Env, a.Files = map[string]string{"V": value}, map[string]string{"F": value, "BIG": big}
@@ -52,6 +56,10 @@ func exercise(t *testing.T, m *host.Machine) {
 	again := expect(t, m, a, host.Succeeded)
 	equal(t, again.Earlier, true)
 	equal(t, again.Outputs["a"], "b=c")
+
+	locking := action("true")
+	locking.Locks = []string{t.Name()}
+	logOf(t, m, locking)
 
 	equal(t, expect(t, m, action("exit 7"), host.Failed).ExitCode, 7)
 	equal(t, expect(t, m, action("kill 0"), host.Failed).ExitCode, 143)

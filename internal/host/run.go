@@ -151,6 +151,16 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		return Result{Outcome: NotStarted}, nil
 	}
 	result := r.judge(found, l.boot)
+	if result.Outcome != Succeeded && result.Outcome != Cancelled && !result.Earlier {
+		// The script's own complaint may not have fitted into its log, and the wiping of its files has made room since.
+		cause := l.fullDisk(ctx)
+		if cause == "" && found.logOpen && found.ending == "exited" && found.boot == l.boot {
+			cause = fmt.Sprintf("the end of this log is missing; check whether the disk that holds %s is full", l.root)
+		}
+		if cause != "" {
+			result.Log = fmt.Appendf(result.Log, "\n[%s]\n", r.machine.pool.mask(cause, secret.Cut{}))
+		}
+	}
 	if a.Reboots && found.boot == l.boot && rebootMayFollow(found) {
 		if err := r.awaitReboot(ctx, l); err != nil {
 			return Result{}, err
@@ -286,12 +296,19 @@ func (l *link) fetch(ctx context.Context, a Action) (report, error) {
 	found := report{claimed: true, work: fields[0], boot: fields[1], outputs: fields[3]}
 	ending, digits, _ := strings.Cut(fields[2], " ")
 	if code, err := strconv.Atoi(digits); err == nil {
+		// For a signal, ksh93 adds 256 and yash 384.
+		if code > 255 {
+			code = signalBase + code%signalBase
+		}
 		found.ending, found.exitCode = ending, code
 	}
 	state, log, _ := bytes.Cut(rest, []byte("\n"))
-	log, _, closed := bytes.Cut(log, []byte("<end of "+found.work+">"))
+	log, _, closed := bytes.Cut(log, []byte(endOfLog(found.work)))
 	found.log = log[max(0, len(log)-maxLogBytes):]
 	found.logCut = string(state) == "cut" || len(log) > maxLogBytes
 	found.logOpen = !closed && string(state) != "gone"
 	return found, nil
 }
+
+// endOfLog follows the last of a script's output. supervise.sh writes the same.
+func endOfLog(work string) string { return "<end of " + work + ">" }

@@ -56,22 +56,26 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 	if a.Obsolete.ID != "" {
 		l.condense(ctx, a.Space, a.Obsolete)
 	}
+	account, err := l.account(ctx, a)
+	if err != nil {
+		return err
+	}
 	work := l.newWorkDir(ctx, l.space(a.Space))
 	discard := words("rm -rf", l.space(a.Space)+"/"+work)
-	steps, err := r.stage(ctx, l, work)
+	steps, err := r.stage(ctx, l, work, account)
 	if err != nil {
 		_, _ = l.send(ctx, discard)
 		return err
 	}
-	if a.Sudo {
+	if account != "" {
 		// Actions call sudo one at a time. A wrong password is then tried only once, and locks no account.
 		if err := m.elevating.enter(ctx); err != nil {
 			return err
 		}
 		defer m.elevating.leave()
-		if m.sudoRefusal != "" {
+		if problem := m.sudo.earlier(account); problem != "" {
 			_, _ = l.send(ctx, discard)
-			return &refusal{m.sudoRefusal}
+			return &refusal{problem}
 		}
 	}
 	r.works, r.sentOn = append(r.works, work), l.boot
@@ -83,14 +87,13 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 	case answer.status == 0, answer.status == statusNo:
 		return nil
 	case answer.status == statusSudoRefused:
-		m.sudoRefusal = explainSudo(answer.text(), m.target.Credentials.SudoPassword != "")
-		return &refusal{m.sudoRefusal}
+		return &refusal{m.sudo.explain(account, answer.text(), m.target.Credentials.SudoPassword != "")}
 	}
 	return refuse("the action's files could not be set up in %s; is the disk full? %s", l.root, answer.text())
 }
 
 // stage copies what is large, and returns the command that does the rest.
-func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
+func (r *run) stage(ctx context.Context, l *link, work, account string) (string, error) {
 	m, a := r.machine, r.action
 	if err := a.validate(); err != nil {
 		return "", err
@@ -108,10 +111,11 @@ func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
 		return "", err
 	}
 	variables := env.exported
-	variables["CONCERTO_OUTPUT"] = space + "/" + a.ID + ".out"
+	seen := newView(account, dir, space+"/"+a.ID+".out")
+	variables["CONCERTO_OUTPUT"] = seen.output
 	for i, name := range slices.Sorted(maps.Keys(a.Files)) {
 		file := fmt.Sprintf("file.%d", i)
-		files[file], variables[name] = a.Files[name], dir+"/"+file
+		files[file], variables[name] = a.Files[name], seen.dir+"/"+file
 	}
 	claim := work + " " + l.boot
 	for name, upload := range a.Uploads {
@@ -122,9 +126,15 @@ func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
 		} else if err != nil {
 			return "", err
 		}
-		variables[name], claim = path, claim+" "+entry
+		variables[name], claim = seen.show(path, strings.TrimPrefix(path, space+"/")), claim+" "+entry
 	}
-	maps.Copy(files, launchFiles(dir, interpreter(script), env))
+	maps.Copy(files, launchFiles(seen.dir, interpreter(script), env))
+	if isGuest(account) {
+		for name := range files {
+			seen.show(dir+"/"+name, name)
+		}
+		maps.Copy(files, seen.guestFiles(account, work))
+	}
 	if len(a.Locks) > 0 {
 		files["locks"] = r.lockScript(l, randomName())
 	}
@@ -139,17 +149,12 @@ func (r *run) stage(ctx context.Context, l *link, work string) (string, error) {
 			return "", err
 		}
 	}
-	flush, starter := ":", []string{"c_plain"}
+	flush := ":"
 	if a.Reboots {
 		flush = "sync"
 	}
-	if a.Sudo {
-		starter = []string{"c_sudo"}
-		if password := m.target.Credentials.SudoPassword; password != "" {
-			starter = append(starter, password)
-		}
-	}
-	return strings.Join(append(steps, words("c_launch", append([]string{claim, flush}, starter...)...)), " && "), nil
+	launch := append([]string{claim, flush}, starter(account, m.target.Credentials.SudoPassword)...)
+	return strings.Join(append(steps, words("c_launch", launch...)), " && "), nil
 }
 
 // launchFiles returns the files that set the variables and start the script.
@@ -175,17 +180,4 @@ func launchFiles(dir string, command []string, env environment) map[string]strin
 	fmt.Fprintln(&launch, words("exec", append(command, dir+"/script")...))
 	files["launch"] = launch.String()
 	return files
-}
-
-func explainSudo(said string, hasPassword bool) string {
-	advice := "sudo refused to run /bin/sh"
-	switch {
-	case strings.Contains(said, "must have a tty"):
-		advice = `sudo wants a terminal (requiretty), and actions have none; add "Defaults:USER !requiretty" to sudoers`
-	case !hasPassword && strings.Contains(said, "password is required"):
-		advice = "sudo needs a password; set sudo_password in the host's credentials, or allow NOPASSWD"
-	case strings.Contains(said, "incorrect password"):
-		advice = "sudo did not accept sudo_password"
-	}
-	return advice + ": " + strings.Join(strings.Fields(said), " ")
 }

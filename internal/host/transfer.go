@@ -36,7 +36,13 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 	defer turn.leave()
 	// The same content may be there under another name, as for a revert to a file that has since been renamed.
 	relink := "(for f in " + quote(dir) + `/*; do [ -f "$f" ] && exec ln "$f" ` + quote(path) + "; done; false)"
-	if present, err := l.call(ctx, words("test -f", path)+" || "+relink); err != nil || present.status == 0 {
+	// A copy that is there already may have been made before the file got its execute bit.
+	permit := func(string) string { return "" }
+	if info, err := os.Stat(u.Path); err == nil && info.Mode()&0o111 != 0 {
+		permit = func(copied string) string { return " && " + words("chmod 700", copied) }
+	}
+	present, err := l.call(ctx, words("test -f", path)+" || "+relink+permit(path))
+	if err != nil || present.status == 0 {
 		return entry, path, err
 	}
 	file, err := os.Open(u.Path)
@@ -53,7 +59,7 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 	if hex.EncodeToString(digest.Sum(nil)) != hash {
 		return "", "", refuse("the file does not have the planned SHA-256 hash; it may have changed since the plan")
 	}
-	moved, err := l.call(ctx, words("mkdir -p", dir)+" && "+words("mv -f", draft+"/part", path))
+	moved, err := l.call(ctx, words("mkdir -p", dir)+permit(draft+"/part")+" && "+words("mv -f", draft+"/part", path))
 	if err == nil && moved.status != 0 {
 		err = refuse("the host could not store the file: %s", moved.text())
 	}
@@ -98,7 +104,7 @@ func feed(sh *shell, dir, name string, content io.Reader) error {
 	go func() { _, _ = io.Copy(io.Discard, sh.stderr) }()
 	mark, path := randomName(), quote(dir+"/"+name)
 	// After a failure the rest is swallowed, so that the shell never reads content as commands.
-	_, _ = fmt.Fprintf(sh.stdin, "{ exec 2>&1; umask 077; echo %[1]s; "+
+	_, _ = fmt.Fprintf(sh.stdin, firstLine+"{ exec 2>&1; umask 077; echo %[1]s; "+
 		"%[2]s && cat >%[3]s && echo %[1]s $(wc -c <%[3]s) || { cat >/dev/null; echo %[1]s failed; }; exit; }\n",
 		mark, words("mkdir -p", dir), path)
 	answers := bufio.NewReader(sh.stdout)

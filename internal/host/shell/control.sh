@@ -39,7 +39,7 @@ c_prepare() {
 	c_put supervise "$c_supervise" && c_put log '' && c_put pid '               '
 }
 
-c_put() { printf '%s' "$2" >"$c_work/$1"; }
+c_put() { c_print "$2" >"$c_work/$1"; }
 
 # c_launch CLAIM FLUSH STARTER...
 c_launch() {
@@ -57,6 +57,7 @@ c_launch() {
 		shift 2
 		umask "$c_umask"
 		"$@" && exit
+		c_say "${c_said-}"
 		c_status=101
 	else
 		c_status=1
@@ -67,14 +68,36 @@ c_launch() {
 
 c_plain() { exec >/dev/null 2>&1; c_detach /bin/sh "$c_work/supervise"; }
 
+# c_ask ARGUMENT... runs sudo, and keeps its words in c_said. sudo gets none of this
+# shell's streams, because it makes those that it logs non-blocking for all who share them.
+c_ask() { c_said=$(LC_ALL=C sudo -n "$@" 2>&1); }
+
+# c_ask_with PASSWORD ARGUMENT...
+c_ask_with() { c_said=$(c_say "$1" | { shift; LC_ALL=C sudo -S -p '' "$@" 2>&1; }); }
+
 # c_sudo [PASSWORD]
 c_sudo() {
 	[ "$(id -u)" != 0 ] || c_plain
 	if [ $# = 0 ]; then
-		LC_ALL=C sudo -n /bin/sh "$c_work/supervise" detach
+		c_ask /bin/sh "$c_work/supervise" detach
 	else
-		printf '%s\n' "$1" | LC_ALL=C sudo -S -p '' /bin/sh "$c_work/supervise" detach
+		c_ask_with "$1" /bin/sh "$c_work/supervise" detach
 	fi
+}
+
+# c_guest ACCOUNT [PASSWORD] tries sudo first, so that a refusal leaves the run id free.
+# A password that sudo does not ask for would reach the account, so then sudo gets none.
+c_guest() {
+	if [ "$(id -u)" = 0 ] && [ -z "$(command -v sudo)" ]; then
+		c_way=su
+	elif c_ask -k -u "$1" /bin/sh -c :; then
+		c_way=sudo
+	elif [ $# = 2 ] && c_ask_with "$2" -k -u "$1" /bin/sh -c :; then
+		c_way=password
+	else
+		return 1
+	fi
+	{ echo $c_way; c_say "${2-}"; } | c_plain
 }
 
 # Blocks while the run has a supervisor. Opening the FIFO for writing first
@@ -164,6 +187,13 @@ c_lock() {
 		fi
 		rm -f "$c_file"
 	done
+}
+
+# c_room tries a write, and prints why it fails. Shells call a full disk an I/O error, or say nothing.
+c_room() {
+	c_file=$c_root/room.$c_token
+	(umask 077; LC_ALL=C mkdir -p "$c_root" && printf '%8192s' '' | LC_ALL=C cat >"$c_file")
+	rm -f "$c_file"
 }
 
 c_return() { return "$1"; }

@@ -13,7 +13,7 @@
 c_stat() {
 	{ read -r c_line <"/proc/$1/stat"; } 2>/dev/null || return
 	set -f
-	set -- ${c_line##*) }
+	set -- ${c_line##*\) }
 	set +f
 	c_birth=${20}
 	[ "$1" != Z ] || c_birth=ended

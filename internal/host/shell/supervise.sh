@@ -7,6 +7,8 @@ if [ $# -gt 0 ]; then
 	c_detach /bin/sh "$0"
 fi
 read -r c_timeout c_ceiling c_id <"$c_work/about"
+# ksh93 would follow a script that dies of SIGINT.
+trap : INT
 
 # Emptying a file needs no process. The directory goes when the log is collected.
 c_wipe() {
@@ -34,7 +36,7 @@ c_drain() {
 	umask 022
 	cd / || :
 	c_last=
-	while c_read=$(exec dd bs=32768 count=32 2>&1 >>"$c_work/log"); do
+	while c_read=$(c_fork; exec dd bs=32768 count=32 2>&1 >>"$c_work/log"); do
 		# Fewer reads than asked for mean the end. A warning may precede "1+2 records in".
 		c_read=${c_read%% records in*}
 		c_read=${c_read##*[!0-9+]}
@@ -49,22 +51,18 @@ c_drain() {
 	exec cat >/dev/null
 }
 
-# Waits for a reason to stop the action, and then ends its process group.
-c_stop() {
+# Waits for a reason to stop the action, and notes it.
+c_reason() {
 	read -r c_why <&4
-	: >"$c_work/$c_why"
-	until read -r c_group <"$c_work/pid"; do
-		[ ! -e "$c_work/ended" ] || exit
-		sleep 1
-	done
-	kill -TERM "-$c_group"
-	c_tenths=50
-	while [ $c_tenths -gt 0 ] && kill -0 "-$c_group"; do
-		sleep 0.1 || { sleep 1; c_tenths=$((c_tenths - 9)); }
-		c_tenths=$((c_tenths - 1))
-	done
-	kill -KILL "-$c_group"
+	true >"$c_work/$c_why"
 }
+
+if [ -f "$c_work/account" ]; then
+	. "$c_work/account"
+else
+	c_start() { c_session /bin/sh "$c_work/launch"; }
+	c_stop() { c_reason; c_end; }
+fi
 
 (trap '' TERM; exec 3>&- 4>&- <"$c_work/pipe"; c_drain) &
 exec 5>"$c_work/pipe"
@@ -81,7 +79,7 @@ fi
 (
 	[ -z "$c_locks" ] || c_cosign
 	exec 3>&- 4>&- >&5 2>&5 5>&-
-	c_session /bin/sh "$c_work/launch"
+	c_start
 )
 c_code=$?
 

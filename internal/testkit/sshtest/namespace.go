@@ -11,6 +11,9 @@ import (
 
 const unprivilegedID = 54321
 
+// Service is an account without a login shell or a home, on each server that has a Password.
+const Service = "service"
+
 func (o Options) ownAccount() bool {
 	return o.Dropbear || o.LoginShell != "" || o.Password != ""
 }
@@ -41,9 +44,10 @@ func (s *Server) prepareNamespace() {
 		uid, gid, hash = unprivilegedID, unprivilegedID, string(hashed)
 		run(s.t, "chown", "-R", fmt.Sprintf("%d:%d", uid, gid), s.Home)
 		s.write("sudoers", "Defaults !fqdn, !syslog, timestamp_timeout=0\n"+o.Sudoers+"\n")
-		s.write("shadow", "root:*:20000::::::\ndeploy:"+hash+":20000::::::\n")
+		s.write("shadow", "root:*:20000::::::\ndeploy:"+hash+":20000::::::\n"+Service+":*:20000::::::\n")
 	}
-	s.write("passwd", fmt.Sprintf("deploy:%s:%d:%d::%s:%s\nroot:x:0:0::%s:/bin/sh\nsshd:x:65533:65534::/run/sshd:/bin/false\n", hash, uid, gid, s.Home, shell, s.Home))
+	s.write("passwd", fmt.Sprintf("deploy:%s:%d:%d::%s:%s\nroot:x:0:0::%s:/bin/sh\nsshd:x:65533:65534::/run/sshd:/bin/false\n", hash, uid, gid, s.Home, shell, s.Home)+
+		fmt.Sprintf("%s:x:%[2]d:%[2]d::/nonexistent:/bin/false\n", Service, unprivilegedID+1))
 	must(s.t, os.Chmod(s.path("passwd"), 0o644))
 }
 

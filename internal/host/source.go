@@ -1,0 +1,34 @@
+package host
+
+import (
+	"embed"
+	"regexp"
+)
+
+var (
+	//go:embed shell/*.sh
+	sources embed.FS
+	// bash reads a pipe byte by byte, so comments and indentation are not sent.
+	layout = regexp.MustCompile(`(?m)^\t*(#.*\n)?|\r`)
+
+	library = source("prelude", "control") + "c_supervise=" + quote(source("prelude", "group", "supervise")) + "\n"
+	locking = source("locks")
+	hosting = source("stream", "account")
+	guest   = source("prelude", "group", "stream", "guest")
+)
+
+// firstLine is the first that each shell reads. bash takes its options from an exported SHELLOPTS,
+// and yash reads only what is valid in the locale that it started in.
+const firstLine = `set +aCefuvx; [ -z "${YASH_VERSION-}" ] || { export LC_ALL=C.UTF-8; exec /bin/sh; }` + "\n"
+
+// source joins files of shell/.
+func source(names ...string) (text string) {
+	for _, name := range names {
+		content, err := sources.ReadFile("shell/" + name + ".sh")
+		if err != nil {
+			panic(err)
+		}
+		text += layout.ReplaceAllString(string(content), "")
+	}
+	return text
+}

@@ -1,0 +1,59 @@
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// sudoRefusals remembers what sudo said to a password, so that a wrong one is tried only once and locks no account.
+type sudoRefusals struct {
+	wrongPassword string
+	byAccount     map[string]string
+}
+
+func (s *sudoRefusals) earlier(account string) string {
+	return cmp.Or(s.wrongPassword, s.byAccount[account])
+}
+
+// explain turns the words of sudo, or of sudo-rs, into advice.
+func (s *sudoRefusals) explain(account, said string, hasPassword bool) string {
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(said), phrase) })
+	}
+	quoted := ": " + strings.Join(strings.Fields(said), " ")
+	advice := fmt.Sprintf("sudo refused to run /bin/sh as %s", account)
+	switch {
+	case says("must have a tty"):
+		advice = `sudo wants a terminal (requiretty), and actions have none; add "Defaults:USER !requiretty" to sudoers`
+	case says("sudo: not found", "sudo: command not found", "sudo: inaccessible or not found", "command not found: sudo",
+		"no such command `sudo'"):
+		advice = fmt.Sprintf("running as %s takes sudo, which the host lacks", account)
+	case !hasPassword && says("password is required", "authentication is required"):
+		advice = fmt.Sprintf("sudo needs a password to run /bin/sh as %s; "+
+			"set sudo_password in the host's credentials, or allow NOPASSWD", account)
+	case hasPassword && says("incorrect password", "authentication failed", "incorrect authentication"):
+		advice = "sudo did not accept sudo_password"
+		s.wrongPassword = advice + quoted
+	}
+	if hasPassword {
+		s.byAccount[account] = advice + quoted
+	}
+	return advice + quoted
+}
+
+// starter is the function of control.sh that starts the supervisor for an account, with its arguments.
+func starter(account, password string) []string {
+	command := []string{"c_guest", account}
+	switch account {
+	case "":
+		return []string{"c_plain"}
+	case superuser:
+		command = []string{"c_sudo"}
+	}
+	if password != "" {
+		command = append(command, password)
+	}
+	return command
+}

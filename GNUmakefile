@@ -3,7 +3,8 @@ PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
 TAGS := examples,soak,dist,bench
 # Debian packages, each with a program that it holds.
 TEST_PACKAGES := openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear busybox:busybox \
-	tcsh:tcsh fish:fish zsh:zsh sudo:sudo graphviz:dot jq:jq gcc:gcc libc6-dev:gcc
+	tcsh:tcsh fish:fish zsh:zsh mksh:mksh ksh93u+m:ksh93 posh:posh yash:yash procps:kill \
+	sudo:sudo graphviz:dot jq:jq gcc:gcc libc6-dev:gcc
 EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy git:git systemd:systemd-analyze \
 	postgresql:psql postgresql-common:psql postgresql-client:psql pgbouncer:pgbouncer
 RACE := ./internal/concerto/... ./internal/runner/...

@@ -109,7 +109,7 @@ func (a *apply) revert(ctx context.Context, setback planner.Setback) (outcome st
 	groups := a.record.Reverting()
 	a.log.Milestone("reverting " + phrase.Names(groups, 4))
 	for again := true; again && a.maySettle(ctx); {
-		setback.Now, setback.Silent, setback.Sick = a.record, a.fleet.Silent(), a.sick
+		setback.Now, setback.Silent, setback.Sick = a.record, a.silentMachines(), a.sick
 		plan, problems := planner.Revert(setback)
 		if problems != nil {
 			diagnostics = append(diagnostics, diag.Warn("Some members could not be reverted", problems[0].Detail)...)

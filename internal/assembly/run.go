@@ -67,6 +67,7 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 	a.programs = append(a.programs, plan.Program.String())
 	a.log.SaveProgram(strings.Join(a.programs, "\n# A further run of the same apply:\n"))
 	// The journal comes before any marker, so that a killed create is found again.
+	a.fleet.Announce(r)
 	writer, err := a.dir.StartJournal(a.head(), r)
 	if err != nil {
 		return journalFailure(err)

@@ -49,7 +49,7 @@ func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 func (a *apply) restore(ctx context.Context, setback planner.Setback) (returned []string, diagnostics diag.List) {
 	// An instance that fails on its way back may hold others up. They go on without it in the next round.
 	for more := true; more && a.maySettle(ctx); {
-		setback.Now, setback.Silent = a.record, a.fleet.Silent()
+		setback.Now, setback.Silent = a.record, a.silentMachines()
 		plan, problems := planner.Settle(setback)
 		if problems != nil {
 			diagnostics = append(diagnostics, diag.Warn("The apply could not settle", problems[0].Detail)...)
@@ -64,9 +64,20 @@ func (a *apply) restore(ctx context.Context, setback planner.Setback) (returned 
 				returned = append(returned, c.Instance)
 			}
 		}
-		more = a.last != before && !a.last.Finished && (hasFailedAction(a.last.Failures) || len(a.fleet.Silent()) > silent)
+		more = a.last != before && !a.last.Finished && (hasFailedAction(a.last.Failures) || len(a.silentMachines()) > silent)
 	}
 	return returned, diagnostics
+}
+
+// silentMachines holds those that cannot be used, or have stopped answering at a health gate.
+func (a *apply) silentMachines() map[string]bool {
+	silent := a.fleet.Silent()
+	for name := range a.silent {
+		if in := a.record.Instances[name]; in != nil {
+			silent[in.Host] = true
+		}
+	}
+	return silent
 }
 
 func hasFailedAction(failures []runner.Failure) bool {

@@ -26,6 +26,9 @@ func (f *Fleet) Record(r *record.Record, finished bool) {
 	for _, st := range f.sites {
 		if st.ready() {
 			f.learned(st).Enter(r, st.key)
+		} else if m, known := r.Machines[st.key]; known && closed(st.surveyed) && st.err != nil {
+			m.Announced = f.machines[st.key].Announced
+			r.Machines[st.key] = m
 		}
 	}
 	if !finished {

@@ -133,7 +133,9 @@ func knowledgeOf(r *record.Record) knowledge {
 	}
 	k.stamps[Marker{Serial: r.Serial, Digest: r.Digest}.stamp()] = true
 	for _, m := range r.Machines {
-		k.stamps[m.Stamp] = true
+		for _, stamp := range append([]string{m.Stamp}, m.Announced...) {
+			k.stamps[stamp] = true
+		}
 	}
 	for _, g := range r.Groups {
 		for _, leaver := range g.Evictions {

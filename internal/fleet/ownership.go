@@ -179,6 +179,16 @@ func (f *Fleet) Losses() diag.List {
 	return losses
 }
 
+// Announce notes in a record the markers that Claim is to write. A later apply then knows them for its own.
+func (f *Fleet) Announce(r *record.Record) {
+	for key := range f.sites {
+		if m, known := r.Machines[key]; known && m.Stamp != f.ours.stamp() && !slices.Contains(m.Announced, f.ours.stamp()) {
+			m.Announced = append(slices.Clip(m.Announced), f.ours.stamp())
+			r.Machines[key] = m
+		}
+	}
+}
+
 // Claim marks each machine that has been approached as this apply's, as soon as its survey allows.
 func (f *Fleet) Claim(ctx context.Context) {
 	for _, st := range f.sites {

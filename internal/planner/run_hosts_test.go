@@ -39,7 +39,7 @@ func (r *run) launch(a *action) {
 		r.fault("%s is no part of settling", a.String())
 	}
 	for _, other := range r.running {
-		if r.Engine.Host(other.node) == host && (a.Transition.Reboots || other.Transition.Reboots) {
+		if other.checkpoint == nil && r.Engine.Host(other.node) == host && (a.Transition.Reboots || other.Transition.Reboots) {
 			r.fault("%s and %s run together, and one reboots", a.String(), other.String())
 		}
 	}

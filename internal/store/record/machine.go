@@ -18,6 +18,8 @@ type Machine struct {
 	Space string `json:"space,omitempty"`
 	// Stamp names the apply that last wrote the marker.
 	Stamp string `json:"stamp,omitempty"`
+	// Announced names the applies that were about to write it, and were killed before they knew whether they had.
+	Announced []string `json:"announced,omitempty"`
 	// NewUser is set when the marker was written under another `user`, and so lies in another home.
 	NewUser bool `json:"new_user,omitempty"`
 	// Doubt is set by a refresh that found the machine otherwise than the record has it.

@@ -12,19 +12,40 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// The brute force walks every state of up to three instances, token by token,
-// under the two guards. It shares no code with the planner or the engine, and
-// knows single connections, triggers, behaviors, removal, claims, and drained and lost hosts.
+// The brute force walks every state of up to four instances, token by token, under the two guards. It shares no code
+// with the planner or the engine, and knows connections, lists with their caps and drains, triggers, behaviors,
+// removal, claims, and drained and lost hosts.
 
-// bruteForceKnows is false where policy decides what a solution is: when a lost host returns, and when a role
-// was left behind.
+// bruteStates bounds one walk.
+const bruteStates = 400_000
+
+// bruteForceKnows is false where policy decides what a solution is: when a lost host returns, when a role
+// was left behind, and when a list changes under a user that ends outside its port.
 func bruteForceKnows(prior *record.Record, target *concerto.Target) bool {
-	for _, in := range prior.Instances {
+	for name, in := range prior.Instances {
 		if host, listed := target.Hosts[in.Host]; in.Returning && (!listed || host.State != concerto.HostLost) {
 			return false
 		}
+		for port, c := range target.Instances[name].Connections {
+			var read []concerto.PortRef
+			for _, b := range in.Uses[port].Read {
+				read = append(read, b.PortRef)
+			}
+			up := slices.DeleteFunc(slices.Clone(c.Members), func(m concerto.PortRef) bool { return !endsIn(target, concerto.Provide, m) })
+			outside := !endsIn(target, concerto.Use, concerto.PortRef{Instance: name, Port: port})
+			if len(c.Members) > 1 && in.Uses[port].Entered && outside && !slices.Equal(read, up) {
+				return false
+			}
+		}
 	}
 	return len(prior.Orphans) == 0
+}
+
+func endsIn(target *concerto.Target, kind concerto.PortKind, ref concerto.PortRef) bool {
+	in := target.Instances[ref.Instance]
+	t := target.Types[in.Type]
+	port, _ := t.PortIndex(kind, ref.Port)
+	return t.Goal(in.Behaviors).Active[port]
 }
 
 // local is one instance's share of a state.
@@ -33,37 +54,32 @@ type local struct {
 	// listed counts the listed behaviors that have begun.
 	listed  int
 	trigger string
-	// bound is, for each use port in name order, the provider that it entered with.
-	bound   []concerto.PortRef
+	// views has an element for each use port, in name order.
+	views   [2]view
 	deleted bool
 
 	next, visible []*local
-	// up and needs have a bit for each provide port of the assembly, and claims for each claim.
-	up, needs, claims uint
-	done              bool
+	// up has a bit for each provide port of the assembly, and claims for each claim.
+	up, claims uint
+	done       bool
 }
 
 type bruteInstance struct {
-	name            string
-	net             concertotest.Net
-	want            *concerto.Instance
-	uses, behaviors []string
-	wanted          []concerto.PortRef
+	name      string
+	net       concertotest.Net
+	want      *concerto.Instance
+	uses      []bruteUse
+	behaviors []string
 	// after[i] is where the first i listed behaviors lead.
 	after  []concertotest.Tokens
 	locals map[string]*local
 	bits   map[concerto.PortRef]uint
 	host   string
-	// stranded marks the use ports whose wanted provider is lost.
-	stranded []bool
 	// asides lists where it may end on a drained host. It is nil on any other.
 	asides []concertotest.Tokens
 	// parked is set if it is there already. It then brings no port up.
 	parked bool
 }
-
-// gone stands for a provider that is lost under its user. The user may stay, but needs nothing from it.
-var gone = concerto.PortRef{Port: "gone"}
 
 func isLost(name string, prior *record.Record, target *concerto.Target) bool {
 	host := target.Instances[name].Host
@@ -135,13 +151,6 @@ func (b *bruteInstance) drain(from concertotest.Tokens, begun []string) {
 	}
 }
 
-func only(members []concerto.PortRef) concerto.PortRef {
-	if len(members) == 0 {
-		return concerto.PortRef{}
-	}
-	return members[0]
-}
-
 func newBruteInstance(
 	name string, prior *record.Record, target *concerto.Target, bits map[concerto.PortRef]uint,
 ) (*bruteInstance, *local) {
@@ -152,37 +161,27 @@ func newBruteInstance(
 	} else {
 		b.host, b.net = was.Host, concertotest.NewNet(prior.TypeOf(was).Def)
 	}
-	b.uses, b.after = slices.Sorted(maps.Keys(b.net.Uses)), []concertotest.Tokens{concertotest.At(b.net.Initial)}
+	b.after = []concertotest.Tokens{concertotest.At(b.net.Initial)}
 	for _, tr := range b.net.Transitions {
 		if !slices.Contains(b.behaviors, tr.Behavior) {
 			b.behaviors = append(b.behaviors, tr.Behavior)
 		}
 	}
-	start := local{Run: concertotest.Run{Tokens: b.after[0]}, bound: make([]concerto.PortRef, len(b.uses))}
+	start := local{Run: concertotest.Run{Tokens: b.after[0]}}
 	if was != nil {
 		start.Tokens = concertotest.At(was.Places...)
-		for i, port := range b.uses {
-			start.bound[i] = only(was.Uses[port].Members)
-		}
 	}
-	b.wanted = slices.Clone(start.bound)
-	for i := range start.bound {
-		if isLost(start.bound[i].Instance, prior, target) {
-			start.bound[i] = gone
+	for i, port := range slices.Sorted(maps.Keys(b.net.Uses)) {
+		u := b.newUse(port, prior, target)
+		if b.uses = append(b.uses, u); start.Tokens.Within(b.net.Definition, u.During) {
+			start.views[i] = view{inside: true, has: u.read}
 		}
 	}
 	if b.want == nil {
 		return b, b.intern(start)
 	}
-	for i, port := range b.uses {
-		b.wanted[i] = only(b.want.Connections[port].Members)
-	}
 	if target.Hosts[b.host].State == concerto.HostDrained {
 		b.drain(start.Tokens, cmp.Or(was, &record.Instance{}).Behaviors)
-	}
-	b.stranded = make([]bool, len(b.uses))
-	for i := range b.uses {
-		b.stranded[i] = isLost(b.wanted[i].Instance, prior, target)
 	}
 	if b.asides != nil {
 		return b, b.intern(start)
@@ -212,14 +211,7 @@ func (b *bruteInstance) bit(ref concerto.PortRef) uint {
 }
 
 func (b *bruteInstance) intern(l local) *local {
-	l.next, l.visible, l.up, l.needs, l.bound = nil, nil, 0, 0, slices.Clone(l.bound)
-	for i, port := range b.uses {
-		if l.Tokens.Within(b.net.Definition, b.net.Uses[port].During) {
-			l.needs |= b.bit(l.bound[i])
-		} else {
-			l.bound[i] = b.wanted[i]
-		}
-	}
+	l.next, l.visible, l.up = nil, nil, 0
 	for port, def := range b.net.Provides {
 		if l.Tokens.Within(b.net.Definition, def.During) {
 			l.up |= b.bit(concerto.PortRef{Instance: b.name, Port: port})
@@ -238,11 +230,8 @@ func (b *bruteInstance) intern(l local) *local {
 	last := len(b.after) - 1
 	l.done = b.want != nil && l.Behavior == "" && l.listed == last && l.trigger == "" &&
 		(b.asides == nil && slices.Equal(l.Tokens, b.after[last]) || containsTokens(b.asides, l.Tokens))
-	for i := range l.bound {
-		l.done = l.done && (l.bound[i] == b.wanted[i] || l.bound[i].Instance == "" && b.stranded[i])
-	}
 	l.done = l.done || l.deleted
-	key := fmt.Sprint(l.Run, l.listed, l.trigger, l.bound, l.deleted)
+	key := fmt.Sprint(l.Run, l.listed, l.trigger, l.views, l.deleted)
 	if b.locals[key] == nil {
 		b.locals[key] = &l
 	}
@@ -260,7 +249,7 @@ func (b *bruteInstance) visible(l *local) []*local {
 		for _, next := range b.successors(todo[0]) {
 			switch {
 			case seen[next], b.parked && next.up&^todo[0].up != 0:
-			case next.done || next.up != l.up || next.needs != l.needs || next.claims != l.claims:
+			case next.done || next.up != l.up || next.views != l.views || next.claims != l.claims:
 				l.visible = append(l.visible, next)
 			default:
 				todo = append(todo, next)
@@ -286,7 +275,9 @@ func (b *bruteInstance) successors(l *local) []*local {
 			moves = moves[at : at+1]
 		}
 		for _, m := range moves {
-			add(func(n *local) { n.Run = m.Next })
+			for _, views := range b.viewsAfter(l, m) {
+				add(func(n *local) { n.Run, n.views = m.Next, views })
+			}
 		}
 		if l.next == nil {
 			add(func(n *local) { n.Run = concertotest.Run{Tokens: l.Tokens} })
@@ -314,12 +305,12 @@ func (b *bruteInstance) successors(l *local) []*local {
 	return l.next
 }
 
-// harmless reports whether a move takes its token into no use port or claim, and out of no
+// harmless reports whether a move takes its token into no use port, renewal or claim, and out of no
 // provide port. Nothing is gained by putting such a move off.
 func (b *bruteInstance) harmless(m concertotest.Move) bool {
 	def := b.net.Definition
-	for _, port := range def.Uses {
-		if m.To.Within(def, port.During) && !m.From.Within(def, port.During) {
+	for _, port := range b.uses {
+		if m.To.Within(def, port.During) && !m.From.Within(def, port.During) || port.renewedBy(m.To) {
 			return false
 		}
 	}
@@ -336,35 +327,39 @@ func (b *bruteInstance) harmless(m concertotest.Move) bool {
 	return true
 }
 
-func bruteForce(prior *record.Record, target *concerto.Target) bool {
-	type state [3]*local
+// joint is where all instances are.
+type joint [4]*local
+
+func (s joint) up() uint { return s[0].up | s[1].up | s[2].up | s[3].up }
+
+// bruteForce reports whether there is a way to the target. It is not sure if it has run out of states first.
+func bruteForce(prior *record.Record, target *concerto.Target) (solvable, sure bool) {
 	var instances []*bruteInstance
 	nobody := &local{done: true}
-	start, bits := state{nobody, nobody, nobody}, map[concerto.PortRef]uint{}
+	start, bits := joint{nobody, nobody, nobody, nobody}, map[concerto.PortRef]uint{}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(prior.Instances)), maps.Keys(target.Instances))
 	names = slices.DeleteFunc(names, func(name string) bool { return isLost(name, prior, target) })
 	for i, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		b, l := newBruteInstance(name, prior, target, bits)
 		instances, start[i] = append(instances, b), l
 	}
-	seen := map[state]bool{start: true}
-	for todo := []state{start}; len(todo) > 0; todo = todo[1:] {
-		if now := todo[0]; now[0].done && now[1].done && now[2].done {
-			return true
-		}
+	seen := map[joint]bool{start: true}
+	for todo := []joint{start}; len(todo) > 0; todo = todo[1:] {
+		now, done := todo[0], true
 		for i, b := range instances {
-			for _, l := range b.visible(todo[0][i]) {
-				s := todo[0]
-				s[i] = l
-				if l.claims&(s[(i+1)%3].claims|s[(i+2)%3].claims) != 0 {
-					continue
-				}
-				// Together the guards say just this: no active use port is ever without its provider.
-				if (s[0].needs|s[1].needs|s[2].needs)&^(s[0].up|s[1].up|s[2].up) == 0 && !seen[s] {
-					seen[s], todo = true, append(todo, s)
+			done = done && now[i].done && b.hasAll(now[i], now.up())
+			for _, l := range b.visible(now[i]) {
+				next := now
+				next[i] = l
+				taken := now[(i+1)%4].claims | now[(i+2)%4].claims | now[(i+3)%4].claims
+				if l.claims&taken == 0 && guarded(instances, start, now, next) && !seen[next] {
+					seen[next], todo = true, append(todo, next)
 				}
 			}
 		}
+		if done || len(seen) > bruteStates {
+			return done, done
+		}
 	}
-	return false
+	return false, true
 }

@@ -21,6 +21,9 @@ type wayDecisions struct {
 	// searchedWith holds the set in which the exact search last solved an instance. The set includes the instance, and
 	// only grows, so that no set is searched twice.
 	searchedWith map[*instance][]*instance
+	// timetabled holds the size of the last set in which it has looked for timetables, and timetables what it has found.
+	timetabled map[*instance]int
+	timetables map[*usePort]*timetable
 	// mustLeave holds the ports that the user leaves although other members could have carried it.
 	mustLeave map[*usePort]bool
 	// lateArrivals holds the groups that roll without waiting for their new members.
@@ -45,6 +48,8 @@ type orderDecisions struct {
 	waived map[link]bool
 	// providerEpoch ties an epoch of a user to another epoch of a provider than its last.
 	providerEpoch map[*usePort]map[tieKey]int
+	// takings numbers the takings of claims in the order that the exact search has found.
+	takings map[taking]int
 	// overtakes holds the pairs of which the first gets a claim before the second. No pair is there in both orders.
 	overtakes map[[2]holding]bool
 }
@@ -76,6 +81,8 @@ func newDecisions() *decisions {
 			together:      map[*instance]bool{},
 			pinned:        map[*instance]*way{},
 			searchedWith:  map[*instance][]*instance{},
+			timetabled:    map[*instance]int{},
+			timetables:    map[*usePort]*timetable{},
 			mustLeave:     map[*usePort]bool{},
 			lateArrivals:  map[*usePort]bool{},
 			forced:        map[*usePort]map[*providePort]bool{},
@@ -88,6 +95,7 @@ func newDecisions() *decisions {
 			noDataWait:    map[*usePort]bool{},
 			waived:        map[link]bool{},
 			providerEpoch: map[*usePort]map[tieKey]int{},
+			takings:       map[taking]int{},
 			overtakes:     map[[2]holding]bool{},
 		},
 	}

@@ -34,6 +34,9 @@ type exactResult struct {
 	ways []*way
 	// meetings lists every entry into a use port, the latest first.
 	meetings []meeting
+	// takings lists every taking of a claim, the latest first.
+	takings    []taking
+	timetables map[*usePort]*timetable
 	// visited counts the states that the search has seen.
 	visited int
 }
@@ -44,6 +47,12 @@ type meeting struct {
 	epoch, providerEpoch int
 }
 
+// taking is the epoch with which an instance takes a claim.
+type taking struct {
+	instance    *instance
+	port, epoch int
+}
+
 // participant is one instance in the exact search.
 type participant struct {
 	*instance
@@ -51,6 +60,8 @@ type participant struct {
 	// providers gives, for each use port, its one provider before and after the user first enters it. An element is
 	// nil where the search does not constrain the port.
 	providers [][2]*providePort
+	// offered lists, for each use port that gets a timetable instead, all its providers.
+	offered [][]*providePort
 }
 
 type localState struct {
@@ -61,7 +72,9 @@ type localState struct {
 	// entered has a bit for each use port that has been entered anew.
 	entered uint64
 	// tokens counts the tokens in each port.
-	tokens  []int16
+	tokens []int16
+	// views is indexed by use port.
+	views   []view
 	deleted bool
 }
 
@@ -73,6 +86,8 @@ type jointState struct {
 	parent *jointState
 	// meetings lists the uses that began in the move from parent.
 	meetings []meeting
+	falls    []fall
+	takings  []taking
 }
 
 func (a *jointState) Compare(b *jointState) int {
@@ -90,13 +105,17 @@ type exactSearch struct {
 	states map[*concerto.State]int
 	// incomplete is set when something was left untried, so that finding nothing proves nothing.
 	incomplete bool
+	// timetables is set when it decides on lists too.
+	timetables bool
 }
 
 // searchExactly looks for ways with which the given instances can finish together. It changes none of its arguments.
-func searchExactly(instances []*instance, w *ways, decided *wayDecisions) exactResult {
+func searchExactly(instances []*instance, w *ways, decided *wayDecisions, timetables bool) exactResult {
 	x := &exactSearch{
 		index: map[*instance]int{}, steps: map[*concerto.Execution][]concerto.PortStep{},
 		ids: map[*concerto.Execution]int{}, states: map[*concerto.State]int{},
+		// It keeps to the caps, and takes a renewal to last for its whole behavior. Neither is a must.
+		timetables: timetables, incomplete: timetables,
 	}
 	for i, in := range instances {
 		x.index[in] = i
@@ -111,12 +130,13 @@ func searchExactly(instances []*instance, w *ways, decided *wayDecisions) exactR
 	case end == nil:
 		return exactResult{verdict: impossible, visited: visited}
 	}
-	result := exactResult{verdict: solvable, visited: visited}
+	result := exactResult{verdict: solvable, visited: visited, timetables: x.timetablesOf(end)}
 	for i, in := range instances {
 		result.ways = append(result.ways, newWay(in.start, end.locals[i].route.steps))
 	}
 	for at := end; at != nil; at = at.parent {
 		result.meetings = append(result.meetings, at.meetings...)
+		result.takings = append(result.takings, at.takings...)
 	}
 	return result
 }
@@ -137,7 +157,7 @@ func (x *exactSearch) newParticipant(in *instance, w *ways, decided *wayDecision
 			requirements = append(requirements, ban)
 		}
 	}
-	part := participant{instance: in, providers: make([][2]*providePort, len(in.uses))}
+	part := participant{instance: in, providers: make([][2]*providePort, len(in.uses)), offered: make([][]*providePort, len(in.uses))}
 	inSearch := func(ports []*providePort) *providePort {
 		if len(ports) == 1 {
 			if _, ok := x.index[ports[0].provider]; ok {
@@ -147,6 +167,9 @@ func (x *exactSearch) newParticipant(in *instance, w *ways, decided *wayDecision
 		return nil
 	}
 	for i, u := range uses {
+		if part.offered[i] = x.offeredTo(u.usePort); part.offered[i] != nil {
+			continue
+		}
 		rewired := !slices.Equal(u.relied, u.members) && u.activeAtStart()
 		// A user may stay in the port while its provider changes, unless the old one has to go first.
 		replaced := u.leaving && len(u.members) == 1 && w.interrupts(u.usePort, u.members[0])
@@ -179,7 +202,7 @@ func (x *exactSearch) newParticipant(in *instance, w *ways, decided *wayDecision
 func (x *exactSearch) run() (end *jointState, visited int) {
 	first := &jointState{locals: make([]localState, len(x.participants))}
 	for i, part := range x.participants {
-		at := localState{route: part.search.first(), tokens: make([]int16, len(part.typ.Ports))}
+		at := localState{route: part.search.first(), tokens: make([]int16, len(part.typ.Ports)), views: part.firstViews()}
 		if at.route == nil {
 			return nil, 0
 		}
@@ -203,7 +226,7 @@ func (x *exactSearch) run() (end *jointState, visited int) {
 		if seen[key] {
 			continue
 		}
-		if seen[key] = true; len(seen) > exactStates {
+		if seen[key] = true; len(seen) > exactStates || x.timetables && len(frontier) > exactStates {
 			x.incomplete = true
 			break
 		}
@@ -234,6 +257,11 @@ func (x *exactSearch) key(now *jointState) string {
 			key = binary.AppendVarint(key, int64(n))
 		}
 		key = append(binary.AppendUvarint(binary.AppendUvarint(key, at.taken), at.entered), at.route.open...)
+		for port, v := range at.views {
+			if at.tokens[port] > 0 {
+				key = append(key, v.has, v.gets, byte(v.grip))
+			}
+		}
 		if at.deleted {
 			key = append(key, 2)
 		}
@@ -244,7 +272,7 @@ func (x *exactSearch) key(now *jointState) string {
 func (x *exactSearch) solved(now *jointState) bool {
 	for i, part := range x.participants {
 		at := now.locals[i]
-		if at.running != nil || !part.search.arrived(at.route) || part.removed() && !at.deleted {
+		if at.running != nil || !part.search.arrived(at.route) || part.removed() && !at.deleted || !part.hasAll(at) {
 			return false
 		}
 	}

@@ -39,6 +39,7 @@ func (x *exactSearch) settle(now *jointState) {
 		}
 		if bits.OnesCount64(at.taken) == len(steps) {
 			at.running, at.taken = nil, 0
+			at.views = part.restViews(at.views)
 		}
 	}
 }
@@ -67,7 +68,7 @@ func (x *exactSearch) needed(now *jointState, p *providePort) bool {
 			continue
 		}
 		at := &now.locals[i]
-		if at.tokens[u.port] > 0 && x.participants[i].providers[u.port][at.entered>>u.port&1] == p {
+		if at.tokens[u.port] > 0 && (x.participants[i].providers[u.port][at.entered>>u.port&1] == p || x.holds(now, u, p)) {
 			return true
 		}
 	}
@@ -94,16 +95,27 @@ func (x *exactSearch) taken(now *jointState, in *instance, port int) bool {
 	return false
 }
 
+// jointMove is one participant's next state, with what has happened on the way.
+type jointMove struct {
+	to       localState
+	cost     int
+	meetings []meeting
+	falls    []fall
+	takings  []taking
+}
+
 // moves yields every state that one move of participant i leads to: a port step, its deletion, or a new behavior.
 func (x *exactSearch) moves(now *jointState, i int, yield func(*jointState)) {
 	part, at := x.participants[i], now.locals[i]
 	if !x.present(now, part.instance) {
 		return
 	}
-	move := func(to localState, cost int, meetings []meeting) {
-		next := &jointState{locals: slices.Clone(now.locals), cost: now.cost + cost, parent: now, meetings: meetings}
-		next.locals[i] = to
-		yield(next)
+	yieldAll := func(moves ...jointMove) {
+		for _, m := range moves {
+			next := &jointState{locals: slices.Clone(now.locals), cost: now.cost + m.cost, parent: now, meetings: m.meetings, falls: m.falls, takings: m.takings}
+			next.locals[i] = m.to
+			yield(next)
+		}
 	}
 	if at.running != nil {
 		steps := x.portSteps(at.running)
@@ -112,9 +124,9 @@ func (x *exactSearch) moves(now *jointState, i int, yield func(*jointState)) {
 			if !x.ready(at, j) {
 				continue
 			}
-			if to, meetings, ok := x.guard(now, i, step); ok {
-				to.take(j, step)
-				move(to, 0, meetings)
+			if m, entered, ok := x.guard(now, i, step); ok {
+				m.to.take(j, step)
+				yieldAll(x.chooseAll(now, i, m, entered)...)
 			}
 		}
 		return
@@ -123,7 +135,7 @@ func (x *exactSearch) moves(now *jointState, i int, yield func(*jointState)) {
 	if part.removed() && part.search.arrived(at.route) && !slices.ContainsFunc(part.provides, needed) {
 		gone := at
 		gone.deleted = true
-		move(gone, 0, nil)
+		yieldAll(jointMove{to: gone})
 	}
 	if part.forgotten {
 		return
@@ -131,45 +143,51 @@ func (x *exactSearch) moves(now *jointState, i int, yield func(*jointState)) {
 	for _, r := range part.search.successors(at.route) {
 		to := at
 		to.route, to.running = r, r.steps[len(r.steps)-1].Execution
-		move(to, 1+len(to.running.Fired)+1000*(r.cost.destructive-at.route.cost.destructive), nil)
+		renewals := slices.DeleteFunc(slices.Clone(to.running.Periods), func(p concerto.Period) bool { return !p.Renews() })
+		cost := 1 + len(to.running.Fired) + 1000*(r.cost.destructive-at.route.cost.destructive)
+		yieldAll(x.chooseAll(now, i, jointMove{to: to, cost: cost}, renewals)...)
 	}
 }
 
 // guard applies the two guards and the claims to a step, and notes which of its provider's epochs each entry meets.
-func (x *exactSearch) guard(now *jointState, i int, step concerto.PortStep) (localState, []meeting, bool) {
-	var meetings []meeting
+// It also returns the periods of use ports that the step enters.
+func (x *exactSearch) guard(now *jointState, i int, step concerto.PortStep) (m jointMove, entered []concerto.Period, ok bool) {
 	part, to := x.participants[i], now.locals[i]
 	for _, c := range step.Changes {
 		switch part.typ.Ports[c.Port].Kind {
 		case concerto.Provide:
-			if int(to.tokens[c.Port])+c.Tokens == 0 && x.needed(now, part.provides[c.Port]) {
-				return to, nil, false
+			if int(to.tokens[c.Port])+c.Tokens > 0 {
+				continue
+			}
+			falls, allowed := x.fallsOf(now, part.provides[c.Port])
+			if m.falls = append(m.falls, falls...); !allowed || x.needed(now, part.provides[c.Port]) {
+				return m, nil, false
 			}
 		case concerto.Use:
-			providers := part.providers[c.Port]
+			providers, period := part.providers[c.Port], to.running.Periods[c.Period]
 			if to.tokens[c.Port] > 0 {
 				continue
 			}
-			if providers[0] != providers[1] {
+			if entered = append(entered, period); providers[0] != providers[1] {
 				to.entered |= 1 << c.Port
 			}
-			p := providers[1]
-			if p == nil {
-				continue
+			if p := providers[1]; p != nil && !x.isUp(now, p) {
+				return m, nil, false
+			} else if p != nil {
+				mine, theirs := epochsBefore(to, c.Port)+period.Epoch, x.epochOf(now.locals[x.index[p.provider]], p)
+				m.meetings = append(m.meetings, meeting{link{part.uses[c.Port], p}, mine, theirs})
 			}
-			theirs := now.locals[x.index[p.provider]]
-			if theirs.tokens[p.port] == 0 || !x.present(now, p.provider) || p.provider.forgotten {
-				return to, nil, false
-			}
-			mine := epochsBefore(to, c.Port) + to.running.Periods[c.Period].Epoch
-			meetings = append(meetings, meeting{link{part.uses[c.Port], p}, mine, x.epochOf(theirs, p)})
 		case concerto.Claim:
 			if to.tokens[c.Port] == 0 && x.taken(now, part.instance, c.Port) {
-				return to, nil, false
+				return m, nil, false
+			} else if to.tokens[c.Port] == 0 {
+				epoch := part.epochOffset(c.Port) + epochsBefore(to, c.Port) + to.running.Periods[c.Period].Epoch
+				m.takings = append(m.takings, taking{part.instance, c.Port, epoch})
 			}
 		}
 	}
-	return to, meetings, true
+	m.to = to
+	return m, entered, true
 }
 
 // epochsBefore counts a port's epochs in the steps that a participant has finished.

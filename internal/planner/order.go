@@ -55,6 +55,8 @@ const (
 	passedDelay
 	// turnWait keeps a list within its cap.
 	turnWait
+	// timetableWait does so in the order that the exact search has found.
+	timetableWait
 	// rollWait puts the batches, gates, soaks and evictions of a named group one after the other.
 	rollWait
 	// lateGate keeps a health gate waiting until its members are about to go down.

@@ -70,6 +70,15 @@ func (b *orderBuilder) lineUp(holdings []holding) {
 			holdings[j], holdings[j-1] = holdings[j-1], holdings[j]
 		}
 	}
+	// Those that the exact search has ordered share out their places in the line.
+	turn := func(h holding) int { return b.decided.takings[taking{h.instance, h.port, h.first}] }
+	searched := slices.DeleteFunc(slices.Clone(holdings), func(h holding) bool { return turn(h) == 0 })
+	slices.SortStableFunc(searched, func(h, other holding) int { return cmp.Compare(turn(h), turn(other)) })
+	for i, h := range holdings {
+		if turn(h) > 0 {
+			holdings[i], searched = searched[0], searched[1:]
+		}
+	}
 }
 
 // holdings calls add for each holding of one of an instance's claims.

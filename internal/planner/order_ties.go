@@ -12,9 +12,13 @@ func (b *orderBuilder) orderPort(u *usePlan) {
 	if !b.touched(u) {
 		return
 	}
-	b.orderCap(u)
+	if u.timetable == nil {
+		b.orderCap(u)
+	}
 	t := b.of(u.user).trace(u.port)
 	switch {
+	case u.timetable != nil:
+		b.orderTimetable(u)
 	case !u.activeAtStart():
 		b.tieFinal(u, 1, b.finalMembers(u))
 	case u.drains:

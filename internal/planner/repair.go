@@ -70,17 +70,29 @@ func allRemoved(instances []*instance) bool {
 // ways, they are fixed for the rounds that follow.
 func (r *repairer) pinExactWays(instances []*instance) verdict {
 	decided, epochs := &r.decided.ways, r.decided.order.providerEpoch
-	var all []*instance
-	for _, in := range instances {
-		all = append(append(all, in), decided.searchedWith[in]...)
-	}
-	slices.SortFunc(all, func(a, b *instance) int { return cmp.Compare(a.id, b.id) })
-	all = slices.Compact(all)
-	if len(all) > exactInstances || len(all) == len(decided.searchedWith[all[0]]) || r.finder.effort > effortLimit {
+	all := withSearched(instances, decided)
+	if len(all) > exactInstances || r.finder.effort > effortLimit {
 		return undecided
 	}
-	result := searchExactly(all, r.ways, decided)
-	r.finder.effort += result.visited
+	result := exactResult{verdict: undecided}
+	if len(all) > len(decided.searchedWith[all[0]]) {
+		result = searchExactly(all, r.ways, decided, false)
+		r.finder.effort += result.visited
+	}
+	if result.verdict == undecided {
+		// Lists are taken to be helpful at first, which is quicker, and can show that there is no program.
+		for size := 0; all != nil && len(all) > size; {
+			size, all = len(all), withLists(withSearched(all, decided))
+		}
+		if all == nil || len(all) <= decided.timetabled[all[0]] {
+			return undecided
+		}
+		for _, in := range all {
+			decided.timetabled[in] = len(all)
+		}
+		result = searchExactly(all, r.ways, decided, true)
+		r.finder.effort += result.visited
+	}
 	if result.verdict != solvable {
 		return result.verdict
 	}
@@ -90,13 +102,36 @@ func (r *repairer) pinExactWays(instances []*instance) verdict {
 		decided.bans[in] = slices.DeleteFunc(decided.bans[in], guessed)
 		delete(decided.together, in)
 		for _, u := range in.uses {
-			epochs[u] = map[tieKey]int{}
+			if epochs[u], decided.timetables[u] = map[tieKey]int{}, result.timetables[u]; result.timetables[u] != nil {
+				delete(decided.forced, u)
+			}
 		}
 	}
 	for _, m := range result.meetings {
 		epochs[m.use][tieKey{m.member, m.epoch}] = m.providerEpoch
 	}
+	for i, t := range result.takings {
+		r.decided.order.takings[t] = len(result.takings) - i
+	}
 	return solvable
+}
+
+func withSearched(instances []*instance, decided *wayDecisions) (all []*instance) {
+	for _, in := range instances {
+		all = append(append(all, in), decided.searchedWith[in]...)
+	}
+	slices.SortFunc(all, func(a, b *instance) int { return cmp.Compare(a.id, b.id) })
+	return slices.Compact(all)
+}
+
+// unpin frees an instance from the way that the exact search chose. The timetables that count on it go too.
+func (d *wayDecisions) unpin(in *instance) {
+	delete(d.pinned, in)
+	for _, other := range d.searchedWith[in] {
+		for _, u := range other.uses {
+			delete(d.timetables, u)
+		}
+	}
 }
 
 // unpinRemovals frees instances that are all being removed from the ways that the exact search chose in vain. A
@@ -109,7 +144,7 @@ func (r *repairer) unpinRemovals(instances []*instance) bool {
 	for _, in := range instances {
 		if r.decided.ways.pinned[in] != nil {
 			freed = true
-			delete(r.decided.ways.pinned, in)
+			r.decided.ways.unpin(in)
 			for _, u := range in.uses {
 				delete(r.decided.order.providerEpoch, u)
 			}
@@ -144,7 +179,7 @@ func (r *repairer) waive(d deadlock) bool {
 		in, ban := wt.ends.use.user, requirement{kind: neverRenew, port: wt.ends.use.port}
 		if !slices.Contains(decided.bans[in], ban) {
 			decided.bans[in] = append(decided.bans[in], ban)
-			delete(decided.pinned, in)
+			decided.unpin(in)
 			return true
 		}
 	}
@@ -158,7 +193,7 @@ func (r *repairer) keepOut(holdings []holding) (banned bool) {
 		in, ban := h.instance, requirement{kind: neverRenew, port: h.port}
 		if !slices.Contains(decided.bans[in], ban) {
 			decided.bans[in], banned = append(decided.bans[in], ban), true
-			delete(decided.pinned, in)
+			decided.unpin(in)
 		}
 	}
 	return banned

@@ -24,6 +24,8 @@ type usePlan struct {
 	drains bool
 	// lateArrivals is set when new members are taken up only after the group has rolled.
 	lateArrivals bool
+	// timetable is set where the exact search has decided all that.
+	timetable *timetable
 }
 
 // portChange says how much changes behind a use port. A larger value is a larger change.
@@ -38,7 +40,7 @@ const (
 
 // planUse works out what the providers' ways so far mean for a use port.
 func (w *ways) planUse(port *usePort, decided *wayDecisions) usePlan {
-	u := usePlan{usePort: port, lateArrivals: decided.lateArrivals[port]}
+	u := usePlan{usePort: port, lateArrivals: decided.lateArrivals[port], timetable: decided.timetables[port]}
 	if u.user.removed() {
 		return u
 	}
@@ -46,7 +48,12 @@ func (w *ways) planUse(port *usePort, decided *wayDecisions) usePlan {
 	if u.turns = w.orderTurns(port, forced); u.user.added {
 		return u
 	}
-	if u.activeAtStart() && u.activeAtEnd() && slices.ContainsFunc(u.relied, w.closes) {
+	interrupted := u.activeAtStart() && u.activeAtEnd() && slices.ContainsFunc(u.relied, w.closes)
+	if u.timetable != nil {
+		u.leaving, u.change = interrupted && decided.pinned[u.user].trace(u.port).released >= 0, w.findChange(port)
+		return u
+	}
+	if interrupted {
 		if u.acrossHandOver = !u.turns.steady && w.handsOver(port); u.acrossHandOver {
 			u.turns = turnOrder{}
 		}
@@ -168,7 +175,7 @@ func (w *ways) requirementsOf(in *instance, uses []usePlan, decided *wayDecision
 		if p.inUse && !in.removed() {
 			requirements = append(requirements, requirement{kind: ratherNotRelease, port: p.port})
 		}
-		if !p.surelyUp() && slices.ContainsFunc(p.users, func(u *usePort) bool { return w.awaits(u, p) }) {
+		if !p.surelyUp() && slices.ContainsFunc(p.users, func(u *usePort) bool { return w.awaits(u, p) && decided.timetables[u] == nil }) {
 			requirements = append(requirements, requirement{kind: enter, port: p.port, imposed: true})
 		}
 	}

@@ -3,6 +3,7 @@ package planner_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
@@ -165,6 +166,36 @@ func BenchmarkMake(b *testing.B) {
 					})
 				})
 			}
+		}
+	}
+}
+
+// BenchmarkNamedGroup rolls a group one member at a time, with a soak after each, alone and behind a user that drains.
+func BenchmarkNamedGroup(b *testing.B) {
+	for _, user := range []string{"alone", "drained"} {
+		for _, n := range []int{1000, 5000} {
+			b.Run(fmt.Sprintf("%s/%d", user, n), func(b *testing.B) {
+				s := shapes(n)["drainedGroup"]
+				s.def.Checks = map[string]concerto.CheckDef{"running": {Run: "true", Fallback: "installed"}}
+				if user == "alone" {
+					s.n = n
+				}
+				pool := func(version string) *concerto.Target {
+					target, g := s.target(b, version), concerto.Group{MaxUnavailable: 1, Soak: time.Minute, Reverts: true}
+					for i := range n {
+						g.Members = append(g.Members, fmt.Sprintf("n%05d", i))
+					}
+					target.Groups = map[string]concerto.Group{"pool": g}
+					return target
+				}
+				prior, _ := planner.Deployed(pool("1"))
+				measure(b, func() *concerto.Target { return pool("2") }, func(target *concerto.Target) {
+					plan, problems := planner.Make(prior, target, planner.Options{})
+					if problems != nil || len(plan.Program.Checkpoints) < 2*n {
+						b.Fatal("the members have no gates and soaks", problems)
+					}
+				})
+			})
 		}
 	}
 }

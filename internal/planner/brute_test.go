@@ -20,7 +20,7 @@ import (
 const bruteStates = 400_000
 
 // bruteForceKnows is false where policy decides what a solution is: when a lost host returns, when a role
-// was left behind, and when a list changes under a user that ends outside its port.
+// was left behind, and when a list loses its lost provider, or changes under a user that ends outside its port.
 func bruteForceKnows(prior *record.Record, target *concerto.Target) bool {
 	for name, in := range prior.Instances {
 		if host, listed := target.Hosts[in.Host]; in.Returning && (!listed || host.State != concerto.HostLost) {
@@ -33,7 +33,8 @@ func bruteForceKnows(prior *record.Record, target *concerto.Target) bool {
 			}
 			up := slices.DeleteFunc(slices.Clone(c.Members), func(m concerto.PortRef) bool { return !endsIn(target, concerto.Provide, m) })
 			outside := !endsIn(target, concerto.Use, concerto.PortRef{Instance: name, Port: port})
-			if len(c.Members) > 1 && in.Uses[port].Entered && outside && !slices.Equal(read, up) {
+			if len(c.Members) == 0 && len(read) > 0 && isLost(read[0].Instance, prior, target) ||
+				len(c.Members) > 1 && in.Uses[port].Entered && outside && !slices.Equal(read, up) {
 				return false
 			}
 		}

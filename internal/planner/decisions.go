@@ -14,6 +14,8 @@ type wayDecisions struct {
 	bans map[*instance][]requirement
 	// claimReleases holds the demands that an instance gives up a claim before it takes its new one.
 	claimReleases map[*instance][]requirement
+	// rivals holds the instances for which it does so.
+	rivals map[*instance][]*instance
 	// together holds the instances that must leave all the ports that they release before they enter any again.
 	together map[*instance]bool
 	// pinned holds the ways that the exact search has fixed.
@@ -78,6 +80,7 @@ func newDecisions() *decisions {
 		ways: wayDecisions{
 			bans:          map[*instance][]requirement{},
 			claimReleases: map[*instance][]requirement{},
+			rivals:        map[*instance][]*instance{},
 			together:      map[*instance]bool{},
 			pinned:        map[*instance]*way{},
 			searchedWith:  map[*instance][]*instance{},

@@ -84,7 +84,8 @@
 //  1. A remedy changes one choice that is behind a wait of the deadlock. It may drop a delay, or tie a user to an
 //     earlier epoch. The list is in repair_remedies.go.
 //  2. The exact search, in exact*.go, tries all ways of the few instances concerned together. The ways that it finds
-//     are pinned. If it has tried everything and found none, the change is impossible.
+//     are pinned. If it has tried everything and found none, the change is impossible. It first takes lists to be
+//     helpful. If that is not enough, it also decides who is given which members and when, as a timetable for each port.
 //  3. If the instances are all being removed, a guard is waived, with a warning.
 //
 // If none of them helps and an unfinished behavior was to go on, Make abandons such behaviors and starts once more.
@@ -109,12 +110,21 @@
 // [Settle] plans the way back to service after a failure. It builds an assembly of its own, of the instances that can
 // return and their providers, and hands that to the same stages.
 //
+// # Groups
+//
+// reconcile_groups.go gives each member of a named group a seat, which a replaced member shares with its successor.
+// ways_rolls.go cuts the seats into batches, and order_rolls.go puts each batch between a health gate and a soak. Those
+// are checkpoints: steps of the program that move no token, which the proof and the estimate pass like any other. A list
+// in a connection follows the order of its members' group, and has gates of its own otherwise (order_gates.go).
+//
+// [Revert] is Settle with one more demand: the members that a failed roll has touched take their previous values.
+//
 // # Limits
 //
 // Each instance gets its own best way, which need not add up to the best plan. The exact search knows nothing of
-// groups, reboots and claims whose names change, and it does not pass on the order in which it gave out a claim. So a
-// deadlock through these may end as "gave up", whether or not there is a program. The proof follows only the first
-// destination of each switch.
+// reboots and of claims whose names change, and it writes timetables only for lists of up to exactMembers. So a deadlock
+// through these may end as "gave up", whether or not there is a program. A search for timetables never proves a change
+// impossible. The proof follows only the first destination of each switch.
 //
 // All limits count steps and never time: searchLimit for one way, exactInstances and exactStates for one exact search,
 // and effortLimit for a whole attempt. Reaching one never makes the planner call a change impossible.
@@ -123,8 +133,8 @@
 //
 //   - How far a claim reaches, such as across hosts, is decided by instance.claimKey. The check of the goal and the
 //     hand-overs in order_claims.go both group the holders by that key. The engine has to agree with it.
-//   - The order of a group's members, and its batches, belong in turnOrder in ways_turns.go. order_groups.go turns that
-//     value into orders and ties.
+//   - The order of a named group's members, and its batches, belong in ways_rolls.go. Those of a list belong in
+//     turnOrder in ways_turns.go, which order_groups.go turns into orders and ties.
 //   - The state of a host, such as drained or lost, belongs in reconcile, which sets each instance's goal.
 //     The later stages see an instance's start, goal and requirements, and ask providePort.upAtStart and upAtEnd
 //     whether its ports serve. Of lost members they know only usePort.lost, which counts against the cap.

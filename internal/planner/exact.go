@@ -258,7 +258,7 @@ func (x *exactSearch) key(now *jointState) string {
 		}
 		key = append(binary.AppendUvarint(binary.AppendUvarint(key, at.taken), at.entered), at.route.open...)
 		for port, v := range at.views {
-			if at.tokens[port] > 0 {
+			if key = append(key, v.period); at.tokens[port] > 0 {
 				key = append(key, v.has, v.gets, byte(v.grip))
 			}
 		}

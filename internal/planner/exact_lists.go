@@ -38,6 +38,8 @@ type memberEpoch struct {
 type view struct {
 	has, gets uint8
 	grip      grip
+	// period is the Period.Epoch with which the behavior under way has entered the port, or 0.
+	period uint8
 }
 
 // grip says how a user holds its providers.
@@ -50,8 +52,8 @@ const (
 	renewing
 )
 
-// withLists adds the other ends of the instances' lists. It returns nil if that makes too many.
-func withLists(instances []*instance) []*instance {
+// withLists adds the other ends of the instances' lists, and their rivals for claims. It returns nil if that makes too many.
+func withLists(instances []*instance, rivals map[*instance][]*instance) []*instance {
 	all := slices.Clone(instances)
 	for i := 0; i < len(all); i++ {
 		uses := slices.Clone(all[i].uses)
@@ -60,17 +62,20 @@ func withLists(instances []*instance) []*instance {
 				uses = append(uses, p.users...)
 			}
 		}
+		others := slices.Clone(rivals[all[i]])
 		for _, u := range uses {
-			if !u.group {
-				continue
+			if u.group && len(u.members) > exactInstances {
+				return nil
+			} else if u.group {
+				others = append(append(others, u.user), providersOf(u.relied, u.members)...)
 			}
-			for _, in := range append(providersOf(u.relied, u.members), u.user) {
-				if !slices.Contains(all, in) {
-					all = append(all, in)
-				}
-				if len(all) > exactInstances || in.resume != nil || in.fixed {
-					return nil
-				}
+		}
+		for _, in := range others {
+			if !slices.Contains(all, in) {
+				all = append(all, in)
+			}
+			if len(all) > exactInstances || in.resume != nil || in.fixed {
+				return nil
 			}
 		}
 	}
@@ -177,6 +182,10 @@ func (x *exactSearch) fallsOf(now *jointState, p *providePort) (falls []fall, al
 func (x *exactSearch) choose(now *jointState, i int, m jointMove, period concerto.Period) (moves []jointMove) {
 	part, port := &x.participants[i], period.Port
 	u, old := part.uses[port], m.to.views[port]
+	if !period.Continued && int(old.period) == period.Epoch {
+		// Parallel branches share one epoch, so they cannot leave a gap in which its providers change.
+		return nil
+	}
 	wanted := part.setOf(port, func(p *providePort) bool { return u.is(isMember, p) })
 	up := part.setOf(port, func(p *providePort) bool { return x.isUp(now, p) })
 	// A user that ends outside the port has no later chance to read the others.
@@ -186,7 +195,7 @@ func (x *exactSearch) choose(now *jointState, i int, m jointMove, period concert
 	}
 	for set := range uint8(1) << len(part.offered[port]) {
 		missing := bits.OnesCount8(wanted &^ set)
-		next := view{has: set}
+		next := view{has: set, period: uint8(period.Epoch)}
 		fits := set&^wanted == 0 && needed&^set == 0 && (missing == 0 || set != 0 && missing <= u.maxUnavailable && u.group)
 		if period.Continued {
 			next = view{has: old.has, gets: set, grip: renewing}
@@ -228,7 +237,7 @@ func (x *exactSearch) chooseAll(now *jointState, i int, m jointMove, periods []c
 func (part *participant) restViews(views []view) []view {
 	views = slices.Clone(views)
 	for port, v := range views {
-		if views[port].grip = part.uses[port].restingGrip(); v.grip == renewing {
+		if views[port].grip, views[port].period = part.uses[port].restingGrip(), 0; v.grip == renewing {
 			views[port].has, views[port].gets = v.gets, 0
 		}
 	}

@@ -168,6 +168,9 @@ func (x *exactSearch) guard(now *jointState, i int, step concerto.PortStep) (m j
 			if to.tokens[c.Port] > 0 {
 				continue
 			}
+			if period.Continued && part.offered[c.Port] != nil {
+				return m, nil, false
+			}
 			if entered = append(entered, period); providers[0] != providers[1] {
 				to.entered |= 1 << c.Port
 			}

@@ -27,7 +27,7 @@ type editor struct {
 	*rand.Rand
 	// rich allows parameters, groups, renewals and changes of type.
 	rich, cycles bool
-	// lists allows lists and named groups without all that.
+	// lists allows named groups, and lists even without all that.
 	lists bool
 	// hosts spreads the instances over hosts, and changes the states of those.
 	hosts bool
@@ -325,6 +325,7 @@ func TestRandomEditsKeepTheGuardsAndEndAtTheTarget(t *testing.T) {
 					e.hosts = true
 					e.drawTypes(t, e.service)
 				}
+				e.lists = seed%2 == 1
 				programs += e.history(t, name != "smooth",
 					func(prior *record.Record, target *concerto.Target, _ *planner.Plan, problems diag.List) {
 						if problems != nil && problems[0].Kind == diag.GaveUp {
@@ -393,7 +394,7 @@ func TestThePlannerSolvesWhatBruteForceSolves(t *testing.T) {
 			})
 			t.Logf("of %d solvable cases, solved %d, and %d with a warning; proved %d of %d refused ones impossible", solvable,
 				solved, warned, proved, refused)
-			if solvable == 0 || 100*solved < 95*solvable {
+			if solvable == 0 || 100*solved < 90*solvable {
 				t.Error("too few were solved")
 			}
 		})

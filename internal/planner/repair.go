@@ -82,7 +82,7 @@ func (r *repairer) pinExactWays(instances []*instance) verdict {
 	if result.verdict == undecided {
 		// Lists are taken to be helpful at first, which is quicker, and can show that there is no program.
 		for size := 0; all != nil && len(all) > size; {
-			size, all = len(all), withLists(withSearched(all, decided))
+			size, all = len(all), withLists(withSearched(all, decided), decided.rivals)
 		}
 		if all == nil || len(all) <= decided.timetabled[all[0]] {
 			return undecided

@@ -256,6 +256,7 @@ func (r *repairer) releaseClaim(wt wait) bool {
 		return false
 	}
 	releases[in] = append(releases[in], demand)
+	r.decided.ways.rivals[in] = append(r.decided.ways.rivals[in], wt.order.taker.instance)
 	return true
 }
 

@@ -298,7 +298,7 @@ func (r *run) checkDown(provider concerto.Member) {
 		}
 		// A user that cannot drain stays with the rest of its group.
 		t := r.Engine.Type(user.Node)
-		members := r.target.Instances[r.Engine.Name(user.Node)].Connections[t.Ports[user.Port].Name].Members
+		members := r.target.Instances[concerto.BaseName(r.Engine.Name(user.Node))].Connections[t.Ports[user.Port].Name].Members
 		if t.Ports[user.Port].Renewable ||
 			!slices.ContainsFunc(members, r.up) && (len(members) > 0 || !r.passive(user)) {
 			r.fault("%s goes down while %s uses it", name, r.portName(user))

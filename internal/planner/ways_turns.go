@@ -165,7 +165,10 @@ func (w *ways) orderTurns(u *usePort, forced map[*providePort]bool) turnOrder {
 	switch {
 	case steady || len(u.members) == 0:
 	case arrival != nil:
-		order.anchor = arrival
+		if order.anchor = arrival; len(entering) > 0 && len(order.all) > 1 {
+			// The anchor may have a turn itself, and cannot share it with all the others.
+			order.width = min(order.width, len(order.all)-1)
+		}
 	default:
 		if u.activeAtStart() && u.activeAtEnd() && len(order.all) > 1 {
 			order.width = min(order.width, len(order.all)-1)

@@ -40,7 +40,7 @@ DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $m
 
 [ -d /run/systemd/system ] || exit 0
 for package in $missing; do
-	for unit in $(dpkg-query -L "$package" | grep -E '/systemd/system/(ssh|mariadb|haproxy|postgresql|pgbouncer)\.(service|socket)$'); do
+	for unit in $(dpkg-query -L "$package" | grep -E '/systemd/system/(ssh|mariadb|haproxy|postgresql|pgbouncer|etcd)\.(service|socket)$'); do
 		systemctl disable "${unit##*/}"
 	done
 done

@@ -1,6 +1,6 @@
 //go:build examples
 
-// Package examples runs the example modules on real MariaDB, Galera, PostgreSQL, PgBouncer, HAProxy and apt.
+// Package examples runs the example modules on real MariaDB, Galera, PostgreSQL, PgBouncer, HAProxy, etcd and apt.
 package examples
 
 import (

@@ -1,0 +1,2 @@
+members = ["a", "b", "c"]
+flags   = { quota-backend-bytes = 4000000000 }

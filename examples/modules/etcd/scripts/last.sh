@@ -1,0 +1,1 @@
+running && leads

@@ -68,10 +68,9 @@ func TestRollingUpgrade(t *testing.T) {
 		return pids
 	}
 	untouched, before := others(), load.count(t)
-	w.TryApply(stageFile("7-broken")).Fails("green.app2", "start", "Unknown column 'coupon'")
+	w.TryApply(stageFile("7-broken")).Fails("green.app2", "start", "Unknown column 'coupon'", "Reverted to their previous values: green.app2.")
 	table.add("7-broken", w.State(), fmt.Sprintf("%d requests", load.count(t)-before))
-	expect(t, "servers beside the broken one", load.servers(t), "green.app3/3 green.app4/3")
-	stage("8-revert", "6-retire-blue", "balancer green.app2", green)
+	expect(t, "servers after the broken release", load.servers(t), green)
 	expect(t, "the processes of the other servers", others(), untouched)
 
 	w.Write("balancer_override.tf", `module "balancer" { backend_lines = ["no-such-keyword"] }`)
@@ -87,6 +86,19 @@ func TestRollingUpgrade(t *testing.T) {
 		t.Fatalf("the %d stored orders are not the %d that were posted", len(stored), len(load.posted))
 	}
 	t.Logf("%d requests, %d of them POST, none failed", total, len(load.posted))
+
+	// The canary takes the requests that are under way with it when it dies, so these have a stream of their own.
+	load = startStream(t, "http://"+loopback(vars.Machines["front"].Ports["http"])+"/orders")
+	w.TryApply(stageFile("8-dies")).Fails("green.app2", "soak", "Reverted to their previous values: green.app2.")
+	load.stop()
+	table.add("8-dies", w.State(), fmt.Sprintf("%d requests, %d failed", len(load.answers), len(load.failures)))
+	for _, answer := range load.answers {
+		expect(t, answer+" has release 5, and is not the canary", strings.HasSuffix(answer, "/5") && answer != "green.app2/5", false)
+	}
+	expect(t, "the processes of the other servers", others(), untouched)
+	load = startStream(t, "http://"+loopback(vars.Machines["front"].Ports["http"])+"/orders")
+	expect(t, "servers after the revert", load.servers(t), green)
+	load.stop()
 
 	w.Apply(stageFile("6-retire-blue"), "-var=protect=false")
 	w.Destroy(stageFile("6-retire-blue"), "-var=protect=false")

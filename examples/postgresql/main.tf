@@ -63,6 +63,7 @@ resource "concerto_assembly" "shop" {
   name      = "shop"
   types     = merge([for m in local.modules : m.types]...)
   instances = merge([for m in local.modules : m.instances]...)
+  groups    = module.db.groups
   hosts = { for name, machine in var.machines : name => {
     address         = machine.address
     port            = machine.ssh_port

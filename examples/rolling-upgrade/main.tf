@@ -46,6 +46,8 @@ module "pools" {
   program     = "${path.module}/releases/shop-${each.value.release}"
   command     = "exec ./program"
   ready       = "./program probe"
+  healthy     = "./program probe"
+  rollout     = { batches = [1], soak = each.value.soak, on_failure = "revert" }
   secrets     = { DB_PASSWORD = "shop_password" }
   connections = { db = module.db.sql, schema = ["schema.tables"] }
 }
@@ -71,6 +73,7 @@ resource "concerto_assembly" "shop" {
   name      = "shop"
   types     = merge({ schema = local.schema_type }, [for m in local.modules : m.types]...)
   instances = merge({ schema = local.schema }, [for m in local.modules : m.instances]...)
+  groups    = merge([for pool in module.pools : pool.groups]...)
   hosts     = { for name, machine in var.machines : name => { address = machine.address, port = machine.ssh_port, user = machine.user } }
 }
 

@@ -35,7 +35,7 @@ variable "schema_version" {
 
 variable "pools" {
   description = "The application servers, by color."
-  type        = map(object({ release = number, hosts = list(string) }))
+  type        = map(object({ release = number, hosts = list(string), soak = optional(string) }))
 }
 
 variable "live" {

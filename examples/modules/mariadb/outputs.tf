@@ -17,6 +17,11 @@ output "instances" {
   }
 }
 
+output "groups" {
+  description = "To merge into the assembly's groups, so that nodes also join and leave one at a time."
+  value       = { "${var.name}-nodes" = { members = keys(local.nodes) } }
+}
+
 output "sql" {
   description = "The nodes' ports, for a connection. Their data: address, port, database and user."
   value       = local.sql

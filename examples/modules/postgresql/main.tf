@@ -112,6 +112,7 @@ locals {
   }
 
   primary  = "${var.name}.${var.primary}.primary"
+  standbys = [for name in keys(var.nodes) : name if name != var.primary]
   servers  = { for name, node in var.nodes : name => "${var.name}.${name}=${node.address}:${node.port}" }
   settings = join("\n", [for name, value in var.settings : "${name} = '${replace(replace(value, "\\", "\\\\"), "'", "''")}'"])
 

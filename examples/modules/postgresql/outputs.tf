@@ -17,6 +17,16 @@ output "instances" {
   }
 }
 
+output "groups" {
+  description = "To merge into the assembly's groups, so that nodes change one at a time, and the primary last."
+  value = { "${var.name}-nodes" = {
+    members = [for name in concat(local.standbys, [var.primary]) : "${var.name}.${name}"]
+    # A failover changes the survivors, which a cap of 1 would refuse. The cluster's own list still caps restarts.
+    max_unavailable = length(var.nodes)
+    batches         = [for node in var.nodes : 1]
+  } }
+}
+
 output "primary" {
   description = "The primary's port, for a connection. Its data: address, port, database, user and password."
   value       = local.primary

@@ -20,6 +20,7 @@ locals {
         environment  = { applied_by = ["start"] }
         port         = { applied_by = ["start"], default = "" }
         ready        = { applied_by = [] }
+        healthy      = { applied_by = [] }
         stop_seconds = { applied_by = [] }
       },
       { for name, key in local.secret_params : name => { applied_by = ["start"], kind = "secret" } },
@@ -51,6 +52,7 @@ locals {
       command      = var.command
       port         = replica.port
       ready        = var.ready
+      healthy      = var.healthy
       stop_seconds = var.stop_seconds
       environment = join("\n", concat(
         [for key, value in local.environments[name] : "export ${key}='${replace(value, "'", "'\\''")}'"],

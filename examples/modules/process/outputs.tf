@@ -15,6 +15,11 @@ output "instances" {
   }
 }
 
+output "groups" {
+  description = "To merge into the assembly's groups, so that the replicas change in turns."
+  value       = { (var.name) = merge(var.rollout, { members = keys(local.instances) }) }
+}
+
 output "service" {
   description = "The replicas' ports, for a connection. Their data: port."
   value       = [for name in keys(var.replicas) : "${var.name}.${name}.service"]

@@ -64,3 +64,22 @@ variable "directory" {
   type        = string
   default     = ".local/state/concerto-processes"
 }
+
+variable "healthy" {
+  description = "Shell text that succeeds while the process is well. Refreshes, health gates and soaks run it."
+  type        = string
+  default     = "true"
+}
+
+variable "rollout" {
+  description = "How the replicas change, in the output groups. The keys are those of a group."
+  type = object({
+    max_unavailable = optional(string)
+    batches         = optional(list(string))
+    batch_by        = optional(string)
+    soak            = optional(string)
+    on_failure      = optional(string)
+  })
+  default  = {}
+  nullable = false
+}

@@ -19,11 +19,13 @@ import (
 var release = "1"
 
 // inserts holds each release's statement. Release 4 is broken: no migration adds its column.
+// Release 5 starts well, and dies soon after.
 var inserts = map[string]string{
 	"1": "INSERT INTO orders (item) VALUES (?)",
 	"2": "INSERT INTO orders (item, quantity) VALUES (?, 2)",
 	"3": "INSERT INTO orders (item, quantity) VALUES (?, 3)",
 	"4": "INSERT INTO orders (item, coupon) VALUES (?, '')",
+	"5": "INSERT INTO orders (item, quantity) VALUES (?, 5)",
 }
 
 // work keeps requests under way for a while. The server also dies at once on
@@ -66,6 +68,9 @@ func serve(address string) error {
 		return fmt.Errorf("release %s cannot use this database: %w", release, err)
 	}
 
+	if release == "5" {
+		time.AfterFunc(3*time.Second, func() { log.Fatal("release 5 has run out of luck") })
+	}
 	http.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "pid", os.Getpid()) })
 	handle("GET /orders", func(r *http.Request) (count int64, err error) {
 		err = db.QueryRowContext(r.Context(), "SELECT COUNT(*) FROM orders").Scan(&count)

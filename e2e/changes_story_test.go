@@ -47,7 +47,7 @@ type story struct {
 	*tftest.Workspace
 	t *testing.T
 	// rest stands beside the resource.
-	name, rest              string
+	name, rest, groups      string
 	types, hosts, instances map[string]string
 }
 
@@ -81,7 +81,7 @@ func (s *story) write() {
 		return text + "}\n"
 	}
 	s.Configure(storyTypes + s.rest + "\nresource \"concerto_assembly\" \"shop\" {\nname = \"" + s.name + "\"\n" +
-		"types = " + object(s.types) + "hosts = " + object(s.hosts) + "instances = " + object(s.instances) + "}\n")
+		"types = " + object(s.types) + "hosts = " + object(s.hosts) + "instances = " + object(s.instances) + "groups = {" + s.groups + "}\n}\n")
 }
 
 // chapter is one apply.

@@ -56,7 +56,8 @@ func (a *apply) explain(plan *planner.Plan, config runner.Config, result runner.
 	case !diagnostics.Failed():
 		diagnostics = diag.Fail("The program cannot go on", "After a switch took another arm than planned, "+phrase.Names(waits(engine), 6)+". Plan again to go on from there.")
 	default:
-		if held := waits(engine); len(held) > 0 {
+		// The error of a shut gate says that the rest of the roll has not happened.
+		if held := waits(engine); len(held) > 0 && len(result.Halts) == 0 {
 			diagnostics = append(diagnostics, diag.Warn("Instances were held up by the failure", "Independent work has finished. Still to do: "+phrase.Names(held, 6)+".")...)
 		}
 	}

@@ -36,7 +36,7 @@ func TestTheReferenceListsEveryKey(t *testing.T) {
 	for heading, keys := range map[string][]string{
 		"Type": typeKeys, "Transition": transitionKeys, "Provide port": provideKeys, "Use port": useKeys,
 		"Parameter": paramKeys, "Parameter kinds": slices.Collect(maps.Keys(kinds)), "Upload": uploadKeys,
-		"Check": checkKeys, "Instance": instanceKeys, "Assumption": assumeKeys, "Host": hostKeys,
+		"Check": checkKeys, "Instance": instanceKeys, "Assumption": assumeKeys, "Host": hostKeys, "Group": groupKeys,
 	} {
 		expect(t, heading, slices.Sorted(maps.Keys(documented[heading])), slices.Sorted(slices.Values(keys)))
 	}
@@ -52,6 +52,6 @@ func TestTheReferenceStatesTheLimits(t *testing.T) {
 		"provide ports, use ports or claims of a type": MaxPorts, "parameters of a type": MaxParams,
 		"characters in a name": MaxNameLength, "bytes in a text parameter or a secret": MaxTextBytes,
 		"bytes in a file parameter, a trigger or a script": MaxFileBytes, "levels of nesting in a value": MaxNesting,
-		"retries": MaxRetries, "mistakes shown at once": MaxProblems,
+		"members of a group": MaxMembers, "retries": MaxRetries, "mistakes shown at once": MaxProblems,
 	})
 }

@@ -30,7 +30,7 @@ func (c *Catalog) ReadGroups(target *concerto.Target, groups, instances, hosts N
 		return
 	}
 	for name, n := range groups.Entries() {
-		if n.CheckName(name, true); !instances.Get(name).Absent() {
+		if n.CheckName(name, true); instances.value.Kind == Map && !instances.Get(name).Absent() {
 			n.Errorf("An instance is called %s too. Give the group another name.", quote(name))
 		}
 		if g := r.read(n, name); n.Known() {

@@ -93,6 +93,17 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		`instances/web/moved_from="db.1"`:              `There is still an instance called "db.1"`,
 		`instances/web/assume={"places":["runnning"]}`: `Did you mean "running"?`,
 
+		`groups/g={"members":["web"]} & groups/h={"members":["web"]}`: `groups.h.members[0]: "web" is a member of the group "g" too`,
+		`groups/g={"members":["wbe"]}`:                                `groups.g.members[0]: Unknown instance "wbe". Did you mean "web"?`,
+		`groups/g={}`:                                                 `groups.g: The key "members" is required`,
+		`groups/web={"members":[]}`:                                   `groups.web: An instance is called "web" too`,
+		`groups/g={"members":[],"max_unavailable":"half%"}`:           `groups.g.max_unavailable: Must be a whole number from 1, or a percentage`,
+		`groups/g={"members":[],"batches":[1,"0%"]}`:                  `groups.g.batches[1]: Must be a whole number from 1, or a percentage`,
+		`groups/g={"members":[],"on_failure":"revret"}`:               `Did you mean "revert"?`,
+		`groups/g={"members":["db.1"],"batch_by":"zone"}`:             `groups.g.batch_by: The host "a" of the member "db.1" has no label "zone"`,
+		`groups/g={"members":["web"],"soak":"1m"}`:                    `groups.g.soak: A soak watches the members' checks, but the type "web"`,
+		`groups/g={"members":["db.1"],"data":["prot"]}`:               `groups.g.data[0]: The type "db" of the member "db.1" has no parameter or output "prot"`,
+
 		`instances/web/moved_from="x" & instances/db.1/moved_from="x"`: `has moved from "x" too`,
 		db + `params/version/kind="upload"`:                            `cannot be read: no such file`,
 

@@ -16,6 +16,9 @@ import (
 
 // everyKey uses each key of the reference. Its only script that runs is on `local`.
 const everyKey = `{"name": "shop", "max_parallel_actions": 4,
+"groups": {
+	"dbs": {"members": ["db"], "max_unavailable": "50%", "batches": [1], "soak": 0.01, "on_failure": "revert", "data": ["port"], "last": ":", "evict": ":"},
+	"webs": {"members": ["web"], "batch_by": "zone"}},
 "hosts": {
 	"gate": {"address": "gate.invalid"},
 	"a": {"address": "a.invalid", "port": 2222, "user": "u", "id": "1", "credentials": "default", "bastion": "gate", "sudo": true,

@@ -58,6 +58,17 @@ func TestFormat2Opens(t *testing.T) {
 	}
 }
 
+// testdata/format2-groups.log is the journal of a real apply that was killed in a revert. It must never change.
+func TestFormat2OpensWithGroups(t *testing.T) {
+	j, err := Read("testdata/format2-groups.log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := j.Record; !r.Groups["pool"].Reverting || !r.IsBack(r.Instances["b"]) || !r.Instances["a"].Progress.Has(record.Running) {
+		t.Errorf("groups: %+v, a: %+v, b: %+v", r.Groups, r.Instances["a"], r.Instances["b"])
+	}
+}
+
 func TestEveryPrefixIsAnErrorOrAnEarlierRecord(t *testing.T) {
 	content := sample(t)
 	for size := 0; size < len(content); size += 7 {

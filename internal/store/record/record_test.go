@@ -60,6 +60,16 @@ func TestFormat2OpensWhole(t *testing.T) {
 	}
 }
 
+// testdata/format2-groups.txt is the record of a real roll that failed in b.start, and was killed in its revert.
+// It must never change.
+func TestFormat2OpensWholeWithGroups(t *testing.T) {
+	_, r := openWhole(t, "testdata/format2-groups.txt")
+	a, c := r.Instances["a"], r.Instances["c"]
+	if !slices.Equal(r.Reverting(), []string{"pool"}) || !a.Touched || a.Previous["v"].Value.Text != "1" || c.Touched || !c.Last {
+		t.Errorf("groups: %+v, a: %+v, c: %+v", r.Groups, a, c)
+	}
+}
+
 func TestFormat1OpensWhole(t *testing.T) {
 	_, r := sample(t)
 	db := r.Instances["db"]

@@ -371,8 +371,10 @@ func sufferRollouts(t *testing.T, w *world, tally map[string]int) {
 		r.release++
 	}
 	// The first apply may only end a revert, or report a failure that nobody had seen.
-	if !t.Failed() && r.step(true).Failed() && r.step(true).Failed() && r.step(true).Failed() {
-		r.fault("there is no way on")
+	for tries := 1; !t.Failed() && r.step(true).Failed(); tries++ {
+		if tries == 3 {
+			r.fault("there is no way on")
+		}
 	}
 	if t.Failed() {
 		t.Fatal(strings.Join(r.story, "\n"))

@@ -53,9 +53,9 @@ func (r *groupReader) read(n Node, name string) (g concerto.Group) {
 	for size := range n.Get("batches").Items() {
 		g.Batches = append(g.Batches, min(size.share(len(g.Members)), g.MaxUnavailable))
 	}
-	g.Reverts = "revert" == reference(n.Get("on_failure"), func(at Node, text string) bool {
+	g.Reverts = reference(n.Get("on_failure"), func(at Node, text string) bool {
 		return Among(at, "choice", text, failureChoices)
-	})
+	}) == "revert"
 	g.Last, g.Evict = readGroupScript(n.Get("last")), readGroupScript(n.Get("evict"))
 	if g.Soak = n.Get("soak").Duration(0); g.Soak > 0 {
 		r.requireChecks(n.Get("soak"), g.Members)

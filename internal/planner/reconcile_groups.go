@@ -190,7 +190,7 @@ func (rg regrouping) admit(s *seat, name string, founder bool) {
 		return
 	}
 	if in.servesAtStart() {
-		e.Joined, e.Founder = true, e.Founder && !(in.start.Stable() && in.start.HasComeUp(in.want.Behaviors))
+		e.Joined, e.Founder = true, e.Founder && (!in.start.Stable() || !in.start.HasComeUp(in.want.Behaviors))
 	}
 	e.Soaking = e.Soaking && in.servesAtEnd()
 	switch s.after, in.seat = in, s; {

@@ -50,8 +50,10 @@ type apply struct {
 	collected runner.Collection
 	// sick and silent hold the members that its health gates have found so.
 	sick, silent map[string]bool
-	// log is nil until the first run begins.
-	log      *report.Run
+	// log is nil until there is a first plan.
+	log *report.Run
+	// told is set once the failures among the collected actions have been reported.
+	told     bool
 	programs []string
 	// cancelled is closed by the `cancel` command.
 	cancelled chan struct{}
@@ -96,6 +98,9 @@ func (a *apply) open(ctx context.Context) diag.List {
 	if diagnostics.Failed() {
 		return diagnostics
 	}
+	if diagnostics = append(diagnostics, a.beginReport(plan)...); diagnostics.Failed() {
+		return diagnostics
+	}
 	a.first = plan
 	a.unrun, a.fleet = plan, fleet.New(fleet.Config{
 		Access: a.access(), Fingerprint: a.fingerprint, ForgetUnreachable: a.settings.ForgetUnreachable,
@@ -116,9 +121,14 @@ func (a *apply) collect(ctx context.Context) (diagnostics diag.List) {
 		}
 	}
 	a.collected, diagnostics = runner.Collector{
-		Record: a.record, Next: plan.Start, Dropped: dropped, Secrets: a.settings.Secrets,
+		Record: a.record, Next: plan.Start, Dropped: dropped, Secrets: a.settings.Secrets, Report: a.log, Cancel: a.cancelled,
 		Reach: func(key string) (runner.Receipts, error) { return a.fleet.Surveyed(plan.MachineKeys[key]) },
 	}.Collect(ctx)
+	select {
+	case <-a.cancelled:
+		diagnostics = append(diagnostics, cancellation()...)
+	default:
+	}
 	if a.collected.InFlight > 0 || len(gone) > 0 {
 		a.unrun = nil
 	}
@@ -154,9 +164,12 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		if result.Finished = result.Finished && !diagnostics.Failed(); result.Finished {
 			a.record.Finish()
 		}
+		if !result.Interrupted {
+			a.fleet.Sweep(ctx, a.record)
+		}
 		a.fleet.Record(a.record, result.Finished)
 	case len(a.collected.Ended) > 0:
-		if a.record.Applies++; a.log == nil {
+		if a.record.Applies++; !a.told {
 			diagnostics = append(diagnostics, a.reportUnseen()...)
 		}
 	default:

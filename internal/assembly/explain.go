@@ -49,7 +49,7 @@ func (a *apply) explain(plan *planner.Plan, config runner.Config, result runner.
 	case result.Interrupted:
 		diagnostics = append(diagnostics, diag.Fail("The apply was interrupted", "No action is running. The next apply continues from here.")...)
 	case result.Cancelled:
-		diagnostics = append(diagnostics, diag.Fail("The apply was cancelled", "The running actions were ended and nothing new was started. The next apply continues from here.")...)
+		diagnostics = append(diagnostics, cancellation()...)
 	case !diagnostics.Failed() && config.Replay != nil:
 		diagnostics = append(diagnostics, diag.Fail("An earlier apply has failed",
 			"Its result was lost, and has now been read from the receipts on the hosts. Nothing new was started. Apply again.")...)
@@ -62,6 +62,10 @@ func (a *apply) explain(plan *planner.Plan, config runner.Config, result runner.
 		}
 	}
 	return diagnostics
+}
+
+func cancellation() diag.List {
+	return diag.Fail("The apply was cancelled", "The running actions were ended and nothing new was started. The next apply continues from here.")
 }
 
 func waits(engine *concerto.Engine) []string {

@@ -90,9 +90,9 @@ func explainHalt(h runner.Halt) diag.Diagnostic {
 // resumeRevert makes the apply fail before it has run anything, so that it goes on to settle and revert.
 func (a *apply) resumeRevert() diag.List {
 	a.last = &runner.Result{}
-	return append(a.beginReport(report.Schedule{}), diag.Fail("An earlier apply has failed", fmt.Sprintf(
+	return diag.Fail("An earlier apply has failed", fmt.Sprintf(
 		"It was reverting %s when it ended, so this apply has gone on with that, and has not tried the change again. "+
-			"The next plan shows the change.", phrase.Names(a.record.Reverting(), 8)))...)
+			"The next plan shows the change.", phrase.Names(a.record.Reverting(), 8)))
 }
 
 // beginRevert notes the groups whose roll has failed. The next journal then holds that, in case the apply is killed.

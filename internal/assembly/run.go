@@ -45,7 +45,8 @@ func (a *apply) replay() func(string, record.RunID) bool {
 
 // reportUnseen tells of the collected actions. A failure among them stops the apply, so that none is retried unseen.
 func (a *apply) reportUnseen() diag.List {
-	return slices.Concat(a.beginReport(report.Schedule{}), a.explainFailures(a.collected.Failures()))
+	a.told = true
+	return a.explainFailures(a.collected.Failures())
 }
 
 // execute runs a plan, with what is particular to the run in config. Its Start becomes the newest record as soon as the journal holds it.
@@ -53,16 +54,11 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 	a.fleet.Approach(ctx, plan)
 	r := plan.Start
 	r.Serial, r.Open, r.Digest = a.fleet.Serial(), true, a.fingerprint.Digest
-	schedule := preview.Schedule(plan, a.record.History())
 	// Plans go by a host's name, since its address may not be known yet.
 	plan.World.Machines = concerto.Machines(r.Hosts())
 	books, err := ledger.Open(plan)
 	if err != nil {
 		return diag.Of(diag.Bug, "The program cannot be loaded", diag.Sentence(err))
-	}
-	diagnostics := a.beginReport(report.Chart(schedule))
-	if diagnostics.Failed() {
-		return diagnostics
 	}
 	a.programs = append(a.programs, plan.Program.String())
 	a.log.SaveProgram(strings.Join(a.programs, "\n# A further run of the same apply:\n"))
@@ -85,6 +81,7 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 	config.Secrets, config.SkipChecks = a.settings.Secrets, a.settings.SkipChecks
 	config.Began = func(instance string) bool { return a.fleet.Began(r, instance) }
 	result := runner.Run(ctx, config)
+	var diagnostics diag.List
 	if err := writer.Close(); result.JournalErr == nil && err != nil {
 		diagnostics = diag.Warn("The journal may not have reached the disk", diag.Sentence(err))
 	}
@@ -129,11 +126,9 @@ func journalFailure(err error) diag.List {
 		"%v. No action is started that the journal does not hold. Free some space, or set `work_dir`, and apply again.", err))
 }
 
-// beginReport does nothing after the first call: all runs of an apply share one report.
-func (a *apply) beginReport(planned report.Schedule) diag.List {
-	if a.log != nil {
-		return nil
-	}
+// beginReport begins the report that all runs of an apply share. From then on `watch` and `cancel` find the apply.
+func (a *apply) beginReport(first *planner.Plan) diag.List {
+	planned := report.Chart(preview.Schedule(first, a.record.History()))
 	log, err := report.Begin(report.Options{
 		WorkDir: string(a.dir), Assembly: a.target.Name, Operation: string(a.operation), Planned: planned,
 		Terminal: a.settings.Progress, Logger: a.settings.Logger, OnCancel: sync.OnceFunc(func() { close(a.cancelled) }),
@@ -143,7 +138,6 @@ func (a *apply) beginReport(planned report.Schedule) diag.List {
 			fmt.Sprintf("%v. Nothing new was run. Free some space, or set `work_dir`.", err))
 	}
 	a.log = log
-	a.collected.Report(log)
 	return nil
 }
 

@@ -96,7 +96,7 @@ func (a *apply) maySettle(ctx context.Context) bool {
 	sameMachine := func(old, now record.Machine) bool {
 		return old.SameMachine(now.Host, true) == concerto.Same && old.State == now.State
 	}
-	return a.collected.Failures() != nil && a.log != nil && maps.EqualFunc(a.record.Machines, a.first.Start.Machines, sameMachine)
+	return a.collected.Failures() != nil && a.told && maps.EqualFunc(a.record.Machines, a.first.Start.Machines, sameMachine)
 }
 
 // checkFailedExits asks whether the instances whose action out of a port has failed still serve.

@@ -63,7 +63,7 @@ func (c *command) cancel() error {
 		return err
 	}
 	if runs = running(runs); len(runs) == 0 {
-		return errors.New("no apply is running")
+		return errors.New("no apply is running; to end actions that a killed one has left, start the next apply and cancel that")
 	}
 	r, err := newest(runs)
 	if err != nil {

@@ -223,6 +223,17 @@ func (e *Engine) View(id NodeID, index int) []Member {
 	return view
 }
 
+// Providers lists those that are connected to a use port and up, even if the program will disconnect them.
+func (e *Engine) Providers(id NodeID, index int) []Member {
+	var up []Member
+	for _, l := range e.nodes[id].ports[index].links {
+		if l.provider.tokens > 0 {
+			up = append(up, Member{l.provider.node.id, l.provider.index})
+		}
+	}
+	return up
+}
+
 // eventsAtStart is about what one instance reports until its first action.
 const eventsAtStart = 8
 

@@ -278,11 +278,32 @@ func (t *typeInfo) isTransition(n Node, name string) bool {
 }
 
 func (t *typeInfo) isBehavior(n Node, name string) bool {
-	if d, ok := t.def.Transitions[name]; ok && !t.partial && !t.behaviors[name] {
-		n.Errorf("%s is a transition, not a behavior. Did you mean %s?", quote(name), quote(d.Behavior))
-		return false
+	if t.partial || t.behaviors[name] {
+		return true
 	}
-	return t.partial || Among(n, "behavior", name, t.behaviors)
+	harmless := t.harmlessBehaviors()
+	switch d, isTransition := t.def.Transitions[name]; {
+	case isTransition && harmless[d.Behavior]:
+		n.Errorf("%s is a transition, not a behavior. Did you mean %s?", quote(name), quote(d.Behavior))
+	case isTransition:
+		n.Errorf("%s is a transition, not a behavior.", quote(name))
+	case len(harmless) == 0:
+		n.Errorf("Unknown behavior %s.", quote(name))
+	default:
+		n.NoSuch("behavior", name, maps.Keys(harmless))
+	}
+	return false
+}
+
+// harmlessBehaviors holds those that may be suggested. A hint that is taken without thought must lose no data.
+func (t *typeInfo) harmlessBehaviors() nameSet {
+	harmless := maps.Clone(t.behaviors)
+	for _, d := range t.def.Transitions {
+		if d.Destructive {
+			delete(harmless, d.Behavior)
+		}
+	}
+	return harmless
 }
 
 func (t *typeInfo) isOutput(n Node, name string) bool {

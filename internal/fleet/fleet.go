@@ -96,7 +96,7 @@ func New(config Config, prior *record.Record, plan *planner.Plan) *Fleet {
 	start, knows := plan.Start, knowledgeOf(prior)
 	ours := Marker{
 		Format: markerFormat, Generation: start.Generation, Creates: start.Creates,
-		Serial: knows.serial, Digest: config.Fingerprint.Digest, State: owned,
+		Serial: knows.serial, Digest: config.Fingerprint.Digest, State: owned, SealKey: rand.Text(),
 	}
 	if start.Creating {
 		ours.State = creating
@@ -260,7 +260,7 @@ func (f *Fleet) Open(ctx context.Context, key string) (runner.Access, error) {
 	if loss, lost := f.lossOfMarker(st); lost {
 		return runner.Access{}, loss
 	}
-	return runner.Access{Machine: st.machine, Learned: f.learned(st)}, nil
+	return runner.Access{Machine: st.machine, Learned: f.learned(st), SealKey: cmp.Or(st.found.SealKey, f.ours.SealKey)}, nil
 }
 
 // learned is what the record is to keep of a claimed machine. Its bastions only gain a pinned key.

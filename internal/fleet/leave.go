@@ -35,6 +35,11 @@ func (f *Fleet) Record(r *record.Record, finished bool) {
 		return
 	}
 	used := r.Inhabited()
+	for _, st := range f.sorted() {
+		if st.ready() && !used[st.key] {
+			r.Vacated = append(slices.Clip(r.Vacated), vacancyOf(r, st.key))
+		}
+	}
 	for key, m := range r.Machines {
 		switch {
 		case used[key]:

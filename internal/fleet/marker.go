@@ -26,6 +26,8 @@ type Marker struct {
 	Vouched []string `json:"vouched,omitempty"`
 	// Renamed is set when a signpost leads to this marker.
 	Renamed bool `json:"renamed,omitempty"`
+	// SealKey keys the hashes by which a refresh notices that a secret has changed. It is kept out of the state.
+	SealKey string `json:"seal_key,omitempty"`
 
 	// under is the name under which it was found.
 	under string

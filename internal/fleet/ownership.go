@@ -241,7 +241,7 @@ func (f *Fleet) renames(st *site) bool {
 
 func (f *Fleet) markerFor(st *site, state markerState) Marker {
 	m := f.ours
-	m.Space, m.State = st.space, state
+	m.Space, m.State, m.SealKey = st.space, state, cmp.Or(st.found.SealKey, m.SealKey)
 	var earlier []string
 	if st.found.Generation == m.Generation {
 		earlier, m.Renamed = st.found.Spent, st.found.Renamed || f.renames(st)

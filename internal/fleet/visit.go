@@ -36,6 +36,8 @@ type Visit struct {
 	// Repair holds the runs of an unsaved apply that show a repair. Those are all of them if it had the
 	// record's own configuration, and otherwise its undos.
 	Repair []record.RunID
+	// SealKey is that of the marker.
+	SealKey string
 }
 
 // Visit tries a machine once.
@@ -80,5 +82,5 @@ func (v *Visitor) compare(ctx context.Context, m Machine, key string) (Visit, er
 		undos := slices.DeleteFunc(unknown, func(id record.RunID) bool { return !id.Undo() || id.Serial != v.knows.serial })
 		return Visit{Doubt: record.UnknownRuns, Repair: undos}, nil
 	}
-	return Visit{Machine: m, Repair: unknown}, err
+	return Visit{Machine: m, Repair: unknown, SealKey: found.SealKey}, err
 }

@@ -15,6 +15,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
@@ -24,15 +25,21 @@ import (
 type Round struct {
 	record    *record.Record
 	byMachine map[string][]*probe
+	// sealed lists, by machine, the instances that have applied a secret.
+	sealed  map[string][]string
+	secrets map[string]string
 }
 
 // Prepare finds the check of each place on which an instance rests, and the script `last` of each member in service.
 func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Round {
-	round := &Round{record: r, byMachine: map[string][]*probe{}}
+	round := &Round{record: r, byMachine: map[string][]*probe{}, sealed: map[string][]string{}, secrets: secrets}
 	for _, name := range slices.Sorted(maps.Keys(r.Instances)) {
 		in := r.Instances[name]
 		if r.IsLost(in) {
 			continue
+		}
+		if len(in.Seals) > 0 {
+			round.sealed[in.Host] = append(round.sealed[in.Host], name)
 		}
 		for _, place := range r.CheckedPlaces(in) {
 			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{
@@ -49,11 +56,12 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 	return round
 }
 
-// Doubt adds machines without checks, for their markers alone: all that have one, or only those in doubt already.
+// Doubt adds machines without checks, for their markers alone: all that have one, or only those in doubt already
+// and those that hold the key to a seal.
 func (round *Round) Doubt(all bool) {
 	for key := range round.record.Inhabited() {
 		if m := round.record.Machines[key]; round.byMachine[key] == nil && m.State != concerto.HostLost &&
-			(m.Doubt != "" || all && m.ExpectsMarker(key)) {
+			(m.Doubt != "" || round.sealed[key] != nil || all && m.ExpectsMarker(key)) {
 			round.byMachine[key] = []*probe{}
 		}
 	}
@@ -73,16 +81,17 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 	defer visitor.Close()
 	var all sync.WaitGroup
 	keys := slices.Sorted(maps.Keys(round.byMachine))
-	doubts, hostErrs := make([]record.Doubt, len(keys)), make([]error, len(keys))
+	visits, hostErrs := make([]fleet.Visit, len(keys)), make([]error, len(keys))
 	for i, key := range keys {
-		all.Go(func() { doubts[i], hostErrs[i] = round.checkMachine(ctx, visitor, key) })
+		all.Go(func() { visits[i], hostErrs[i] = round.checkMachine(ctx, visitor, key) })
 	}
 	all.Wait()
-	var drifted, undecided, doubted []string
+	var drifted, undecided, doubted, rotated []string
 	for i, key := range keys {
 		m := round.record.Machines[key]
 		if hostErrs[i] == nil {
-			changed, m.Doubt = changed || m.Doubt != doubts[i], doubts[i]
+			changed, m.Doubt = changed || m.Doubt != visits[i].Doubt, visits[i].Doubt
+			rotated = append(rotated, round.rotated(key, visits[i].SealKey)...)
 			round.record.Machines[key] = m
 		} else if len(round.byMachine[key]) > 0 {
 			// A plan without checks needs no host, so a silent one is worth no warning.
@@ -120,7 +129,20 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 		someOf("The state may be out of date", "The instances of these hosts have the condition `unknown`. "+
 			"An apply looks again, and goes on from what it finds or says how to.", doubted),
 		someOf("Checks have failed", "These instances have drifted, and an apply brings them back:", drifted),
+		someOf("A secret has changed under its key", "Actions get the new value from now on, but these instances have applied the old "+
+			"one. To have it applied, put it under a new key and point the parameter there, or run a transition that applies it.", rotated),
 		someOf("Some checks gave no answer", "This is not taken as drift.", undecided))
+}
+
+func (round *Round) rotated(machine, sealKey string) (lines []string) {
+	for _, name := range round.sealed[machine] {
+		in := round.record.Instances[name]
+		for _, param := range runner.Rotated(round.record, in, sealKey, round.secrets) {
+			lines = append(lines, fmt.Sprintf("  %s: its parameter %s, applied by %s", name, param,
+				phrase.Names(round.record.TypeOf(in).Def.Params[param].AppliedBy, 4)))
+		}
+	}
+	return lines
 }
 
 var findings = map[record.Doubt]string{
@@ -138,10 +160,10 @@ func someOf(summary, intro string, lines []string) diag.List {
 	return diag.Warn(summary, intro+"\n\n"+strings.Join(lines, "\n"))
 }
 
-func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, key string) (record.Doubt, error) {
+func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, key string) (fleet.Visit, error) {
 	visit, err := visitor.Visit(ctx, key)
 	if err != nil {
-		return "", err
+		return visit, err
 	}
 	var checks errgroup.Group
 	checks.SetLimit(runner.ChecksAtOnce)
@@ -153,5 +175,5 @@ func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, ke
 			})
 		}
 	}
-	return visit.Doubt, checks.Wait()
+	return visit, checks.Wait()
 }

@@ -44,9 +44,11 @@ func (b *orderBuilder) orderUsersUndo(u *usePlan) {
 	needs, enters := false, false
 	for _, undo := range in.entry.Undo {
 		if within(undo) && in.typ.Def.Transitions[undo].Run != "" && !in.fixed {
-			attempt, failed := in.entry.Attempted[undo]
-			needs, enters = true, enters || failed && !within(attempt.Transition)
+			needs = true
 		}
+	}
+	for undo, attempt := range in.entry.Attempts() {
+		enters = enters || within(undo) && !within(attempt.Transition)
 	}
 	if !needs {
 		return

@@ -220,6 +220,10 @@ func (r *run) begin(event concerto.Event) {
 		}
 		a.views[port] = r.Engine.View(a.node, port)
 		r.take(user, a.views[port])
+		// A teardown also sees the providers that it is being disconnected from.
+		if r.removed(a.node) && len(a.views[port]) == 0 {
+			continue
+		}
 		if len(read) != len(a.views[port]) {
 			r.fault("%s is told of other providers than it has", a.String())
 		}

@@ -61,7 +61,7 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 		return answer{private: intentOther, diagnostics: call.service.PlanDestroy(record)}, nil
 	}
 	target, mistakes := config.Assembly(arguments, config.HashFiles())
-	if mistakes != nil {
+	if mistakes = append(mistakes, checkSize(call.configured, arguments)...); mistakes != nil {
 		return answer{diagnostics: mistakes}, nil
 	}
 	var a answer
@@ -84,6 +84,7 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 		// The unknown values may turn out as they were. There is then no change, and `plan` keeps its old value.
 		expected.Plan = nil
 	}
+	a.diagnostics = append(a.diagnostics, config.Advise(target)...)
 	var err error
 	a.state, err = plannedChange(call.prior, call.configured, expected, hashes)
 	return a, err

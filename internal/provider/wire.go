@@ -89,7 +89,7 @@ func (o object) typeOf(name string) []byte {
 	return typ
 }
 
-// decodeValue needs no type: a number that travels as a string has the same canonical form.
+// decodeValue needs no type, but for the numbers that travel as strings.
 func decodeValue(d *msgpack.Decoder) (config.Value, error) {
 	code, err := d.PeekCode()
 	switch {
@@ -124,10 +124,7 @@ func decodeList(d *msgpack.Decoder) (config.Value, error) {
 	}
 	// A dynamic value is a pair of its type, as bytes, and the value.
 	if code, _ := d.PeekCode(); n == 2 && msgpcode.IsBin(code) {
-		if err := d.Skip(); err != nil {
-			return config.Value{}, err
-		}
-		return decodeValue(d)
+		return decodeDynamic(d)
 	}
 	v := config.Value{Kind: config.List, Items: make([]config.Value, n)}
 	for i := range n {

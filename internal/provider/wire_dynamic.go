@@ -2,11 +2,56 @@ package provider
 
 import (
 	"encoding/json"
+	"regexp"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 
 	"terraform-provider-concerto/internal/config"
 )
+
+// decodeDynamic reads a type and a value. Terraform sends a number as a string unless 64 bits hold it exactly, as they
+// do not 0.1. The type is large, so it is parsed only if some string could be such a number.
+func decodeDynamic(d *msgpack.Decoder) (config.Value, error) {
+	notation, err := d.DecodeBytes()
+	if err != nil {
+		return config.Value{}, err
+	}
+	v, err := decodeValue(d)
+	if err != nil || !mayHideNumber(v) {
+		return v, err
+	}
+	var typ any
+	err = json.Unmarshal(notation, &typ)
+	markNumbers(&v, typ)
+	return v, err
+}
+
+var inexactNumber = regexp.MustCompile(`^-?(\d+\.\d+|\d{19,})$`)
+
+func mayHideNumber(v config.Value) bool {
+	return v.Kind == config.String && inexactNumber.MatchString(v.Text) || slices.ContainsFunc(v.Items, mayHideNumber)
+}
+
+// markNumbers follows a type in Terraform's JSON notation, such as ["list", "number"].
+func markNumbers(v *config.Value, typ any) {
+	if typ == "number" && v.Kind == config.String {
+		v.Kind = config.Number
+	}
+	collection, _ := typ.([]any)
+	for i := 0; i < len(v.Items) && len(collection) > 1; i++ {
+		element := collection[1]
+		switch collection[0] {
+		case "object":
+			attributes, _ := element.(map[string]any)
+			element = attributes[v.Keys[i]]
+		case "tuple":
+			elements, _ := element.([]any)
+			element = elements[i]
+		}
+		markNumbers(&v.Items[i], element)
+	}
+}
 
 // addType turns an attribute that set has encoded from v into a dynamic one.
 func (o object) addType(name string, v config.Value) error {

@@ -25,6 +25,9 @@ type Collector struct {
 	// Dropped holds the instances whose machine is gone. Their actions count as cancelled.
 	Dropped map[string]bool
 	Secrets map[string]string
+	Report  *report.Run
+	// Cancel is closed to have the actions ended.
+	Cancel <-chan struct{}
 }
 
 // Receipts is where the results of a machine's actions lie.
@@ -73,7 +76,9 @@ func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics d
 		} else if fl.err = err; err == nil {
 			action := c.action(fl)
 			action.Space = receipts.Space
-			all.Go(func() { fl.result, fl.err = receipts.Machine.Collect(ctx, action) })
+			c.Report.Note(fmt.Sprintf("collecting %s.%s on %s, which an earlier apply started",
+				fl.instance, fl.token.Transition, record.HostName(fl.entry.Host)))
+			all.Go(func() { fl.result, fl.err = c.await(ctx, receipts.Machine, action) })
 		}
 	}
 	all.Wait()
@@ -94,7 +99,22 @@ func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics d
 			found.Ended = append(found.Ended, c.land(judge, fl))
 		}
 	}
+	found.report(c.Report)
 	return found, diagnostics
+}
+
+func (c Collector) await(ctx context.Context, machine Machine, action host.Action) (host.Result, error) {
+	waiting, ended := context.WithCancel(ctx)
+	defer ended()
+	go func() {
+		select {
+		case <-c.Cancel:
+			// If the host cannot be told, the wait for the result fails too.
+			_ = machine.Cancel(waiting, action.Space, action.ID)
+		case <-waiting.Done():
+		}
+	}()
+	return machine.Collect(ctx, action)
 }
 
 func (c Collector) flights() []*flight {
@@ -178,8 +198,7 @@ func (c Collection) Failures() []Failure {
 	return failures
 }
 
-// Report enters the collected actions into a report, which begins only once the plan is known.
-func (c Collection) Report(log *report.Run) {
+func (c Collection) report(log *report.Run) {
 	for _, ended := range c.Ended {
 		log.Started(ended.label)
 		outcome := report.Outcome{OK: ended.result.Outcome == host.Succeeded, Summary: Summary(ended.result), Log: ended.result.Log}

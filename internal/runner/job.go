@@ -163,6 +163,7 @@ func (r *run) try(j *job) {
 	j.attempts++
 	id := r.nextRun(j, j.Transition.Name, false)
 	inputs := r.Ledger.Begin(j.Task, id.String(), j.attempts)
+	seal(r.record, j.Entry, j.Transition.Applies, r.sites[j.Entry.Host].SealKey, r.Secrets)
 	r.queue(j, j.Transition.Name, id, inputs, func(result host.Result, took time.Duration, logPath string) {
 		switch {
 		case result.Outcome == host.Succeeded:
@@ -211,8 +212,28 @@ func (r *run) retry(j *job) {
 	r.undo(j, undo, again)
 }
 
-// undo runs a clean-up, and goes on whether or not that succeeds.
+// undo runs a clean-up once no other run of it is under way, since those would share a run id.
 func (r *run) undo(j *job, transition string, then func()) {
+	key := [2]string{j.Instance, transition}
+	if waiting, busy := r.undoing[key]; busy {
+		r.undoing[key] = append(waiting, func() { r.undo(j, transition, then) })
+		return
+	}
+	r.undoing[key] = nil
+	r.cleanUp(j, transition, func(goesOn bool) {
+		waiting := r.undoing[key]
+		delete(r.undoing, key)
+		for _, next := range waiting {
+			next()
+		}
+		if goesOn {
+			then()
+		}
+	})
+}
+
+// cleanUp runs an undo. Its job normally goes on whether or not that succeeds.
+func (r *run) cleanUp(j *job, transition string, ended func(goesOn bool)) {
 	id := r.nextRun(j, transition, true)
 	r.queue(j, transition, id, r.Ledger.CleanUp(j.Task, transition), func(result host.Result, _ time.Duration, logPath string) {
 		succeeded := result.Outcome == host.Succeeded
@@ -223,6 +244,7 @@ func (r *run) undo(j *job, transition string, then func()) {
 		}
 		if result.Outcome == host.Cancelled || staysOwed {
 			r.withdraw(j)
+			ended(false)
 			return
 		}
 		if succeeded {
@@ -230,7 +252,7 @@ func (r *run) undo(j *job, transition string, then func()) {
 		} else {
 			r.Ledger.CleanUpFailed(j.Task, transition)
 		}
-		then()
+		ended(true)
 	})
 }
 

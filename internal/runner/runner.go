@@ -27,6 +27,8 @@ type Machine interface {
 type Access struct {
 	Machine Machine
 	Learned Learned
+	// SealKey is the key of the seals of the instances there.
+	SealKey string
 }
 
 // Learned is what making contact with a machine adds to the record.
@@ -140,6 +142,8 @@ type run struct {
 	// batches holds the announcements that are still to be made, and broken the checks that could not look.
 	batches map[string]*string
 	broken  map[[2]string]bool
+	// undoing holds the undos that are running, by instance and transition, with the runs of each that wait.
+	undoing map[[2]string][]func()
 	// last is the job that ended most recently.
 	last *job
 }
@@ -167,6 +171,7 @@ func Run(ctx context.Context, config Config) Result {
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{}, locks: assemblyLocks{},
 		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.Pools), broken: map[[2]string]bool{},
+		undoing: map[[2]string][]func(){},
 	}
 	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
 	r.Unreachable, r.Unwell = map[string]error{}, map[string]Failure{}

@@ -175,18 +175,27 @@ func (a *account) arrive() {
 	}
 }
 
-// read is what a user takes up from a port now. If all its providers are lost, or its teardown is owed,
+// read is what a user takes up from a port now. If all its providers are lost, or a teardown finds none,
 // it keeps what it had, since no script is to run with an empty provider.
 func (l *Ledger) read(a *account, port int) []record.Binding {
-	view, use := l.Engine.View(a.id, port), a.entry.Uses[l.Engine.Type(a.id).Ports[port].Name]
+	view, use := l.view(a, port), a.entry.Uses[l.Engine.Type(a.id).Ports[port].Name]
 	lost := func(member concerto.PortRef) bool {
 		provider := l.Record.Instances[member.Instance]
 		return provider != nil && l.Record.IsLost(provider)
 	}
-	if len(view) == 0 && (record.IsOwed(a.instance) || slices.ContainsFunc(use.Members, lost)) {
+	if len(view) == 0 && (a.change != nil && a.change.Removed || slices.ContainsFunc(use.Members, lost)) {
 		return use.Read
 	}
 	return l.bindings(view)
+}
+
+// view lists the providers of a port. A teardown also has those that it is about to be disconnected from.
+func (l *Ledger) view(a *account, port int) []concerto.Member {
+	view := l.Engine.View(a.id, port)
+	if len(view) == 0 && a.change != nil && a.change.Removed {
+		return l.Engine.Providers(a.id, port)
+	}
+	return view
 }
 
 // bindings is what a user would read from some providers now, by instance name.

@@ -18,6 +18,16 @@ type Task struct {
 
 	account *account
 	index   int
+	// cleaned is set once an undo of the program is off the queue.
+	cleaned bool
+}
+
+// failed names the transition whose attempt the task cleans up after. An undo of the program takes the next in line.
+func (task *Task) failed() string {
+	if task.Undo {
+		return ""
+	}
+	return task.Transition.Name
 }
 
 // Inputs is what a script sees of parameters and providers.
@@ -75,7 +85,7 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 // CleanUp returns what an undo sees. After a failed attempt that is what the attempt
 // saw, so that `stop` finds what `start` left on the new port.
 func (l *Ledger) CleanUp(task *Task, transition string) Inputs {
-	inputs, attempt := l.current(task, transition), task.Entry.Attempted[transition]
+	inputs, attempt := l.current(task, transition), task.Entry.Attempt(transition, task.failed())
 	for name, value := range attempt.Params {
 		// A revert may have taken the new secret out of the provider block.
 		if _, declared := inputs.Params[name]; declared && value.Kind != concerto.Secret {
@@ -99,7 +109,7 @@ func (l *Ledger) current(task *Task, transition string) Inputs {
 	for name := range inputs.Reads {
 		if t.Def.Uses[name].Passive || !a.entry.Uses[name].Entered {
 			port, _ := t.PortIndex(concerto.Use, name)
-			if view := l.Engine.View(a.id, port); len(view) > 0 {
+			if view := l.view(a, port); len(view) > 0 {
 				inputs.Reads[name] = l.bindings(view)
 			}
 		}
@@ -175,7 +185,10 @@ func (task *Task) UndoFrees() bool { return task.Undo && task.account.change.Und
 func (l *Ledger) CleanedUp(task *Task, transition string, succeeded bool) {
 	l.dirty[task.account] = true
 	e := task.Entry
-	if e.DropUndo(func(name string) bool { return name == transition }); succeeded {
+	if !task.cleaned {
+		e.EndUndo(transition, task.failed())
+	}
+	if task.cleaned = task.Undo; succeeded {
 		e.Unreachable = false
 	}
 	scripted := func(name string) bool { return l.Engine.Type(task.account.id).Def.Transitions[name].Run != "" }

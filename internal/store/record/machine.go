@@ -28,6 +28,15 @@ type Machine struct {
 	Adopted bool `json:"adopted,omitempty"`
 }
 
+// Vacancy is a machine that an apply has left. Its receipts are needed until the state holds that apply's result.
+type Vacancy struct {
+	Key string `json:"key"`
+	// Route holds the machine and its bastions by key, since they may leave the configuration.
+	Route map[string]Machine `json:"route"`
+	// Tries counts the applies that could not reach it.
+	Tries int `json:"tries,omitempty"`
+}
+
 // Doubt says why a record may be out of date about a machine.
 type Doubt string
 

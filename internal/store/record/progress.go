@@ -84,10 +84,10 @@ func (in *Instance) Succeed(token *Token, to string, outputs map[string]string) 
 // Reset readies a failed token for another attempt: it queues the undo, if
 // any, and distrusts what the attempt may have half applied.
 func (in *Instance) Reset(token *Token, undo string) {
-	if undo != "" && !slices.Contains(in.Undo, undo) {
-		in.Undo = append(slices.Clone(in.Undo), undo)
+	if _, queued := in.attemptOf(undo, token.Transition); undo != "" && !queued {
 		in.Attempted = orEmpty(in.Attempted)
-		in.Attempted[undo] = *token
+		in.Attempted[attemptKey(undo, in.queued(undo))] = *token
+		in.Undo = append(slices.Clone(in.Undo), undo)
 	}
 	for name := range token.Params {
 		in.DistrustParam(name)
@@ -96,12 +96,6 @@ func (in *Instance) Reset(token *Token, undo string) {
 		in.DistrustPort(port)
 	}
 	*token = Token{Transition: token.Transition, State: Waiting}
-}
-
-// DropUndo takes off the queue the undos that have run, or never will.
-func (in *Instance) DropUndo(over func(transition string) bool) {
-	in.Undo = slices.DeleteFunc(slices.Clone(in.Undo), over)
-	maps.DeleteFunc(in.Attempted, func(undo string, _ Token) bool { return !slices.Contains(in.Undo, undo) })
 }
 
 // DistrustParam makes a parameter count as not applied, whatever its value.

@@ -42,6 +42,9 @@ type Record struct {
 	// Orphans lists the roles of instances that were dropped with no evidence that they gave them up.
 	Orphans []Orphan `json:"orphans,omitempty"`
 
+	// Vacated lists the machines whose last instance has gone, and that still hold the assembly's files.
+	Vacated []Vacancy `json:"vacated,omitempty"`
+
 	// Types and Blobs are keyed by a digest, so each is stored once.
 	Types     map[string]StoredType `json:"types,omitempty"`
 	Blobs     map[string]string     `json:"blobs,omitempty"`
@@ -91,7 +94,7 @@ type Instance struct {
 	Progress *Progress `json:"progress,omitempty"`
 	// Undo lists transitions whose scripts must run before anything else.
 	Undo []string `json:"undo,omitempty"`
-	// Attempted holds, for an entry of Undo, the failed attempt that it cleans up after.
+	// Attempted holds, for an entry of Undo, the failed attempt that it cleans up after. attemptKey gives its key.
 	Attempted map[string]Token `json:"attempted,omitempty"`
 	// Drift maps each place whose check failed to a digest of that check.
 	Drift map[string]string `json:"drift,omitempty"`
@@ -109,6 +112,9 @@ type Instance struct {
 	Unreachable bool `json:"unreachable,omitempty"`
 	// Seen holds the latest sensitive values that it has read or replaced. Its files may still show them.
 	Seen []Value `json:"seen,omitempty"`
+	// Seals holds, by parameter, a keyed hash of the secret that it has applied. The key is in its machine's marker only.
+	// The map is replaced, never written.
+	Seals map[string]string `json:"seals,omitempty"`
 
 	Membership
 

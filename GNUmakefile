@@ -25,7 +25,7 @@ demo: build
 	@scripts/demo.sh
 
 test-tools:
-	@scripts/tools.sh terraform tofu
+	@scripts/tools.sh terraform tofu terraform-1.3.9 terraform-1.11.2 tofu-1.9.1
 	@scripts/packages.sh $(TEST_PACKAGES)
 
 # The end-to-end tests build the provider themselves, which Go's test cache cannot see.

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Usage: tools.sh PROGRAM...
 # Installs a pinned version of each program into .tools/bin, unless PATH has one.
+# terraform-VERSION and tofu-VERSION are those versions, under those names.
 set -eu
 
 terraform_version=1.15.5
@@ -22,20 +23,22 @@ fail() {
 # from_conda PROGRAM PACKAGE=VERSION
 from_conda() {
 	micromamba create --quiet --yes --prefix "$tools/conda/$1" --override-channels --channel conda-forge "$2"
-	ln -sf "../conda/$1/bin/$1" "$tools/bin/$1"
+	ln -sf "../conda/$1/bin/${1%-[0-9]*}" "$tools/bin/$1"
 }
 
 # from_release PROGRAM VERSION URL: the maker's archive, checked against the maker's list of hashes.
 from_release() {
 	has curl && has unzip || fail "Put $1 on PATH, or install curl and unzip so that it can be downloaded."
-	archive=$1_$2_$(go env GOHOSTOS)_$(go env GOHOSTARCH).zip
+	name=${1%-[0-9]*}
+	archive=${name}_$2_$(go env GOHOSTOS)_$(go env GOHOSTARCH).zip
 	download=$tools/download
 	mkdir -p "$download"
 	curl -fsSL -o "$download/$archive" "$3/$archive"
-	expected=$(curl -fsSL "$3/$1_$2_SHA256SUMS" | awk -v name="$archive" '$2 == name { print $1 }')
+	expected=$(curl -fsSL "$3/${name}_$2_SHA256SUMS" | awk -v name="$archive" '$2 == name { print $1 }')
 	actual=$(if has sha256sum; then sha256sum; else shasum -a 256; fi <"$download/$archive")
 	[ "${actual%% *}" = "$expected" ] || fail "$archive does not have its published checksum."
-	unzip -oq "$download/$archive" "$1" -d "$tools/bin"
+	unzip -oq "$download/$archive" "$name" -d "$download"
+	mv "$download/$name" "$tools/bin/$1"
 	rm -r "$download"
 }
 
@@ -44,11 +47,16 @@ for program; do
 	echo "Installing $program into .tools/" >&2
 	mkdir -p "$tools/bin"
 	if has micromamba; then source=conda; else source=maker; fi
+	case $program in
+	terraform) version=$terraform_version ;;
+	tofu) version=$tofu_version ;;
+	*) version=${program#*-} ;;
+	esac
 	case $program:$source in
-	terraform:conda) from_conda terraform "terraform=$terraform_version" ;;
-	terraform:maker) from_release terraform $terraform_version "https://releases.hashicorp.com/terraform/$terraform_version" ;;
-	tofu:conda) from_conda tofu "opentofu=$tofu_version" ;;
-	tofu:maker) from_release tofu $tofu_version "https://github.com/opentofu/opentofu/releases/download/v$tofu_version" ;;
+	terraform*:conda) from_conda "$program" "terraform=$version" ;;
+	terraform*:maker) from_release "$program" "$version" "https://releases.hashicorp.com/terraform/$version" ;;
+	tofu*:conda) from_conda "$program" "opentofu=$version" ;;
+	tofu*:maker) from_release "$program" "$version" "https://github.com/opentofu/opentofu/releases/download/v$version" ;;
 	golangci-lint:conda) from_conda golangci-lint "golangci-lint=$lint_version" ;;
 	golangci-lint:maker) GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version" ;;
 	ansible-playbook:conda) from_conda ansible-playbook "ansible-core=$ansible_version" ;;

@@ -16,7 +16,10 @@ jobs:
           fetch-depth: 0
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          # go.mod names the oldest Go that builds the code. A release needs the newest patch.
+          go-version: 1.26.x
+          check-latest: true
+      - run: go run golang.org/x/vuln/cmd/govulncheck@latest ./...
       - uses: crazy-max/ghaction-import-gpg@v6
         id: key
         with:

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"terraform-provider-concerto/internal/testkit/tftest"
@@ -104,7 +105,8 @@ func privateApt(t *testing.T, w *tftest.Workspace, packages ...string) string {
 	w.Write("apt.conf", fmt.Sprintf("Dir %q;\nDir::State::status %q;\nDir::Bin::dpkg %q;\nAPT::Sandbox::User root;\n", root, root+"/var/lib/dpkg/status", w.Path("bin/dpkg")))
 	writeProgram(t, w, "bin/dpkg", fmt.Sprintf("#!/bin/sh\nexec /usr/bin/dpkg --root='%s' --log=/dev/null --force-not-root,bad-path \"$@\"\n", root))
 	writeProgram(t, w, "bin/dpkg-query", fmt.Sprintf("#!/bin/sh\nexec /usr/bin/dpkg-query --root='%s' \"$@\"\n", root))
-	writeProgram(t, w, "bin/apt-get", fmt.Sprintf("#!/bin/sh\nAPT_CONFIG='%s' exec /usr/bin/apt-get \"$@\"\n", w.Path("apt.conf")))
+	writeProgram(t, w, "bin/apt-get", fmt.Sprintf("#!/bin/sh\necho \"$*\" >>'%s'\nAPT_CONFIG='%s' exec /usr/bin/apt-get \"$@\"\n",
+		w.Path("apt.log"), w.Path("apt.conf")))
 	writeProgram(t, w, "bin/systemctl", fmt.Sprintf("#!/bin/sh\necho \"$*\" >>'%s'\n", w.Path("systemctl.log")))
 	w.Env = append(w.Env, "PATH="+w.Path("bin")+":"+os.Getenv("PATH"))
 	return root
@@ -140,7 +142,15 @@ resource "concerto_assembly" "a" {
 		t.Fatalf("three installs of 20 s each are estimated at %v s, although they share the lock", estimate)
 	}
 	expect(t, "units masked", len(w.Drain("systemctl.log")), 2)
-	w.Apply("-var=one=2")
+
+	lists, err := os.Create(root + "/var/lib/apt/lists/lock")
+	check(t, err)
+	check(t, syscall.FcntlFlock(lists.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}))
+	w.Drain("apt.log")
+	upgrade := w.Start("apply", "-auto-approve", "-var=one=2")
+	upgrade.Until("a second try at the locked lists", func() bool { return strings.Count(w.Read("apt.log"), "update") > 1 })
+	check(t, lists.Close())
+	upgrade.Wait().OK()
 	expect(t, "upgraded", versions(), "2,1,1")
 
 	run(t, w.Path("bin/dpkg"), "--remove", "concerto-two")

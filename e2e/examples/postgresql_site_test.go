@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"terraform-provider-concerto/internal/testkit/sshtest"
 	"terraform-provider-concerto/internal/testkit/tftest"
@@ -70,7 +71,11 @@ func deployShop(t *testing.T) *shop {
 
 	bin := filepath.Join(s.machines["front"].Home, "bin")
 	linkPrograms(t, bin)
-	s.Write("test_override.tf", fmt.Sprintf("module \"db\" {\n bin_directory = %q\n peer_wait_seconds = 5\n}\n", bin))
+	account := s.machines["a"].User
+	if os.Getuid() == 0 {
+		account = "postgres"
+	}
+	s.Write("test_override.tf", fmt.Sprintf("module \"db\" {\n bin_directory = %q\n peer_wait_seconds = 5\n os_user = %q\n}\n", bin, account))
 
 	s.Apply(s.vars()...)
 	s.table.add("deploy", s.State(), "")
@@ -178,7 +183,14 @@ func (s *shop) freshCopies(machine string) int {
 func (s *shop) cutOff(machine string) func() {
 	pid, err := strconv.Atoi(s.query(s.t, s.servers[machine], "SELECT pid FROM pg_stat_wal_receiver"))
 	check(s.t, err)
-	check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
+	// Stopped in the middle of reading, the receiver would read on before it ends.
+	await(s.t, "the receiver to stop while it is idle", func() bool {
+		check(s.t, syscall.Kill(pid, syscall.SIGCONT))
+		time.Sleep(10 * time.Millisecond)
+		check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
+		await(s.t, "the receiver to stop", func() bool { return strings.Contains(s.Read(fmt.Sprintf("/proc/%d/stat", pid)), ") T ") })
+		return s.query(s.t, s.servers[machine], fmt.Sprint("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'WalReceiverMain' AND pid = ", pid)) == "1"
+	})
 	return func() {
 		check(s.t, syscall.Kill(pid, syscall.SIGTERM))
 		check(s.t, syscall.Kill(pid, syscall.SIGCONT))

@@ -16,6 +16,8 @@ locals {
   action = { for name, parts in local.parts : name => {
     run  = join("\n", [for part in concat(["lib"], parts) : file("${path.module}/scripts/${part}.sh")])
     sudo = var.sudo
+    # Only these two work outside the server's own directory.
+    user = contains(["install", "remove"], name) ? null : var.os_user
   } }
 
   follow  = merge(local.action.follow, { to = "standby", estimate = "0.5s", timeout = var.start_timeout })

@@ -142,13 +142,13 @@ variable "bin_directory" {
 }
 
 variable "sudo" {
-  description = "Run the actions as root."
+  description = "Make and remove a node's directory as root."
   type        = bool
   default     = true
 }
 
 variable "os_user" {
-  description = "The account of the server, when the actions run as root."
+  description = "The account of the server, and of all other actions. Without sudo, give the login user."
   type        = string
   default     = "postgres"
 }

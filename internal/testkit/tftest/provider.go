@@ -23,6 +23,11 @@ type CLI string
 const (
 	Terraform CLI = "terraform"
 	Tofu      CLI = "tofu"
+	// These are the oldest that the documentation names, as scripts/tools.sh installs them.
+	OldestTerraform CLI = "terraform-1.3.9"
+	OldestTofu      CLI = "tofu-1.9.1"
+	// WriteOnlyTerraform is the oldest with write-only arguments. Tofu is OpenTofu's.
+	WriteOnlyTerraform CLI = "terraform-1.11.2"
 )
 
 // built is set by Main.

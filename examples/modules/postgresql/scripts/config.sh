@@ -37,7 +37,7 @@ write_config() {
 	} | write "$home/pg_hba.conf"
 }
 
-reload() { as_owner "$bin/pg_ctl" reload --silent --pgdata="$data"; }
+reload() { "$bin/pg_ctl" reload --silent --pgdata="$data"; }
 
 # stream_from SERVER says where the write-ahead log comes from. With "", it comes from nowhere.
 stream_from() {

@@ -3,5 +3,4 @@ version=$("$bin/postgres" --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
 [ "$version" -ge 15 ] || fail "This host has PostgreSQL $version, and the module needs 15 or later."
 (umask 022 && mkdir -p "$home")
 chmod 700 "$home"
-chown "$owner" "$home"
-as_owner test -w "$home" || fail "The account $owner cannot reach $home."
+chown "$PARAM_OS_USER" "$home"

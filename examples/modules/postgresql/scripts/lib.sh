@@ -13,16 +13,6 @@ fail() {
 	exit 1
 }
 
-# PostgreSQL refuses to run as root.
-if [ "$(id -u)" = 0 ]; then
-	owner=$PARAM_OS_USER
-	group=$(id -g "$owner")
-	as_owner() { setpriv --reuid="$owner" --regid="$group" --init-groups -- "$@"; }
-else
-	owner=$(id -un)
-	as_owner() { "$@"; }
-fi
-
 has_data() { [ -s "$data/PG_VERSION" ]; }
 
 if [ -n "$PARAM_BIN_DIRECTORY" ]; then
@@ -35,7 +25,7 @@ fi
 
 # The working directory tells our server from a process that got its number after a reboot.
 running() {
-	pid=$(head -n 1 "$data/postmaster.pid" 2>/dev/null) && as_owner test "/proc/$pid/cwd" -ef "$data"
+	pid=$(head -n 1 "$data/postmaster.pid" 2>/dev/null) && test "/proc/$pid/cwd" -ef "$data"
 }
 
 ready() { running && sed -n 8p "$data/postmaster.pid" | grep -qE '^(ready|standby)'; }
@@ -43,7 +33,7 @@ ready() { running && sed -n 8p "$data/postmaster.pid" | grep -qE '^(ready|standb
 # No query is made: a busy server must not be restarted for being slow. One that takes no connection hangs.
 expect_answer() {
 	ready || fail "The server does not run."
-	as_owner "$bin/pg_isready" --quiet --host="$home" --port="$PARAM_PORT" --username=postgres --timeout=15 ||
+	"$bin/pg_isready" --quiet --host="$home" --port="$PARAM_PORT" --username=postgres --timeout=15 ||
 		fail "The server takes no connection within 15 seconds."
 }
 
@@ -51,9 +41,9 @@ expect_answer() {
 read_only() { [ -e "$data/standby.signal" ]; }
 
 # write FILE replaces a file with standard input, all at once.
-write() { as_owner sh -ec 'cat >"$1.new"; mv "$1.new" "$1"' sh "$1"; }
+write() { cat >"$1.new" && mv "$1.new" "$1"; }
 
-query() { as_owner "$bin/psql" --no-psqlrc --no-password --quiet --tuples-only --no-align --set=ON_ERROR_STOP=1 "$@"; }
+query() { "$bin/psql" --no-psqlrc --no-password --quiet --tuples-only --no-align --set=ON_ERROR_STOP=1 "$@"; }
 
 sql() { query --host="$home" --port="$PARAM_PORT" --username=postgres --dbname=postgres "$@"; }
 

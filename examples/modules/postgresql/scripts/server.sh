@@ -1,8 +1,8 @@
 # launch [OPTION...] starts the server read-only. It returns once the server is up, or with 1 if it has ended.
 launch() {
-	as_owner touch "$log" "$data/standby.signal" || return
+	touch "$log" "$data/standby.signal" || return
 	rm -f "$data/promote"
-	as_owner env -i HOME="$HOME" PATH="$PATH" setsid sh -c 'log=$1; shift; exec "$@" >>"$log" 2>&1' sh "$log" \
+	env -i HOME="$HOME" PATH="$PATH" setsid sh -c 'log=$1; shift; exec "$@" >>"$log" 2>&1' sh "$log" \
 		"$bin/postgres" -D "$data" --config-file="$config" "$@" </dev/null >/dev/null 2>&1 &
 	launcher=$!
 	until ready; do
@@ -16,11 +16,11 @@ launch_failed() { fail "$(tail -n 15 "$log")" "The server ended before it was re
 # A standby cannot replay a log that was written under higher limits than its own.
 # This prints the options that raise its limits to those that it has last met in the log.
 raised_limits() {
-	control=$(as_owner "$bin/pg_controldata" "$data")
+	control=$("$bin/pg_controldata" "$data")
 	for limit in max_connections max_worker_processes max_wal_senders \
 		max_prepared_xacts:max_prepared_transactions max_locks_per_xact:max_locks_per_transaction; do
 		needed=$(printf '%s\n' "$control" | sed -n "s/^${limit%:*} setting: *//p")
-		wanted=$(as_owner "$bin/postgres" -C "${limit#*:}" --config-file="$config") || return
+		wanted=$("$bin/postgres" -C "${limit#*:}" --config-file="$config") || return
 		[ "$wanted" -ge "$needed" ] || echo "--${limit#*:}=$needed"
 	done
 }
@@ -39,8 +39,8 @@ launch_standby() {
 shut_down() {
 	for mode in fast immediate; do
 		running || return 0
-		if as_owner "$bin/pg_ctl" stop --silent --pgdata="$data" --mode=$mode --timeout="$PARAM_STOP_WAIT"; then
-			while as_owner test "/proc/$pid/cwd" -ef "$data"; do sleep 0.02; done
+		if "$bin/pg_ctl" stop --silent --pgdata="$data" --mode=$mode --timeout="$PARAM_STOP_WAIT"; then
+			while test "/proc/$pid/cwd" -ef "$data"; do sleep 0.02; done
 		fi
 	done
 	! running || fail "The server in $home does not stop."

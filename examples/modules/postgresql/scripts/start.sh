@@ -1,3 +1,4 @@
+[ -w "$home" ] || fail "The account $PARAM_OS_USER cannot reach $home."
 # Every server starts read-only, whatever it was before. One without data gets it when it takes its role.
 shut_down
 write_config

@@ -1,2 +1,2 @@
 shut_down
-! has_data || as_owner touch "$data/standby.signal"
+! has_data || touch "$data/standby.signal"

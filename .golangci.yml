@@ -90,7 +90,7 @@ linters:
             - terraform-provider-concerto/internal/store/record
         files:
           list-mode: lax
-          files: ["**/internal/{report,cli,store/journal,store/workdir}/*.go", "!$test"]
+          files: ["**/internal/{report,store/journal,store/workdir}/*.go", "!$test"]
           deny: *project
           allow:
             - terraform-provider-concerto/internal/concerto
@@ -99,6 +99,19 @@ linters:
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/store/journal
+            - terraform-provider-concerto/internal/store/record
+        commands:
+          list-mode: lax
+          files: ["**/internal/{cli,review}/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/config
+            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/preview
+            - terraform-provider-concerto/internal/report
+            - terraform-provider-concerto/internal/review
             - terraform-provider-concerto/internal/store/record
         runner:
           list-mode: lax
@@ -144,6 +157,7 @@ linters:
           files: ["**/internal/{assembly,health}/*.go", "!$test"]
           deny:
             - pkg: terraform-provider-concerto/internal/cli
+            - pkg: terraform-provider-concerto/internal/review
             - pkg: terraform-provider-concerto/internal/config
             - pkg: terraform-provider-concerto/internal/design
             - pkg: terraform-provider-concerto/internal/provider

@@ -47,8 +47,8 @@ type story struct {
 	*tftest.Workspace
 	t *testing.T
 	// rest stands beside the resource.
-	name, rest, groups      string
-	types, hosts, instances map[string]string
+	name, rest, groups, arguments string
+	types, hosts, instances       map[string]string
 }
 
 func newStory(t *testing.T, cli tftest.CLI) *story {
@@ -81,7 +81,7 @@ func (s *story) write() {
 		return text + "}\n"
 	}
 	s.Configure(storyTypes + s.rest + "\nresource \"concerto_assembly\" \"shop\" {\nname = \"" + s.name + "\"\n" +
-		"types = " + object(s.types) + "hosts = " + object(s.hosts) + "instances = " + object(s.instances) + "groups = {" + s.groups + "}\n}\n")
+		"types = " + object(s.types) + "hosts = " + object(s.hosts) + "instances = " + object(s.instances) + "groups = {" + s.groups + "}\n" + s.arguments + "\n}\n")
 }
 
 // chapter is one apply.

@@ -141,7 +141,7 @@ data "concerto_simulation" "impossible" {
 func TestTheTypeOfTheGuideRuns(t *testing.T) {
 	t.Parallel()
 	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
-		w.Configure(exampleFiles(t, "writing-a-type/type.tf", "writing-a-type/main.tf"))
+		w.Write("main.tf", exampleFiles(t, "writing-a-type/type.tf", "writing-a-type/main.tf"))
 		defer func() {
 			w.Destroy()
 			basicExpect(t, "what is left", w.Read("inbox/pid")+w.Read("inbox/files/letter"), "")

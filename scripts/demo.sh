@@ -3,6 +3,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/sandbox.sh
+provider=$PWD/bin/terraform-provider-concerto
 
 mkdir "$sandbox/quickstart"
 cp -R examples/quickstart/main.tf examples/quickstart/greeter "$sandbox/quickstart/"
@@ -10,12 +11,15 @@ cd "$sandbox/quickstart"
 
 step() { printf '\n==> %s\n\n' "$*"; }
 
+# quietly COMMAND... shows the provider's progress, and the CLI's own output only if it fails.
+quietly() {
+	"$provider" exec -- sh -c '"$@" >log 2>&1 || { cat log; exit 1; }' sh "$cli" "$@"
+}
+
 # Destroy runs on every way out, so that no process is left behind.
 finish() {
 	step "Destroy: the client stops before its server"
-	"$cli" destroy -auto-approve || { echo "The demo's state is in $PWD" >&2 && exit 1; }
-	step "The actions, in the order in which they ended"
-	cat run/history
+	quietly destroy -auto-approve || { echo "The demo's state is in $PWD" >&2 && exit 1; }
 	rm -rf "$sandbox"
 }
 
@@ -24,9 +28,11 @@ trap finish EXIT
 trap 'exit 130' INT TERM
 
 step "Deploy: both build at once, and the client starts when the server is up"
-"$cli" apply -auto-approve
-step "The client has received: $(cat run/client.ready)"
+quietly apply -auto-approve
+echo "The client has received: $(cat run/client.ready)"
 
-step "Change the server's greeting: the client steps aside by itself"
-"$cli" apply -auto-approve -var greeting=Bonjour
-step "The client has received: $(cat run/client.ready)"
+step "Change the server's greeting: the plan has the client step aside"
+quietly plan -out=plan -var greeting=Bonjour
+"$cli" show -json plan | "$provider" review | grep '^|'
+quietly apply plan
+echo "The client has received: $(cat run/client.ready)"

@@ -23,7 +23,7 @@ func TestEtcd(t *testing.T) {
 }
 
 func (s *store) found() {
-	s.Apply(stageFile("1-found")).Says("founded by etcd.a, etcd.b")
+	s.Apply(stageFile("1-found")).Says("founded by etcd.a, etcd.b").Omits(advice...)
 	s.client = startEtcdClient(s.t, s.ports)
 	s.expectCluster("1-found", "a b c", 0)
 }

@@ -37,7 +37,7 @@ func TestGalera(t *testing.T) {
 	writeJSON(t, w, "terraform.tfvars.json", vars)
 	table := newTimings(t)
 
-	w.Apply(stageFile("1-standalone"))
+	w.Apply(stageFile("1-standalone")).Omits(advice...)
 	table.add("1-standalone", w.State(), "")
 	expect(t, "wsrep_on", queryInt(t, dbs["a"], "SELECT @@wsrep_on"), 0)
 	execute(t, dbs["a"],

@@ -123,6 +123,9 @@ func writeJSON[T any](t *testing.T, w *tftest.Workspace, name string, value T) {
 }
 
 // site is the terraform.tfvars of an example.
+// advice is in the warnings of likely mistakes, which the modules must not draw.
+var advice = []string{"Warning: A script", "Warning: A place"}
+
 type site[M any] struct {
 	Machines  map[string]M `json:"machines"`
 	Directory string       `json:"directory"`

@@ -77,7 +77,7 @@ func deployShop(t *testing.T) *shop {
 	}
 	s.Write("test_override.tf", fmt.Sprintf("module \"db\" {\n bin_directory = %q\n peer_wait_seconds = 5\n os_user = %q\n}\n", bin, account))
 
-	s.Apply(s.vars()...)
+	s.Apply(s.vars()...).Omits(advice...)
 	s.table.add("deploy", s.State(), "")
 	client := psql{program: filepath.Join(bin, "psql"), password: password}
 	client.query(t, s.pooler, "CREATE TABLE writes (id int PRIMARY KEY)")

@@ -36,7 +36,7 @@ func TestRollingUpgrade(t *testing.T) {
 	writeJSON(t, w, "terraform.tfvars.json", vars)
 	table := newTimings(t)
 
-	w.Apply(stageFile("1-deploy"))
+	w.Apply(stageFile("1-deploy")).Omits(advice...)
 	table.add("1-deploy", w.State(), "")
 	load := startStream(t, "http://"+loopback(vars.Machines["front"].Ports["http"])+"/orders")
 	expect(t, "servers", load.servers(t), "blue.app1/1 blue.app2/1 blue.app3/1")

@@ -1,5 +1,15 @@
+terraform {
+  required_providers {
+    concerto = { source = "terraform.local/concerto/concerto" }
+  }
+}
+
+variable "keep_days" {
+  default = 7
+}
+
 locals {
-  inbox = { type = "spool", host = "local", behaviors = ["deploy"], params = { dir = "inbox" } }
+  inbox = { type = "spool", host = "local", behaviors = ["deploy"], params = { dir = "inbox", keep_days = var.keep_days } }
 }
 
 data "concerto_component_type" "spool" {

@@ -51,7 +51,8 @@ type apply struct {
 	// sick and silent hold the members that its health gates have found so.
 	sick, silent map[string]bool
 	// log is nil until there is a first plan.
-	log *report.Run
+	log      *report.Run
+	estimate time.Duration
 	// told is set once the failures among the collected actions have been reported.
 	told     bool
 	programs []string
@@ -104,7 +105,7 @@ func (a *apply) open(ctx context.Context) diag.List {
 	a.first = plan
 	a.unrun, a.fleet = plan, fleet.New(fleet.Config{
 		Access: a.access(), Fingerprint: a.fingerprint, ForgetUnreachable: a.settings.ForgetUnreachable,
-		ResumedJournal: a.resumedJournal, Custody: a.dir.Custody,
+		ResumedJournal: a.resumedJournal, Custody: a.dir.Custody, Note: a.log.Note,
 	}, a.record, plan)
 	return a.fleet.Preflight(ctx, a.record, plan, a.target)
 }
@@ -165,6 +166,7 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 			a.record.Finish()
 		}
 		if !result.Interrupted {
+			a.record.EndOperations()
 			a.fleet.Sweep(ctx, a.record)
 		}
 		a.fleet.Record(a.record, result.Finished)

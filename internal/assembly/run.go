@@ -131,13 +131,14 @@ func (a *apply) beginReport(first *planner.Plan) diag.List {
 	planned := report.Chart(preview.Schedule(first, a.record.History()))
 	log, err := report.Begin(report.Options{
 		WorkDir: string(a.dir), Assembly: a.target.Name, Operation: string(a.operation), Planned: planned,
-		Terminal: a.settings.Progress, Logger: a.settings.Logger, OnCancel: sync.OnceFunc(func() { close(a.cancelled) }),
+		Terminal: a.settings.Progress, ProgressFile: a.settings.ProgressFile, Logger: a.settings.Logger,
+		OnCancel: sync.OnceFunc(func() { close(a.cancelled) }),
 	})
 	if err != nil {
 		return diag.Fail("The work directory cannot be written",
 			fmt.Sprintf("%v. Nothing new was run. Free some space, or set `work_dir`.", err))
 	}
-	a.log = log
+	a.log, a.estimate = log, planned.Total
 	return nil
 }
 
@@ -155,8 +156,11 @@ func (a *apply) endReport(lastRun *LastRun, diagnostics diag.List) diag.List {
 	if err != nil {
 		return diag.Warn("The report could not be written", diag.Sentence(err))
 	}
-	if lastRun != nil {
-		lastRun.Report = path
+	if lastRun == nil {
+		return nil
 	}
-	return nil
+	if lastRun.Report = path; lastRun.Actions == 0 {
+		return nil
+	}
+	return a.describeOutcome(lastRun, failed)
 }

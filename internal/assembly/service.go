@@ -37,7 +37,11 @@ type Settings struct {
 	Resume string
 	// Progress turns on live lines on the terminal.
 	Progress bool
-	Logger   hclog.Logger
+	// ProgressFile, if set, takes those lines instead.
+	ProgressFile string
+	// OmitProgram leaves `plan.program` empty.
+	OmitProgram bool
+	Logger      hclog.Logger
 }
 
 // State is what Terraform stores of an assembly, beside its arguments.
@@ -87,6 +91,9 @@ func New(settings Settings) *Service {
 // Stop tells that Terraform is about to cancel the calls under way, and will save what they return.
 // A call that is cancelled without it has lost its Terraform.
 func (s *Service) Stop() { s.stopping.Store(true) }
+
+// OmitsProgram reports whether plans are to be shown without their program.
+func (s *Service) OmitsProgram() bool { return s.settings.OmitProgram }
 
 func (s *Service) keys() preview.Keys {
 	return preview.Keys{

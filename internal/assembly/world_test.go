@@ -167,9 +167,11 @@ func (m fakeMachine) Probe(context.Context) error {
 	return nil
 }
 
-func (m fakeMachine) Connect(ctx context.Context) error            { return m.Probe(ctx) }
-func (m fakeMachine) HostKeys() []string                           { return []string{"key of " + m.address} }
-func (m fakeMachine) Lock(context.Context, string, string) error   { return nil }
+func (m fakeMachine) Connect(ctx context.Context) error                 { return m.Probe(ctx) }
+func (m fakeMachine) HostKeys() []string                                { return []string{"key of " + m.address} }
+func (m fakeMachine) Lock(context.Context, string, string) error        { return nil }
+func (m fakeMachine) Peek(context.Context, host.Action) ([]byte, error) { return nil, nil }
+
 func (m fakeMachine) Cancel(context.Context, string, string) error { return nil }
 
 func (m fakeMachine) Marker(_ context.Context, name string) (string, error) {

@@ -1,140 +1,121 @@
-// Package cli is the provider's command line. It needs only the work directory.
+// Package cli is the provider's command line. It needs only the work directory, or what `terraform show -json` prints.
 package cli
 
 import (
+	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v3"
+
 	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/review"
 )
 
-const usage = `Usage: terraform-provider-concerto COMMAND [OPTIONS]
+const program = "terraform-provider-concerto"
 
-Terraform starts this program by itself. Run it by hand, in the directory of
-your configuration, to look at an apply.
+// errUsage is the cause of a mistake on the command line.
+var errUsage = errors.New("see --help")
 
-Commands:
-  watch            follow the running apply to its end, or replay the last one
-  logs INSTANCE    print the output of the instance's actions in its latest run
-  cancel           have the running apply start nothing new and end its actions
+// exitCode ends the program without a message.
+type exitCode int
 
-Options:
-  --work-dir DIR   the provider's work_dir (default .concerto)
-  --assembly NAME  which assembly, if there are several
-  --help           show this text
-`
-
-type command struct {
-	workDir, assembly string
-	out               io.Writer
-}
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 
 // Run runs the command in args, which leave out the program's name, and returns the exit code.
-func Run(args []string, stdout, stderr io.Writer) int {
-	c := command{out: stdout}
-	words, err := c.parse(args)
-	if errors.Is(err, flag.ErrHelp) || slices.Equal(words, []string{"help"}) {
-		fmt.Fprint(stdout, usage)
-		return 0
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cli.Command{
+		Name: program, Usage: "review a plan, and follow an apply", Reader: stdin, Writer: stdout, ErrWriter: stderr,
+		Description: "Terraform starts this program by itself. Run it by hand in the directory of your configuration.",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "work-dir", Value: ".concerto", Usage: "the provider's work_dir, as a `DIR`", TakesFile: true},
+			&cli.StringFlag{Name: "assembly", Usage: "the `NAME` of an assembly, if there are several"},
+		},
+		Commands: commands(),
+		Action: func(_ context.Context, c *cli.Command) error {
+			if !c.Args().Present() {
+				return fmt.Errorf("a command is required; %w", errUsage)
+			}
+			return fmt.Errorf("unknown command %q; %w", c.Args().First(), errUsage)
+		},
+		EnableShellCompletion:           true,
+		ConfigureShellCompletionCommand: func(c *cli.Command) { c.Hidden = false },
+		ExitErrHandler:                  func(context.Context, *cli.Command, error) {},
 	}
-	var run func() error
-	if err == nil {
-		run, err = c.choose(words)
+	for _, c := range append(root.Commands, root) {
+		c.OnUsageError = func(_ context.Context, _ *cli.Command, err error, _ bool) error {
+			return fmt.Errorf("%w; %w", err, errUsage)
+		}
 	}
-	if err != nil {
-		fmt.Fprintf(stderr, "Error: %s\n\n%s", report.Plain(err.Error()), usage)
+	err := root.Run(context.Background(), append([]string{program}, args...))
+	if code, silent := errors.AsType[exitCode](err); silent || err == nil {
+		return int(code)
+	}
+	if fmt.Fprintln(stderr, "Error:", report.Plain(err.Error())); errors.Is(err, errUsage) || errors.Is(err, review.ErrInput) {
 		return 2
 	}
-	if err := run(); err != nil {
-		fmt.Fprintln(stderr, "Error:", report.Plain(err.Error()))
-		return 1
-	}
-	return 0
+	return 1
 }
 
-// parse takes options before, between and after the words.
-func (c *command) parse(args []string) (words []string, err error) {
-	flags := flag.NewFlagSet("", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.StringVar(&c.workDir, "work-dir", ".concerto", "")
-	flags.StringVar(&c.assembly, "assembly", "", "")
-	for {
-		if err := flags.Parse(args); err != nil || flags.NArg() == 0 {
-			return words, err
+func examples(lines ...string) string {
+	return "Examples:\n  " + strings.ReplaceAll(strings.Join(lines, "\n  "), "CONCERTO", program)
+}
+
+func workspaceOf(c *cli.Command) workspace {
+	return workspace{workDir: c.String("work-dir"), assembly: c.String("assembly"), out: c.Root().Writer}
+}
+
+// plain makes the action of a command that takes no argument.
+func plain(action func(*cli.Command) error) cli.ActionFunc {
+	return func(_ context.Context, c *cli.Command) error {
+		if c.Args().Present() {
+			return fmt.Errorf("%s takes no argument; %w", c.Name, errUsage)
 		}
-		words, args = append(words, flags.Arg(0)), flags.Args()[1:]
+		return action(c)
 	}
 }
 
-func (c *command) choose(words []string) (func() error, error) {
-	if len(words) == 0 {
-		return nil, errors.New("a command is required")
-	}
-	switch name := words[0]; {
-	case name == "logs" && len(words) == 2:
-		return func() error { return c.logs(words[1]) }, nil
-	case name == "logs":
-		return nil, errors.New("logs takes the name of one instance")
-	case name != "watch" && name != "cancel":
-		return nil, fmt.Errorf("unknown command %q", name)
-	case len(words) > 1:
-		return nil, fmt.Errorf("%s takes no argument; choose an assembly with --assembly", name)
-	case name == "watch":
-		return c.watch, nil
-	}
-	return c.cancel, nil
-}
-
-type run struct {
-	report.Dir
-	assembly string
-}
-
-// runs lists the runs of the chosen assembly, or of all, each assembly's newest first.
-func (c *command) runs() ([]run, error) {
-	names, err := report.Assemblies(c.workDir)
-	if err != nil {
-		return nil, err
-	}
-	var runs []run
-	for _, name := range names {
-		if c.assembly != "" && name != c.assembly {
-			continue
-		}
-		dirs, err := report.History(c.workDir, name)
-		if err != nil {
-			return nil, err
-		}
-		for _, dir := range slices.Backward(dirs) {
-			runs = append(runs, run{dir, name})
-		}
-	}
-	switch {
-	case len(runs) > 0:
-		return runs, nil
-	case c.assembly != "" && len(names) > 0:
-		return nil, fmt.Errorf("no assembly %q has run in %s; there are: %s",
-			c.assembly, c.workDir, strings.Join(names, ", "))
-	}
-	return nil, fmt.Errorf("no apply is running, and none has run in %s; see --work-dir", c.workDir)
-}
-
-func running(runs []run) []run {
-	return slices.DeleteFunc(slices.Clone(runs), func(r run) bool { return !r.Running() })
-}
-
-// newest returns the first of runs, which must all be of one assembly.
-func newest(runs []run) (run, error) {
-	var names []string
-	for _, r := range runs {
-		names = append(names, r.assembly)
-	}
-	if names = slices.Compact(names); len(names) > 1 {
-		return run{}, fmt.Errorf("choose an assembly with --assembly: %s", strings.Join(names, ", "))
-	}
-	return runs[0], nil
+func commands() []*cli.Command {
+	return []*cli.Command{{
+		Name: "review", Usage: "describe a saved plan in Markdown, for a pull request",
+		Description: examples("terraform show -json plan | CONCERTO review", "terraform show -json plan | CONCERTO review --json"),
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "json", Usage: "list every step as JSON"},
+			&cli.BoolFlag{Name: "program", Usage: "add the whole program"},
+		},
+		Action: plain(reviewPlan),
+	}, {
+		Name: "status", Usage: "list the instances, and exit with 1 unless all are ok or drained",
+		Description: examples("terraform show -json | CONCERTO status"),
+		Action:      plain(showStatus),
+	}, {
+		Name: "exec", Usage: "run a command with the progress lines in its output", ArgsUsage: "-- COMMAND...", StopOnNthArg: new(1),
+		Description: examples("CONCERTO exec -- terraform apply plan"),
+		Action:      execute,
+	}, {
+		Name: "watch", Usage: "follow the running apply to its end, or replay the last one",
+		Description: examples("CONCERTO watch --wait"),
+		Flags:       []cli.Flag{&cli.BoolFlag{Name: "wait", Usage: "if no apply is running, wait for the next"}},
+		Action:      plain(func(c *cli.Command) error { return workspaceOf(c).watch(c.Bool("wait")) }),
+	}, {
+		Name: "logs", Usage: "print the output of an instance's actions in its latest run", ArgsUsage: "INSTANCE", HideHelpCommand: true,
+		Description: examples("CONCERTO logs db", "CONCERTO logs --follow db"),
+		Flags: []cli.Flag{&cli.BoolFlag{
+			Name: "follow", Aliases: []string{"f"}, Usage: "go on until the apply ends, with what running actions print; without INSTANCE, for all",
+		}},
+		Action: func(_ context.Context, c *cli.Command) error {
+			if c.Bool("follow") && c.NArg() <= 1 {
+				return workspaceOf(c).followLogs(c.Args().First())
+			} else if c.NArg() != 1 {
+				return fmt.Errorf("logs takes the name of one instance; %w", errUsage)
+			}
+			return workspaceOf(c).logs(c.Args().First())
+		},
+	}, {
+		Name: "cancel", Usage: "have the running apply start nothing new, and end its actions",
+		Description: examples("CONCERTO cancel --assembly shop"),
+		Action:      plain(func(c *cli.Command) error { return workspaceOf(c).cancel() }),
+	}}
 }

@@ -13,7 +13,7 @@ import (
 func check(t *testing.T, dir, line string, code int, phrases ...string) {
 	t.Helper()
 	var out strings.Builder
-	if got := Run(append(strings.Fields(line), "--work-dir", dir), &out, &out); got != code {
+	if got := Run(append(strings.Fields(line), "--work-dir", dir), strings.NewReader("no JSON"), &out, &out); got != code {
 		t.Errorf("%s: exit code %d, want %d\n%s", line, got, code, &out)
 	}
 	for _, phrase := range phrases {
@@ -25,7 +25,12 @@ func check(t *testing.T, dir, line string, code int, phrases ...string) {
 
 func TestCommands(t *testing.T) {
 	dir, cancelled := t.TempDir(), make(chan struct{})
-	check(t, dir, "--help", 0, "logs INSTANCE")
+	check(t, dir, "--help", 0, "logs", "review", "completion")
+	check(t, dir, "logs --help", 0, "INSTANCE", "Examples:")
+	check(t, dir, "completion bash", 0, "complete ")
+	check(t, dir, "watch --wiat", 2, "wiat")
+	check(t, dir, "review", 2, "Pipe in the output of `terraform show -json PLAN`")
+	check(t, dir, "status", 2, "Pipe in the output of `terraform show -json`")
 	check(t, dir, "wach", 2, `unknown command "wach"`)
 	check(t, dir, "logs", 2, "one instance")
 	check(t, dir, "cancel", 1, "no apply is running")
@@ -39,7 +44,7 @@ func TestCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	check(t, dir, "cancel", 1, "--assembly: blog, shop")
-	check(t, dir, "watch --assembly shp", 1, "there are: blog, shop")
+	check(t, dir, "-assembly=shp watch", 1, "there are: blog, shop")
 	if _, err := blog.End(report.Result{OK: true}); err != nil {
 		t.Fatal(err)
 	}

@@ -43,13 +43,18 @@ type Instance struct {
 	// Connections has no entry for a port that was left out.
 	Connections map[string]Connection
 	// Triggers holds canonical text by behavior.
-	Triggers  map[string]Value
-	Estimates map[string]time.Duration
-	Protect   bool
-	Forget    bool // on_remove = "forget"
-	MovedFrom string
-	Assume    *Assumption
+	Triggers map[string]Value
+	// Operations lists the behaviors that `run` asks for, sorted. Restart stands for one that the type need not have.
+	Operations []string
+	Estimates  map[string]time.Duration
+	Protect    bool
+	Forget     bool // on_remove = "forget"
+	MovedFrom  string
+	Assume     *Assumption
 }
+
+// Restart is the operation that every type has.
+const Restart = "restart"
 
 // Connection lists the providers of one use port.
 type Connection struct {

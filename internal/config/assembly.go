@@ -27,6 +27,7 @@ func Assembly(arguments Value, hash Hasher) (*concerto.Target, diag.List) {
 	catalog, instances := ReadCatalog(required("types"), root("hosts")), required("instances")
 	target := catalog.ReadTarget(instances, hash)
 	catalog.ReadGroups(target, root("groups"), instances, root("hosts"))
+	catalog.readOperations(target, root("run"), instances, root("groups"))
 	target.Name = name
 	target.MaxParallel = limit.parallelism()
 	target.Unknown.Timing = target.Unknown.Timing || !limit.Known()
@@ -34,6 +35,19 @@ func Assembly(arguments Value, hash Hasher) (*concerto.Target, diag.List) {
 		return nil, problems
 	}
 	return target, nil
+}
+
+// Planned is Assembly for a change that has been planned. Its operations and the hashes of its uploads are the approved
+// ones among the results. An upload is verified against its hash while it is copied.
+func Planned(arguments, results Value) (*concerto.Target, diag.List) {
+	entries, hashFile := arguments.Entries(), HashFiles()
+	entries["run"] = results.Get("requested")
+	return Assembly(MapValue(entries), func(name, path string) (string, error) {
+		if sum := results.Get("upload_sha256").Get(name); sum.Kind == String {
+			return sum.Text, nil
+		}
+		return hashFile(name, path)
+	})
 }
 
 // Catalog holds the types and hosts that instances may refer to.

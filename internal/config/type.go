@@ -277,11 +277,14 @@ func (t *typeInfo) isTransition(n Node, name string) bool {
 	return t.partial || Among(n, "transition", name, t.def.Transitions)
 }
 
-func (t *typeInfo) isBehavior(n Node, name string) bool {
+func (t *typeInfo) isBehavior(n Node, name string) bool { return t.isBehaviorOr(n, name) }
+
+// isBehaviorOr has more names to suggest.
+func (t *typeInfo) isBehaviorOr(n Node, name string, more ...string) bool {
 	if t.partial || t.behaviors[name] {
 		return true
 	}
-	harmless := t.harmlessBehaviors()
+	harmless := t.harmlessBehaviors(more)
 	switch d, isTransition := t.def.Transitions[name]; {
 	case isTransition && harmless[d.Behavior]:
 		n.Errorf("%s is a transition, not a behavior. Did you mean %s?", quote(name), quote(d.Behavior))
@@ -296,8 +299,11 @@ func (t *typeInfo) isBehavior(n Node, name string) bool {
 }
 
 // harmlessBehaviors holds those that may be suggested. A hint that is taken without thought must lose no data.
-func (t *typeInfo) harmlessBehaviors() nameSet {
+func (t *typeInfo) harmlessBehaviors(more []string) nameSet {
 	harmless := maps.Clone(t.behaviors)
+	for _, name := range more {
+		harmless[name] = true
+	}
 	for _, d := range t.def.Transitions {
 		if d.Destructive {
 			delete(harmless, d.Behavior)

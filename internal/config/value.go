@@ -121,6 +121,35 @@ func FromJSON(data []byte) (Value, error) {
 	return fromDocument(document), nil
 }
 
+// WithUnknowns marks the parts of a value that are true in a mask, as Terraform's JSON gives both.
+func (v Value) WithUnknowns(mask Value) Value {
+	switch {
+	case mask.Kind == Bool && mask.Text == "true":
+		return Value{Kind: Unknown}
+	case mask.Kind == List && len(mask.Items) == len(v.Items):
+		v.Items = slices.Clone(v.Items)
+		for i := range v.Items {
+			v.Items[i] = v.Items[i].WithUnknowns(mask.Items[i])
+		}
+	case mask.Kind == Map && v.Kind == Map:
+		entries := v.Entries()
+		for i, key := range mask.Keys {
+			entries[key] = entries[key].WithUnknowns(mask.Items[i])
+		}
+		return MapValue(entries)
+	}
+	return v
+}
+
+// Entries returns a map's entries.
+func (v Value) Entries() map[string]Value {
+	entries := make(map[string]Value, len(v.Keys))
+	for i, key := range v.Keys {
+		entries[key] = v.Items[i]
+	}
+	return entries
+}
+
 func fromDocument(document any) Value {
 	switch d := document.(type) {
 	case string:

@@ -40,6 +40,8 @@ type Config struct {
 	ResumedJournal string
 	// Custody says what the work directory knows of another generation.
 	Custody func(generation string) workdir.Custody
+	// Note tells the user what takes time.
+	Note func(text string)
 }
 
 // Fleet is the machines of one apply. All runs of an apply have the same hosts.
@@ -191,6 +193,11 @@ func (f *Fleet) connect(ctx context.Context, st *site, try persistence, tried fu
 		return err
 	}
 	tried()
+	patience := removalPatience
+	if try == fully {
+		patience = m.ConnectTimeout
+	}
+	f.config.Note(fmt.Sprintf("cannot log in to host %s, and will try for %s: %v", record.HostName(st.key), patience, err))
 	if try == fully {
 		return st.machine.Connect(ctx)
 	}

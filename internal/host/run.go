@@ -75,6 +75,17 @@ func (m *Machine) Check(ctx context.Context, a Action) (Result, error) {
 	return result, err
 }
 
+// Peek returns the masked output that a run has so far.
+func (m *Machine) Peek(ctx context.Context, a Action) (log []byte, err error) {
+	err = m.withLink(ctx, func(l *link) error {
+		found, err := l.fetch(ctx, a)
+		_, outputs, _ := parseOutputs(found.outputs)
+		log = m.maskLog(a, found, outputs)
+		return err
+	})
+	return log, err
+}
+
 // Cancel ends the action's process group if it still runs, or its wait for locks.
 func (m *Machine) Cancel(ctx context.Context, space, id string) error {
 	if err := checkNames(space, id); err != nil {

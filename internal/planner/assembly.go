@@ -112,6 +112,8 @@ type notes struct {
 	newParams []string
 	// waiting lists the parameters that wait for its next start, because it is stopped.
 	waiting []string
+	// operations lists those of `run` that it carries out.
+	operations []string
 }
 
 // reason is one answer to the question why an instance changes.

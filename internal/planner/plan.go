@@ -86,6 +86,8 @@ type Change struct {
 	Goal, Behaviors []string
 	// Triggers is a digest of the instance's triggers.
 	Triggers string
+	// Operations lists those of `run` that its steps carry out.
+	Operations []string
 	// Drained is set when Goal is only where it steps aside to.
 	Drained bool
 	// Claims gives the names of its claims.
@@ -146,7 +148,7 @@ func newChange(in *instance, w *way, why explanation) *Change {
 		Added: in.added, Removed: in.removed(), Forgotten: in.forgotten,
 		TornDown: lost.some || goes, Forbidden: lost.forbidden || goes && in.entry.Protect, Destructive: lost.actions,
 		InFlight: in.inFlight, Steps: slices.Clone(w.steps), Reasons: why.texts(),
-		Drained: in.drained, Claims: in.claims,
+		Operations: in.notes.operations, Drained: in.drained, Claims: in.claims,
 	}
 	if in.successor != nil {
 		c.Successor = in.successor.entry.Host
@@ -159,7 +161,7 @@ func newChange(in *instance, w *way, why explanation) *Change {
 	}
 	for i, step := range c.Steps {
 		if step.Trigger == triggerDue {
-			c.Steps[i].Trigger = triggerDigest(in.want.Triggers[step.Behavior])
+			c.Steps[i].Trigger = in.askedFor(step.Behavior)
 		}
 	}
 	return c

@@ -32,7 +32,9 @@ type reconciler struct {
 	// retired remembers the results of keyInStart.
 	retired  map[string]string
 	kinships map[[2]*concerto.Type]kinship
-	problems diag.List
+	// resumesRequest says whether the last apply asked for the same. It is nil until that matters.
+	resumesRequest *bool
+	problems       diag.List
 }
 
 func newReconciler(req request) *reconciler {
@@ -76,6 +78,7 @@ func reconcile(req request) (*assembly, diag.List) {
 	r.reconcileGroups()
 	r.findNeighbours()
 	r.freeOrphans()
+	r.warnOfOperations()
 	return r.assembly, nil
 }
 
@@ -245,6 +248,7 @@ func (r *reconciler) keep(in *instance, want *concerto.Instance) {
 	} else if want.Assume.Trigger.Unknown {
 		in.notes.uncertain = true
 	}
+	r.recallOperations(in)
 	r.foreseeDrain(in)
 	if !r.resolveFaults(in, before) {
 		return

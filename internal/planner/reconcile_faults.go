@@ -98,10 +98,9 @@ func (r *reconciler) triggerGoesFirst(in *instance) bool {
 		return false
 	}
 	for _, state := range from.Reach(func(x *concerto.Execution) bool { return x.Harmless() && avoids(x) }) {
-		for behavior, value := range in.want.Triggers {
+		for _, behavior := range state.Enabled() {
 			x := state.Run(behavior)
-			if behavior != e.Progress.Behavior && triggerDigest(value) != e.Triggers[behavior] && len(x.Fired) > 0 &&
-				avoids(x) {
+			if behavior != e.Progress.Behavior && in.askedFor(behavior) != "" && len(x.Fired) > 0 && avoids(x) {
 				in.failed = failed
 				return true
 			}
@@ -157,8 +156,10 @@ func (r *reconciler) reasonToAbandon(in *instance) string {
 	if e.Progress.Listed && !slices.Equal(e.Behaviors, begun) {
 		return "its behaviors have changed"
 	}
-	trigger, ok := in.want.Triggers[e.Progress.Behavior]
-	if e.Progress.Trigger != "" && (!ok || triggerDigest(trigger) == e.Triggers[e.Progress.Behavior]) {
+	if e.Progress.Trigger == record.Requested && in.askedFor(e.Progress.Behavior) == "" {
+		return "an operation is not tried again"
+	}
+	if e.Progress.Trigger != "" && in.askedFor(e.Progress.Behavior) == "" {
 		return "its trigger was taken back"
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
@@ -183,7 +184,7 @@ func (r *reconciler) continueBehavior(in *instance) {
 	r.resumes = true
 	// A trigger that changed again is served by the rest of the behavior only if nothing of it has finished.
 	if e.Progress.Trigger != "" && len(e.Progress.Finished) == 0 {
-		e.Progress.Trigger = triggerDigest(in.want.Triggers[e.Progress.Behavior])
+		e.Progress.Trigger = in.askedFor(e.Progress.Behavior)
 	}
 	in.resume = &Step{Trigger: e.Progress.Trigger}
 	if e.Progress.Listed {
@@ -208,12 +209,7 @@ func complete(e *record.Instance, t *concerto.Type) bool {
 	if len(rest.Possible) > 0 {
 		return false
 	}
-	if e.Progress.Trigger != "" {
-		if e.Triggers == nil {
-			e.Triggers = map[string]string{}
-		}
-		e.Triggers[e.Progress.Behavior] = e.Progress.Trigger
-	}
+	e.Served(e.Progress.Behavior, e.Progress.Trigger)
 	e.Progress, e.Places = nil, rest.To.Places()
 	return true
 }

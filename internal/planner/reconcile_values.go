@@ -17,12 +17,15 @@ func triggerDigest(v concerto.Value) string {
 	return record.Digest(v.Text)
 }
 
-// triggersDigest changes when any of an instance's triggers does.
+// triggersDigest changes when any of an instance's triggers or operations does.
 func triggersDigest(want *concerto.Instance) string {
-	if len(want.Triggers) == 0 {
+	if len(want.Triggers)+len(want.Operations) == 0 {
 		return ""
 	}
 	digests := map[string]string{}
+	for _, behavior := range want.Operations {
+		digests[record.Requested+" "+behavior] = ""
+	}
 	for behavior, value := range want.Triggers {
 		digests[behavior] = triggerDigest(value)
 	}
@@ -103,6 +106,7 @@ func (r *reconciler) findOwnRequirements(in *instance) {
 			text: "its trigger " + behavior + " changes", cause: in.name + "'s trigger " + behavior, until: &req,
 		})
 	}
+	r.findOperations(in)
 	var changed []string
 	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
 		if !e.Params[name].Pending() {

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // longestChain is the most lines of an explanation that are shown.
@@ -85,7 +86,12 @@ func (f *failure) describe(pinned bool) string {
 func (in *instance) describe(req requirement) string {
 	switch req.kind {
 	case runTrigger:
+		if in.askedFor(req.name) == record.Requested {
+			return "run " + req.name + " for `run`"
+		}
 		return "run " + req.name + " for its trigger"
+	case restart:
+		return "restart"
 	case applyParam:
 		return fmt.Sprintf("apply its parameter %s (by %s)", req.name, list(in.typ.Def.Params[req.name].AppliedBy))
 	case neverDestroy:

@@ -23,6 +23,8 @@ const (
 	renewLater
 	// stepAside comes to rest, for a reboot, where no more ports are active than the number in port.
 	stepAside
+	// restart does so with a behavior that leads elsewhere, which counts for a type without ports.
+	restart
 
 	// A ban is something that a way must not do.
 
@@ -71,6 +73,8 @@ func (req requirement) metBy(x *concerto.Execution) bool {
 		return slices.ContainsFunc(x.Fired, applies)
 	case stepAside:
 		return x.To.ActivePorts() <= req.port
+	case restart:
+		return x.To != x.From && x.To.ActivePorts() <= req.port
 	case neverDestroy:
 		return x.Destructive
 	case neverReboot:

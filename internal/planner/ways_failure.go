@@ -126,7 +126,7 @@ func (f *failure) involved() []*instance {
 			switch {
 			case req.cause != nil && !seen[req.cause]:
 				seen[req.cause], todo = true, append(todo, req.cause)
-			case req.kind == runTrigger || req.kind == applyParam || req.kind == stepAside:
+			case req.kind == runTrigger || req.kind == applyParam || req.kind == stepAside || req.kind == restart:
 			case req.kind == neverDestroy || req.kind == neverReboot || req.kind == neverServe:
 			case req.port < len(in.uses):
 				for _, p := range slices.Concat(in.uses[req.port].relied, in.uses[req.port].members) {

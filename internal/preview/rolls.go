@@ -2,6 +2,7 @@ package preview
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,8 +10,8 @@ import (
 	"terraform-provider-concerto/internal/planner"
 )
 
-// rollLines says in one line how each group, and each list outside the groups, will roll.
-func rollLines(plan *planner.Plan) []string {
+// RollLines says in one line how each group, and each list outside the groups, will roll.
+func RollLines(plan *planner.Plan) []string {
 	var lines []string
 	for _, pool := range plan.Pools {
 		if pool.Named {
@@ -18,7 +19,11 @@ func rollLines(plan *planner.Plan) []string {
 		}
 	}
 	for _, list := range plan.Lists {
-		line := fmt.Sprintf("list %s: %s, %d at a time", list.Name, phrase.Count(list.Turns, "turn"), list.Width)
+		width := strconv.Itoa(list.Width)
+		if list.Width == 1 {
+			width = "one"
+		}
+		line := fmt.Sprintf("list %s: %s, %s at a time", list.Name, phrase.Count(list.Turns, "turn"), width)
 		if list.Drained {
 			line += ", each drained first"
 		}
@@ -37,6 +42,9 @@ func describeRoll(pool planner.Pool) string {
 	}
 	if len(pool.Batches) > 0 {
 		parts = append(parts, describeBatches(pool.Batches))
+	}
+	if len(pool.Batches) > 1 && !slices.ContainsFunc(pool.Batches, func(batch []string) bool { return len(batch) > 1 }) {
+		parts[len(parts)-1] += ", one at a time"
 	}
 	limit := fmt.Sprintf("at most %d down", pool.Cap)
 	if len(pool.Out) > 0 {

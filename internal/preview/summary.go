@@ -56,7 +56,7 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 		section("Destructive actions that may run:", []string{phrase.Names(estimate.Destructive, 12)})
 	}
 	section("Changes:", changeLines(others))
-	section("Rolls:", rollLines(plan))
+	section("Rolls:", RollLines(plan))
 	section("Recorded without an action:", restatedLines(plan))
 	var timing []string
 	if path := estimate.CriticalPath; len(path) > 8 {

@@ -76,6 +76,14 @@ var assemblySchema = schema.Schema{
 			Optional:            true,
 			MarkdownDescription: "How many actions may run at once in the whole assembly. Default: no cap.",
 		},
+		"run": schema.ListAttribute{
+			Optional: true, WriteOnly: true, ElementType: types.StringType,
+			MarkdownDescription: "One-off operations, each as `\"<instance or group>:<behavior>\"`. They run like triggers, and leave nothing behind.",
+		},
+		"requested": schema.ListAttribute{
+			Computed: true, ElementType: types.StringType,
+			MarkdownDescription: "What `run` holds for the change that is planned, or else held for the last one.",
+		},
 		"id": schema.StringAttribute{Computed: true, MarkdownDescription: "Identifies this assembly from its creation to its destruction."},
 		"record": schema.StringAttribute{
 			Computed: true, Sensitive: true,

@@ -47,7 +47,7 @@ func changeAssembly(ctx context.Context, call resourceCall, record string) (answ
 		// The plan was empty; only Terraform's own marks on the values have changed.
 		return answer{state: planned}, nil
 	}
-	target, problems := config.Assembly(arguments, plannedHashes(promised.Get("upload_sha256")))
+	target, problems := config.Planned(arguments, promised)
 	if problems != nil {
 		return answer{state: prior, diagnostics: problems}, nil
 	}
@@ -72,17 +72,6 @@ func changeAssembly(ctx context.Context, call resourceCall, record string) (answ
 		}
 	}
 	return answer{state: planned, diagnostics: diagnostics}, planned.set(config.MapValue(results))
-}
-
-// plannedHashes pins each upload to the hash in the plan, which is verified while copying.
-func plannedHashes(hashes config.Value) config.Hasher {
-	hashFile := config.HashFiles()
-	return func(name, path string) (string, error) {
-		if sum := hashes.Get(name); sum.Kind == config.String {
-			return sum.Text, nil
-		}
-		return hashFile(name, path)
-	}
 }
 
 // keepPromises puts planned values back where a successful apply ended on others.

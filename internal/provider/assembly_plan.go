@@ -10,6 +10,7 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/preview"
 )
 
@@ -64,6 +65,10 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 	if mistakes = append(mistakes, checkSize(call.configured, arguments)...); mistakes != nil {
 		return answer{diagnostics: mistakes}, nil
 	}
+	if !arguments.Get("run").Known() {
+		return answer{diagnostics: diag.Fail("The operations are not known yet",
+			"`run` has to be known in the plan, so that an apply runs only what was approved.", "run")}, nil
+	}
 	var a answer
 	var expected preview.Preview
 	if call.prior == nil {
@@ -85,8 +90,12 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 		expected.Plan = nil
 	}
 	a.diagnostics = append(a.diagnostics, config.Advise(target)...)
+	if expected.Plan != nil && call.service.OmitsProgram() {
+		expected.Plan.Program = ""
+	}
 	var err error
-	a.state, err = plannedChange(call.prior, call.configured, expected, hashes)
+	requested := config.Value{Kind: config.List, Items: arguments.Get("run").Items}
+	a.state, err = plannedChange(call.prior, call.configured, expected, attributes{"upload_sha256": hashes, "requested": requested})
 	return a, err
 }
 
@@ -101,7 +110,7 @@ func planCreate(ctx context.Context, call resourceCall, target *concerto.Target)
 	return expected, answer{private: planned.encode(), diagnostics: diagnostics}
 }
 
-func plannedChange(prior, configured object, expected preview.Preview, hashes config.Value) (object, error) {
+func plannedChange(prior, configured object, expected preview.Preview, results attributes) (object, error) {
 	planned := maps.Clone(configured)
 	for _, name := range resultNames {
 		planned[name] = unknownOnWire
@@ -109,7 +118,7 @@ func plannedChange(prior, configured object, expected preview.Preview, hashes co
 	if prior != nil {
 		planned["id"] = prior["id"]
 	}
-	results := attributes{"plan": planValue(expected.Plan), "upload_sha256": hashes}
+	results["plan"], results["run"] = planValue(expected.Plan), config.Value{}
 	if expected.Status != nil {
 		maps.Copy(results, statusAttributes(expected.Status))
 	}
@@ -120,7 +129,7 @@ func plannedChange(prior, configured object, expected preview.Preview, hashes co
 // values, since a number can come back from the state file in another encoding.
 func sameArguments(prior, configured object, arguments config.Value) bool {
 	for _, name := range argumentNames {
-		if bytes.Equal(prior[name], configured[name]) {
+		if name == "run" || bytes.Equal(prior[name], configured[name]) {
 			continue
 		}
 		if !bytes.Equal(prior.typeOf(name), configured.typeOf(name)) {

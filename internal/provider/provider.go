@@ -58,6 +58,11 @@ func (concertoProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp
 				Optional:            true,
 				MarkdownDescription: "The private directory for the journal, logs and reports. Default: `.concerto`.",
 			},
+			"plan_program": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "With `false`, `plan.program` stays empty, so that Terraform does not show it as a difference " +
+					"from the previous change's. Default: `true`.",
+			},
 			"progress": schema.BoolAttribute{
 				Optional:            true,
 				MarkdownDescription: "Show actions as they start and end, if there is a terminal. Default: `true`.",

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -79,7 +80,15 @@ func (s *server) ValidateResourceConfig(_ context.Context, req *tfprotov6.Valida
 		return nil, err
 	}
 	arguments, err := call.configured.decode(attributeNames(r.schema, false)...)
-	return &tfprotov6.ValidateResourceConfigResponse{Diagnostics: convertDiagnostics(r.validate(arguments))}, err
+	problems := r.validate(arguments)
+	for _, name := range arguments.Keys {
+		given := arguments.Get(name).Kind != config.Null && arguments.Get(name).Kind != config.Unknown
+		if given && r.schema.Attributes[name].IsWriteOnly() && (req.ClientCapabilities == nil || !req.ClientCapabilities.WriteOnlyAttributesAllowed) {
+			problems = append(problems, diag.Fail("This argument needs a newer Terraform or OpenTofu",
+				fmt.Sprintf("`%s` is write-only, which takes version 1.11 or later. With this one, leave it out or make it null.", name), name)...)
+		}
+	}
+	return &tfprotov6.ValidateResourceConfigResponse{Diagnostics: convertDiagnostics(problems)}, err
 }
 
 func (s *server) PlanResourceChange(ctx context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {

@@ -15,17 +15,18 @@ import (
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/report"
 )
 
 var credentialKeys = []string{"private_key", "passphrase", "certificate", "password", "sudo_password"}
 
 func (s *server) ValidateProviderConfig(_ context.Context, req *tfprotov6.ValidateProviderConfigRequest) (*tfprotov6.ValidateProviderConfigResponse, error) {
-	_, problems, err := readSettings(req.Config)
+	_, problems, err := readSettings(req.Config, false)
 	return &tfprotov6.ValidateProviderConfigResponse{PreparedConfig: req.Config, Diagnostics: convertDiagnostics(problems)}, err
 }
 
 func (s *server) ConfigureProvider(_ context.Context, req *tfprotov6.ConfigureProviderRequest) (*tfprotov6.ConfigureProviderResponse, error) {
-	settings, problems, err := readSettings(req.Config)
+	settings, problems, err := readSettings(req.Config, true)
 	settings.Logger = newLogger()
 	s.service.Store(assembly.New(settings))
 	return &tfprotov6.ConfigureProviderResponse{Diagnostics: convertDiagnostics(problems)}, err
@@ -38,7 +39,7 @@ func (s *server) StopProvider(ctx context.Context, req *tfprotov6.StopProviderRe
 	return s.ProviderServer.StopProvider(ctx, req)
 }
 
-func readSettings(wire *tfprotov6.DynamicValue) (assembly.Settings, diag.List, error) {
+func readSettings(wire *tfprotov6.DynamicValue, configuring bool) (assembly.Settings, diag.List, error) {
 	o, err := splitObject(wire)
 	if err != nil {
 		return assembly.Settings{}, nil, err
@@ -58,6 +59,11 @@ func readSettings(wire *tfprotov6.DynamicValue) (assembly.Settings, diag.List, e
 		WorkDir:           cmp.Or(argument("work_dir").TextOr(""), ".concerto"),
 		Resume:            os.Getenv("CONCERTO_RESUME"),
 		Progress:          argument("progress").Bool(true),
+		ProgressFile:      os.Getenv(report.ProgressVariable),
+		OmitProgram:       !argument("plan_program").Bool(true),
+	}
+	if n := argument("plan_program"); configuring && !n.Known() {
+		n.Errorf("Must be known in the plan.")
 	}
 	for name, n := range argument("credentials").Entries() {
 		if n.Object(credentialKeys...) {

@@ -63,7 +63,7 @@ var samplePlan = &preview.Plan{
 func TestAPlannedChangeFitsTheSchema(t *testing.T) {
 	prior := must(splitObject(upgraded(t, storedAssembly)))
 	status := map[string]preview.Status{"db": {Outputs: preview.Outputs{Known: map[string]string{"a": "1"}, Unknown: []string{"b"}}}}
-	wire := must(must(plannedChange(prior, prior, preview.Preview{Plan: samplePlan, Status: status}, config.MapValue(nil))).join())
+	wire := must(must(plannedChange(prior, prior, preview.Preview{Plan: samplePlan, Status: status}, attributes{})).join())
 
 	var planned, plan map[string]tftypes.Value
 	var seconds big.Float
@@ -108,7 +108,7 @@ func TestTheEnvironmentOverridesSettings(t *testing.T) {
 	}
 	t.Setenv("CONCERTO_SKIP_CHECKS", "1")
 	t.Setenv("CONCERTO_FORGET_UNREACHABLE", "0")
-	s, problems, err := readSettings(must(block.join()))
+	s, problems, err := readSettings(must(block.join()), true)
 	if err != nil || problems != nil || !s.SkipChecks || s.ForgetUnreachable || !s.Unknown || !s.Progress || s.WorkDir != ".concerto" {
 		t.Errorf("settings %+v, %v, %v", s, problems, err)
 	}

@@ -127,7 +127,8 @@ func harmless(c rune) rune {
 	return c
 }
 
-func brief(d time.Duration) string {
+// Brief rounds a duration for people.
+func Brief(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		d = d.Round(time.Millisecond)

@@ -56,7 +56,7 @@ func (r *rows) get(name string) *row {
 }
 
 func newBar(label, what, fill string, start, end time.Duration) bar {
-	title := fmt.Sprintf("%s: %s, from %s to %s", what, brief(end-start), brief(start), brief(end))
+	title := fmt.Sprintf("%s: %s, from %s to %s", what, Brief(end-start), Brief(start), Brief(end))
 	return bar{label: label, title: title, fill: fill, start: start, end: end}
 }
 

@@ -44,11 +44,11 @@ func (n *Narrator) Tell(e Event) string {
 		}
 		if !e.OK {
 			n.failed += 1 + e.Skipped
-			return n.rationed(&n.failuresShown, fmt.Sprintf("FAILED %s after %s: %s", e.Label(), brief(e.Took), e.Text))
+			return n.rationed(&n.failuresShown, fmt.Sprintf("FAILED %s after %s: %s", e.Label(), Brief(e.Took), e.Text))
 		}
 		if e.Scripted {
 			n.done += 1 + e.Skipped
-			return n.rationed(&n.spent, fmt.Sprintf("finished %s in %s", e.Label(), brief(e.Took)))
+			return n.rationed(&n.spent, fmt.Sprintf("finished %s in %s", e.Label(), Brief(e.Took)))
 		}
 	case KindWaiting, KindNote:
 		return n.rationed(&n.spent, e.Text)
@@ -67,7 +67,7 @@ func (n *Narrator) Tell(e Event) string {
 		if !e.OK {
 			verdict = "stopped after"
 		}
-		return n.line(fmt.Sprintf("%s %s: %s", verdict, brief(e.Took), n.tally()))
+		return n.line(fmt.Sprintf("%s %s: %s", verdict, Brief(e.Took), n.tally()))
 	}
 	return ""
 }

@@ -27,7 +27,7 @@ const (
 var pageSource string
 
 var pageTemplate = template.Must(
-	template.New("page").Funcs(template.FuncMap{"brief": brief, "count": count}).Parse(pageSource))
+	template.New("page").Funcs(template.FuncMap{"brief": Brief, "count": count}).Parse(pageSource))
 
 // page is what the HTML report shows.
 type page struct {
@@ -129,9 +129,9 @@ func (p *page) listActions(dir Dir) []*row {
 		case critical[name] && !t.Undo:
 			fill, named[name] = fillCritical, append(named[name], e)
 		}
-		e.Start, e.Took = brief(t.start), brief(t.end-t.start)
+		e.Start, e.Took = Brief(t.start), Brief(t.end-t.start)
 		if queue := planned[name]; len(queue) > 0 && !t.Undo {
-			e.Planned, tried[name] = brief(queue[0].End-queue[0].Start), !t.ok
+			e.Planned, tried[name] = Brief(queue[0].End-queue[0].Start), !t.ok
 			if t.ok {
 				planned[name] = queue[1:]
 			}
@@ -157,7 +157,7 @@ func (p *page) listActions(dir Dir) []*row {
 			if !tried[name] {
 				p.NotStarted++
 				add(s.Instance, &entry{
-					Label: Plain(name), Host: s.Host, State: "not started", Planned: brief(s.End - s.Start),
+					Label: Plain(name), Host: s.Host, State: "not started", Planned: Brief(s.End - s.Start),
 				})
 			}
 			planned[name], tried[name] = queue[1:], false

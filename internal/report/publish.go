@@ -17,13 +17,16 @@ const (
 	terminalGrace = 300 * time.Millisecond
 )
 
+// ProgressVariable names the file that the command `exec` wants the progress lines in.
+const ProgressVariable = "CONCERTO_PROGRESS_FILE"
+
 // publish passes events to the file, the logger and the terminal until the run ends.
 func (r *Run) publish(file *os.File) {
 	defer close(r.published)
 	defer file.Close()
 	show := func(string) {}
-	if r.options.Terminal {
-		if device, err := openTerminal(); err == nil {
+	if r.options.Terminal || r.options.ProgressFile != "" {
+		if device, err := r.openTerminal(); err == nil {
 			t := newTerminal(device)
 			defer t.close()
 			show = t.show
@@ -37,6 +40,7 @@ func (r *Run) publish(file *os.File) {
 		case <-r.wake:
 		case <-ticker.C:
 			cancelled = cancelled || r.takeCancel()
+			r.fetchFollowed()
 			if ticks++; ticks%ticksPerStatus == 0 {
 				r.mu.Lock()
 				r.emit(Event{Kind: KindStatus, Left: r.forecast.left(time.Now())})
@@ -85,18 +89,21 @@ func (r *Run) log(e Event) {
 		logger.Info(string(e.Kind), "action", e.Label(), "host", e.Host)
 	case KindFinished:
 		logger.Info(string(e.Kind), "action", e.Label(), "host", e.Host,
-			"ok", e.OK, "took", brief(e.Took), "text", e.Text)
+			"ok", e.OK, "took", Brief(e.Took), "text", e.Text)
 	case KindBegin, KindStatus:
-		logger.Info(string(e.Kind), "left", brief(e.Left))
+		logger.Info(string(e.Kind), "left", Brief(e.Left))
 	case KindEnd:
-		logger.Info(string(e.Kind), "ok", e.OK, "took", brief(e.Took))
+		logger.Info(string(e.Kind), "ok", e.OK, "took", Brief(e.Took))
 	default:
 		logger.Info(string(e.Kind), "text", e.Text)
 	}
 }
 
 // openTerminal bypasses stdout, which Terraform does not show.
-func openTerminal() (*os.File, error) {
+func (r *Run) openTerminal() (*os.File, error) {
+	if r.options.ProgressFile != "" {
+		return os.OpenFile(r.options.ProgressFile, os.O_WRONLY|os.O_APPEND, 0)
+	}
 	if runtime.GOOS == "windows" {
 		return os.OpenFile("CONOUT$", os.O_WRONLY, 0)
 	}

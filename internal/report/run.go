@@ -19,7 +19,9 @@ type Options struct {
 	Planned   Schedule
 	// Terminal turns on live lines, if the process has a terminal.
 	Terminal bool
-	Logger   hclog.Logger
+	// ProgressFile, if set, gets them instead.
+	ProgressFile string
+	Logger       hclog.Logger
 	// OnCancel is called once, when the cancel command asks.
 	OnCancel func()
 }
@@ -54,6 +56,8 @@ type Run struct {
 	waits      map[Wait]bool
 	forecast   forecast
 	milestones []milestone
+	// live holds the actions whose output can be fetched while they run.
+	live map[Action]*liveLog
 }
 
 // Begin makes the run's private directory, and removes the oldest ones. End must follow.
@@ -63,7 +67,7 @@ func Begin(o Options) (*Run, error) {
 	}
 	r := &Run{
 		options: o, began: time.Now(), wake: make(chan struct{}, 1), published: make(chan struct{}),
-		open: map[Action]int{}, retries: map[Action]*series{},
+		open: map[Action]int{}, retries: map[Action]*series{}, live: map[Action]*liveLog{},
 		down: map[string]time.Duration{}, forecast: newForecast(o.Planned),
 	}
 	events, err := r.claimDir()
@@ -135,6 +139,7 @@ func (r *Run) Finished(a Action, o Outcome) (logPath string) {
 	}
 	index, end := r.open[a], time.Since(r.began)
 	delete(r.open, a)
+	r.endLive(a)
 	r.mu.Unlock()
 
 	var log string
@@ -186,6 +191,17 @@ func (r *Run) PortUp(port string) {
 		delete(r.down, port)
 	}
 	r.emit(Event{Kind: KindPortUp, Text: port})
+}
+
+// Downtime says how long each port that has come back was down.
+func (r *Run) Downtime() map[string]time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	down := map[string]time.Duration{}
+	for _, o := range r.outages {
+		down[o.Port] += o.End - o.Start
+	}
+	return down
 }
 
 // Waiting takes all current waits, and tells of those that are new.

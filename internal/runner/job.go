@@ -278,6 +278,7 @@ func (r *run) launch(a *attempt) {
 	}
 	r.running[a], a.landed = true, make(chan struct{})
 	r.Report.Started(a.label)
+	offerOutput(r.ctx, r.Report, a.label, r.sites[a.job.Entry.Host].Machine, a.action, r.record.TypeOf(a.job.Entry).Def.Transitions[a.transition])
 	told := ""
 	a.action.OnWait = func(obstacle string) {
 		if a.waiting.Store(obstacle != ""); obstacle != "" && obstacle != told {

@@ -20,6 +20,7 @@ type Machine interface {
 	Run(ctx context.Context, action host.Action) (host.Result, error)
 	Collect(ctx context.Context, action host.Action) (host.Result, error)
 	Check(ctx context.Context, action host.Action) (host.Result, error)
+	Peek(ctx context.Context, action host.Action) ([]byte, error)
 	Cancel(ctx context.Context, space, id string) error
 }
 

@@ -151,12 +151,7 @@ func (a *account) end(event concerto.Event) {
 	a.underway()
 	e := a.entry
 	e.Progress, e.Places = nil, event.State.Places()
-	if a.step.Trigger != "" {
-		if e.Triggers == nil {
-			e.Triggers = map[string]string{}
-		}
-		e.Triggers[a.step.Behavior] = a.step.Trigger
-	}
+	e.Served(a.step.Behavior, a.step.Trigger)
 	a.step, a.progress = nil, nil
 	e.Founder = e.Founder && !event.State.HasComeUp(a.change.Behaviors)
 	if a.ended = event.Count == len(a.change.Steps); a.ended {
@@ -169,6 +164,7 @@ func (a *account) end(event concerto.Event) {
 func (a *account) arrive() {
 	if !a.change.Removed {
 		a.entry.Behaviors, a.entry.Returning = a.change.Behaviors, false
+		a.entry.Operate(a.change.Operations...)
 		if !a.change.Drained || len(a.entry.Behaviors) > 0 {
 			a.entry.Settle()
 		}

@@ -208,6 +208,7 @@ func (r *Record) Finish() {
 	for _, in := range r.Instances {
 		in.Vouched = false
 	}
+	r.EndOperations()
 	r.finishGroups()
 }
 

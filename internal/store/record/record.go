@@ -86,6 +86,9 @@ type Instance struct {
 	Protect   bool                       `json:"protect,omitempty"`
 	Forget    bool                       `json:"forget,omitempty"`
 
+	// Operated lists the operations that it has run in an apply that has not come to its end.
+	Operated []string `json:"operated,omitempty"`
+
 	// FirstDeployment is set from its addition until it first reaches its goal.
 	FirstDeployment bool `json:"first_deployment,omitempty"`
 	// Vouched is set from the taking of an assumption until an apply finishes.
@@ -186,7 +189,7 @@ type Progress struct {
 	// From is where it began, and Goal where the instance was headed; nil for a removal.
 	From []string `json:"from"`
 	Goal []string `json:"goal,omitempty"`
-	// Trigger is the digest of the trigger that it serves; Listed is set if it is the last of Behaviors.
+	// Trigger is the digest of the trigger that it serves, or Requested; Listed is set if it is the last of Behaviors.
 	Trigger string `json:"trigger,omitempty"`
 	Listed  bool   `json:"listed,omitempty"`
 	// Triggers is a digest of all the instance's triggers when it began, which tells a later one from them.

@@ -89,6 +89,9 @@ func digestOf(target *concerto.Target, endpoint func(concerto.Host) concerto.End
 				_, _ = fmt.Fprintf(sum, "%s %d %s\n", key, len(values[key].Text), values[key].Text)
 			}
 		}
+		for _, behavior := range in.Operations {
+			_, _ = fmt.Fprintln(sum, "run", behavior)
+		}
 		for _, port := range slices.Sorted(maps.Keys(in.Connections)) {
 			_, _ = fmt.Fprintln(sum, port, in.Connections[port].Members)
 		}

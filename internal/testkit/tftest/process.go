@@ -34,13 +34,24 @@ func (w *Workspace) Start(args ...string) *Process {
 	} else if !w.initialized {
 		w.Init()
 	}
-	// Not the test's context, which ends before a cleanup can run destroy.
-	p := &Process{t: w.t, cmd: exec.CommandContext(context.Background(), w.program, args...), done: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = w.Dir, &p.stdout, &p.stderr
-	p.cmd.Env = slices.Clone(w.Env)
+	env := slices.Clone(w.Env)
 	for _, command := range []string{"init", "validate", "plan", "apply", "destroy", "refresh", "import", "show"} {
-		p.cmd.Env = append(p.cmd.Env, "TF_CLI_ARGS_"+command+"=-no-color")
+		env = append(env, "TF_CLI_ARGS_"+command+"=-no-color")
 	}
+	return w.start(env, w.program, args...)
+}
+
+// Shell starts a script in the workspace. It ends at the first command that fails.
+func (w *Workspace) Shell(script string) *Process {
+	w.t.Helper()
+	return w.start(w.Env, "/bin/sh", "-ec", script)
+}
+
+func (w *Workspace) start(env []string, program string, args ...string) *Process {
+	w.t.Helper()
+	// Not the test's context, which ends before a cleanup can run destroy.
+	p := &Process{t: w.t, cmd: exec.CommandContext(context.Background(), program, args...), done: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = w.Dir, env, &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	w.check(p.cmd.Start())
 	go func() {
@@ -50,6 +61,9 @@ func (w *Workspace) Start(args ...string) *Process {
 	w.t.Cleanup(func() { p.Kill() })
 	return p
 }
+
+// Output is what the process has printed so far.
+func (p *Process) Output() string { return p.stdout.String() }
 
 // Signal sends a signal to the CLI alone. A CLI that has ended is left in peace.
 func (p *Process) Signal(signal os.Signal) { _ = p.cmd.Process.Signal(signal) }

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package cli
+
+import "syscall"
+
+// ownProcessGroup changes nothing, since here an interrupt cannot be passed on, and has to come from the console.
+func ownProcessGroup() *syscall.SysProcAttr { return nil }

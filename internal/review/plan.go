@@ -1,0 +1,162 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/preview"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// Step is one action of a plan.
+type Step struct {
+	Assembly     string  `json:"assembly"`
+	Instance     string  `json:"instance"`
+	Transition   string  `json:"transition"`
+	Host         string  `json:"host"`
+	StartSeconds float64 `json:"start_seconds"`
+	Seconds      float64 `json:"seconds"`
+	Reason       string  `json:"reason"`
+}
+
+// Change is what a plan does to one assembly.
+type Change struct {
+	Assembly string
+	Steps    []Step
+	Program  string
+
+	// verb is empty if nothing changes.
+	verb                                    string
+	total                                   time.Duration
+	tornDown, destructive, requested, rolls []string
+	downtime                                map[string]float64
+	// caveats says where the steps may not be those of the apply, and what the plan warns of.
+	caveats []string
+	// ran is what `plan.behaviors` says, if it is the same plan.
+	ran map[string][]string
+}
+
+// ReadPlan returns a change for each assembly of a plan.
+func ReadPlan(input io.Reader) ([]*Change, error) {
+	document, err := readJSON(input)
+	if err != nil {
+		return nil, err
+	}
+	if document.Get("planned_values").Kind == config.Null {
+		return nil, fmt.Errorf("%w is a state, and not a plan", ErrInput)
+	}
+	if document.Get("errored").Text == "true" {
+		return nil, fmt.Errorf("%w is a plan that has failed", ErrInput)
+	}
+	var changes []*Change
+	for _, resource := range document.Get("resource_changes").Items {
+		if resource.Get("type").Text != assemblyType {
+			continue
+		}
+		c, err := readChange(resource)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", resource.Get("address").Text, err)
+		}
+		changes = append(changes, c)
+	}
+	if changes == nil {
+		return nil, fmt.Errorf("%w is a plan without a %s", ErrInput, assemblyType)
+	}
+	return changes, nil
+}
+
+func readChange(resource config.Value) (c *Change, err error) {
+	change := resource.Get("change")
+	before, after, actions := change.Get("before"), change.Get("after").WithUnknowns(change.Get("after_unknown")), texts(change.Get("actions"))
+	c = &Change{Assembly: cmp.Or(after.Get("name").Text, before.Get("name").Text, "(name not known yet)"), downtime: map[string]float64{}}
+	prior := record.New()
+	if before.Kind == config.Map {
+		if prior, err = record.Decode(before.Get("record").Text); err != nil {
+			return nil, err
+		}
+	}
+	deletes, creates := slices.Contains(actions, "delete"), slices.Contains(actions, "create")
+	switch {
+	case deletes && creates && prior.Creating && resource.Get("action_reason").Text == "replace_because_tainted":
+		c.verb = "its first apply goes on"
+	case deletes:
+		c.verb = "destroyed"
+		if c.add(prior, prior.EmptyTarget()); !creates {
+			return c, nil
+		}
+		c.verb, prior = "replaced", record.New()
+	case creates:
+		c.verb = "created"
+	case slices.Contains(actions, "update") && after.Get("record").Kind == config.Unknown:
+		c.verb = "changed"
+	default:
+		return c, nil
+	}
+	target, problems := config.Planned(after, after)
+	switch c.requested = texts(after.Get("requested")); {
+	case problems != nil:
+		return nil, fmt.Errorf("this version of the provider cannot read it: %s", problems)
+	case target.Unknown.Everything || len(target.Unknown.Instances) > 0:
+		c.caveats = append(c.caveats, "The instances are not known until apply, so neither are the steps. Any instance may be torn down.")
+	case prior.ResumesRevert(target):
+		c.caveats = append(c.caveats, "This apply only ends a revert that was interrupted, and then fails.")
+	default:
+		c.add(prior, target)
+		c.compare(after.Get("plan"))
+	}
+	return c, nil
+}
+
+// add plans the way to a target, and appends it to what the change has so far.
+func (c *Change) add(prior *record.Record, target *concerto.Target) {
+	plan, problems := planner.Make(prior, target, planner.Options{})
+	if problems != nil {
+		c.caveats = append(c.caveats, "Its steps could not be worked out: "+problems[0].Summary+".")
+		return
+	}
+	estimate, schedule := preview.Estimate(plan, prior.History())
+	reasons := map[string]string{}
+	for _, change := range plan.Changes {
+		reasons[change.Name] = cmp.Or(strings.Join(change.Reasons[:min(2, len(change.Reasons))], "; "), "it replaces the old one")
+	}
+	for _, span := range schedule.Spans {
+		// A transition without a script or a duration passes unnoticed.
+		if span.Transition.Run != "" || span.End > span.Start {
+			c.Steps = append(c.Steps, Step{
+				Assembly: c.Assembly, Instance: record.InstanceName(concerto.BaseName(span.Instance)), Transition: span.Transition.Name,
+				Host: record.HostName(span.Host), StartSeconds: preview.Seconds(c.total + span.Start), Seconds: preview.Seconds(span.End - span.Start),
+				Reason: reasons[span.Instance],
+			})
+		}
+	}
+	for _, warning := range plan.Warnings {
+		c.caveats = append(c.caveats, warning.Summary+": "+warning.Detail)
+	}
+	maps.Copy(c.downtime, estimate.DowntimeSeconds)
+	c.total, c.Program, c.ran, c.rolls = c.total+schedule.Total, c.Program+estimate.Program, estimate.Behaviors, preview.RollLines(plan)
+	c.tornDown, c.destructive = union(c.tornDown, estimate.TornDown), union(c.destructive, estimate.Destructive)
+}
+
+// compare holds the steps against the plan that Terraform has saved, which is the one that bounds the apply.
+func (c *Change) compare(saved config.Value) {
+	c.tornDown, c.destructive = union(c.tornDown, texts(saved.Get("torn_down"))), union(c.destructive, texts(saved.Get("destructive")))
+	same := func(behaviors config.Value, ran []string) bool { return slices.Equal(texts(behaviors), ran) }
+	if saved.Kind == config.Unknown {
+		c.caveats = slices.Insert(c.caveats, 0, "The plan is not known until apply. These steps are the worst case.")
+	} else if !maps.EqualFunc(saved.Get("behaviors").Entries(), c.ran, same) {
+		c.caveats = slices.Insert(c.caveats, 0,
+			"The saved plan has other steps. It resumes an apply that only its work directory knows, or another version of the provider made it.")
+	}
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}

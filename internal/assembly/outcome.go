@@ -16,6 +16,9 @@ import (
 
 // describeOutcome ends an apply with what has happened. Terraform prints the plan's summary again just before it.
 func (a *apply) describeOutcome(run *LastRun, failed bool) diag.List {
+	if run.Actions == 0 {
+		return nil
+	}
 	verb := "finished in"
 	if failed {
 		verb = "stopped after"

@@ -354,7 +354,7 @@ func sufferRollouts(t *testing.T, w *world, tally map[string]int) {
 		servers: map[string]*server{}, diedAt: map[string]time.Time{}, known: map[string]bool{}, tally: tally,
 	}
 	coin := func() bool { return r.dice.IntN(2) == 0 }
-	r.pool = pool{hostOf: map[string]string{}, lost: map[string]bool{}, cap: 1 + r.dice.IntN(2), release: 1 + r.dice.IntN(4), named: coin() || coin()}
+	r.pool = pool{hostOf: map[string]string{}, lost: map[string]bool{}, cap: 1 + r.dice.IntN(2), release: 1 + r.dice.IntN(4), named: r.dice.IntN(4) > 0}
 	r.balanced, r.canary, r.soaks, r.reverts = !r.named || coin(), r.named && coin(), r.named && coin(), r.named && coin()
 	for range 3 + r.dice.IntN(4) {
 		r.join()

@@ -156,11 +156,9 @@ func (a *apply) endReport(lastRun *LastRun, diagnostics diag.List) diag.List {
 	if err != nil {
 		return diag.Warn("The report could not be written", diag.Sentence(err))
 	}
-	if lastRun == nil {
-		return nil
+	if lastRun != nil {
+		lastRun.Report = path
+		lastRun.Outcome = a.describeOutcome(lastRun, failed)
 	}
-	if lastRun.Report = path; lastRun.Actions == 0 {
-		return nil
-	}
-	return a.describeOutcome(lastRun, failed)
+	return nil
 }

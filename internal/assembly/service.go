@@ -58,6 +58,8 @@ type LastRun struct {
 	Seconds float64
 	Actions int
 	Report  string
+	// Outcome tells the user what has happened, if anything has.
+	Outcome diag.List
 }
 
 func stateOf(r *record.Record, encoded string) *State {

@@ -26,7 +26,7 @@ func applyAssembly(ctx context.Context, call resourceCall) (a answer, err error)
 
 func destroyAssembly(ctx context.Context, call resourceCall, record string) (answer, error) {
 	state, diagnostics := call.service.Destroy(ctx, removalOf(record, call.private))
-	if !diagnostics.Failed() {
+	if diagnostics = append(diagnostics, outcomeOf(state)...); !diagnostics.Failed() {
 		return answer{diagnostics: diagnostics}, nil
 	}
 	var err error
@@ -71,7 +71,15 @@ func changeAssembly(ctx context.Context, call resourceCall, record string) (answ
 			diagnostics = append(diagnostics, keepPromises(promised, results)...)
 		}
 	}
-	return answer{state: planned, diagnostics: diagnostics}, planned.set(config.MapValue(results))
+	return answer{state: planned, diagnostics: append(diagnostics, outcomeOf(state)...)}, planned.set(config.MapValue(results))
+}
+
+// outcomeOf is the warning that comes last.
+func outcomeOf(state *assembly.State) diag.List {
+	if state == nil || state.LastRun == nil {
+		return nil
+	}
+	return state.LastRun.Outcome
 }
 
 // keepPromises puts planned values back where a successful apply ended on others.

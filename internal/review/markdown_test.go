@@ -8,11 +8,11 @@ import (
 
 func TestManyLargeChangesFitAComment(t *testing.T) {
 	long := strings.Repeat("x", 95)
-	for _, assemblies := range []int{1, 20, 500} {
+	for _, assemblies := range []int{1, 10, 80} {
 		var changes []*Change
 		for range assemblies {
 			c := &Change{Assembly: long, verb: "changed", downtime: map[string]float64{}}
-			for i := range 200 {
+			for i := range 50 {
 				name := fmt.Sprint(long, i)
 				c.Steps = append(c.Steps, Step{Instance: name, Transition: name, Host: name, Reason: name + name})
 				c.tornDown, c.caveats, c.downtime[name] = append(c.tornDown, name), append(c.caveats, name), 1

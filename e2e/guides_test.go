@@ -99,7 +99,7 @@ func TestGuideDailyOperation(t *testing.T) {
 	key, servers, hosts := sshtest.NewKey(t), map[string]*sshtest.Server{}, map[string]any{}
 	r.Write(filepath.Join(r.Home, ".ssh/id_ed25519"), key.Private)
 	for _, name := range []string{"db", "a", "b"} {
-		s := sshtest.Start(t, sshtest.Options{Key: key, Rebootable: true, Config: []string{`SetEnv "PATH=` + r.Path("bin") + `:/usr/bin:/bin"`}})
+		s := sshtest.Start(t, sshtest.Options{Key: key, Rebootable: true, Bin: r.Path("bin")})
 		servers[name], hosts[name] = s, map[string]any{"address": s.Address, "port": s.Port, "user": s.User, "sudo": false}
 	}
 	vars, _ := json.Marshal(map[string]any{"hosts": hosts})

@@ -161,5 +161,5 @@ func TestReviewFitsAScreenOrAComment(t *testing.T) {
 	if err := json.Unmarshal([]byte(review("--json").Stdout), &listed); err != nil || len(listed.Steps) != 2007 || len(listed.Steps[0]) != 7 {
 		t.Errorf("%d steps: %v", len(listed.Steps), err)
 	}
-	s.command("CLI show -json | CONCERTO review").Wait().Fails("is a state", "terraform show -json PLAN")
+	s.command("CLI show -json | CONCERTO review || echo code $?").Wait().Says("is a state", "terraform show -json PLAN", "code 2")
 }

@@ -19,6 +19,8 @@ import (
 type Options struct {
 	// Config holds sshd_config lines, which win over the defaults.
 	Config []string
+	// Bin is a directory whose programs come first on PATH.
+	Bin string
 	// Key may log in. The default is a new one.
 	Key *Key
 	// HostAuthority signs the server's host key.
@@ -212,6 +214,9 @@ func (s *Server) openSSH() []string {
 	path := os.Getenv("PATH")
 	if s.options.Sh == "busybox" {
 		path = s.path("bin")
+	}
+	if s.options.Bin != "" {
+		path = s.options.Bin + ":" + path
 	}
 	lines := append([]string{}, s.options.Config...)
 	lines = append(lines,

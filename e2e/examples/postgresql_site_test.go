@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"terraform-provider-concerto/internal/testkit/sshtest"
 	"terraform-provider-concerto/internal/testkit/tftest"
@@ -21,12 +20,13 @@ import (
 
 const replicationPassword = `r3pl:ica 'tion" \$y`
 
-// faultyPgCtl refuses a command while the file refuse-<command> exists in the host's HOME, fails after it
-// while spoil-<command> does, and holds it back while hold-<command> does.
+// faultyPgCtl refuses a command while the file refuse-<command>.<instance> lies beside it, fails after it
+// while spoil-<command>.<instance> does, and holds it back while hold-<command>.<instance> does.
 const faultyPgCtl = `#!/bin/sh
-[ ! -e "$HOME/refuse-$1" ] || { echo "pg_ctl: this test refuses to $1" >&2; exit 1; }
-while [ -e "$HOME/hold-$1" ]; do echo held >"$HOME/hold-$1"; sleep 0.05; done
-%q "$@" && [ ! -e "$HOME/spoil-$1" ]
+bin=$(dirname "$0") what=$1.$CONCERTO_INSTANCE
+[ ! -e "$bin/refuse-$what" ] || { echo "pg_ctl: this test refuses to $1" >&2; exit 1; }
+while [ -e "$bin/hold-$what" ]; do echo held >"$bin/hold-$what"; sleep 0.05; done
+%q "$@" && [ ! -e "$bin/spoil-$what" ]
 `
 
 type postgresMachine struct {
@@ -113,7 +113,7 @@ func (s *shop) vars(more ...string) []string {
 
 // fault arms faultyPgCtl on a machine, and returns the file to remove.
 func (s *shop) fault(machine, name string) string {
-	file := filepath.Join(s.machines[machine].Home, name)
+	file := filepath.Join(s.machines["front"].Home, "bin", name+".db."+machine)
 	s.Write(file, "")
 	check(s.t, os.Chmod(file, 0o666))
 	return file
@@ -183,14 +183,7 @@ func (s *shop) freshCopies(machine string) int {
 func (s *shop) cutOff(machine string) func() {
 	pid, err := strconv.Atoi(s.query(s.t, s.servers[machine], "SELECT pid FROM pg_stat_wal_receiver"))
 	check(s.t, err)
-	// Stopped in the middle of reading, the receiver would read on before it ends.
-	await(s.t, "the receiver to stop while it is idle", func() bool {
-		check(s.t, syscall.Kill(pid, syscall.SIGCONT))
-		time.Sleep(10 * time.Millisecond)
-		check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
-		await(s.t, "the receiver to stop", func() bool { return strings.Contains(s.Read(fmt.Sprintf("/proc/%d/stat", pid)), ") T ") })
-		return s.query(s.t, s.servers[machine], fmt.Sprint("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'WalReceiverMain' AND pid = ", pid)) == "1"
-	})
+	check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
 	return func() {
 		check(s.t, syscall.Kill(pid, syscall.SIGTERM))
 		check(s.t, syscall.Kill(pid, syscall.SIGCONT))

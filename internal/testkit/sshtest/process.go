@@ -47,12 +47,14 @@ func serverChildren(parent int) []int {
 	return found
 }
 
-// sessions returns what was started through this server, which its HOME gives away.
+// sessions returns what was started through this server, which its HOME gives away. A daemon of another account has
+// another HOME, and is known by its working directory.
 func (s *Server) sessions() []int {
 	mark := []byte("\x00HOME=" + s.Home + "\x00")
 	return slices.DeleteFunc(processes(), func(pid int) bool {
 		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		return !bytes.Contains(append([]byte{0}, environment...), mark)
+		directory, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
+		return !bytes.Contains(append([]byte{0}, environment...), mark) && !strings.HasPrefix(directory, s.Home+"/")
 	})
 }
 

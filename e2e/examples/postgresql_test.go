@@ -116,7 +116,7 @@ func (s *shop) loseThePrimary() {
 	s.TryApply(s.vars()...).Fails("db.b is not promoted", "servers that do not answer: db.a db.c")
 	s.expectStandbys("while only c has the rows", "b")
 
-	s.machines["c"].Restart()
+	s.powerOn("c")
 	delete(s.states, "c")
 	s.apply("a is lost", "a b")
 	expect(s.t, "the condition of db.a", s.State().Status["db.a"].Condition, "lost")
@@ -124,7 +124,7 @@ func (s *shop) loseThePrimary() {
 }
 
 func (s *shop) takeTheLostHostBack() {
-	s.machines["a"].Restart()
+	s.powerOn("a")
 	delete(s.states, "a")
 	s.apply("a is back", "b")
 	expect(s.t, "the row that only a had", s.query(s.t, s.servers["a"], "SELECT count(*) FROM writes WHERE id = -1"), "0")
@@ -176,10 +176,18 @@ func (s *shop) cutThePower() {
 	for _, machine := range s.machines {
 		machine.PowerOff()
 	}
-	for _, machine := range s.machines {
-		machine.Restart()
+	for name := range s.machines {
+		s.powerOn(name)
 	}
 	s.apply("power cut", "a")
+}
+
+// powerOn waits until the killed server has been reaped. PostgreSQL takes a zombie for a server that still runs.
+func (s *shop) powerOn(machine string) {
+	if pid, _, written := strings.Cut(s.Read(s.file(machine, "data/postmaster.pid")), "\n"); written {
+		await(s.t, "the end of the server on "+machine, func() bool { return !exists("/proc/" + pid) })
+	}
+	s.machines[machine].Restart()
 }
 
 func (s *shop) destroy() {

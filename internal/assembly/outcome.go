@@ -34,7 +34,7 @@ func (a *apply) describeOutcome(run *LastRun, failed bool) diag.List {
 	}
 	lines := []string{"ran: " + phrase.Count(run.Actions, "action")}
 	if outages := a.log.Downtime(); len(outages) > 0 {
-		ports := slices.SortedFunc(maps.Keys(outages), func(p, q string) int { return cmp.Or(cmp.Compare(outages[q], outages[p]), cmp.Compare(p, q)) })
+		ports := phrase.LargestFirst(outages)
 		for i, port := range ports {
 			ports[i] = port + " " + report.Brief(outages[port])
 		}

@@ -2,7 +2,10 @@
 package phrase
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -36,4 +39,26 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Repeats says once, with a count, what stands several times in a row.
+func Repeats(words []string) []string {
+	var parts []string
+	for i := 0; i < len(words); {
+		same := 1
+		for i+same < len(words) && words[i+same] == words[i] {
+			same++
+		}
+		part := words[i]
+		if same > 1 {
+			part += fmt.Sprintf(" (%d times)", same)
+		}
+		parts, i = append(parts, part), i+same
+	}
+	return parts
+}
+
+// LargestFirst orders names so that a list that is cut short keeps those that matter most.
+func LargestFirst[Size cmp.Ordered](sizes map[string]Size) []string {
+	return slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
 }

@@ -69,17 +69,9 @@ func describeBatches(batches [][]string) string {
 		}
 		return strings.Join(parts, " > ")
 	}
-	for i := 0; i < len(batches); {
-		same := 1
-		for i+same < len(batches) && len(batches[i+same]) == len(batches[i]) {
-			same++
-		}
-		part := strconv.Itoa(len(batches[i]))
-		if same > 1 {
-			part += fmt.Sprintf(" (%d times)", same)
-		}
-		parts, i = append(parts, part), i+same
+	for _, batch := range batches {
+		parts = append(parts, strconv.Itoa(len(batch)))
 	}
 	last := batches[len(batches)-1]
-	return fmt.Sprintf("%d batches of %s, from %s to %s", len(batches), phrase.Names(parts, named), batches[0][0], last[len(last)-1])
+	return fmt.Sprintf("%d batches of %s, from %s to %s", len(batches), phrase.Names(phrase.Repeats(parts), named), batches[0][0], last[len(last)-1])
 }

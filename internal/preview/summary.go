@@ -1,10 +1,7 @@
 package preview
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -78,7 +75,7 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 }
 
 func downtimes(seconds map[string]float64) []string {
-	ports := slices.SortedFunc(maps.Keys(seconds), func(a, b string) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(a, b)) })
+	ports := phrase.LargestFirst(seconds)
 	for i, port := range ports {
 		ports[i] = port + " " + duration(seconds[port])
 	}
@@ -152,17 +149,11 @@ func describeSteps(c *planner.Change) string {
 	for _, transition := range c.Entry.Undo {
 		parts = append(parts, transition+" (as undo)")
 	}
-	for i := 0; i < len(c.Steps); {
-		same := 1
-		for i+same < len(c.Steps) && c.Steps[i+same].Behavior == c.Steps[i].Behavior {
-			same++
-		}
-		part := c.Steps[i].Behavior
-		if same > 1 {
-			part += fmt.Sprintf(" (%d times)", same)
-		}
-		parts, i = append(parts, part), i+same
+	behaviors := make([]string, len(c.Steps))
+	for i, step := range c.Steps {
+		behaviors[i] = step.Behavior
 	}
+	parts = append(parts, phrase.Repeats(behaviors)...)
 	if c.Verifies && len(parts) == 0 {
 		return "check"
 	}

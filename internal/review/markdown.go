@@ -3,9 +3,7 @@ package review
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +80,7 @@ func (c *Change) write(b *strings.Builder, rows int) {
 			fmt.Fprintf(b, "- **%s:** %s\n", label, text)
 		}
 	}
-	ports := slices.SortedFunc(maps.Keys(c.downtime), func(p, q string) int { return cmp.Or(cmp.Compare(c.downtime[q], c.downtime[p]), cmp.Compare(p, q)) })
+	ports := phrase.LargestFirst(c.downtime)
 	for i, port := range ports {
 		ports[i] = code([]string{port}, 1) + " for " + brief(c.downtime[port])
 	}

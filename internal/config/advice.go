@@ -81,7 +81,7 @@ func offersByType(target *concerto.Target) map[string]offers {
 
 func (a *adviser) aboutShell(path, text string) *script {
 	if a.scripts[text] == nil {
-		a.scripts[text] = readShell(text)
+		a.scripts[text] = readShell(phrase.NormaliseScript(text))
 	}
 	s := a.scripts[text]
 	if s.bashism != "" {

@@ -22,17 +22,18 @@ func runs(transition, script string) string {
 
 func TestLikelyMistakesDrawAWarning(t *testing.T) {
 	for edits, want := range map[string]string{
-		runs("db.start", "true\nif [[ SCRIPT ]]; then :; fi"): "types.db.transitions.start.run, line 2: [[ ]]",
-		runs("db.start", "set -euo pipefail"):                 "pipefail",
-		runs("db.start", "source SCRIPT"):                     "source",
-		runs("db.start", "SCRIPT &>log"):                      "&>",
-		runs("db.start", "cat <<<SCRIPT"):                     "<<<",
-		runs("db.start", "a=(SCRIPT)"):                        "an array",
-		runs("db.start", "echo ${a/SCRIPT/}"):                 "only bash has",
-		runs("db.start", "[ a == SCRIPT ]"):                   "== in a test",
-		runs("db.start", "for i in {1..3}; do :; done"):       "a range in braces",
-		`types/db/checks/running/run="(( 1 ))"`:               "types.db.checks.running.run, line 1",
-		`groups/g={"members":[],"last":"echo $RANDOM"}`:       "groups.g.last, line 1: $RANDOM",
+		runs("db.start", "true\nif [[ SCRIPT ]]; then :; fi"):   "types.db.transitions.start.run, line 2: [[ ]]",
+		runs("db.start", "  cat <<E\n  SCRIPT\n  E\n  [[ a ]]"): "line 4: [[ ]]",
+		runs("db.start", "set -euo pipefail"):                   "pipefail",
+		runs("db.start", "source SCRIPT"):                       "source",
+		runs("db.start", "SCRIPT &>log"):                        "&>",
+		runs("db.start", "cat <<<SCRIPT"):                       "<<<",
+		runs("db.start", "a=(SCRIPT)"):                          "an array",
+		runs("db.start", "echo ${a/SCRIPT/}"):                   "only bash has",
+		runs("db.start", "[ a == SCRIPT ]"):                     "== in a test",
+		runs("db.start", "for i in {1..3}; do :; done"):         "a range in braces",
+		`types/db/checks/running/run="(( 1 ))"`:                 "types.db.checks.running.run, line 1",
+		`groups/g={"members":[],"last":"echo $RANDOM"}`:         "groups.g.last, line 1: $RANDOM",
 
 		runs("db.start", "echo $PARAM_PROT"):                                                                              "PARAM_PROT is not set. Did you mean PARAM_PORT?",
 		runs("db.start", "#!/bin/bash\nf() { echo $OUTPUT_TOKN; }"):                                                       "line 2: OUTPUT_TOKN is not set. Did you mean OUTPUT_TOKEN?",
@@ -51,6 +52,9 @@ func TestLikelyMistakesDrawAWarning(t *testing.T) {
 func TestSoundTypesDrawNoWarning(t *testing.T) {
 	for _, edits := range []string{
 		runs("db.start", "#!/usr/bin/env bash\n[[ -n $PARAM_PORT ]]"),
+		runs("db.start", "\n    #!/bin/bash\n    [[ -n $PARAM_PORT ]]\n"),
+		runs("db.start", "\uFEFF#!/bin/bash\r\n[[ -n $PARAM_PORT ]]\r\n"),
+		runs("db.start", "  #!/usr/bin/perl\n  print $PARAM_X;\n"),
 		runs("db.start", "#!/usr/bin/python3\nprint('$PARAM_X [[')"),
 		runs("db.start", `grep '[[:space:]]' f; bash -c '[[ a ]]'; f() { local x=$((1 + 2)); export y=1; }; echo '$PARAM_X' # [[`),
 		runs("db.start", `echo ${PARAM_X:-} ${USE_X+a}; [ -z "${PARAM_Y-}" ] || echo $PARAM_Y; OUTPUT_DIR=1; read USE_IT; echo $OUTPUT_DIR $USE_IT`),

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"terraform-provider-concerto/internal/phrase"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -46,7 +47,7 @@ func cutMarker(line string) (marker string, words []string) {
 // parseHostKeys reads lines of .pub files, of ssh-keyscan and of known_hosts. It ignores their host names.
 func parseHostKeys(text string) listedKeys {
 	var listed listedKeys
-	for line := range strings.Lines(strings.TrimPrefix(text, byteOrderMark)) {
+	for line := range strings.Lines(strings.TrimPrefix(text, phrase.ByteOrderMark)) {
 		marker, words := cutMarker(line)
 		// A host name passes for the options of authorized_keys.
 		if key := parsePublicKey(strings.Join(words, " ")); key != nil {
@@ -67,7 +68,7 @@ func readKnownHosts(paths []string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("reading known hosts: %w", err)
 		}
-		all.WriteString(strings.TrimPrefix(string(content), byteOrderMark) + "\n")
+		all.WriteString(strings.TrimPrefix(string(content), phrase.ByteOrderMark) + "\n")
 	}
 	return all.String(), nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"terraform-provider-concerto/internal/phrase"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -37,7 +38,7 @@ func (m *Machine) newLogin(ctx context.Context, r *route) (*login, error) {
 	c := m.target.Credentials
 	l := &login{password: c.Password}
 	if c.Certificate != "" {
-		certificate, ok := parsePublicKey(strings.TrimPrefix(c.Certificate, byteOrderMark)).(*ssh.Certificate)
+		certificate, ok := parsePublicKey(strings.TrimPrefix(c.Certificate, phrase.ByteOrderMark)).(*ssh.Certificate)
 		if !ok {
 			return nil, fmt.Errorf("%w: certificate is not an OpenSSH certificate", ErrAuth)
 		}

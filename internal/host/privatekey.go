@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"terraform-provider-concerto/internal/phrase"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -28,7 +29,7 @@ func (p *Pool) parseKey(text, passphrase string) privateKey {
 func decodeKey(text, passphrase string) privateKey {
 	// A key in a heredoc is indented, and one from Windows has other line ends.
 	var clean []byte
-	for line := range strings.Lines(strings.TrimPrefix(text, byteOrderMark)) {
+	for line := range strings.Lines(strings.TrimPrefix(text, phrase.ByteOrderMark)) {
 		clean = append(clean, strings.TrimSpace(line)+"\n"...)
 	}
 	signer, err := ssh.ParsePrivateKey(clean)

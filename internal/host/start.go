@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // Larger files take a session of their own, since shells read slowly.
@@ -100,7 +101,7 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	}
 	space := l.space(a.Space)
 	dir := space + "/" + work
-	script := normalise(a.Script)
+	script := phrase.NormaliseScript(a.Script)
 	files := map[string]string{"script": script}
 	room, err := l.room(ctx, a)
 	if err != nil {

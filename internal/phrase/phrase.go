@@ -1,4 +1,4 @@
-// Package phrase keeps messages short when they are about many things.
+// Package phrase tidies text. It keeps messages short when they are about many things, and reads scripts as they were meant.
 package phrase
 
 import (

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
@@ -161,7 +160,7 @@ func (f *Fleet) Began(r *record.Record, instance string) bool {
 	}
 	st := f.sites[in.Host]
 	return st != nil && closed(st.surveyed) && !st.overruled && slices.ContainsFunc(st.unknown, func(id record.RunID) bool {
-		return id.Count > r.Runs[id.Name] && strings.HasPrefix(id.Action(), instance+".")
+		return id.Count > r.Runs[id.Name] && id.Instance() == instance
 	})
 }
 

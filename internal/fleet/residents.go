@@ -3,7 +3,6 @@ package fleet
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
@@ -84,9 +83,7 @@ func (r *residents) spent(earlier []string) []string {
 // unvouchedRuns leaves out the runs of instances whose assumption overrules them.
 func (r *residents) unvouchedRuns(runs []record.RunID) []record.RunID {
 	return slices.DeleteFunc(slices.Clone(runs), func(id record.RunID) bool {
-		// An instance's name may hold dots, and a transition's may not.
-		action := id.Action()
-		return r != nil && r.vouched[action[:max(0, strings.LastIndex(action, "."))]] != ""
+		return r != nil && r.vouched[id.Instance()] != ""
 	})
 }
 

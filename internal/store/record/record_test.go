@@ -143,3 +143,14 @@ func TestARespeltCollectionIsNoNewValue(t *testing.T) {
 		t.Errorf("actions would get %s", r.Text(next))
 	}
 }
+
+func TestARunNamesItsOwnInstance(t *testing.T) {
+	r, long := &Record{}, strings.Repeat("x", 100)
+	for _, instance := range []string{"web", "web.1", "web.start", long} {
+		for _, id := range []RunID{r.NextRun(instance, long, false), r.Settling(r.NextRun(instance, "start", true)), r.NextEviction(instance)} {
+			if got := id.Instance(); got != instance {
+				t.Errorf("%s is a run of %q, not of %q", id, instance, got)
+			}
+		}
+	}
+}

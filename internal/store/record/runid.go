@@ -67,6 +67,12 @@ func (id RunID) Action() string {
 	return name[:max(0, strings.LastIndex(name, "~"))]
 }
 
+// Instance names the instance that the run is of. Its name may hold dots, and a transition's may not.
+func (id RunID) Instance() string {
+	action := id.Action()
+	return action[:max(0, strings.LastIndex(action, "."))]
+}
+
 // ParseRunID reads what String wrote.
 func ParseRunID(text string) (RunID, bool) {
 	parts := strings.Split(text, "+")

@@ -51,6 +51,7 @@ linters:
           deny: *project
           allow:
             - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/queue
         planner:
           list-mode: lax
@@ -113,6 +114,14 @@ linters:
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/review
             - terraform-provider-concerto/internal/store/record
+        exchange:
+          list-mode: lax
+          files: ["**/internal/exchange/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/host
+            - terraform-provider-concerto/internal/store/record
         runner:
           list-mode: lax
           files: ["**/internal/runner/*.go", "!$test"]
@@ -121,6 +130,7 @@ linters:
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/exchange
             - terraform-provider-concerto/internal/host
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner

@@ -2,6 +2,7 @@ package assembly
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -48,11 +49,15 @@ type apply struct {
 	unrun     *planner.Plan
 	fleet     *fleet.Fleet
 	collected runner.Collection
+	// meeting is nil unless the assembly has exports or imports.
+	meeting *meeting
 	// sick and silent hold the members that its health gates have found so.
 	sick, silent map[string]bool
 	// log is nil until there is a first plan.
 	log      *report.Run
 	estimate time.Duration
+	// downtime is the estimate by port.
+	downtime map[string]time.Duration
 	// told is set once the failures among the collected actions have been reported.
 	told     bool
 	programs []string
@@ -93,13 +98,21 @@ func (a *apply) perform(ctx context.Context) (*State, diag.List) {
 	return a.close(ctx, diagnostics)
 }
 
-// open plans, to learn which machines are needed, and surveys them. It changes nothing.
+// open plans, to learn which machines are needed, and surveys them and the exchange. It runs nothing.
 func (a *apply) open(ctx context.Context) diag.List {
 	plan, diagnostics := a.plan(a.target, nil)
 	if diagnostics.Failed() {
 		return diagnostics
 	}
-	if diagnostics = append(diagnostics, a.beginReport(plan)...); diagnostics.Failed() {
+	learned, warnings := a.openExchange(ctx, plan)
+	if warnings.Failed() {
+		return warnings
+	} else if learned {
+		if plan, diagnostics = a.plan(a.target, nil); diagnostics.Failed() {
+			return diagnostics
+		}
+	}
+	if diagnostics = slices.Concat(warnings, a.beginReport(plan)); diagnostics.Failed() {
 		return diagnostics
 	}
 	a.first = plan
@@ -107,7 +120,10 @@ func (a *apply) open(ctx context.Context) diag.List {
 		Access: a.access(), Fingerprint: a.fingerprint, ForgetUnreachable: a.settings.ForgetUnreachable,
 		ResumedJournal: a.resumedJournal, Custody: a.dir.Custody, Note: a.log.Note,
 	}, a.record, plan)
-	return a.fleet.Preflight(ctx, a.record, plan, a.target)
+	if diagnostics = append(diagnostics, a.fleet.Preflight(ctx, a.record, plan, a.target)...); !diagnostics.Failed() {
+		a.mendExchange(ctx, plan)
+	}
+	return diagnostics
 }
 
 // collect waits for the actions that the record has as running, so that no run is planned on a guess.
@@ -154,6 +170,9 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		// The connections outlive a Ctrl-C by the moment that it takes to update the markers.
 		defer a.fleet.Close()
 	}
+	if a.meeting != nil {
+		defer a.meeting.host.Close()
+	}
 	var result runner.Result
 	switch {
 	case a.last != nil:
@@ -162,6 +181,8 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 			a.fleet.AwaitClaims(ctx)
 			diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
 		}
+		result.Finished = result.Finished && !diagnostics.Failed()
+		diagnostics = append(diagnostics, a.closeExchange(ctx, result)...)
 		if result.Finished = result.Finished && !diagnostics.Failed(); result.Finished {
 			a.record.Finish()
 		}

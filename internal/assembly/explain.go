@@ -24,6 +24,9 @@ const shownFailures, shownHalts = 10, 3
 func (a *apply) explain(plan *planner.Plan, config runner.Config, result runner.Result) diag.List {
 	engine, needs := config.Ledger.Engine, config.Needs
 	diagnostics := a.explainFailures(result.Failures)
+	for _, crossing := range result.Crossings[:min(len(result.Crossings), shownFailures)] {
+		diagnostics = append(diagnostics, a.explainCrossing(crossing)...)
+	}
 	if result.Finished {
 		return diagnostics
 	}

@@ -29,6 +29,11 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 			"An apply of assembly %q ended before Terraform had saved its result. "+
 				"What it did has been read from the work directory.", r.Name))
 	}
+	inform := func() diag.List { return nil }
+	if r.UsesExchange() && !s.settings.Unknown && !r.Superseded {
+		// What the exchange shows is seldom news. The encoding is then the same.
+		inform, changed = s.lookAtExchange(ctx, r.Record), true
+	}
 	if !s.settings.SkipChecks && !r.Superseded {
 		observed, more := s.check(ctx, r)
 		changed, diagnostics = changed || observed, append(diagnostics, more...)
@@ -36,7 +41,7 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 	if !s.settings.Unknown && !r.Superseded {
 		changed = health.Revisit(ctx, r.Record, s.access(), s.settings.SkipChecks) || changed
 	}
-	if ctx.Err() != nil {
+	if diagnostics = append(diagnostics, inform()...); ctx.Err() != nil {
 		return nil, diag.Fail("The refresh was interrupted", "Nothing was changed.")
 	}
 	if changed {

@@ -24,6 +24,8 @@ import (
 // plan makes a plan from the newest record, and refuses one that goes beyond what was approved.
 func (a *apply) plan(target *concerto.Target, gone map[string]bool) (*planner.Plan, diag.List) {
 	plan, diagnostics := preview.Approvable(a.record, target, a.keys(), planner.Options{Gone: gone, Sick: a.sick, Silent: a.silent})
+	// The plan has shown the warnings.
+	diagnostics = slices.DeleteFunc(diagnostics, func(d diag.Diagnostic) bool { return d.Kind == diag.Warning })
 	if plan == nil || a.approved == nil {
 		return plan, diagnostics
 	}
@@ -54,6 +56,11 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 	a.fleet.Approach(ctx, plan)
 	r := plan.Start
 	r.Serial, r.Open, r.Digest = a.fleet.Serial(), true, a.fingerprint.Digest
+	if a.meeting != nil {
+		// Until the closing sync, the files may be ahead of the record or behind it.
+		unsynced := *r.Exchange
+		unsynced.Stale, r.Exchange = true, &unsynced
+	}
 	// Plans go by a host's name, since its address may not be known yet.
 	plan.World.Machines = concerto.Machines(r.Hosts())
 	books, err := ledger.Open(plan)
@@ -78,6 +85,7 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 	}
 	config.Ledger, config.Open, config.Needs = books, a.fleet.Open, a.fleet.Needs(plan)
 	config.Journal, config.Report, config.Cancel = a.watchJournal(writer), a.log, a.cancelled
+	config.Exchange = runner.Exchange{Do: a.cross, Downtime: a.downtime, Returns: a.replaced}
 	config.Secrets, config.SkipChecks = a.settings.Secrets, a.settings.SkipChecks
 	config.Began = func(instance string) bool { return a.fleet.Began(r, instance) }
 	result := runner.Run(ctx, config)
@@ -106,6 +114,7 @@ func (a *apply) leave(ctx context.Context, result runner.Result) diag.List {
 	// Other applies write theirs first, because tidying removes receipts.
 	if a.operation == creating {
 		a.fleet.Leave(a.record, end)
+		a.endCreating(ctx)
 	} else {
 		defer a.fleet.Leave(a.record, end)
 	}
@@ -128,7 +137,8 @@ func journalFailure(err error) diag.List {
 
 // beginReport begins the report that all runs of an apply share. From then on `watch` and `cancel` find the apply.
 func (a *apply) beginReport(first *planner.Plan) diag.List {
-	planned := report.Chart(preview.Schedule(first, a.record.History()))
+	schedule := preview.Schedule(first, a.record.History())
+	planned := report.Chart(schedule)
 	log, err := report.Begin(report.Options{
 		WorkDir: string(a.dir), Assembly: a.target.Name, Operation: string(a.operation), Planned: planned,
 		Terminal: a.settings.Progress, ProgressFile: a.settings.ProgressFile, Logger: a.settings.Logger,
@@ -138,7 +148,7 @@ func (a *apply) beginReport(first *planner.Plan) diag.List {
 		return diag.Fail("The work directory cannot be written",
 			fmt.Sprintf("%v. Nothing new was run. Free some space, or set `work_dir`.", err))
 	}
-	a.log, a.estimate = log, planned.Total
+	a.log, a.estimate, a.downtime = log, planned.Total, schedule.Downtime()
 	return nil
 }
 

@@ -49,7 +49,7 @@ func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 func (a *apply) restore(ctx context.Context, setback planner.Setback) (returned []string, diagnostics diag.List) {
 	// An instance that fails on its way back may hold others up. They go on without it in the next round.
 	for more := true; more && a.maySettle(ctx); {
-		setback.Now, setback.Silent = a.record, a.silentMachines()
+		setback.Now, setback.Silent, setback.Barred = a.record, a.silentMachines(), a.barredStandIns(ctx)
 		plan, problems := planner.Settle(setback)
 		if problems != nil {
 			diagnostics = append(diagnostics, diag.Warn("The apply could not settle", problems[0].Detail)...)
@@ -60,7 +60,7 @@ func (a *apply) restore(ctx context.Context, setback planner.Setback) (returned 
 		before, silent := a.last, len(setback.Silent)
 		diagnostics = append(diagnostics, a.execute(ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
 		for _, c := range plan.Changes {
-			if c.Entry.Progress == nil && slices.Equal(c.Entry.Places, c.Goal) && len(c.Steps) > 0 {
+			if c.Entry.Progress == nil && slices.Equal(c.Entry.Places, c.Goal) && len(c.Steps) > 0 && !concerto.IsStandIn(c.Instance) {
 				returned = append(returned, c.Instance)
 			}
 		}

@@ -42,6 +42,8 @@ type world struct {
 	// pace gives the least time that an action takes. Only a virtual clock has time for much.
 	pace map[string]time.Duration
 	down map[string]bool
+	// shared holds the files of exchanges, by address and directory.
+	shared map[string]map[string]string
 }
 
 type receipt struct {
@@ -51,7 +53,7 @@ type receipt struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
-		t: t, markers: map[string]string{}, runs: map[string]*receipt{}, down: map[string]bool{}, seed: seed,
+		t: t, markers: map[string]string{}, runs: map[string]*receipt{}, down: map[string]bool{}, seed: seed, shared: map[string]map[string]string{},
 		script: func(host.Action, bool) host.Result { return host.Result{Outcome: host.Succeeded} },
 	}
 }
@@ -269,6 +271,42 @@ func (m fakeMachine) Check(_ context.Context, a host.Action) (host.Result, error
 		return host.Result{}, fmt.Errorf("%w: %s", host.ErrUnreachable, m.address)
 	}
 	return m.world.script(a, true), nil
+}
+
+// Share lets the process die between any two edits.
+func (m fakeMachine) Share(ctx context.Context, e host.Errand) (host.Listing, error) {
+	w, key := m.world, m.address+":"+e.Directory
+	if err := errors.Join(m.Probe(ctx), ctx.Err()); err != nil {
+		return host.Listing{}, err
+	}
+	found := host.Listing{Now: time.Now().Truncate(time.Second), Files: map[string]string{}, Refused: map[string]string{}}
+	for _, edit := range e.Edits {
+		err := m.do(func() error {
+			if w.shared[key] == nil {
+				w.shared[key] = map[string]string{}
+			}
+			if _, there := w.shared[key][edit.Name]; there && edit.New {
+				found.Refused[edit.Name] = "File exists"
+			} else if w.shared[key][edit.Name] = edit.Content; edit.Content == "" {
+				delete(w.shared[key], edit.Name)
+			}
+			return nil
+		})
+		if err != nil {
+			return host.Listing{}, err
+		}
+	}
+	m.travel("share", fmt.Sprint(e.Reads))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for name, content := range w.shared[key] {
+		for _, s := range e.Reads {
+			if slices.ContainsFunc(s.Patterns, func(pattern string) bool { matches, _ := filepath.Match(pattern, name); return matches }) {
+				found.Files[name] = content
+			}
+		}
+	}
+	return found, nil
 }
 
 func targetOf(t testing.TB, text string) *concerto.Target {

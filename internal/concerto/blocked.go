@@ -176,6 +176,9 @@ func (c *condition) String() string {
 		if p.kind == Claim {
 			return fmt.Sprintf("%s to give up the claim %q", n.name, p.name())
 		}
+		if IsExport(n.name) {
+			return n.name + " to close"
+		}
 		return fmt.Sprintf("%s to let go of its port %s", n.name, p.name())
 	case Done:
 		return fmt.Sprintf("%s.%s to finish", n.name, n.typ.Transitions[c.signal.index].Name)

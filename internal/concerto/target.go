@@ -16,7 +16,10 @@ type Target struct {
 	Instances   map[string]Instance
 	Groups      map[string]Group
 	MaxParallel int // 0: no cap
-	Unknown     Unknowns
+	// Exchange is nil if there is none. There are then no exports, and no connections to other assemblies.
+	Exchange *Exchange
+	Exports  map[string]Export
+	Unknown  Unknowns
 }
 
 // Unknowns says which parts of a target have no shape until apply. Unknown
@@ -77,7 +80,12 @@ type PortRef struct {
 	Port     string `json:"port"`
 }
 
-func (r PortRef) String() string { return r.Instance + "." + r.Port }
+func (r PortRef) String() string {
+	if IsStandIn(r.Instance) {
+		return r.Instance
+	}
+	return r.Instance + "." + r.Port
+}
 
 // Compare orders references by instance, then port.
 func (r PortRef) Compare(o PortRef) int {

@@ -52,6 +52,9 @@ func Advise(target *concerto.Target) diag.List {
 // offers holds, by use port, the data that the providers of a type's instances have. A port without any provider is missing.
 type offers map[string]map[string]bool
 
+// anyDatum stands for the data of another assembly's port, which the configuration does not name.
+const anyDatum = "*"
+
 func offersByType(target *concerto.Target) map[string]offers {
 	byType := map[string]offers{}
 	for _, in := range target.Instances {
@@ -64,11 +67,15 @@ func offersByType(target *concerto.Target) map[string]offers {
 		for port, c := range in.Connections {
 			for _, member := range c.Members {
 				provider := target.Types[target.Instances[member.Instance].Type]
-				if provider == nil {
+				if provider == nil && !concerto.IsImport(member.Instance) {
 					continue
 				}
 				if byType[in.Type][port] == nil {
 					byType[in.Type][port] = map[string]bool{"address": true}
+				}
+				if provider == nil {
+					byType[in.Type][port][anyDatum] = true
+					continue
 				}
 				for _, datum := range provider.Def.Provides[member.Port].Data {
 					byType[in.Type][port][datum] = true
@@ -122,7 +129,7 @@ func (a *adviser) aboutScripts(t *concerto.Type, offered offers) {
 			from, known := variables[read.name]
 			for port := range t.Def.Uses {
 				// Without a provider, whatever a script names of the port is set and empty.
-				if !known && offered[port] == nil && strings.HasPrefix(read.name, concerto.VariableName("USE_"+port+"_")) {
+				if !known && (offered[port] == nil || offered[port][anyDatum]) && strings.HasPrefix(read.name, concerto.VariableName("USE_"+port+"_")) {
 					from, known = source{port: port}, true
 				}
 			}

@@ -25,7 +25,9 @@ func Assembly(arguments Value, hash Hasher) (*concerto.Target, diag.List) {
 		nameNode.CheckName(name, true)
 	}
 	catalog, instances := ReadCatalog(required("types"), root("hosts")), required("instances")
+	catalog.assembly, catalog.hasExchange = name, !root("exchange").Absent()
 	target := catalog.ReadTarget(instances, hash)
+	catalog.readExchange(target, root("exchange"), root("exports"), instances)
 	catalog.ReadGroups(target, root("groups"), instances, root("hosts"))
 	catalog.readOperations(target, root("run"), instances, root("groups"))
 	target.Name = name
@@ -60,6 +62,9 @@ type Catalog struct {
 	unknownStates        []string
 	// unfinished lets instances lack a host and parameters.
 	unfinished bool
+	// assembly is the name of the assembly, if it is known. hasExchange allows connections to others.
+	assembly    string
+	hasExchange bool
 }
 
 // ReadCatalog reads types and hosts. Either may be absent.
@@ -95,11 +100,7 @@ func (c *Catalog) ReadTarget(instances Node, hash Hasher) *concerto.Target {
 	target := &concerto.Target{Types: c.Types(), Instances: map[string]concerto.Instance{}}
 	target.Unknown.Everything = instances.value.Kind == Unknown
 	if instances.AtMost(MaxInstances, "instances") {
-		r := instanceReader{
-			Catalog: c, target: target, hash: hash, all: instances.value,
-			typeOf: map[string]*typeInfo{}, movedTo: map[string]string{},
-		}
-		r.readAll(instances)
+		c.newInstanceReader(target, instances, hash).readAll(instances)
 	}
 	target.Unknown.HostStates = c.unknownStates
 	target.Hosts = maps.Clone(c.hosts)

@@ -43,6 +43,9 @@ func (r *instanceReader) readPortRef(n Node, user string) (concerto.PortRef, boo
 	if !given {
 		return concerto.PortRef{}, false
 	}
+	if concerto.IsImport(text) {
+		return r.readImport(n, text)
+	}
 	dot := strings.LastIndexByte(text, '.')
 	ref := concerto.PortRef{Instance: text[:max(dot, 0)], Port: text[dot+1:]}
 	provider := r.typeOf[ref.Instance]
@@ -72,6 +75,9 @@ func (r *instanceReader) checkDataVariables(n Node, t *typeInfo, connections map
 	for _, port := range t.nestedUses {
 		done := nameSet{"address": true}
 		for _, member := range connections[port].Members {
+			if concerto.IsImport(member.Instance) {
+				continue
+			}
 			for _, datum := range r.typeOf[member.Instance].def.Provides[member.Port].Data {
 				if !done[datum] {
 					done[datum] = true

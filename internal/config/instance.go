@@ -15,9 +15,14 @@ type instanceReader struct {
 	// typeOf has every instance. The type is partial where it could not be told.
 	typeOf  map[string]*typeInfo
 	movedTo map[string]string
+	imports nameSet
 }
 
-func (r *instanceReader) readAll(instances Node) {
+func (c *Catalog) newInstanceReader(target *concerto.Target, instances Node, hash Hasher) *instanceReader {
+	r := &instanceReader{
+		Catalog: c, target: target, hash: hash, all: instances.value,
+		typeOf: map[string]*typeInfo{}, movedTo: map[string]string{}, imports: nameSet{},
+	}
 	untold := &typeInfo{partial: true, shapeless: true}
 	for i, name := range instances.value.Keys {
 		if v := instances.value.Items[i]; v.Kind != Null {
@@ -27,6 +32,10 @@ func (r *instanceReader) readAll(instances Node) {
 			}
 		}
 	}
+	return r
+}
+
+func (r *instanceReader) readAll(instances Node) {
 	for name, n := range instances.Entries() {
 		n.CheckName(name, true)
 		var instance concerto.Instance

@@ -10,6 +10,8 @@ const (
 	MaxPorts      = 5_000
 	MaxParams     = 5_000
 	MaxNameLength = 100
+	// MaxImports counts the different ports of other assemblies that an assembly is connected to.
+	MaxExports, MaxImports = 1_000, 1_000
 	// MaxTextBytes keeps a variable under Linux's limit of 128 KiB.
 	MaxTextBytes = 120 << 10
 	// MaxFileBytes applies to file parameters, triggers and scripts.

@@ -38,6 +38,7 @@ type Machine interface {
 	Runs(ctx context.Context, space string) ([]string, error)
 	Prune(ctx context.Context, space string, ids []string, keep ...string) error
 	Clear(ctx context.Context, space string) error
+	Share(ctx context.Context, errand host.Errand) (host.Listing, error)
 }
 
 type sshPool struct{ *host.Pool }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -25,6 +26,9 @@ type residents struct {
 func residentsOf(plan *planner.Plan) map[string]*residents {
 	all := map[string]*residents{}
 	add := func(name string, in *record.Instance, change planner.Change) {
+		if concerto.IsStandIn(name) {
+			return
+		}
 		if all[in.Host] == nil {
 			all[in.Host] = &residents{vouched: map[string]string{}}
 		}

@@ -110,7 +110,7 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 			}
 			unreachable := hostErrs[i] != nil
 			changed, p.entry.Unreachable = changed || unreachable != p.entry.Unreachable, unreachable
-			if hostErrs[i] != nil || m.Doubt != "" && !p.halfRepaired {
+			if hostErrs[i] != nil || (m.Doubt != "" || p.steppedAside) && !p.halfRepaired {
 				continue
 			}
 			healthy, doubt := p.verdict()
@@ -168,7 +168,7 @@ func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, ke
 	var checks errgroup.Group
 	checks.SetLimit(runner.ChecksAtOnce)
 	for _, p := range round.byMachine[key] {
-		if p.halfRepaired = p.place != "" && p.repairedBy(round.record, visit.Repair); p.err == nil && !p.halfRepaired && visit.Doubt == "" {
+		if p.recognise(round.record, visit.Repair); p.err == nil && !p.halfRepaired && !p.steppedAside && visit.Doubt == "" {
 			checks.Go(func() error {
 				p.result, p.err = runner.RunCheck(ctx, visit.Machine, p.action)
 				return nil

@@ -21,25 +21,30 @@ type probe struct {
 	err             error
 	// halfRepaired is set when an apply that the state does not know has begun to repair it.
 	halfRepaired bool
+	// steppedAside is set when such an apply has taken it off its place for another assembly. Its check then proves nothing.
+	steppedAside bool
 }
 
-// repairedBy reports whether some runs include the start of this instance's repair.
-// The drift is then taken to last, so that the same plan comes out and collects them.
-func (p *probe) repairedBy(r *record.Record, runs []record.RunID) bool {
+// recognise looks for this instance among the runs of such an apply.
+func (p *probe) recognise(r *record.Record, runs []record.RunID) {
+	if p.place == "" || len(runs) == 0 {
+		return
+	}
 	ran := func(transition string, undo bool) bool {
-		name := r.NextRun(p.instance, transition, undo).Name
-		return len(runs) > 0 && slices.Contains(runs, record.RunID{Serial: runs[0].Serial, Name: name, Count: 1})
+		return slices.Contains(runs, record.RunID{Serial: runs[0].Serial, Name: r.NextRun(p.instance, transition, undo).Name, Count: 1})
 	}
 	t := r.TypeOf(p.entry)
-	if t.Def.Transitions[p.check.Undo].Run != "" {
-		return ran(p.check.Undo, true)
+	left := func(place string) bool {
+		return slices.ContainsFunc(t.Transitions, func(tr concerto.Transition) bool {
+			return tr.From == place && (place != p.place || tr.To[0] != place) && ran(tr.Name, false)
+		})
 	}
-	for name, tr := range t.Def.Transitions {
-		if tr.From == p.check.Fallback && ran(name, false) {
-			return true
-		}
+	// The drift is taken to last, so that the same plan comes out and collects the runs.
+	if p.steppedAside = r.Exchange != nil && left(p.place); t.Def.Transitions[p.check.Undo].Run != "" {
+		p.halfRepaired = ran(p.check.Undo, true)
+	} else {
+		p.halfRepaired = left(p.check.Fallback) && !p.steppedAside
 	}
-	return false
 }
 
 // verdict tells a service that is down from a check that could not look.

@@ -13,6 +13,7 @@ var (
 
 	library = source("prelude", "control") + "c_supervise=" + quote(source("prelude", "group", "supervise")) + "\n"
 	locking = source("locks")
+	sharing = source("shared")
 	hosting = source("stream", "account")
 	guest   = source("prelude", "group", "stream", "guest")
 )

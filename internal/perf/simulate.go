@@ -45,6 +45,11 @@ const none concerto.Action = -1
 // Name is "instance.transition".
 func (s Span) Name() string { return s.Instance + "." + s.Transition.Name }
 
+// Shows is false for a transition that has no script, takes no time and waits for nobody.
+func (s Span) Shows() bool {
+	return s.End > s.Start || s.Transition.Run != "" || concerto.IsStandIn(s.Instance)
+}
+
 // Outage is a time in which a provide port that was up at the start is down, and after which it is up again.
 type Outage struct {
 	Port       string
@@ -105,12 +110,11 @@ func (s *Schedule) noteOutage(o *Outages, port string, down bool) {
 	}
 }
 
-// CriticalPath lists the chain of actions that ends last. It leaves out
-// transitions that have no script and take no time.
+// CriticalPath lists the chain of actions that ends last, as far as they show.
 func (s *Schedule) CriticalPath() []string {
 	path := []string{}
 	for at := s.last; at != none; at = s.Spans[at].After {
-		if span := s.Spans[at]; span.End > span.Start || span.Transition.Run != "" {
+		if span := s.Spans[at]; span.Shows() {
 			path = append(path, span.Name())
 		}
 	}
@@ -145,7 +149,7 @@ func (o *Outages) Observe(event concerto.Event) (port string, down bool) {
 	if event.Kind != concerto.PortUp && event.Kind != concerto.PortDown {
 		return "", false
 	}
-	port = concerto.BaseName(o.engine.Name(event.Node)) + "." + o.engine.Type(event.Node).Ports[event.Port].Name
+	port = concerto.PortRef{Instance: concerto.BaseName(o.engine.Name(event.Node)), Port: o.engine.Type(event.Node).Ports[event.Port].Name}.String()
 	down = event.Kind == concerto.PortDown
 	if _, tracked := o.since[port]; !tracked {
 		if !down || event.Count > 0 {

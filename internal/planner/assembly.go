@@ -19,7 +19,7 @@ type assembly struct {
 	target *concerto.Target
 	// start is prior after every change that needs no action. It passes to the Plan, and finishRecord completes it.
 	start *record.Record
-	// instances is in name order, with a replaced instance before its successor.
+	// instances is in name order, with a replaced instance before its successor. The stand-ins come last.
 	instances []*instance
 	// byRank holds the same instances with providers before their users, as far as cycles allow.
 	byRank []*instance
@@ -135,7 +135,9 @@ func (in *instance) undoes() bool {
 	})
 }
 
-func (in *instance) portName(port int) string { return in.name + "." + in.typ.Ports[port].Name }
+func (in *instance) portName(port int) string {
+	return concerto.PortRef{Instance: in.name, Port: in.typ.Ports[port].Name}.String()
+}
 
 // epochOffset is the number of epochs of a port that come before those of the instance's way. It is 1 for a port that
 // comes up with the instance itself, and otherwise 0.

@@ -1,6 +1,6 @@
 package planner
 
-// decisions is all that one round of planning passes on to the next. It starts empty, and each entry departs from
+// decisions is all that one round of planning passes on to the next. It starts all but empty, and each entry departs from
 // what a stage would do if left alone. The repairer writes it, with the two exceptions that wayDecisions names.
 type decisions struct {
 	ways  wayDecisions
@@ -88,7 +88,6 @@ func newDecisions() *decisions {
 			timetables:    map[*usePort]*timetable{},
 			mustLeave:     map[*usePort]bool{},
 			lateArrivals:  map[*usePort]bool{},
-			forced:        map[*usePort]map[*providePort]bool{},
 			untimed:       map[*seat]bool{},
 			advanced:      map[*seat]int{},
 		},

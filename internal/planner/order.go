@@ -33,6 +33,8 @@ type ordering struct {
 	orphans []record.Orphan
 	// unprepared lists the instances that are still in service when their machine reboots.
 	unprepared []*instance
+	// closedFor names, by export, the instance whose change closes it.
+	closedFor map[*instance]string
 	// problems is set when a role is to pass on without evidence that it is free.
 	problems diag.List
 	// barred lists such takings by instances that are being removed. Those can settle for less.
@@ -91,6 +93,8 @@ const (
 	fallbackWait
 	// rebootWait puts a reboot between an instance's stepping aside and its return.
 	rebootWait
+	// exportWait keeps the users of a port in service until other assemblies have let go of it.
+	exportWait
 )
 
 // orderOrigin says why an order is in the program.
@@ -134,7 +138,7 @@ type orderBuilder struct {
 func orderInstances(a *assembly, w *ways, decided orderDecisions) *ordering {
 	b := &orderBuilder{ways: w, assembly: a, decided: decided, result: &ordering{
 		tied: make([]bool, a.useCount), readsEarly: make([]bool, a.useCount), uncertain: map[*instance]bool{},
-		undoFrees: map[*instance]bool{}, soaks: map[*instance]concerto.Checkpoint{},
+		undoFrees: map[*instance]bool{}, soaks: map[*instance]concerto.Checkpoint{}, closedFor: map[*instance]string{},
 	},
 		held: map[*instance][]int{}, waitsForTurn: map[*providePort]bool{}, ahead: map[string][]*providePort{},
 		turnsOn: map[string][]concerto.Point{}, gated: map[*providePort]bool{}, checkpointsOf: map[*instance]int{},
@@ -156,6 +160,7 @@ func orderInstances(a *assembly, w *ways, decided orderDecisions) *ordering {
 	}
 	b.orderReboots()
 	b.orderReturns()
+	b.orderExports()
 	b.orderDelays()
 	b.orderHandOvers()
 	for i := range w.rolls {

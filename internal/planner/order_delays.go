@@ -13,7 +13,11 @@ func (b *orderBuilder) orderDelays() {
 	for _, in := range b.assembly.byRank {
 		for _, port := range in.uses {
 			u := &b.uses[port.id]
-			if b.orderLateLeave(u); !u.activeAtStart() || in.removed() || b.decided.noDelay[u.usePort] {
+			_, ordered := b.result.closedFor[in]
+			if !ordered {
+				b.orderLateLeave(u)
+			}
+			if !u.activeAtStart() || in.removed() || b.decided.noDelay[u.usePort] {
 				continue
 			}
 			step, signals, kind := b.pause(u), []concerto.Point(nil), delay
@@ -22,7 +26,7 @@ func (b *orderBuilder) orderDelays() {
 			} else if step >= 0 && b.of(in).trace(u.port).firstEntry() > 0 {
 				signals = b.awaited(u)
 			}
-			if signals == nil {
+			if signals == nil && !ordered {
 				signals, kind = b.heldProviders(u, held), passedDelay
 			}
 			if step < 0 || signals == nil {

@@ -14,7 +14,7 @@ type Plan struct {
 	Start   *record.Record
 	World   *concerto.World
 	Program *concerto.Program
-	// Changes has an entry for each instance with a thread or an action in flight, in name order.
+	// Changes has an entry for each instance with a thread or an action in flight, in name order. Stand-ins come last.
 	Changes  []*Change
 	Warnings diag.List
 	// Uncertain lists the instances for which an unknown value was taken at its worst.
@@ -57,8 +57,9 @@ func (p *Plan) Behaviors() map[string][]string {
 	behaviors := map[string][]string{}
 	for _, c := range p.Changes {
 		for _, step := range c.Steps {
-			name := record.InstanceName(c.Instance)
-			behaviors[name] = append(behaviors[name], step.Behavior)
+			if name := record.InstanceName(c.Instance); !concerto.IsStandIn(name) {
+				behaviors[name] = append(behaviors[name], step.Behavior)
+			}
 		}
 	}
 	return behaviors
@@ -98,9 +99,16 @@ type Change struct {
 	Joins, Soaks bool
 	// UndoFrees is set when its undos must succeed, because a claim depends on them.
 	UndoFrees bool
+	// ClosedFor names the instance whose change closes an export.
+	ClosedFor string
 	Reasons   []string
 	// Follows is the change elsewhere that all its reasons go back to, if it has none of its own.
 	Follows string
+}
+
+// Runs reports whether one of its steps is a behavior.
+func (c *Change) Runs(behavior string) bool {
+	return slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Behavior == behavior })
 }
 
 type Step struct {
@@ -128,6 +136,7 @@ func newPlan(a *assembly, solved *solution) *Plan {
 			_, soaks := solved.order.soaks[in]
 			c.Verifies, c.UndoFrees = solved.ways.verifies(in), solved.order.undoFrees[in]
 			c.Soaks, c.Joins = soaks && c.Verifies, in.seat != nil && in.servesAtEnd()
+			c.ClosedFor = solved.order.closedFor[in]
 			plan.Changes = append(plan.Changes, c)
 		}
 		if !in.fixed {
@@ -142,7 +151,7 @@ func newPlan(a *assembly, solved *solution) *Plan {
 }
 
 func newChange(in *instance, w *way, why explanation) *Change {
-	lost, goes := lossesOf(in, w), in.removed() && (!in.entry.Forget || in.notes.lostMachine)
+	lost, goes := lossesOf(in, w), in.removed() && (!in.entry.Forget || in.notes.lostMachine) && !concerto.IsStandIn(in.name)
 	c := &Change{
 		Name: in.node, Instance: in.name, Entry: in.entry,
 		Added: in.added, Removed: in.removed(), Forgotten: in.forgotten,

@@ -120,6 +120,8 @@ func (found warningLines) aboutUse(u *usePlan, solved *solution) {
 		for member := range solved.decided.ways.forced[u.usePort] {
 			if solved.ways.mustStepAside(member.provider) {
 				why = "a reboot"
+			} else if concerto.IsImport(member.provider.name) {
+				why = "one change of their owner"
 			}
 		}
 		found.add("A group goes down beyond its cap", fmt.Sprintf(

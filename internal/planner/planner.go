@@ -64,6 +64,7 @@ type solution struct {
 // starts again from them.
 func solve(a *assembly) (*solution, diag.List) {
 	world, decided, finder := newWorld(a), newDecisions(), newFinder()
+	decided.ways.forced = askedTogether(a)
 	chooser, uncertain := newChooser(a, finder, &decided.ways), map[*instance]bool{}
 	for round := 0; ; round++ {
 		ways, failed := chooser.chooseWays()

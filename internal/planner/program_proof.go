@@ -17,7 +17,7 @@ type world struct {
 
 func newWorld(a *assembly) *world {
 	w := &world{World: &concerto.World{
-		Types: a.target.Types, Newcomers: map[string]concerto.Node{},
+		Types: map[string]*concerto.Type{}, Newcomers: map[string]concerto.Node{},
 		Nodes:    make([]concerto.Node, 0, len(a.start.Instances)),
 		HostCaps: map[string]int{}, MaxParallel: a.start.MaxParallel,
 	}}
@@ -46,7 +46,7 @@ func newWorld(a *assembly) *world {
 			n.Connections[u.name()] = refs
 		}
 		if in.added {
-			w.Newcomers[in.node] = n
+			w.Newcomers[in.node], w.Types[in.typ.Name] = n, in.typ
 		} else {
 			w.Nodes, w.instances = append(w.Nodes, n), append(w.instances, in)
 		}

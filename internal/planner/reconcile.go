@@ -25,6 +25,9 @@ type reconciler struct {
 	request request
 	// current finds an instance of the target. former finds one of the record, by its name after any renaming.
 	current, former map[string]*instance
+	// standIns holds those that the target needs. published counts the bytes of the exports so far.
+	standIns  map[string]concerto.Instance
+	published int
 	// machines says which hosts of the target are one machine.
 	machines map[string]string
 	// lostHosts lists the hosts of the target that are lost.
@@ -43,7 +46,7 @@ func newReconciler(req request) *reconciler {
 			prior: req.prior, target: req.target, start: req.prior.Clone(),
 			machineKeys: map[string]string{}, goals: map[string][]string{}, renamedFrom: map[string]string{},
 		},
-		request: req,
+		request: req, standIns: standInsOf(req.target),
 		current: make(map[string]*instance, len(req.target.Instances)),
 		former:  make(map[string]*instance, len(req.prior.Instances)),
 		retired: map[string]string{}, kinships: map[[2]*concerto.Type]kinship{},
@@ -62,9 +65,14 @@ func reconcile(req request) (*assembly, diag.List) {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(r.start.Instances)), maps.Keys(r.target.Instances))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		r.reconcileInstance(name)
+		if !concerto.IsStandIn(name) {
+			r.reconcileInstance(name)
+		}
 	}
-	if r.checkAssumptions(); r.problems != nil {
+	if r.checkAssumptions(); r.problems == nil {
+		r.reconcileExchange()
+	}
+	if r.problems != nil {
 		return r.assembly, r.problems
 	}
 	for _, in := range r.instances {

@@ -13,6 +13,7 @@ type remedy func(wait) bool
 func (r *repairer) applyRemedy(d deadlock) bool {
 	remedies := []remedy{
 		r.drop(lateLeave),
+		r.drop(exportWait),
 		r.drop(lateAside),
 		r.drop(trafficWait),
 		r.drop(founderWait),

@@ -21,6 +21,8 @@ type Setback struct {
 	Silent map[string]bool
 	// Sick holds the members whose check has failed at a health gate.
 	Sick map[string]bool
+	// Barred holds the stand-ins whose move would fail or wait.
+	Barred map[string]bool
 }
 
 // Settle plans the least that restores service after a failure. Each instance that only stepped aside goes back to
@@ -137,12 +139,20 @@ func (st *settler) noteUses(e *record.Instance, inTurns bool) {
 	}
 }
 
+// wanted finds an instance of the target, or a stand-in that it needs.
+func (st *settler) wanted(name string) (want concerto.Instance, found bool) {
+	if want, found = st.standIns[name]; !found {
+		want, found = st.Target.Instances[name]
+	}
+	return want, found
+}
+
 // candidate describes an instance that has no fault, and no change of its own half made. Otherwise it returns nil.
 func (st *settler) candidate(name string) *instance {
 	e := st.start.Instances[name].Clone()
-	want, wanted := st.Target.Instances[name]
+	want, wanted := st.wanted(name)
 	state := st.start.Serving(e)
-	if !wanted || state == nil || e.FirstDeployment || st.Leaving[name] || st.Silent[e.Host] || e.Unreachable ||
+	if !wanted || st.Barred[name] || state == nil || e.FirstDeployment || st.Leaving[name] || st.Silent[e.Host] || e.Unreachable ||
 		st.start.Machines[e.Host].State != concerto.HostUp || e.Progress.Has(record.Failed) ||
 		e.Progress.Has(record.Running) {
 		return nil

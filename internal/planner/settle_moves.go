@@ -59,7 +59,8 @@ func (st *settler) providers(in *instance, port string) (wanted, previous []conc
 			previous = append(previous, read.PortRef)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(st.Target.Instances[in.name].Connections[port].Members),
+	want, _ := st.wanted(in.name)
+	return slices.DeleteFunc(slices.Clone(want.Connections[port].Members),
 		func(ref concerto.PortRef) bool {
 			provider := st.start.Instances[ref.Instance]
 			return provider != nil && st.start.IsLost(provider)
@@ -159,7 +160,8 @@ func (st *settler) connect(m *move, in *instance, port int, regroup bool) {
 		return count > 0 && len(all)-count <= use.MaxUnavailable
 	}
 	connection := concerto.Connection{Members: previous, Group: use.Group, MaxUnavailable: use.MaxUnavailable}
-	configured, connected := st.Target.Instances[in.name].Connections[name]
+	want, _ := st.wanted(in.name)
+	configured, connected := want.Connections[name]
 	switch {
 	case in.start.Active[port] && (in.resume == nil || in.resume.To.Active[port]):
 		serving := slices.Concat(up(wanted), up(previous))

@@ -59,6 +59,7 @@ func (w *ways) planUse(port *usePort, decided *wayDecisions) usePlan {
 		}
 		u.leaving = decided.mustLeave[port] || len(forced) > 0 || !u.turns.bridged
 	}
+	u.leaving = u.leaving || port.rewired()
 	u.turns.drainsSick = u.turns.drainsSick && !decided.mustLeave[port]
 	u.change = w.findChange(port)
 	u.drains = u.canDrain() && (u.turns.inView > 0 || u.turns.drainsSick || u.lateArrivals && w.losesMember(port))

@@ -26,7 +26,7 @@ func Destroy(prior *record.Record) diag.List {
 	}
 	estimate, _ := Estimate(plan, prior.History())
 	title := fmt.Sprintf("Assembly %s: destroyed in about %s", prior.Name, duration(estimate.EstimatedSeconds))
-	return append(diag.Warn(title, summarise(plan, estimate)), plan.Warnings...)
+	return slices.Concat(diagnostics, diag.Warn(title, summarise(plan, estimate)), plan.Warnings)
 }
 
 // Protected lists the instances that a target protects, under their former names too.

@@ -13,6 +13,8 @@ import (
 type guesser struct {
 	history *record.History
 	entries map[string]*record.Instance
+	// waits holds what the stand-ins wait for.
+	waits map[string]wait
 	// unknown counts the actions with neither a measurement nor an estimate.
 	unknown int
 	// spread is set once some action's shortest and longest durations differ.
@@ -20,9 +22,11 @@ type guesser struct {
 }
 
 func newGuesser(plan *planner.Plan, history *record.History) *guesser {
-	g := &guesser{history: history, entries: make(map[string]*record.Instance, len(plan.Changes))}
+	g := &guesser{history: history, entries: make(map[string]*record.Instance, len(plan.Changes)), waits: map[string]wait{}}
 	for _, c := range plan.Changes {
-		g.entries[c.Name] = c.Entry
+		if g.entries[c.Name] = c.Entry; concerto.IsStandIn(c.Name) {
+			g.waits[c.Name] = waitOf(plan, c)
+		}
 	}
 	return g
 }
@@ -32,6 +36,10 @@ func (g *guesser) simulate(plan *planner.Plan, pick func(record.Guess) time.Dura
 	// The planner has loaded this very program, so it loads again.
 	schedule, _ := perf.Simulate(plan.World, plan.Program, func(name string, t *concerto.Type, tr *concerto.Transition) time.Duration {
 		guess := g.history.Guess(g.entries[name], t, tr)
+		if w := g.waits[name]; w.transition == tr.Name {
+			limit := plan.Start.Exchange.Wait
+			guess = record.Guess{Likely: min(w.likely, limit), Longest: limit}
+		}
 		if !guess.Known && tr.Run != "" {
 			g.unknown++
 		}

@@ -105,7 +105,10 @@ func (k Keys) checkSharedSecrets(plan *planner.Plan, target *concerto.Target) di
 		connections := target.Instances[c.Instance].Connections
 		for _, port := range slices.Sorted(maps.Keys(connections)) {
 			for _, member := range connections[port].Members {
-				provider := target.Instances[member.Instance]
+				provider, local := target.Instances[member.Instance]
+				if !local {
+					continue
+				}
 				for _, name := range target.Types[provider.Type].Def.Provides[member.Port].Data {
 					if k.lacks(provider.Params[name]) {
 						return diag.Fail("Unknown secret", fmt.Sprintf(

@@ -58,7 +58,7 @@ func Approvable(prior *record.Record, target *concerto.Target, keys Keys, option
 		return nil, blameUnknowns(problems, planner.Uncertainties(prior, target))
 	}
 	plan.Start.MarkSensitive(nil)
-	return plan, slices.Concat(checkProtection(plan), keys.check(plan, target))
+	return plan, slices.Concat(checkProtection(plan), checkLeases(prior, plan), keys.check(plan, target))
 }
 
 // Change previews a create or an update.
@@ -102,7 +102,7 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	if summary != "" {
 		diagnostics = append(diagnostics, diag.Warn(title, summary)...)
 	}
-	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfMissedMoves(plan, target), warnOfRenaming(prior, target))
+	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfMissedMoves(plan, target), warnOfRenaming(prior, target), warnOfStaleFiles(prior))
 }
 
 // warnOfMissedMoves catches a typo in `moved_from`. A name that matches nothing is

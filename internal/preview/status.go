@@ -31,7 +31,7 @@ type Outputs struct {
 func StatusOf(r *record.Record) map[string]Status {
 	statuses := make(map[string]Status, len(r.Instances))
 	for name, in := range r.Instances {
-		if record.IsOwed(name) {
+		if record.IsOwed(name) || concerto.IsStandIn(name) {
 			continue
 		}
 		status := Status{Places: r.Whereabouts(in), Condition: conditionOf(r, in)}

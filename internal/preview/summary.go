@@ -54,6 +54,7 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 	}
 	section("Changes:", changeLines(others))
 	section("Rolls:", RollLines(plan))
+	section("Waits for other assemblies:", WaitLines(plan))
 	section("Recorded without an action:", restatedLines(plan))
 	var timing []string
 	if path := estimate.CriticalPath; len(path) > 8 {
@@ -65,7 +66,11 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 		timing = append(timing, "downtime: "+phrase.Names(down, 4))
 	}
 	if estimate.MinSeconds != estimate.MaxSeconds {
-		timing = append(timing, fmt.Sprintf("by past runs: %s to %s", duration(estimate.MinSeconds), duration(estimate.MaxSeconds)))
+		basis := "past runs"
+		if len(WaitLines(plan)) > 0 {
+			basis = "past runs and the waits"
+		}
+		timing = append(timing, fmt.Sprintf("by %s: %s to %s", basis, duration(estimate.MinSeconds), duration(estimate.MaxSeconds)))
 	}
 	if estimate.Unestimated > 0 {
 		timing = append(timing, phrase.Count(estimate.Unestimated, "action")+" with neither an estimate nor a measurement, counted as 0s")

@@ -39,7 +39,7 @@ func judgeUnknownShape(prior *record.Record, target *concerto.Target) diag.List 
 	}
 	var atRisk, protected []string
 	for _, name := range slices.Sorted(maps.Keys(prior.Instances)) {
-		if in := prior.Instances[name]; !kept[name] && (!in.Forget || slices.Contains(target.Unknown.Instances, name)) {
+		if in := prior.Instances[name]; !kept[name] && !concerto.IsStandIn(name) && (!in.Forget || slices.Contains(target.Unknown.Instances, name)) {
 			atRisk = append(atRisk, name)
 			if in.Protect {
 				protected = append(protected, name)

@@ -72,6 +72,12 @@ var assemblySchema = schema.Schema{
 		"instances": schema.DynamicAttribute{Required: true, MarkdownDescription: "Instances by name."},
 		"hosts":     schema.DynamicAttribute{Optional: true, MarkdownDescription: "SSH hosts by name."},
 		"groups":    schema.DynamicAttribute{Optional: true, MarkdownDescription: "By name, the sets of instances that change in turns."},
+		"exchange": schema.DynamicAttribute{
+			Optional: true, MarkdownDescription: "Where this assembly meets those of other states: `host`, `directory`, `wait`.",
+		},
+		"exports": schema.DynamicAttribute{
+			Optional: true, MarkdownDescription: "By name, the ports that other assemblies may use: `port`, `when_used`.",
+		},
 		"max_parallel_actions": schema.Int64Attribute{
 			Optional:            true,
 			MarkdownDescription: "How many actions may run at once in the whole assembly. Default: no cap.",

@@ -91,6 +91,9 @@ func (c *Change) write(b *strings.Builder, rows int) {
 	for _, line := range phrase.Lines(c.rolls, 1+rows/4) {
 		item("Rolls", escape(line))
 	}
+	for _, line := range phrase.Lines(c.waits, 1+rows/4) {
+		item("Waits", escape(line))
+	}
 	for _, line := range phrase.Lines(c.caveats, 1+rows/4) {
 		item("Note", escape(line))
 	}

@@ -34,10 +34,10 @@ type Change struct {
 	Program  string
 
 	// verb is empty if nothing changes.
-	verb                                    string
-	total                                   time.Duration
-	tornDown, destructive, requested, rolls []string
-	downtime                                map[string]float64
+	verb                                           string
+	total                                          time.Duration
+	tornDown, destructive, requested, rolls, waits []string
+	downtime                                       map[string]float64
 	// caveats says where the steps may not be those of the apply, and what the plan warns of.
 	caveats []string
 	// ran is what `plan.behaviors` says, if it is the same plan.
@@ -128,8 +128,7 @@ func (c *Change) add(prior *record.Record, target *concerto.Target) {
 		reasons[change.Name] = cmp.Or(strings.Join(change.Reasons[:min(2, len(change.Reasons))], "; "), "it replaces the old one")
 	}
 	for _, span := range schedule.Spans {
-		// A transition without a script or a duration passes unnoticed.
-		if span.Transition.Run != "" || span.End > span.Start {
+		if span.Shows() {
 			c.Steps = append(c.Steps, Step{
 				Assembly: c.Assembly, Instance: record.InstanceName(concerto.BaseName(span.Instance)), Transition: span.Transition.Name,
 				Host: record.HostName(span.Host), StartSeconds: preview.Seconds(c.total + span.Start), Seconds: preview.Seconds(span.End - span.Start),
@@ -142,6 +141,7 @@ func (c *Change) add(prior *record.Record, target *concerto.Target) {
 	}
 	maps.Copy(c.downtime, estimate.DowntimeSeconds)
 	c.total, c.Program, c.ran, c.rolls = c.total+schedule.Total, c.Program+estimate.Program, estimate.Behaviors, preview.RollLines(plan)
+	c.waits = append(c.waits, preview.WaitLines(plan)...)
 	c.tornDown, c.destructive = union(c.tornDown, estimate.TornDown), union(c.destructive, estimate.Destructive)
 }
 

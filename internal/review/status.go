@@ -9,13 +9,14 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// Status writes a table of the instances of a state, or of the refreshed state that a plan holds. It returns those that
+// Status writes tables of the instances, the exports and the leases of a state, or of the refreshed state that a plan holds. It returns the instances that
 // are neither ok nor drained. An empty assembly stands for all.
 func Status(input io.Reader, assembly string, out io.Writer) (unwell []string, err error) {
 	document, err := readJSON(input)
@@ -30,8 +31,8 @@ func Status(input io.Reader, assembly string, out io.Writer) (unwell []string, e
 	if len(assemblies) == 0 {
 		return nil, fmt.Errorf("%w has no %s that has been applied", ErrInput, cmp.Or(assembly, assemblyType))
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ASSEMBLY\tINSTANCE\tHOST\tPLACES\tCONDITION")
+	instances := table{{"ASSEMBLY", "INSTANCE", "HOST", "PLACES", "CONDITION"}}
+	exports, leases := table{{"ASSEMBLY", "EXPORT", "PORT", "STATE", "WHEN USED", "HOLDERS"}}, table{{"ASSEMBLY", "LEASE", "PROVIDER", "STATE", "USERS"}}
 	for _, values := range assemblies {
 		r, err := record.Decode(values.Get("record").Text)
 		if err != nil {
@@ -51,14 +52,77 @@ func Status(input io.Reader, assembly string, out io.Writer) (unwell []string, e
 			if s.Condition != "ok" && s.Condition != "drained" {
 				unwell = append(unwell, name)
 			}
-			cells := []string{r.Name, name, host, strings.Join(s.Places, ","), s.Condition}
-			for i, cell := range cells {
-				cells[i] = report.Plain(cell)
-			}
-			fmt.Fprintln(table, strings.Join(cells, "\t"))
+			instances = append(instances, []string{r.Name, name, host, strings.Join(s.Places, ","), s.Condition})
+		}
+		exports, leases = append(exports, exportRows(r)...), append(leases, leaseRows(r)...)
+	}
+	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	instances.write(columns)
+	for _, more := range []table{exports, leases} {
+		if len(more) > 1 {
+			fmt.Fprintln(columns)
+			more.write(columns)
 		}
 	}
-	return unwell, table.Flush()
+	return unwell, columns.Flush()
+}
+
+// table has its headings in the first row.
+type table [][]string
+
+func (t table) write(out io.Writer) {
+	for _, cells := range t {
+		for i, cell := range cells {
+			cells[i] = report.Plain(cell)
+		}
+		fmt.Fprintln(out, strings.Join(cells, "\t"))
+	}
+}
+
+func exportRows(r *record.Record) (rows table) {
+	for name, in := range r.StandIns() {
+		export, isExport := concerto.ExportOf(name)
+		if !isExport {
+			continue
+		}
+		port, state, holders := "-", record.Down, "none"
+		if members := in.Uses[concerto.StandInPort].Members; len(members) > 0 {
+			port = members[0].String()
+		}
+		if behind, serves := r.Exported(in); serves {
+			port, state = behind.String(), record.Up
+		}
+		if held := r.Holders[export]; len(held) > 0 {
+			names := make([]string, len(held))
+			for i, h := range held {
+				names[i] = h.String()
+			}
+			holders = strings.Join(names, ", ")
+		}
+		rows = append(rows, []string{r.Name, export, port, string(state), string(in.WhenUsed), holders})
+	}
+	return rows
+}
+
+func leaseRows(r *record.Record) (rows table) {
+	if r.Exchange == nil {
+		return nil
+	}
+	users := r.Importers()
+	for name, in := range r.StandIns() {
+		if !concerto.IsImport(name) {
+			continue
+		}
+		provider, _, _ := strings.Cut(name, "/")
+		state := string(in.Imported().Standing)
+		if in.IsAt(concerto.Free) {
+			state = "not held"
+		} else if in.Imported().Request != nil {
+			state = "asked to leave"
+		}
+		rows = append(rows, []string{r.Name, name, provider, state, strings.Join(users[name], ",")})
+	}
+	return rows
 }
 
 func assembliesIn(module config.Value) (found []config.Value) {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -78,7 +79,7 @@ func assemble(
 		a.Env[outputPrefix+concerto.VariableName(name)] = value
 	}
 	for port, read := range inputs.Reads {
-		addProviders(&a, usePrefix+concerto.VariableName(port), read, text)
+		addProviders(&a, usePrefix+concerto.VariableName(port), withoutIntruders(def, port, read), text)
 	}
 	addGroup(&a, r, instance, in, text)
 	for variable := range a.Env {
@@ -115,6 +116,25 @@ func sensitiveTo(r *record.Record, in *record.Instance) []string {
 
 func hostLocks(locks []string) []string {
 	return slices.DeleteFunc(slices.Clone(locks), concerto.SpansAssembly)
+}
+
+// withoutIntruders drops the data of another assembly that would take a variable of another port, as "admin" of db would
+// that of db_admin. For the assembly's own ports, the configuration has been checked.
+func withoutIntruders(def concerto.Definition, port string, read []record.Binding) []record.Binding {
+	if !slices.ContainsFunc(read, func(b record.Binding) bool { return concerto.IsImport(b.Instance) }) {
+		return read
+	}
+	read = slices.Clone(read)
+	for i := range read {
+		read[i].Data = maps.Clone(read[i].Data)
+		for other := range def.Uses {
+			maps.DeleteFunc(read[i].Data, func(name string, _ record.Value) bool {
+				return concerto.IsImport(read[i].Instance) && len(other) > len(port) &&
+					strings.HasPrefix(concerto.VariableName(port+"_"+name+"_"), concerto.VariableName(other+"_"))
+			})
+		}
+	}
+	return read
 }
 
 func dataNames(read []record.Binding) []string {

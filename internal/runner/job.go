@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/ledger"
@@ -41,7 +42,7 @@ type attempt struct {
 func (j *job) path() []string {
 	var names []string
 	for ; j != nil; j = j.after {
-		if j.Transition.Run != "" {
+		if j.Transition.Run != "" || concerto.IsStandIn(j.Instance) {
 			names = append(names, j.Instance+"."+j.Transition.Name)
 		}
 	}
@@ -65,6 +66,8 @@ func (r *run) start(j *job) {
 		}
 	}
 	switch {
+	case concerto.IsStandIn(j.Instance):
+		r.dueMoves = append(r.dueMoves, move{j, r.Ledger.Venture(j.Task)})
 	case j.Transition.Run == "":
 		r.pass(j)
 	case !admit(j.Entry.Host):

@@ -61,10 +61,11 @@ type Config struct {
 	// Open blocks until a machine, named by its key in the record, is ready.
 	Open func(ctx context.Context, key string) (Access, error)
 	// Needs lists, by instance, machines besides its own that must be ready before it does anything.
-	Needs   map[string][]string
-	Journal Journal
-	Report  *report.Run
-	Secrets map[string]string
+	Needs    map[string][]string
+	Journal  Journal
+	Exchange Exchange
+	Report   *report.Run
+	Secrets  map[string]string
 	// SkipChecks lets every check pass without running it.
 	SkipChecks bool
 	// Settles gives the runs the ids of settling.
@@ -83,8 +84,9 @@ type Result struct {
 	// Finished is set when the whole program ran.
 	Finished bool
 	// Actions counts the scripts that ran to their end in this run, retries and undos included.
-	Actions  int
-	Failures []Failure
+	Actions   int
+	Failures  []Failure
+	Crossings []Crossing
 	// Halts lists the health gates that stayed shut. Unwell holds the members that any gate found sick or silent.
 	Halts  []Halt
 	Unwell map[string]Failure
@@ -136,8 +138,14 @@ type run struct {
 	// due holds the attempts that start once the journal has them.
 	due     []*attempt
 	running map[*attempt]bool
-	locks   assemblyLocks
-	entry   journal.Entry
+	// dueMoves and moving are the same for stand-ins. waits ends their waits, also on `cancel`.
+	dueMoves  []move
+	moving    int
+	waits     context.Context
+	endWaits  context.CancelFunc
+	importers map[string][]string
+	locks     assemblyLocks
+	entry     journal.Entry
 	// inspectors is keyed by the index of the pool.
 	inspectors map[int]*inspector
 	// batches holds the announcements that are still to be made, and broken the checks that could not look.
@@ -174,6 +182,7 @@ func Run(ctx context.Context, config Config) Result {
 		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.Pools), broken: map[[2]string]bool{},
 		undoing: map[[2]string][]func(){},
 	}
+	r.waits, r.endWaits = context.WithCancel(ctx)
 	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
 	r.Unreachable, r.Unwell = map[string]error{}, map[string]Failure{}
 	// Waits are reported a while after something has happened, so a long action costs no CPU.
@@ -275,12 +284,23 @@ func (r *run) commit() bool {
 			r.launch(a)
 		}
 	}
-	r.due = nil
+	for _, m := range r.dueMoves {
+		if r.stopping() {
+			m.retract()
+			r.withdraw(m.job)
+		} else {
+			r.launchMove(m)
+		}
+	}
+	r.due, r.dueMoves = nil, nil
+	if r.stopping() {
+		r.endWaits()
+	}
 	if r.ctx.Err() != nil {
 		return false
 	}
 	// Once stopping, only actions are worth waiting for: not connections, nor retry delays.
-	return len(r.running) > 0 || r.owed > 0 && !r.stopping()
+	return len(r.running)+r.moving > 0 || r.owed > 0 && !r.stopping()
 }
 
 func (r *run) cancel() {

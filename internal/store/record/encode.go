@@ -38,7 +38,7 @@ func (r *Record) SameContent(o *Record) bool {
 	content := func(r *Record) []byte {
 		text, _ := json.Marshal(Record{ // plain data cannot fail
 			Name: r.Name, MaxParallel: r.MaxParallel, Machines: r.Machines, Instances: r.Instances, Orphans: r.Orphans,
-			Groups: r.Groups,
+			Groups: r.Groups, Exchange: r.Exchange,
 		})
 		return text
 	}

@@ -94,8 +94,10 @@ func (r *Record) Hosts() map[string]concerto.Host {
 // Inhabited holds the keys of the machines that have an instance.
 func (r *Record) Inhabited() map[string]bool {
 	keys := map[string]bool{}
-	for _, in := range r.Instances {
-		keys[in.Host] = true
+	for name, in := range r.Instances {
+		if !concerto.IsStandIn(name) {
+			keys[in.Host] = true
+		}
 	}
 	return keys
 }

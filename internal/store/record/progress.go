@@ -160,6 +160,9 @@ func (r *Record) Address(in *Instance) string {
 
 // Offer is what users of a provide port would read now.
 func (r *Record) Offer(ref concerto.PortRef, in *Instance) Binding {
+	if concerto.IsImport(ref.Instance) {
+		return r.bindImport(ref, in)
+	}
 	return r.bind(ref, in, r.TypeOf(in).Def.Provides[ref.Port].Data)
 }
 
@@ -207,6 +210,9 @@ func (r *Record) Finish() {
 	r.Open, r.Creating, r.Runs = false, false, map[string]int{}
 	for _, in := range r.Instances {
 		in.Vouched = false
+	}
+	if r.Exchange != nil && r.Exchange.Leaving {
+		r.Exchange, r.Holders = nil, nil
 	}
 	r.EndOperations()
 	r.finishGroups()

@@ -45,6 +45,11 @@ type Record struct {
 	// Vacated lists the machines whose last instance has gone, and that still hold the assembly's files.
 	Vacated []Vacancy `json:"vacated,omitempty"`
 
+	// Exchange is nil if there is none. Holders lists, by export, the leases that were last seen there. It is replaced,
+	// never written.
+	Exchange *Exchange           `json:"exchange,omitempty"`
+	Holders  map[string][]Holder `json:"holders,omitempty"`
+
 	// Types and Blobs are keyed by a digest, so each is stored once.
 	Types     map[string]StoredType `json:"types,omitempty"`
 	Blobs     map[string]string     `json:"blobs,omitempty"`
@@ -120,6 +125,10 @@ type Instance struct {
 	Seals map[string]string `json:"seals,omitempty"`
 
 	Membership
+
+	// Import and WhenUsed are for the stand-ins of an import and of an export.
+	Import   *Import           `json:"import,omitempty"`
+	WhenUsed concerto.WhenUsed `json:"when_used,omitempty"`
 
 	// copies names the outputs that hold a sensitive value without being declared so. MarkSensitive finds them.
 	copies []string

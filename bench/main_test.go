@@ -28,6 +28,9 @@ var (
 	shrink  = flag.Int("shrink", 1, "divide sizes and durations by this, for a quick trial that judges no goal")
 )
 
+// roundTrip is the delay of the rows that have one.
+const roundTrip = 50 * time.Millisecond
+
 func cli() tftest.CLI { return tftest.CLI(*cliName) }
 
 func shrunk(n int) int { return max(n / *shrink, 2) }

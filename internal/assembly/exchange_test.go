@@ -139,6 +139,8 @@ func (tm *team) target() *concerto.Target {
 		"web": {`+common+`, "transitions": {`+lifeCycle+`}, "uses": {"db": {"during": ["start", "running", "stop"]}}},
 		"lb": {`+common+`, "transitions": {`+lifeCycle+`, "reload": {"from": "running", "to": "running", "run": "x"}},
 			"uses": {"db": {"during": ["start", "running", "stop"], "applied_by": ["reload"]}}},
+		"stuck": {"initial": "stopped", "transitions": {"start": {"from": "stopped", "to": "running", "behavior": "deploy", "run": "x"}},
+			"uses": {"db": {"during": ["start", "running"]}}},
 		"job": {"initial": "new", "transitions": {"migrate": {"from": "new", "to": "done", "behavior": "deploy", "run": "x"}},
 			"uses": {"db": {"during": ["migrate"]}}}}}`, tm.name, tm.exchange, tm.exports, strings.Join(instances, ","), tm))
 }
@@ -289,6 +291,40 @@ func TestARequestEndsAfterWait(t *testing.T) {
 		shop.fails(shop.change(), "still asks the users of sql to leave", "Back in service after the failure: web. Still down: nothing")
 		data.fails(end())
 		c.expect("web.stop web.start")
+	})
+}
+
+func TestAUserThatCannotLeaveKeepsItsLease(t *testing.T) {
+	inCompany(t, 1, func(c *company) {
+		data, shop := c.dataAndShop("ask")
+		shop.instances["old"] = `"type": "stuck", "connections": {"db": "data/sql"}`
+		shop.succeeds(shop.change())
+		data.instances["db"] = newPort
+		end := data.begin(data.change)
+		shop.succeeds(shop.change(), "A request cannot be granted")
+		data.fails(end(), "still leased by shop (old, web)")
+		c.expect("old.start")
+	})
+}
+
+func TestSettlingPublishesAgainWhatStillServes(t *testing.T) {
+	inCompany(t, 1, func(c *company) {
+		data, shop := c.dataAndShop("ask")
+		data.instances["db"], c.failing["db.stop"] = newPort, true
+		end := data.begin(data.change)
+		shop.succeeds(shop.change())
+		data.fails(end(), "db.stop failed", "Still down: nothing")
+		c.expect("web.stop db.stop web.start")
+
+		clear(c.failing)
+		c.failing["db.start"] = true
+		end = data.begin(data.change)
+		shop.fails(shop.change(), "the port sql of assembly data is down", "Still down: web")
+		data.fails(end(), "Still down: db")
+		clear(c.failing)
+		data.succeeds(data.change())
+		shop.succeeds(shop.change())
+		c.expect("web.stop db.stop db.start db.start web.start")
 	})
 }
 

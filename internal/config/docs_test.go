@@ -37,6 +37,7 @@ func TestTheReferenceListsEveryKey(t *testing.T) {
 		"Type": typeKeys, "Transition": transitionKeys, "Provide port": provideKeys, "Use port": useKeys,
 		"Parameter": paramKeys, "Parameter kinds": slices.Collect(maps.Keys(kinds)), "Upload": uploadKeys,
 		"Check": checkKeys, "Instance": instanceKeys, "Assumption": assumeKeys, "Host": hostKeys, "Group": groupKeys,
+		"Exchange": exchangeKeys, "Export": exportKeys,
 	} {
 		expect(t, heading, slices.Sorted(maps.Keys(documented[heading])), slices.Sorted(slices.Values(keys)))
 	}
@@ -53,5 +54,6 @@ func TestTheReferenceStatesTheLimits(t *testing.T) {
 		"characters in a name": MaxNameLength, "bytes in a text parameter or a secret": MaxTextBytes,
 		"bytes in a file parameter, a trigger or a script": MaxFileBytes, "levels of nesting in a value": MaxNesting,
 		"members of a group": MaxMembers, "retries": MaxRetries, "mistakes shown at once": MaxProblems,
+		"exports": MaxExports, "ports of other assemblies that are used": MaxImports,
 	})
 }

@@ -9,13 +9,19 @@ import (
 func TestEachMistakeGivesOneProblem(t *testing.T) {
 	const db, web = "types/db/", "types/web/"
 	for edits, want := range map[string]string{
-		`name=null`:              `name: This argument is required`,
-		`name="a/b"`:             `name: "a/b" is not a valid name`,
-		`name=".."`:              `not a valid name`,
-		`max_parallel_actions=0`: `max_parallel_actions: Must be a whole number from 1`,
-		`types=[]`:               `types: Must be a map, not a list`,
-		`instances="VALUE"`:      `instances: Must be a map, not a string`,
-		`types/db="SCRIPT"`:      `types.db: Must be a map, not a string`,
+		`name=null`:                               `name: This argument is required`,
+		`name="a/b"`:                              `name: "a/b" is not a valid name`,
+		`name=".."`:                               `not a valid name`,
+		`max_parallel_actions=0`:                  `max_parallel_actions: Must be a whole number from 1`,
+		`types=[]`:                                `types: Must be a map, not a list`,
+		`instances="VALUE"`:                       `instances: Must be a map, not a string`,
+		`exchange={"host":"local"}`:               `exchange: The key "directory" is required`,
+		`exports={"sql":{"port":"db.1.sql"}}`:     "exports.sql: An export needs the argument `exchange`",
+		`instances/web/connections/db="data/sql"`: "needs the argument `exchange`",
+		`exchange={"host":"local","directory":"x"} & instances/web/connections/db="data/db.sql"`:            `Must be "assembly/export"`,
+		`exchange={"host":"local","directory":"x"} & instances/web/connections/db="shop/sql"`:               `this assembly's own export`,
+		`exchange={"host":"local","directory":"x"} & exports={"sql":{"port":"db.1.sql","when_used":"aks"}}`: `Did you mean "ask"?`,
+		`types/db="SCRIPT"`: `types.db: Must be a map, not a string`,
 
 		db + `initial=null`:                         `types.db: The key "initial" is required`,
 		db + `transitions/stop/rn="SCRIPT"`:         `types.db.transitions.stop.rn: Unknown key "rn". Did you mean "run"?`,

@@ -17,10 +17,11 @@ type world struct {
 
 func newWorld(a *assembly) *world {
 	w := &world{World: &concerto.World{
-		Types: map[string]*concerto.Type{}, Newcomers: map[string]concerto.Node{},
+		Types: make(map[string]*concerto.Type, len(a.target.Types)), Newcomers: map[string]concerto.Node{},
 		Nodes:    make([]concerto.Node, 0, len(a.start.Instances)),
 		HostCaps: map[string]int{}, MaxParallel: a.start.MaxParallel,
 	}}
+	maps.Copy(w.Types, a.target.Types)
 	for _, key := range slices.Sorted(maps.Keys(a.start.Machines)) {
 		w.HostCaps[key] = a.start.Machines[key].MaxParallel
 	}

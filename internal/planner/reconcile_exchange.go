@@ -126,7 +126,8 @@ func (r *reconciler) reconcileImport(in *instance) {
 	case in.start != in.goal:
 		r.explain(in, "no instance stays in it", "the end of its lease")
 	case leased && known.Request != nil:
-		in.own = append(in.own, requirement{kind: release})
+		// Users that cannot leave must not make every plan fail for as long as another team asks.
+		in.own = append(in.own, requirement{kind: release, optional: true})
 		r.explain(in, "its owner asks its users to leave", request)
 		if known.Request.ForGood {
 			r.warn("A port of another assembly is going away", fmt.Sprintf(

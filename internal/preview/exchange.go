@@ -114,6 +114,18 @@ func WaitLines(plan *planner.Plan) (lines []string) {
 	return phrase.Lines(lines, summaryLines)
 }
 
+// warnOfRequests names the requests that a plan leaves unanswered.
+func warnOfRequests(plan *planner.Plan) (warnings diag.List) {
+	for name, in := range plan.Start.StandIns() {
+		answers := func(c *planner.Change) bool { return c.Instance == name && c.Runs(concerto.GiveBack) }
+		if in.Imported().Request != nil && !slices.ContainsFunc(plan.Changes, answers) {
+			warnings = append(warnings, diag.Warn("A request cannot be granted", fmt.Sprintf(
+				"The owner of %s asks its users to leave, but those here have no way out of that port and back. They keep the lease.", name))...)
+		}
+	}
+	return warnings
+}
+
 func warnOfStaleFiles(prior *record.Record) diag.List {
 	if prior.Exchange == nil || !prior.Exchange.Stale || prior.Exchange.Unreachable || prior.Open {
 		return nil

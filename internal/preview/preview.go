@@ -102,7 +102,7 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	if summary != "" {
 		diagnostics = append(diagnostics, diag.Warn(title, summary)...)
 	}
-	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfMissedMoves(plan, target), warnOfRenaming(prior, target), warnOfStaleFiles(prior))
+	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfMissedMoves(plan, target), warnOfRenaming(prior, target), warnOfStaleFiles(prior), warnOfRequests(plan))
 }
 
 // warnOfMissedMoves catches a typo in `moved_from`. A name that matches nothing is

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 
 // everyKey uses each key of the reference. Its only script that runs is on `local`.
 const everyKey = `{"name": "shop", "max_parallel_actions": 4,
+"exchange": {"host": "local", "directory": EXCHANGE, "wait": 5}, "exports": {"sql": {"port": "db.sql", "when_used": "ask"}},
 "groups": {
 	"dbs": {"members": ["db"], "max_unavailable": "50%", "batches": [1], "soak": 0.01, "on_failure": "revert", "data": ["port"], "last": ":", "evict": ":"},
 	"webs": {"members": ["web"], "batch_by": "zone"}},
@@ -109,7 +111,7 @@ func TestAnyUnknownThatTurnsOutUnchangedGivesAConsistentPlan(t *testing.T) {
 		t.Fatal(err)
 	}
 	arguments := func(port string) config.Value {
-		return jsonValue(strings.NewReplacer("PORT", port, "FILE", fmt.Sprintf("%q", file)).Replace(everyKey))
+		return jsonValue(strings.NewReplacer("PORT", port, "EXCHANGE", strconv.Quote(t.TempDir()), "FILE", fmt.Sprintf("%q", file)).Replace(everyKey))
 	}
 	plan := func(prior object, arguments config.Value) (resourceCall, answer) {
 		call := resourceCall{service: assembly.New(assembly.Settings{WorkDir: dir}), prior: prior, configured: object{}}

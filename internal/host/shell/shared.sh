@@ -38,7 +38,7 @@ c_read() {
 	shift 2
 	c_names=$(
 		for c_name do
-			case $c_name in *[!A-Za-z0-9_.+-]*) continue ;; esac
+			case $c_name in (*[!A-Za-z0-9_.+-]*) continue ;; esac
 			[ ! -e "$c_name" ] && [ ! -h "$c_name" ] || echo "$c_name"
 		done | LC_ALL=C sort -u | head -n "$c_count"
 	)

@@ -70,6 +70,17 @@ func TestFormat2OpensWholeWithGroups(t *testing.T) {
 	}
 }
 
+// testdata/format2-exchange.txt is the record of a real user with an export of its own, which has been asked to leave.
+// It must never change.
+func TestFormat2OpensWholeWithAnExchange(t *testing.T) {
+	_, r := openWhole(t, "testdata/format2-exchange.txt")
+	imported := r.Instances["data/sql"].Imported()
+	if port, serves := r.Exported(r.Instances["export:http"]); port.String() != "web.sql" || !serves || r.Exchange.Directory != "../exchange" ||
+		imported.Request.Cause != "db" || imported.Files["ca"] != "a\nfile\n" || !slices.Equal(r.Importers()["data/sql"], []string{"web"}) {
+		t.Errorf("exchange: %+v, import: %+v", r.Exchange, imported)
+	}
+}
+
 func TestFormat1OpensWhole(t *testing.T) {
 	_, r := sample(t)
 	db := r.Instances["db"]

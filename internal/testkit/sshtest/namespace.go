@@ -14,6 +14,9 @@ const unprivilegedID = 54321
 // Service is an account without a login shell or a home, on each server that has a Password.
 const Service = "service"
 
+// Colleague is a second account that can log in.
+const Colleague = "colleague"
+
 func (o Options) ownAccount() bool {
 	return o.Dropbear || o.LoginShell != "" || o.Password != ""
 }
@@ -42,12 +45,17 @@ func (s *Server) prepareNamespace() {
 		hashed, err := bcrypt.GenerateFromPassword([]byte(o.Password), bcrypt.MinCost)
 		must(s.t, err)
 		uid, gid, hash = unprivilegedID, unprivilegedID, string(hashed)
+		if o.Colleague {
+			run(s.t, "cp", "-R", s.Home, s.path(Colleague))
+			run(s.t, "chown", "-R", fmt.Sprintf("%d:%d", uid+2, gid), s.path(Colleague))
+		}
 		run(s.t, "chown", "-R", fmt.Sprintf("%d:%d", uid, gid), s.Home)
 		s.write("sudoers", "Defaults !fqdn, !syslog, timestamp_timeout=0\n"+o.Sudoers+"\n")
-		s.write("shadow", "root:*:20000::::::\ndeploy:"+hash+":20000::::::\n"+Service+":*:20000::::::\n")
+		s.write("shadow", "root:*:20000::::::\ndeploy:"+hash+":20000::::::\n"+Service+":*:20000::::::\n"+Colleague+":*:20000::::::\n")
 	}
 	s.write("passwd", fmt.Sprintf("deploy:%s:%d:%d::%s:%s\nroot:x:0:0::%s:/bin/sh\nsshd:x:65533:65534::/run/sshd:/bin/false\n", hash, uid, gid, s.Home, shell, s.Home)+
-		fmt.Sprintf("%s:x:%[2]d:%[2]d::/nonexistent:/bin/false\n", Service, unprivilegedID+1))
+		fmt.Sprintf("%s:x:%[2]d:%[2]d::/nonexistent:/bin/false\n", Service, unprivilegedID+1)+
+		fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", Colleague, unprivilegedID+2, unprivilegedID, s.path(Colleague)))
 	must(s.t, os.Chmod(s.path("passwd"), 0o644))
 }
 

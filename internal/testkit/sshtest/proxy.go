@@ -1,10 +1,12 @@
 package sshtest
 
 import (
+	"bytes"
 	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Proxy forwards a loopback port and can break the connections through it.
@@ -12,6 +14,7 @@ import (
 type Proxy struct {
 	Port int
 
+	mute  atomic.Bool
 	mu    sync.Mutex
 	links []*proxyLink
 }
@@ -19,10 +22,19 @@ type Proxy struct {
 type proxyLink struct {
 	client, server net.Conn
 	silent         atomic.Bool
+	// delay is that of one way. heardByClient and heardByServer count the round trips that have led to what each has got.
+	delay                        time.Duration
+	heardByClient, heardByServer atomic.Int32
 }
 
 // StartProxy forwards a new port to the server.
 func StartProxy(t testing.TB, server *Server) *Proxy {
+	t.Helper()
+	return StartDelayingProxy(t, server, 0)
+}
+
+// StartDelayingProxy is StartProxy over a link of unlimited bandwidth. It charges a round trip for TCP's own handshake too.
+func StartDelayingProxy(t testing.TB, server *Server, roundTrip time.Duration) *Proxy {
 	t.Helper()
 	listener, port := listen(t)
 	p := &Proxy{Port: port}
@@ -41,12 +53,14 @@ func StartProxy(t testing.TB, server *Server) *Proxy {
 				_ = client.Close()
 				continue
 			}
-			link := &proxyLink{client: client, server: upstream}
+			link := &proxyLink{client: client, server: upstream, delay: roundTrip / 2}
+			link.silent.Store(p.mute.Load())
 			p.mu.Lock()
 			p.links = append(p.links, link)
 			p.mu.Unlock()
-			go link.forward(client, upstream)
-			go link.forward(upstream, client)
+			connected := time.Now().Add(roundTrip)
+			go link.forward(client, upstream, connected, func() int32 { return link.heardByClient.Load() + 1 }, &link.heardByServer)
+			go link.forward(upstream, client, connected.Add(link.delay), link.heardByServer.Load, &link.heardByClient)
 		}
 	}()
 	return p
@@ -78,15 +92,46 @@ func (p *Proxy) BlackHole() {
 	}
 }
 
-func (l *proxyLink) forward(from, to net.Conn) {
-	buffer := make([]byte, 32<<10)
-	for {
-		n, err := from.Read(buffer)
-		if !l.silent.Load() {
-			if _, failed := to.Write(buffer[:n]); failed != nil || err != nil {
-				_ = to.Close()
+// Mute makes new connections drop everything too.
+func (p *Proxy) Mute() {
+	p.mute.Store(true)
+	p.BlackHole()
+}
+
+// RoundTrips adds up, over all connections, the longest chain in which the client sent something after it had got an answer.
+func (p *Proxy) RoundTrips() (n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, link := range p.links {
+		n += int(link.heardByClient.Load())
+	}
+	return n
+}
+
+type packet struct {
+	data  []byte
+	last  bool
+	due   time.Time
+	trips int32
+}
+
+func (l *proxyLink) forward(from, to net.Conn, connected time.Time, trips func() int32, heard *atomic.Int32) {
+	underWay := make(chan packet, 4096)
+	defer close(underWay)
+	go func() {
+		for p := range underWay {
+			if time.Sleep(time.Until(p.due)); !l.silent.Load() {
+				heard.Store(p.trips)
+				if _, failed := to.Write(p.data); failed != nil || p.last {
+					_ = to.Close()
+				}
 			}
 		}
+	}()
+	buffer := make([]byte, 256<<10)
+	for {
+		n, err := from.Read(buffer)
+		underWay <- packet{bytes.Clone(buffer[:n]), err != nil, time.Now().Add(max(0, time.Until(connected)) + l.delay), trips()}
 		if err != nil {
 			return
 		}

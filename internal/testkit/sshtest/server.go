@@ -41,6 +41,8 @@ type Options struct {
 	// Password makes the account an unprivileged one with this password, and
 	// Sudoers is its sudo policy. Only root can set that up.
 	Password, Sudoers string
+	// Colleague adds the account of that name to one with a Password. It has its own home and the same group and key.
+	Colleague bool
 }
 
 // Server is one host. The test's clean-up stops it and all that it started.
@@ -234,6 +236,10 @@ func (s *Server) openSSH() []string {
 	if !s.options.ownAccount() {
 		// sshd starts in the real account's directory, whatever HOME says.
 		lines = append(lines, `ForceCommand cd && eval "$SSH_ORIGINAL_COMMAND"`)
+	}
+	if s.options.Colleague {
+		lines = append(lines, "Match User "+Colleague, fmt.Sprintf(`SetEnv "HOME=%s" "PATH=%s"`, s.path(Colleague), path),
+			"AuthorizedKeysFile "+filepath.Join(s.path(Colleague), ".ssh", "authorized_keys"))
 	}
 	s.write("sshd_config", strings.Join(lines, "\n")+"\n")
 	return []string{tool(s.t, "sshd"), "-D", "-e", "-f", s.path("sshd_config")}

@@ -103,7 +103,7 @@ linters:
             - terraform-provider-concerto/internal/store/record
         commands:
           list-mode: lax
-          files: ["**/internal/{cli,review}/*.go", "!$test"]
+          files: ["**/internal/{cli,operate,review}/*.go", "!$test"]
           deny: *project
           allow:
             - terraform-provider-concerto/internal/concerto
@@ -112,8 +112,10 @@ linters:
             - terraform-provider-concerto/internal/planner
             - terraform-provider-concerto/internal/preview
             - terraform-provider-concerto/internal/report
+            - terraform-provider-concerto/internal/operate
             - terraform-provider-concerto/internal/review
             - terraform-provider-concerto/internal/store/record
+            - terraform-provider-concerto/internal/store/workdir
         exchange:
           list-mode: lax
           files: ["**/internal/exchange/*.go", "!$test"]
@@ -162,6 +164,7 @@ linters:
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/design/placement
+            - terraform-provider-concerto/internal/design/scaler
         flow:
           list-mode: lax
           files: ["**/internal/{assembly,health}/*.go", "!$test"]

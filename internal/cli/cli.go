@@ -1,4 +1,4 @@
-// Package cli is the provider's command line. It needs only the work directory, or what `terraform show -json` prints.
+// Package cli is the provider's command line. It works from the work directory and from what Terraform prints, and reaches no host.
 package cli
 
 import (
@@ -27,7 +27,7 @@ func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 // Run runs the command in args, which leave out the program's name, and returns the exit code.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cli.Command{
-		Name: program, Usage: "review a plan, and follow an apply", Reader: stdin, Writer: stdout, ErrWriter: stderr,
+		Name: program, Usage: "review a plan, follow an apply, or operate with nobody watching", Reader: stdin, Writer: stdout, ErrWriter: stderr,
 		Description: "Terraform starts this program by itself. Run it by hand in the directory of your configuration.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "work-dir", Value: ".concerto", Usage: "the provider's work_dir, as a `DIR`", TakesFile: true},
@@ -117,5 +117,5 @@ func commands() []*cli.Command {
 		Name: "cancel", Usage: "have the running apply start nothing new, and end its actions",
 		Description: examples("CONCERTO cancel --assembly shop"),
 		Action:      plain(func(c *cli.Command) error { return workspaceOf(c).cancel() }),
-	}}
+	}, operateCommand()}
 }

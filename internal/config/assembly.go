@@ -62,6 +62,8 @@ type Catalog struct {
 	unknownStates        []string
 	// unfinished lets instances lack a host and parameters.
 	unfinished bool
+	// probing lets the hosts include this machine.
+	probing bool
 	// assembly is the name of the assembly, if it is known. hasExchange allows connections to others.
 	assembly    string
 	hasExchange bool

@@ -21,7 +21,11 @@ func (c *Catalog) readHosts(hosts Node) {
 	}
 	for name, n := range hosts.Entries() {
 		n.CheckName(name, true)
-		if name == concerto.Local {
+		if name == concerto.Local && c.probing {
+			n.Object("sudo")
+			c.hosts[name] = concerto.Host{Address: "127.0.0.1", Sudo: n.Get("sudo").Bool(false)}
+			continue
+		} else if name == concerto.Local {
 			n.Errorf(`The name "local" is reserved for the machine that runs Terraform, and needs no entry here.`)
 			continue
 		}
@@ -111,7 +115,9 @@ func (c *Catalog) checkBastions(hosts Node) {
 	walk := map[string]string{} // by host, the start of the walk that met it first
 	for _, start := range slices.Sorted(maps.Keys(c.hosts)) {
 		if bastion := c.hosts[start].Bastion; bastion != "" {
-			Among(hosts.Get(start).Get("bastion"), "host", bastion, c.hosts)
+			if Among(hosts.Get(start).Get("bastion"), "host", bastion, c.hosts) && bastion == concerto.Local {
+				hosts.Get(start).Get("bastion").Errorf("This machine is no bastion. Leave the key out.")
+			}
 			if c.hosts[bastion].State == concerto.HostLost && c.hosts[start].State != concerto.HostLost {
 				hosts.Get(start).Get("bastion").Errorf("Host %s is lost, and is never contacted. Name another bastion.", quote(bastion))
 			}

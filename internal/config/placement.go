@@ -2,15 +2,14 @@ package config
 
 import (
 	"maps"
+	"math"
 	"math/big"
 	"slices"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/design/placement"
 	"terraform-provider-concerto/internal/diag"
 )
-
-// CostScale is how many of a placement.Problem's units of cost make 1.
-const CostScale = 1_000_000
 
 const (
 	maxCost       = 1e8
@@ -18,7 +17,9 @@ const (
 )
 
 var (
-	placementHostKeys     = []string{"capacity", "cost", "labels"}
+	placementHostKeys     = []string{"capacity", "cost", "labels", "state"}
+	machineTypeKeys       = []string{"capacity", "cost", "labels", "max"}
+	placementStates       = map[concerto.HostState]placement.State{concerto.HostDrained: placement.Drained, concerto.HostLost: placement.Lost}
 	placementInstanceKeys = []string{"demand", "labels", "apart", "together", "spread_by", "current_host", "move_cost"}
 )
 
@@ -34,29 +35,38 @@ type placementReader struct {
 // Placement reads the arguments of a concerto_placement. Costs come out in millionths.
 func Placement(arguments Value) (placement.Problem, diag.List) {
 	var r Reader
-	var problem placement.Problem
+	problem := placement.Problem{States: map[string]placement.State{}, Units: map[string]int64{}}
 	hosts, instances := r.Root("hosts", arguments.Get("hosts")), r.Root("instances", arguments.Get("instances"))
-	if !hosts.AtMost(placement.MaxHosts, "hosts") || !instances.AtMost(placement.MaxInstances, "instances") {
+	types := r.Root("machine_types", arguments.Get("machine_types"))
+	if !hosts.AtMost(placement.MaxHosts, "hosts") || !instances.AtMost(placement.MaxInstances, "instances") ||
+		!types.AtMost(placement.MaxMachineTypes, "machine types") {
 		return problem, r.Problems()
 	}
-	p := placementReader{largest: map[string]float64{}, labels: map[string]bool{}}
-	for _, host := range hosts.value.Items {
-		capacity := host.Get("capacity")
-		for i, name := range capacity.Keys {
-			if amount, ok := finite(capacity.Items[i].Text); ok {
-				p.largest[name] = max(p.largest[name], amount)
-			}
-		}
-	}
+	p := placementReader{largest: largestCapacities(slices.Concat(hosts.value.Items, types.value.Items)), labels: map[string]bool{}}
 	if len(p.largest) > maxDimensions {
 		hosts.Errorf("There are %d dimensions of capacity; the limit is %d.", len(p.largest), maxDimensions)
+	}
+	for dimension := range p.largest {
+		problem.Units[dimension] = p.unit(dimension)
 	}
 	for name, n := range hosts.Entries() {
 		if n.CheckName(name, true); n.Object(placementHostKeys...) {
 			problem.Hosts = append(problem.Hosts, p.host(name, n))
+			if state, notUp := placementStates[readHostState(n.Get("state"))]; notUp {
+				problem.States[name] = state
+			}
 		}
 	}
-	p.open = !hosts.Known() || len(problem.Hosts) == 0 || r.mistakes > 0
+	for name, n := range types.Entries() {
+		if n.CheckName(name, true); n.Object(machineTypeKeys...) {
+			most := n.Get("max").Int(placement.Unlimited, 0, math.MaxInt32)
+			problem.MachineTypes = append(problem.MachineTypes, placement.MachineType{Host: p.host(name, n), Max: most})
+		}
+	}
+	p.open = !hosts.Known() || !types.Known() || len(problem.Hosts)+len(problem.MachineTypes) == 0 || r.mistakes > 0
+	if budget := r.Root("budget", arguments.Get("budget")); !budget.Absent() {
+		problem.Budget = new(budget.fixedPoint(maxCost, placement.CostScale, false))
+	}
 	for name, n := range instances.Entries() {
 		if n.CheckName(name, true); n.Object(placementInstanceKeys...) {
 			problem.Instances = append(problem.Instances, p.instance(name, n))
@@ -65,8 +75,21 @@ func Placement(arguments Value) (placement.Problem, diag.List) {
 	return problem, r.Problems()
 }
 
+func largestCapacities(hosts []Value) map[string]float64 {
+	largest := map[string]float64{}
+	for _, host := range hosts {
+		capacity := host.Get("capacity")
+		for i, name := range capacity.Keys {
+			if amount, ok := finite(capacity.Items[i].Text); ok {
+				largest[name] = max(largest[name], amount)
+			}
+		}
+	}
+	return largest
+}
+
 func (p *placementReader) host(name string, n Node) placement.Host {
-	h := placement.Host{Name: name, Capacity: map[string]int64{}, Labels: map[string]string{}, Cost: CostScale}
+	h := placement.Host{Name: name, Capacity: map[string]int64{}, Labels: map[string]string{}, Cost: placement.CostScale}
 	for dimension, amount := range n.Get("capacity").Entries() {
 		h.Capacity[dimension] = p.quantity(dimension, amount, false)
 	}
@@ -74,7 +97,7 @@ func (p *placementReader) host(name string, n Node) placement.Host {
 		h.Labels[key], p.labels[key] = value.TextOr(""), true
 	}
 	if cost := n.Get("cost"); !cost.Absent() {
-		h.Cost = cost.fixedPoint(maxCost, CostScale, true)
+		h.Cost = cost.fixedPoint(maxCost, placement.CostScale, true)
 	}
 	return h
 }
@@ -105,7 +128,7 @@ func (p *placementReader) instance(name string, n Node) placement.Instance {
 		checkLabel(n.Get("spread_by"), i.SpreadBy)
 	}
 	if cost := n.Get("move_cost"); !cost.Absent() {
-		i.MoveCost = new(cost.fixedPoint(maxCost, CostScale, true))
+		i.MoveCost = new(cost.fixedPoint(maxCost, placement.CostScale, true))
 	}
 	return i
 }
@@ -126,13 +149,17 @@ func (n Node) groupNames() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
-// quantity keeps as many decimals as the dimension's largest capacity leaves room for.
 func (p *placementReader) quantity(dimension string, n Node, roundUp bool) int64 {
+	return n.fixedPoint(placement.MaxQuantity-1, p.unit(dimension), roundUp)
+}
+
+// unit keeps as many decimals as the dimension's largest capacity leaves room for.
+func (p *placementReader) unit(dimension string) int64 {
 	factor := int64(1e6)
 	for factor > 1 && p.largest[dimension] >= float64(placement.MaxQuantity/factor) {
 		factor /= 10
 	}
-	return n.fixedPoint(placement.MaxQuantity-1, factor, roundUp)
+	return factor
 }
 
 // fixedPoint reads a number from 0 to limit in decimal, so that 0.1 + 0.2 fits in 0.3.

@@ -3,6 +3,9 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
@@ -65,4 +68,19 @@ func (a Access) target(machines map[string]record.Machine, key string) (host.Tar
 		target.Bastion = &bastion
 	}
 	return target, err
+}
+
+// Targets says how to reach hosts that belong to no assembly, and so have no pinned key.
+func (a Access) Targets(hosts map[string]concerto.Host) (map[string]host.Target, error) {
+	machines, targets := map[string]record.Machine{}, map[string]host.Target{}
+	for name, h := range hosts {
+		machines[name] = record.Machine{Host: h}
+	}
+	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		var err error
+		if targets[name], err = a.target(machines, name); err != nil {
+			return nil, fmt.Errorf("host %s: %w", name, err)
+		}
+	}
+	return targets, nil
 }

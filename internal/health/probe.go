@@ -67,8 +67,13 @@ func (p *probe) describe() string {
 	if p.halfRepaired {
 		return fmt.Sprintf("  %s was being healed by an apply whose result was never saved", p.instance)
 	}
-	text := fmt.Sprintf("  %s is no longer at %s (%s)", p.instance, p.place, runner.Summary(p.result))
-	if tail := report.LastLines(p.result.Log); len(tail) > 0 {
+	return fmt.Sprintf("  %s is no longer at %s %s", p.instance, p.place, lastWords(p.result))
+}
+
+// lastWords says how a script ended, with the last line of its log.
+func lastWords(result host.Result) string {
+	text := "(" + runner.Summary(result) + ")"
+	if tail := report.LastLines(result.Log); len(tail) > 0 {
 		text += ": " + tail[len(tail)-1]
 	}
 	return text

@@ -14,6 +14,7 @@ import (
 
 var (
 	argumentNames, resultNames = attributeNames(assemblySchema, false), attributeNames(assemblySchema, true)
+	storedArgumentNames        = withoutWriteOnly(assemblySchema)
 
 	stringListType = types.ListType{ElemType: types.StringType}
 	stringMapType  = types.MapType{ElemType: types.StringType}

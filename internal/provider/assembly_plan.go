@@ -81,7 +81,7 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 		return a, nil
 	}
 	hashes := uploadHashes(target)
-	if call.prior != nil && expected.Idle && hashes.Equal(before.Get("upload_sha256")) && sameArguments(call.prior, call.configured, arguments) {
+	if call.prior != nil && expected.Idle && hashes.Equal(before.Get("upload_sha256")) && sameArguments(call.prior, call.configured, arguments, storedArgumentNames) {
 		a.state = call.prior
 		return a, nil
 	}
@@ -127,9 +127,9 @@ func plannedChange(prior, configured object, expected preview.Preview, results a
 
 // sameArguments compares as Terraform does. The bytes may differ for equal
 // values, since a number can come back from the state file in another encoding.
-func sameArguments(prior, configured object, arguments config.Value) bool {
-	for _, name := range argumentNames {
-		if name == "run" || bytes.Equal(prior[name], configured[name]) {
+func sameArguments(prior, configured object, arguments config.Value, names []string) bool {
+	for _, name := range names {
+		if bytes.Equal(prior[name], configured[name]) {
 			continue
 		}
 		if !bytes.Equal(prior.typeOf(name), configured.typeOf(name)) {

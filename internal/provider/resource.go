@@ -63,6 +63,11 @@ func attributeNames(s schema.Schema, computed bool) []string {
 	})
 }
 
+// withoutWriteOnly lists the arguments that the state keeps.
+func withoutWriteOnly(s schema.Schema) []string {
+	return slices.DeleteFunc(attributeNames(s, false), func(name string) bool { return s.Attributes[name].IsWriteOnly() })
+}
+
 // open finds a call's type, and splits its objects into attributes.
 func (s *server) open(name string, prior, configured, planned *tfprotov6.DynamicValue, private []byte) (resourceType, resourceCall, error) {
 	r, err := lookUp[resourceType](name)

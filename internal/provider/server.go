@@ -15,6 +15,9 @@ import (
 // typeTable is every resource and data source. A new one is a file that defines it, and a line here.
 var typeTable = []tableEntry{
 	assemblyResource,
+	scalerResource,
+	placementResource,
+	probeDataSource,
 	componentTypeDataSource,
 	simulationDataSource,
 	placementDataSource,

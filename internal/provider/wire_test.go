@@ -93,7 +93,7 @@ func TestASuccessfulApplyKeepsKnownPlannedValues(t *testing.T) {
 }
 
 func TestACallAboutAnotherTypeNeverReachesTheAssembly(t *testing.T) {
-	for _, name := range []string{"concerto_scaler", "concerto_simulation"} {
+	for _, name := range []string{"concerto_orchestra", "concerto_simulation"} {
 		request := &tfprotov6.ApplyResourceChangeRequest{TypeName: name, PriorState: upgraded(t, storedAssembly)}
 		if _, err := new(server).ApplyResourceChange(t.Context(), request); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: got %v", name, err)

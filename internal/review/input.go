@@ -33,6 +33,18 @@ func readJSON(input io.Reader) (config.Value, error) {
 	return document, nil
 }
 
+func readPlanJSON(input io.Reader) (config.Value, error) {
+	document, err := readJSON(input)
+	switch {
+	case err != nil:
+	case document.Get("planned_values").Kind == config.Null:
+		err = fmt.Errorf("%w is a state, and not a plan", ErrInput)
+	case document.Get("errored").Text == "true":
+		err = fmt.Errorf("%w is a plan that has failed", ErrInput)
+	}
+	return document, err
+}
+
 func texts(list config.Value) []string {
 	all := make([]string, len(list.Items))
 	for i, item := range list.Items {

@@ -16,6 +16,8 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
+const verbDestroyed, verbReplaced = "destroyed", "replaced"
+
 // Step is one action of a plan.
 type Step struct {
 	Assembly     string  `json:"assembly"`
@@ -42,19 +44,19 @@ type Change struct {
 	caveats []string
 	// ran is what `plan.behaviors` says, if it is the same plan.
 	ran map[string][]string
+	// prior is the record before the change. vague is set if the steps cannot be told, not even at their worst.
+	prior *record.Record
+	vague bool
+	// freed names the instances whose `assembly:` claims are freed by the loss of their host.
+	// abandoned names the protected ones that are removed from a lost host, or moved.
+	freed, abandoned []string
 }
 
 // ReadPlan returns a change for each assembly of a plan.
 func ReadPlan(input io.Reader) ([]*Change, error) {
-	document, err := readJSON(input)
+	document, err := readPlanJSON(input)
 	if err != nil {
 		return nil, err
-	}
-	if document.Get("planned_values").Kind == config.Null {
-		return nil, fmt.Errorf("%w is a state, and not a plan", ErrInput)
-	}
-	if document.Get("errored").Text == "true" {
-		return nil, fmt.Errorf("%w is a plan that has failed", ErrInput)
 	}
 	var changes []*Change
 	for _, resource := range document.Get("resource_changes").Items {
@@ -83,16 +85,17 @@ func readChange(resource config.Value) (c *Change, err error) {
 			return nil, err
 		}
 	}
+	c.prior = prior
 	deletes, creates := slices.Contains(actions, "delete"), slices.Contains(actions, "create")
 	switch {
 	case deletes && creates && prior.Creating && resource.Get("action_reason").Text == "replace_because_tainted":
 		c.verb = "its first apply goes on"
 	case deletes:
-		c.verb = "destroyed"
+		c.verb = verbDestroyed
 		if c.add(prior, prior.EmptyTarget()); !creates {
 			return c, nil
 		}
-		c.verb, prior = "replaced", record.New()
+		c.verb, prior = verbReplaced, record.New()
 	case creates:
 		c.verb = "created"
 	case slices.Contains(actions, "update") && after.Get("record").Kind == config.Unknown:
@@ -105,12 +108,15 @@ func readChange(resource config.Value) (c *Change, err error) {
 	case problems != nil:
 		return nil, fmt.Errorf("this version of the provider cannot read it: %s", problems)
 	case target.Unknown.Everything || len(target.Unknown.Instances) > 0:
+		c.vague = true
 		c.caveats = append(c.caveats, "The instances are not known until apply, so neither are the steps. Any instance may be torn down.")
 	case prior.ResumesRevert(target):
 		c.caveats = append(c.caveats, "This apply only ends a revert that was interrupted, and then fails.")
 	default:
 		c.add(prior, target)
 		c.compare(after.Get("plan"))
+		// A create may resume an apply that only the work directory knows.
+		c.vague = c.vague || len(target.Unknown.HostStates) > 0 || creates && after.Get("plan").Kind == config.Unknown
 	}
 	return c, nil
 }
@@ -119,9 +125,11 @@ func readChange(resource config.Value) (c *Change, err error) {
 func (c *Change) add(prior *record.Record, target *concerto.Target) {
 	plan, problems := planner.Make(prior, target, planner.Options{})
 	if problems != nil {
+		c.vague = true
 		c.caveats = append(c.caveats, "Its steps could not be worked out: "+problems[0].Summary+".")
 		return
 	}
+	c.noteLosses(prior, plan.Start)
 	estimate, schedule := preview.Estimate(plan, prior.History())
 	reasons := map[string]string{}
 	for _, change := range plan.Changes {

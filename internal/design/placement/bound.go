@@ -2,10 +2,8 @@ package placement
 
 import (
 	"cmp"
-	"fmt"
 	"math/bits"
 	"slices"
-	"strings"
 )
 
 func (m *model) demandOf(items []int) []int64 {
@@ -16,61 +14,6 @@ func (m *model) demandOf(items []int) []int64 {
 		}
 	}
 	return total
-}
-
-// proveInfeasible looks for a short proof that there is no placement.
-func (m *model) proveInfeasible() error {
-	for i, it := range m.items {
-		if !slices.Contains(it.allowed, true) {
-			return fmt.Errorf("%w: no host can take %v: %v", ErrInfeasible, m.names([]int{i}), m.whyNoHost(it))
-		}
-		for _, membership := range it.memberships {
-			if g := m.groups[membership.group]; membership.count > g.limit {
-				return fmt.Errorf("%w: %v must be together, which %v forbids", ErrInfeasible, m.names([]int{i}), g.rule)
-			}
-		}
-	}
-	for _, g := range m.groups {
-		if reach := m.reach(g); len(g.items) > reach*g.limit {
-			return fmt.Errorf("%w: %v needs %v hosts for %v, and only %v can take them",
-				ErrInfeasible, g.rule, len(g.items), m.names(g.items), reach)
-		}
-	}
-	for _, pool := range m.pools() {
-		for d, need := range m.demandOf(pool.items) {
-			for _, h := range pool.hosts {
-				need -= m.capacity[h][d]
-			}
-			if need > 0 {
-				return fmt.Errorf("%w: the hosts that can take %v have too little %v between them",
-					ErrInfeasible, m.names(pool.items), m.dimensions[d])
-			}
-		}
-	}
-	if m.fewestHosts(m.pools()[0]) > len(m.hosts) {
-		return fmt.Errorf("%w: %v are too large to share the %v hosts",
-			ErrInfeasible, m.names(indexes(len(m.items))), len(m.hosts))
-	}
-	return nil
-}
-
-func (m *model) whyNoHost(it item) string {
-	var short []string
-	candidates := slices.DeleteFunc(indexes(len(m.hosts)), func(h int) bool {
-		return !labelled(m.hosts[h], it.members)
-	})
-	for d, name := range m.dimensions {
-		if slices.ContainsFunc(candidates, func(h int) bool { return m.capacity[h][d] < it.demand[d] }) {
-			short = append(short, name)
-		}
-	}
-	switch {
-	case len(m.hosts) == 0:
-		return "there are no hosts"
-	case len(candidates) == 0:
-		return "none has the labels that labels and spread_by ask for"
-	}
-	return "each host with the right labels has too little " + strings.Join(short, " or ")
 }
 
 // pool is some hosts, and the items that can go nowhere else.
@@ -124,6 +67,10 @@ func (m *model) lowerBound(withMoves bool) int64 {
 		}
 		further = max(further, cheapest, m.fractionalCost(p, price))
 	}
+	if len(m.rentals) > 0 {
+		_, total := m.rents(price)
+		further = max(further, total)
+	}
 	return certain + further
 }
 
@@ -173,9 +120,7 @@ func (m *model) fractionalCost(p pool, price []int64) int64 {
 			return 0
 		}
 		for _, h := range slices.SortedFunc(slices.Values(p.hosts), func(a, b int) int {
-			highA, lowA := bits.Mul64(uint64(price[a]), uint64(offers[b]))
-			highB, lowB := bits.Mul64(uint64(price[b]), uint64(offers[a]))
-			return cmp.Or(cmp.Compare(highA, highB), cmp.Compare(lowA, lowB))
+			return cheaper(price[a], offers[a], price[b], offers[b])
 		}) {
 			if offers[h] >= missing {
 				return cost + mulDiv(price[h], missing, offers[h])
@@ -206,4 +151,11 @@ func (m *model) fractionalCost(p pool, price []int64) int64 {
 		}
 	}
 	return best
+}
+
+// cheaper compares costA/amountA with costB/amountB.
+func cheaper(costA, amountA, costB, amountB int64) int {
+	highA, lowA := bits.Mul64(uint64(costA), uint64(amountB))
+	highB, lowB := bits.Mul64(uint64(costB), uint64(amountA))
+	return cmp.Or(cmp.Compare(highA, highB), cmp.Compare(lowA, lowB))
 }

@@ -27,6 +27,9 @@ func (m *model) construct() layout {
 				m.greedy(items, hosts, stay, true).offer(&best)
 			}
 		}
+		if len(m.rentals) > 0 && len(m.items) > 0 {
+			m.fill(&best, stay)
+		}
 	}
 	return best
 }
@@ -42,12 +45,8 @@ func (m *model) byValue() []int {
 
 func (m *model) greedy(items, hosts []int, stay, tightest bool) *state {
 	s := m.newState()
-	for _, i := range items {
-		for _, home := range m.items[i].homes {
-			if stay && s.now.host[i] == nowhere && s.fits(i, home.host) {
-				s.put(i, home.host)
-			}
-		}
+	if stay {
+		s.stayHome(items)
 	}
 	for _, i := range items {
 		if s.now.host[i] == nowhere {
@@ -57,6 +56,19 @@ func (m *model) greedy(items, hosts []int, stay, tightest bool) *state {
 		}
 	}
 	return s
+}
+
+// stayHome leaves items where they are, as far as they fit. Those that may not move go first.
+func (s *state) stayHome(items []int) {
+	for _, pinned := range []bool{true, false} {
+		for _, i := range items {
+			for _, home := range s.items[i].homes {
+				if s.items[i].pinned == pinned && s.now.host[i] == nowhere && s.fits(i, home.host) {
+					s.put(i, home.host)
+				}
+			}
+		}
+	}
 }
 
 // choose takes the first or the tightest host in use, and else the first empty one.

@@ -53,7 +53,7 @@ func (e *exact) findTwins() {
 	}
 	e.twin = slices.Repeat([]int{nowhere}, len(e.hosts))
 	for _, h := range e.rank {
-		if isHome[h] {
+		if isHome[h] || e.problem.States[e.hosts[h].Name] == Silent {
 			continue
 		}
 		key := fmt.Sprintf("%d %d %q", e.cost[h], e.capacity[h], e.hosts[h].Labels)

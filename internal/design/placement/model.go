@@ -20,7 +20,9 @@ type item struct {
 	demand []int64
 	size   int64
 	// allowed says, by host, whether the item fits there alone and finds its labels.
-	allowed     []bool
+	allowed []bool
+	// pinned is set if it may not leave its current host.
+	pinned      bool
 	memberships []membership
 	// homes lists the allowed hosts that members are on now.
 	homes []home
@@ -48,7 +50,10 @@ type group struct {
 
 // model is a Problem by index. Costs are in multiples of unit.
 type model struct {
+	problem Problem
+	// hosts are those that may hold something. rentals lists the machines among them.
 	hosts      []Host
+	rentals    map[string]rental
 	dimensions []string
 	// capacity is by host, then by dimension. largest is the greatest capacity in each dimension.
 	capacity [][]int64
@@ -94,8 +99,17 @@ func sortedBy(n int, key func(int) int64) []int {
 }
 
 func newModel(p Problem) (*model, error) {
-	hosts := slices.SortedFunc(slices.Values(p.Hosts), func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
-	m := &model{hosts: hosts}
+	machines, rentals, err := p.candidates()
+	if err != nil {
+		return nil, err
+	}
+	hosts := slices.DeleteFunc(slices.Concat(p.Hosts, machines), func(h Host) bool { return p.States[h.Name].emptied() })
+	return p.modelOn(hosts, rentals)
+}
+
+func (p Problem) modelOn(hosts []Host, rentals map[string]rental) (*model, error) {
+	slices.SortFunc(hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
+	m := &model{problem: p, hosts: hosts, rentals: rentals}
 	instances := slices.SortedFunc(slices.Values(p.Instances), func(a, b Instance) int {
 		return cmp.Compare(a.Name, b.Name)
 	})
@@ -232,6 +246,7 @@ func (m *model) newItem(members []Instance) item {
 	for h, host := range m.hosts {
 		it.allowed[h] = within(it.demand, m.capacity[h]) && labelled(host, members)
 	}
+	m.confine(&it)
 	for _, member := range members {
 		h, exists := m.hostIndex(member.CurrentHost)
 		var cost int64
@@ -249,6 +264,22 @@ func (m *model) newItem(members []Instance) item {
 		it.floor = min(it.floor, it.moveCost(home.host))
 	}
 	return it
+}
+
+// confine keeps an item off the silent hosts that it is not on, and on the host that it may not leave.
+func (m *model) confine(it *item) {
+	for _, member := range it.members {
+		for name, state := range m.problem.States {
+			if h, exists := m.hostIndex(name); exists && state == Silent && name != member.CurrentHost {
+				it.allowed[h] = false
+			}
+		}
+		if h, exists := m.hostIndex(member.CurrentHost); exists && (m.problem.Frozen || m.problem.States[member.CurrentHost] == Silent) {
+			stays := it.allowed[h]
+			clear(it.allowed)
+			it.allowed[h], it.pinned = stays, true
+		}
+	}
 }
 
 func (it *item) moveCost(h int) int64 {
@@ -291,7 +322,7 @@ func (m *model) addGroups() {
 		g := group{rule: fmt.Sprintf("apart = %q", k.apart), domain: eachHost, limit: 1, items: members[k]}
 		if k.label != "" {
 			g.rule, g.domain = fmt.Sprintf("spread_by = %q", k.label), m.domains(k.label)
-			g.limit = int(ceilDiv(int64(len(g.items)), int64(max(1, m.reach(g)))))
+			g.limit = m.evenShare(g)
 		}
 		for _, i := range g.items {
 			it := &m.items[i]
@@ -316,13 +347,33 @@ func (m *model) domains(label string) []int {
 	return domain
 }
 
-// reach counts the domains that some member of a group could use.
-func (m *model) reach(g group) int {
+// evenShare is the fewest members for each domain that lets a group fit. Pinned members count where they are.
+func (m *model) evenShare(g group) int {
+	pinned, free := map[int]int{}, group{domain: g.domain}
+	for _, i := range g.items {
+		if it := m.items[i]; it.pinned && it.homes != nil {
+			pinned[g.domain[it.homes[0].host]]++
+		} else {
+			free.items = append(free.items, i)
+		}
+	}
+	open := m.reached(free)
+	share, shared := 1, len(free.items)
+	for domain, count := range pinned {
+		if share = max(share, count); open[domain] {
+			shared += count
+		}
+	}
+	return max(share, int(ceilDiv(int64(shared), int64(max(1, len(open))))))
+}
+
+// reached holds the domains that some member of a group could use.
+func (m *model) reached(g group) map[int]bool {
 	reached := map[int]bool{}
 	for h := range m.hosts {
 		if slices.ContainsFunc(g.items, func(i int) bool { return m.items[i].allowed[h] }) {
 			reached[g.domain[h]] = true
 		}
 	}
-	return len(reached)
+	return reached
 }

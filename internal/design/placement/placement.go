@@ -15,12 +15,16 @@ const (
 	MaxHosts     = 2_000
 	MaxInstances = 10_000
 	MaxQuantity  = 100_000_000_000_000
+	// MaxMachineTypes and MaxPairs bound renting. A pair is an instance and a host, or a machine that may be rented.
+	MaxMachineTypes = 100
+	MaxPairs        = 40_000_000
 )
 
 // The ways to have no placement.
 var (
 	ErrInfeasible = errors.New("the placement is infeasible")
 	ErrGaveUp     = errors.New("the search gave up, though a placement may exist")
+	ErrOverBudget = errors.New("the budget is too low")
 )
 
 // Host is a machine. It has none of a dimension that Capacity leaves out.
@@ -46,21 +50,59 @@ type Instance struct {
 
 // Problem is what to place where. Quantities and costs are from 0 to MaxQuantity.
 type Problem struct {
-	Hosts     []Host
-	Instances []Instance
+	Hosts        []Host
+	Instances    []Instance
+	MachineTypes []MachineType
+	// Budget is nil for none.
+	Budget *int64
+	// States holds the hosts and machines that are not Up.
+	States map[string]State
+	// Frozen keeps every instance on its current host, unless that is emptied or gone.
+	Frozen bool
+	// Units gives, for messages, how many of a dimension's units make 1.
+	Units map[string]int64
 }
+
+// CostScale is how many units of cost make 1 in a message.
+const CostScale = 1_000_000
+
+// State says what a host may hold.
+type State uint8
+
+// A Silent host keeps its instances and gets no others. A Drained or Lost one is emptied.
+const (
+	Up State = iota
+	Silent
+	Drained
+	Lost
+)
+
+func (s State) emptied() bool { return s == Drained || s == Lost }
 
 // Solution is a placement that keeps every rule.
 type Solution struct {
 	Assignment map[string]string
 	// UsedHosts and Moves, the instances that change host, are sorted.
 	UsedHosts, Moves []string
+	// Machines gives the type of each rented machine.
+	Machines map[string]string
 	// No placement costs less than LowerBound, unless it moves more instances that have no MoveCost.
 	Cost, LowerBound int64
 }
 
 // Solve finds a cheap placement, and for a small problem the cheapest.
 func Solve(p Problem) (Solution, error) {
+	s, err := p.solve()
+	switch {
+	case errors.Is(err, ErrInfeasible) || errors.Is(err, ErrGaveUp):
+		return s, fmt.Errorf("%w%s%s", err, p.blameStates(), p.blameMax())
+	case err == nil && p.Budget != nil && s.Cost > *p.Budget:
+		return Solution{}, p.overBudget(s)
+	}
+	return s, err
+}
+
+func (p Problem) solve() (Solution, error) {
 	m, err := newModel(p)
 	if err == nil {
 		err = m.proveInfeasible()
@@ -72,7 +114,7 @@ func Solve(p Problem) (Solution, error) {
 	// Small problems end here, and are spared the long search.
 	proven := m.searchExactly(&best, bound, exactSteps/100)
 	if !proven {
-		m.improve(&best, bound)
+		m.improveAmongFew(&best, bound)
 		proven = m.searchExactly(&best, bound, exactSteps)
 	}
 	if left := best.unplaced(); len(left) > 0 {
@@ -90,10 +132,14 @@ func Solve(p Problem) (Solution, error) {
 }
 
 func (m *model) solution(best layout, bound int64) Solution {
-	s := Solution{Assignment: map[string]string{}}
+	s := Solution{Assignment: map[string]string{}, Machines: map[string]string{}}
 	var penalty int64
+	names := m.finalNames(best)
 	for i, it := range m.items {
-		host := m.hosts[best.host[i]].Name
+		host := names[best.host[i]]
+		if machine, rented := m.rentals[m.hosts[best.host[i]].Name]; rented {
+			s.Machines[host] = machine.typeName
+		}
 		s.UsedHosts = append(s.UsedHosts, host)
 		for _, member := range it.members {
 			s.Assignment[member.Name] = host

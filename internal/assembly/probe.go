@@ -1,0 +1,24 @@
+package assembly
+
+import (
+	"context"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/health"
+)
+
+// Probe takes a survey with the provider block's credentials.
+func (s *Service) Probe(ctx context.Context, survey health.Survey) (health.Readings, diag.List) {
+	// Without its credentials every host would fail, and the plan would act on that.
+	if s.settings.Unknown {
+		return health.Readings{}, diag.Fail("The probe cannot run yet",
+			"Part of the provider block is not known before the apply. Give the probe a `depends_on` on what that part comes from.")
+	}
+	if _, here := survey.Hosts[concerto.Local]; here {
+		if err := s.dir.Create(); err != nil {
+			return health.Readings{}, diag.Fail("The work directory cannot be made", diag.Sentence(err))
+		}
+	}
+	return survey.Take(ctx, s.access())
+}

@@ -65,6 +65,9 @@ func (w *Workspace) start(env []string, program string, args ...string) *Process
 // Output is what the process has printed so far.
 func (p *Process) Output() string { return p.stdout.String() }
 
+// Pid is the process's id.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Signal sends a signal to the CLI alone. A CLI that has ended is left in peace.
 func (p *Process) Signal(signal os.Signal) { _ = p.cmd.Process.Signal(signal) }
 

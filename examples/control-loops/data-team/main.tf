@@ -1,0 +1,28 @@
+data "concerto_probe" "load" {
+  hosts = { local = {} }
+  run   = "echo clients=$(cat '${abspath("clients")}') >>\"$CONCERTO_OUTPUT\""
+}
+
+resource "concerto_scaler" "pools" {
+  min    = 1
+  max    = 4
+  wanted = try(data.concerto_probe.load.values.local.clients / 100, null)
+}
+
+module "db" {
+  source      = "../../modules/process"
+  name        = "db"
+  replicas    = { main = { host = "local" } }
+  command     = "exec sleep 86400"
+  ready       = "true"
+  environment = { MAX_CONNECTIONS = concerto_scaler.pools.size * 100 }
+  directory   = abspath("run")
+}
+
+resource "concerto_assembly" "data" {
+  name      = "data"
+  types     = module.db.types
+  instances = module.db.instances
+  exchange  = { host = "local", directory = abspath("../exchange") }
+  exports   = { sql = { port = module.db.service[0], when_used = "ask" } }
+}

@@ -1,0 +1,19 @@
+data "concerto_probe" "load" {
+  hosts = { local = {} }
+  run   = "echo queue=$(cat '${abspath("queue")}') >>\"$CONCERTO_OUTPUT\""
+}
+
+module "worker" {
+  source    = "../../modules/process"
+  name      = "worker"
+  replicas  = { for n in range(concerto_scaler.workers.size) : n => { host = "local" } }
+  command   = "exec sleep 86400"
+  ready     = "true"
+  directory = abspath("run")
+}
+
+resource "concerto_assembly" "jobs" {
+  name      = "jobs"
+  types     = module.worker.types
+  instances = module.worker.instances
+}

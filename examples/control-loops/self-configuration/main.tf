@@ -1,0 +1,25 @@
+data "concerto_probe" "load" {
+  hosts = { local = {} }
+  run   = "echo queue=$(cat '${abspath("queue")}') >>\"$CONCERTO_OUTPUT\""
+}
+
+resource "concerto_scaler" "workers" {
+  min    = 1
+  max    = 8
+  wanted = try(data.concerto_probe.load.values.local.queue / 10, null)
+}
+
+module "worker" {
+  source    = "../../modules/process"
+  name      = "worker"
+  replicas  = { for n in range(concerto_scaler.workers.size) : n => { host = "local" } }
+  command   = "exec sleep 86400"
+  ready     = "true"
+  directory = abspath("run")
+}
+
+resource "concerto_assembly" "jobs" {
+  name      = "jobs"
+  types     = module.worker.types
+  instances = module.worker.instances
+}

@@ -1,0 +1,14 @@
+module "worker" {
+  source    = "../../modules/process"
+  name      = "worker"
+  replicas  = { for n in range(2) : n => { host = "local" } }
+  command   = "exec sleep 86400"
+  ready     = "true"
+  directory = abspath("run")
+}
+
+resource "concerto_assembly" "jobs" {
+  name      = "jobs"
+  types     = module.worker.types
+  instances = module.worker.instances
+}

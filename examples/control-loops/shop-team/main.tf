@@ -1,0 +1,16 @@
+module "web" {
+  source      = "../../modules/process"
+  name        = "web"
+  replicas    = { main = { host = "local" } }
+  command     = "exec sleep 86400"
+  ready       = "true"
+  connections = { db = ["data/sql"] }
+  directory   = abspath("run")
+}
+
+resource "concerto_assembly" "shop" {
+  name      = "shop"
+  types     = module.web.types
+  instances = module.web.instances
+  exchange  = { host = "local", directory = abspath("../exchange") }
+}

@@ -32,26 +32,35 @@ func (s site) configure(t *testing.T, w *tftest.Workspace, types map[string]nets
 		instance.Host = hostName(s.hostOf[name])
 		placed[name] = instance
 	}
-	var hosts strings.Builder
-	for i, server := range s.servers {
-		fmt.Fprintf(&hosts, "%s = { address = %q, port = %d, user = %q, host_key = %q }\n", hostName(i), server.Address, server.Port, server.User, server.HostKey)
-	}
 	w.Write("types.json", encode(t, types))
 	w.Write("instances.json", encode(t, placed))
+	s.declare(t, w, `types = jsondecode(file("types.json"))
+	  instances = jsondecode(file("instances.json"))`)
+}
+
+// declare writes an assembly that has the site's hosts, and these other arguments.
+func (s site) declare(t *testing.T, w *tftest.Workspace, arguments string) {
+	var hosts strings.Builder
+	for i, server := range s.servers {
+		fmt.Fprintf(&hosts, "%s = { address = %q, port = %d, user = %q, host_key = %q }\n", hostName(i), server.Address, s.port(i), server.User, server.HostKey)
+	}
 	w.Configure(fmt.Sprintf(`provider "concerto" {
 	  credentials = { default = { private_key = file(%q) } }
 	}
 	resource "concerto_assembly" "bench" {
-	  name      = "bench"
-	  types     = jsondecode(file("types.json"))
-	  instances = jsondecode(file("instances.json"))
-	  hosts     = {`+"\n%s}\n}\n", s.servers[0].Key.File(t), &hosts))
+	  name  = "bench"
+	  hosts = {`+"\n%s}\n%s\n}\n", s.servers[0].Key.File(t), &hosts, arguments))
+	w.Init()
 }
 
 // concerto times one `apply` of a case. Only transitions that are among the steps get a script.
 func (w work) concerto(t *testing.T, with tftest.CLI, c nets.Case) time.Duration {
-	s, workspace := w.start(t), tftest.New(t, with)
-	for _, step := range w.steps {
+	return w.start(t).concerto(t, with, c)
+}
+
+func (s site) concerto(t *testing.T, with tftest.CLI, c nets.Case) time.Duration {
+	workspace := tftest.New(t, with)
+	for _, step := range s.steps {
 		c.Types[c.To[step.instance].Type].Transitions[step.transition].Run = s.script("$CONCERTO_INSTANCE.$CONCERTO_TRANSITION", step.seconds)
 	}
 	if c.From != nil {
@@ -60,7 +69,6 @@ func (w work) concerto(t *testing.T, with tftest.CLI, c nets.Case) time.Duration
 		workspace.Drain(s.trace)
 	}
 	s.configure(t, workspace, c.Types, c.To)
-	workspace.Init()
 	took := timed(t, "apply", func() { workspace.Apply() })
 	s.verify(t)
 	state := workspace.State()
@@ -104,7 +112,8 @@ func (w work) terraformData(t *testing.T, resources map[string]resource) time.Du
 		for _, step := range resources[name].steps {
 			scripts = append(scripts, s.script(step.name(), step.seconds))
 		}
-		server := s.servers[s.hostOf[resources[name].steps[0].instance]]
+		host := s.hostOf[resources[name].steps[0].instance]
+		server := s.servers[host]
 		fmt.Fprintf(&hcl, `resource "terraform_data" %q {
 		  depends_on = [%s]
 		  connection {
@@ -118,7 +127,7 @@ func (w work) terraformData(t *testing.T, resources map[string]resource) time.Du
 		  }
 		  provisioner "remote-exec" { inline = %s }
 		}
-		`, label(name), strings.Join(after, ", "), server.Address, server.Port, server.User, server.HostKey, server.Key.Private,
+		`, label(name), strings.Join(after, ", "), server.Address, s.port(host), server.User, server.HostKey, server.Key.Private,
 			filepath.Join(server.Home, name+".sh"), encode(t, scripts))
 	}
 	workspace.Write("main.tf", hcl.String())
@@ -153,6 +162,13 @@ func (s site) playbook(plays [][]step) string {
 
 func (w work) ansible(t *testing.T, plays [][]step) time.Duration {
 	s := w.start(t)
+	took := s.play(t, s.playbook(plays))
+	s.verify(t)
+	return took
+}
+
+// play times a playbook.
+func (s site) play(t *testing.T, playbook string) time.Duration {
 	home, err := os.MkdirTemp("", "ansible") //nolint:usetesting // a socket's path must be short
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
@@ -160,8 +176,8 @@ func (w work) ansible(t *testing.T, plays [][]step) time.Duration {
 	must(t, err)
 	var inventory, knownHosts strings.Builder
 	for i, server := range s.servers {
-		fmt.Fprintf(&inventory, "%s ansible_host=%s ansible_port=%d ansible_user=%s ansible_remote_tmp=%s\n", hostName(i), server.Address, server.Port, server.User, server.Home)
-		fmt.Fprintf(&knownHosts, "[%s]:%d %s\n", server.Address, server.Port, server.HostKey)
+		fmt.Fprintf(&inventory, "%s ansible_host=%s ansible_port=%d ansible_user=%s ansible_remote_tmp=%s\n", hostName(i), server.Address, s.port(i), server.User, server.Home)
+		fmt.Fprintf(&knownHosts, "[%s]:%d %s\n", server.Address, s.port(i), server.HostKey)
 	}
 	// The kept connections end with the servers. The default key exchange costs many times this one.
 	settings := fmt.Sprintf(`[defaults]
@@ -174,16 +190,14 @@ private_key_file = %s
 pipelining = true
 ssh_args = -F /dev/null -o ControlMaster=auto -o ControlPersist=10m -o UserKnownHostsFile=%s/known_hosts -o IdentitiesOnly=yes -o KexAlgorithms=curve25519-sha256
 `, len(s.servers), python, s.servers[0].Key.File(t), home)
-	for name, text := range map[string]string{"ansible.cfg": settings, "inventory": inventory.String(), "known_hosts": knownHosts.String(), "play.yml": s.playbook(plays)} {
+	for name, text := range map[string]string{"ansible.cfg": settings, "inventory": inventory.String(), "known_hosts": knownHosts.String(), "play.yml": playbook} {
 		must(t, os.WriteFile(filepath.Join(home, name), []byte(text), 0o600))
 	}
 	command := exec.Command("ansible-playbook", "play.yml")
 	command.Dir, command.Env = home, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "LC_ALL=C.UTF-8"}
-	took := timed(t, "ansible-playbook", func() {
+	return timed(t, "ansible-playbook", func() {
 		if output, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}
 	})
-	s.verify(t)
-	return took
 }

@@ -110,14 +110,26 @@ func medianOf(t *testing.T, what string, runs int, run func()) time.Duration {
 	return median(times)
 }
 
+// idle gives a workspace whose provider does nothing.
+func idle(t *testing.T) *tftest.Workspace {
+	w, mirror := tftest.New(t, cli()), t.TempDir()
+	_, err := tftest.Build(mirror, "./bench/idle", "-tags=bench")
+	must(t, err)
+	w.UseMirror(mirror)
+	return w
+}
+
 // TestFloor is what every apply costs: the CLI starts the provider four times.
 func TestFloor(t *testing.T) {
-	took := contend(t, "concerto", *repeat, func(t *testing.T) time.Duration {
-		w := tftest.New(t, cli())
-		independent.configure(w, 1)
-		return timed(t, "apply", func() { w.Apply().Says("1 added") })
-	})
-	row("one instance without scripts", seconds(took), "", "", true)
+	apply := func(name string, workspace func(*testing.T) *tftest.Workspace) time.Duration {
+		return contend(t, name, 2**repeat+1, func(t *testing.T) time.Duration {
+			w := workspace(t)
+			independent.configure(w, 1)
+			return timed(t, "apply", func() { w.Apply().Says("1 added") })
+		})
+	}
+	ours := apply("concerto", func(t *testing.T) *tftest.Workspace { return tftest.New(t, cli()) })
+	row("one instance without scripts", seconds(ours), "a provider that does nothing "+seconds(apply("idle", idle)), "", true)
 }
 
 func TestInstances(t *testing.T) {
@@ -136,12 +148,19 @@ func TestInstances(t *testing.T) {
 		empty = medianOf(t, "empty plan", *repeat, func() { w.ExpectEmptyPlan(parallelism) })
 		return took
 	})
-	versus(name+", first apply", small.create, "`terraform_data`", apply, 10)
+	versus(name+", first apply", small.create, "`terraform_data`", apply, 15)
 	if name += ", plan that reaches all"; empty == 0 {
 		row(name, seconds(small.plan), "", "", true)
 	} else {
-		row(name, fmt.Sprintf("%s, %.2f × theirs", seconds(small.plan), ratio(small.plan, empty)), "empty plan of `terraform_data` "+seconds(empty), "1.5 × theirs", ratio(small.plan, empty) <= 1.5)
+		row(name, fmt.Sprintf("%s, %.2f × theirs", seconds(small.plan), ratio(small.plan, empty)), "empty plan of `terraform_data` "+seconds(empty), "no more", small.plan <= empty)
 	}
+	t.Run("idle", func(t *testing.T) {
+		w := idle(t)
+		independent.configure(w, n)
+		create := timed(t, "first apply", func() { w.Apply().Says("1 added") })
+		plan := medianOf(t, "plan of a change", *repeat, func() { expectChange(t, w.Plan("-var=release=2")) })
+		row(fmt.Sprintf("%d instances, with a provider that does nothing", n), "", fmt.Sprintf("first apply %s, plan that reaches all %s", seconds(create), seconds(plan)), "", true)
+	})
 	t.Run("tenfold", func(t *testing.T) {
 		large, name := independent.cycle(t, 10*n, 10*n, 1), fmt.Sprintf("%d instances", 10*n)
 		grown := func(what string, small, large time.Duration) {

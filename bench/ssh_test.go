@@ -20,7 +20,7 @@ func TestOpenStack(t *testing.T) {
 			transition.Estimate *= scale
 		}
 	}
-	w := work{deployment(c), spread(c.To, len(c.To))}
+	w := work{steps: deployment(c), hostOf: spread(c.To, len(c.To))}
 	limit := nets.OpenStackSeconds * scale
 	if math.Abs(w.limit()-limit) > 0.001 {
 		t.Fatalf("the graph wired by hand takes %.3f s, and the net %.3f s", w.limit(), limit)
@@ -59,12 +59,12 @@ func copies(n int, typ nets.Type) nets.Case {
 func TestSequence(t *testing.T) {
 	n := shrunk(100)
 	c := copies(1, line(n))
-	w := work{deployment(c), spread(c.To, 1)}
+	w := work{steps: deployment(c), hostOf: spread(c.To, 1)}
 	name := fmt.Sprintf("%d actions in sequence", n)
 	ours := contend(t, "concerto", *repeat, func(t *testing.T) time.Duration { return w.concerto(t, cli(), c) })
 	each := ours.Seconds() * 1000 / float64(n)
 	row(name, fmt.Sprintf("%s, %.1f ms an action", seconds(ours), each), "", "12 ms an action", each <= 12)
-	versus(name, ours, "`terraform_data`", peer(t, "actions", func(t *testing.T) time.Duration { return w.terraformData(t, w.perAction()) }), 7)
+	versus(name, ours, "`terraform_data`", peer(t, "actions", func(t *testing.T) time.Duration { return w.terraformData(t, w.perAction()) }), 10)
 	versus(name, ours, "Ansible", peer(t, "ansible", func(t *testing.T) time.Duration { return w.ansible(t, w.layers()) }), 0)
 }
 
@@ -95,7 +95,7 @@ func TestUpdateWithServer(t *testing.T) {
 func TestFleet(t *testing.T) {
 	hosts := shrunk(100)
 	c := copies(10*hosts, line(1))
-	w := work{deployment(c), spread(c.To, hosts)}
+	w := work{steps: deployment(c), hostOf: spread(c.To, hosts)}
 	name := fmt.Sprintf("%d instances on %d hosts", len(c.To), hosts)
 	ours := contend(t, "concerto", 1, func(t *testing.T) time.Duration { return w.concerto(t, cli(), c) })
 	row(name, seconds(ours), "", "", true)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform-provider-concerto/internal/testkit/nets"
 	"terraform-provider-concerto/internal/testkit/sshtest"
@@ -31,18 +32,36 @@ type work struct {
 	steps []step
 	// hostOf numbers each instance's host from 0.
 	hostOf map[string]int
+	// roundTrip delays the link to every host, for every contender.
+	roundTrip time.Duration
 }
 
 // site is the hosts of one run, and the file in which its steps leave their trace.
 type site struct {
 	work
 	servers []*sshtest.Server
-	trace   string
+	// relays has one for each server, if the links are delayed.
+	relays []*sshtest.Proxy
+	trace  string
 }
 
 func (w work) start(t *testing.T) site {
 	hosts := slices.Max(slices.Collect(maps.Values(w.hostOf))) + 1
-	return site{w, sshtest.StartMany(t, hosts), filepath.Join(t.TempDir(), "trace")}
+	s := site{work: w, servers: sshtest.StartMany(t, hosts), trace: filepath.Join(t.TempDir(), "trace")}
+	if w.roundTrip > 0 {
+		for _, server := range s.servers {
+			s.relays = append(s.relays, sshtest.StartDelayingProxy(t, server, w.roundTrip))
+		}
+	}
+	return s
+}
+
+// port is where a contender reaches a host.
+func (s site) port(host int) int {
+	if s.relays == nil {
+		return s.servers[host].Port
+	}
+	return s.relays[host].Port
 }
 
 // script is the same for every contender, but for how it learns the step's name.

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -54,11 +55,17 @@ func build(mirror string) error {
 		return err
 	}
 	built.root, built.mirror = filepath.Dir(strings.TrimSpace(string(module))), mirror
-	built.binary = filepath.Join(mirror, "terraform.local/concerto/concerto/0.1.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-concerto")
+	built.binary, err = Build(mirror, ".")
+	return err
+}
+
+// Build puts a main package of the checkout into a mirror as the provider, and returns the program's path.
+func Build(mirror, pkg string, flags ...string) (string, error) {
+	binary := filepath.Join(mirror, "terraform.local/concerto/concerto/0.1.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-concerto")
 	// Without symbols the binary is smaller, and the CLI hashes it on every run.
-	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", built.binary, ".")
+	cmd := exec.CommandContext(context.Background(), "go", slices.Concat([]string{"build", "-ldflags=-s -w", "-o", binary}, flags, []string{pkg})...)
 	cmd.Dir, cmd.Stderr = built.root, os.Stderr
-	return cmd.Run()
+	return binary, cmd.Run()
 }
 
 // Root is the top directory of the checkout.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -105,7 +106,7 @@ func TestProbe(t *testing.T) {
 		for i, server := range servers {
 			port := server.Port
 			if i >= len(servers)-silent {
-				port = hole.Addr().(*net.TCPAddr).Port
+				port = int(netip.MustParseAddrPort(hole.Addr().String()).Port())
 			}
 			fmt.Fprintf(&hosts, "%s = { address = %q, port = %d, user = %q }\n", hostName(i), server.Address, port, server.User)
 		}

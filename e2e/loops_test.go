@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
 	"regexp"
 	"strings"
 	"testing"
@@ -49,7 +50,7 @@ data "concerto_probe" "p" {
   EOT
 }
 output "found" { value = jsonencode([for key in ["values", "unreachable", "failed"] : data.concerto_probe.p[key]]) }
-`, server.Port, server.User, hole.Addr().(*net.TCPAddr).Port, stranger.Port))
+`, server.Port, server.User, netip.MustParseAddrPort(hole.Addr().String()).Port(), stranger.Port))
 	w.Apply().Says(`Host words: the script's value for "queue" is not a number`, "Host hangs: the script did not end within", "is wrong", "log-in failed").
 		Omits("classified", "hunter2hunter2")
 	basicExpect(t, "the results", output[string](w, "found"),

@@ -121,13 +121,12 @@ func (s *selfOperating) expectKept(before map[string]string, count int) {
 }
 
 // settle waits for an empty plan, and admits no round that fails or is held.
-func (s *selfOperating) settle() []tftest.Round {
+func (s *selfOperating) settle() {
 	s.t.Helper()
 	rounds := s.loop.Await("an empty plan", func(r tftest.Round) bool { return r.Result != "applied" })
 	if last := rounds[len(rounds)-1]; last.Result != "steady" {
 		s.t.Fatalf("%+v", last)
 	}
-	return rounds
 }
 
 func (s *selfOperating) awaitRun(instance string) tftest.Round {

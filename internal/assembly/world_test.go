@@ -171,15 +171,20 @@ func (m fakeMachine) Probe(context.Context) error {
 
 func (m fakeMachine) Connect(ctx context.Context) error                 { return m.Probe(ctx) }
 func (m fakeMachine) HostKeys() []string                                { return []string{"key of " + m.address} }
-func (m fakeMachine) Lock(context.Context, string, string) error        { return nil }
+func (m fakeMachine) Foresee(host.Survey)                               {}
 func (m fakeMachine) Peek(context.Context, host.Action) ([]byte, error) { return nil, nil }
 
 func (m fakeMachine) Cancel(context.Context, string, string) error { return nil }
 
-func (m fakeMachine) Marker(_ context.Context, name string) (string, error) {
+func (m fakeMachine) Survey(ctx context.Context, s host.Survey) (host.Sighting, error) {
+	runs, err := m.Runs(ctx, s.Space)
+	seen := host.Sighting{Markers: map[string]string{}, Runs: runs}
 	m.world.mu.Lock()
 	defer m.world.mu.Unlock()
-	return m.world.markers[m.address+"/"+name], nil
+	for _, name := range s.Markers {
+		seen.Markers[name] = m.world.markers[m.address+"/"+name]
+	}
+	return seen, err
 }
 
 func (m fakeMachine) SetMarker(_ context.Context, name, content string) error {

@@ -35,10 +35,9 @@ type Machine interface {
 	Connect(ctx context.Context) error
 	Probe(ctx context.Context) error
 	HostKeys() []string
-	Lock(ctx context.Context, assembly, owner string) error
-	Marker(ctx context.Context, assembly string) (string, error)
+	Foresee(survey host.Survey)
+	Survey(ctx context.Context, survey host.Survey) (host.Sighting, error)
 	SetMarker(ctx context.Context, assembly, content string) error
-	Runs(ctx context.Context, space string) ([]string, error)
 	Prune(ctx context.Context, space string, ids []string, keep ...string) error
 	Clear(ctx context.Context, space string) error
 	Share(ctx context.Context, errand host.Errand) (host.Listing, error)

@@ -70,6 +70,7 @@ type Fleet struct {
 type site struct {
 	key     string
 	machine Machine
+	sight   *sight
 	// claiming is set once the claim has been asked for.
 	claiming bool
 
@@ -170,6 +171,7 @@ func (f *Fleet) approach(ctx context.Context, key string, try persistence) {
 		defer tried()
 		defer close(st.surveyed)
 		if st.err == nil {
+			st.sight = foresee(st.machine, f.name, f.ours.Generation, f.owner, f.machines[key])
 			st.err = f.connect(ctx, st, try, tried)
 		}
 		if st.reached = st.err == nil; st.reached {

@@ -63,7 +63,7 @@ func signpost(generation string) string { return "renamed " + generation }
 
 // findMarker reads the marker that bears on a record's machine. After a renaming, the
 // new name must be free, and the assembly's own marker is under the old one.
-func findMarker(ctx context.Context, machine Machine, name, generation string, entry record.Machine) (Marker, error) {
+func findMarker(ctx context.Context, machine *sight, name, generation string, entry record.Machine) (Marker, error) {
 	found, err := readMarker(ctx, machine, name)
 	if err != nil || found.holds() || entry.Marked == "" {
 		return found, err
@@ -77,7 +77,7 @@ func findMarker(ctx context.Context, machine Machine, name, generation string, e
 	if found.Generation == generation {
 		return found, nil
 	}
-	renamed, err := machine.Marker(ctx, signpost(generation))
+	renamed, err := machine.marker(ctx, signpost(generation))
 	if err == nil && renamed != "" {
 		if moved, err := readMarker(ctx, machine, renamed); err != nil || moved.Generation == generation {
 			return moved, err
@@ -89,8 +89,8 @@ func findMarker(ctx context.Context, machine Machine, name, generation string, e
 	return found, err
 }
 
-func readMarker(ctx context.Context, machine Machine, name string) (Marker, error) {
-	text, err := machine.Marker(ctx, name)
+func readMarker(ctx context.Context, machine *sight, name string) (Marker, error) {
+	text, err := machine.marker(ctx, name)
 	if err != nil {
 		return Marker{}, err
 	}

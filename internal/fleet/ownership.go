@@ -18,13 +18,13 @@ import (
 // that is a diag.Diagnostic is the machine's objection to the whole apply.
 func (f *Fleet) survey(ctx context.Context, st *site) error {
 	entry, name := f.machines[st.key], record.HostName(st.key)
-	if err := st.machine.Lock(ctx, f.name, f.owner); errors.Is(err, host.ErrBusy) {
+	if err := st.sight.take(ctx); errors.Is(err, host.ErrBusy) {
 		return diag.Diagnostic{Summary: "Another apply of this assembly is running", Detail: fmt.Sprintf(
 			"Host %s is locked by another apply of assembly %q. Wait for it to end.", name, f.name)}
 	} else if err != nil {
 		return err
 	}
-	found, err := findMarker(ctx, st.machine, f.name, f.ours.Generation, entry)
+	found, err := findMarker(ctx, st.sight, f.name, f.ours.Generation, entry)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (f *Fleet) survey(ctx context.Context, st *site) error {
 		return f.surveyForeign(ctx, st)
 	case own:
 	}
-	runs, err := st.machine.Runs(ctx, found.Space)
+	runs, err := st.sight.runs(ctx, found.Space)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (f *Fleet) surveyForeign(ctx context.Context, st *site) error {
 	name, found, here := record.HostName(st.key), st.found, f.residents[st.key]
 	custody := f.config.Custody(found.Generation)
 	if found.State == creating && f.ours.State == creating {
-		runs, err := st.machine.Runs(ctx, found.Space)
+		runs, err := st.sight.runs(ctx, found.Space)
 		if err != nil {
 			return err
 		}

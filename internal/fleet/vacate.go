@@ -52,7 +52,7 @@ func (f *Fleet) sweep(ctx context.Context, v record.Vacancy) error {
 	if err := machine.Probe(ctx); err != nil {
 		return err
 	}
-	found, err := readMarker(ctx, machine, left.Marked)
+	found, err := readMarker(ctx, &sight{machine: machine}, left.Marked)
 	if err != nil || found.State != released || found.Generation != f.ours.Generation || found.stamp() != left.Stamp {
 		// The machine is in use again, by this assembly or another.
 		return err

@@ -48,20 +48,24 @@ func (v *Visitor) Visit(ctx context.Context, key string) (Visit, error) {
 	}
 	target.ConnectTimeout = visitPatience
 	machine := v.pool.Machine(target)
+	shown := foresee(machine, v.record.Name, v.record.Generation, "", v.record.Machines[key])
 	// Connecting costs CPU here, so many hosts at once get longer.
 	reach, cancel := context.WithTimeout(ctx, visitPatience+time.Duration(len(v.record.Machines))*50*time.Millisecond)
 	defer cancel()
 	if err := machine.Probe(reach); err != nil {
 		return Visit{}, err
 	}
-	return v.compare(ctx, machine, key)
+	return v.compare(ctx, shown, key)
 }
 
-func (v *Visitor) compare(ctx context.Context, m Machine, key string) (Visit, error) {
+func (v *Visitor) compare(ctx context.Context, shown *sight, key string) (Visit, error) {
 	ctx, cancel := context.WithTimeout(ctx, runner.HangPatience)
 	defer cancel()
-	r, entry := v.record, v.record.Machines[key]
-	found, err := findMarker(ctx, m, r.Name, r.Generation, entry)
+	if err := shown.take(ctx); err != nil {
+		return Visit{}, err
+	}
+	m, r, entry := shown.machine, v.record, v.record.Machines[key]
+	found, err := findMarker(ctx, shown, r.Name, r.Generation, entry)
 	if err != nil {
 		return Visit{}, err
 	}
@@ -75,7 +79,7 @@ func (v *Visitor) compare(ctx context.Context, m Machine, key string) (Visit, er
 		return Visit{Doubt: record.Taken}, nil
 	case own:
 	}
-	runs, err := m.Runs(ctx, found.Space)
+	runs, err := shown.runs(ctx, found.Space)
 	_, unknown := v.knows.sort(found, runs)
 	unknown = slices.DeleteFunc(unknown, func(id record.RunID) bool { return v.knows.undos[id] })
 	if len(unknown) > 0 && (r.Open || found.Serial != v.knows.serial || found.Digest != r.Digest) {

@@ -50,8 +50,11 @@ type link struct {
 
 	mu      sync.Mutex
 	pending []chan reply
-	events  map[string]chan struct{}
+	events  map[string]chan event
 	noise   string
+	// foreseen is the command of a survey that was sent with the first request, and surveyed brings its answer.
+	foreseen string
+	surveyed <-chan reply
 }
 
 // A request without text ends the shell's input.
@@ -93,7 +96,7 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 	}
 	l := &link{
 		shell: sh, nonce: rand.Text(), token: randomName(),
-		requests: make(chan request, 64), events: map[string]chan struct{}{},
+		requests: make(chan request, 64), events: map[string]chan event{},
 	}
 	l.life, l.fail = context.WithCancelCause(context.Background())
 	context.AfterFunc(l.life, sh.close)
@@ -101,7 +104,15 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 	go l.readReplies()
 	go l.readEvents()
 	// What rc files print comes before the token.
-	hello, err := l.call(ctx, `printf '%s' "$c_token $c_boot $c_root"`)
+	greeted, err := l.send(ctx, `printf '%s' "$c_token $c_boot $c_root"`)
+	if survey := m.foreseen.Swap(nil); err == nil && survey != nil {
+		l.foreseen = m.surveyCommand(*survey)
+		l.surveyed, err = l.send(ctx, l.foreseen)
+	}
+	var hello reply
+	if err == nil {
+		hello, err = l.await(ctx, greeted)
+	}
 	if err != nil {
 		l.fail(err)
 		l.mu.Lock()
@@ -132,12 +143,19 @@ func (l *link) send(ctx context.Context, command string) (<-chan reply, error) {
 }
 
 func (l *link) call(ctx context.Context, command string) (reply, error) {
-	watchdog := time.AfterFunc(requestTimeout, func() { l.fail(errors.New("the shell stopped answering")) })
-	defer watchdog.Stop()
+	defer l.watchdog().Stop()
 	answer, err := l.send(ctx, command)
 	if err != nil {
 		return reply{}, err
 	}
+	return l.await(ctx, answer)
+}
+
+func (l *link) watchdog() *time.Timer {
+	return time.AfterFunc(requestTimeout, func() { l.fail(errors.New("the shell stopped answering")) })
+}
+
+func (l *link) await(ctx context.Context, answer <-chan reply) (reply, error) {
 	select {
 	case r := <-answer:
 		return r, nil
@@ -159,15 +177,6 @@ func (l *link) output(ctx context.Context, command string) (string, error) {
 
 func (l *link) lost() error {
 	return fmt.Errorf("%w: %s", errLinkLost, context.Cause(l.life).Error())
-}
-
-// expect names a new event, whose channel closes when the host sends it.
-func (l *link) expect() (string, <-chan struct{}) {
-	name, happened := randomName(), make(chan struct{})
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.events[name] = happened
-	return name, happened
 }
 
 // leave lets the shell finish its requests and free its locks, if it is quick.
@@ -226,30 +235,6 @@ func (l *link) readReplies() {
 		}
 		l.mu.Unlock()
 		output, budget.N = nil, maxReplyBytes
-	}
-}
-
-func (l *link) readEvents() {
-	lines := bufio.NewReader(l.shell.stderr)
-	for {
-		line, err := lines.ReadString('\n')
-		if err != nil {
-			return
-		}
-		_, name, ours := strings.Cut(strings.TrimSpace(line), l.nonce+" ")
-		switch {
-		case !ours:
-			l.overhear(line)
-		case name == "bye":
-			l.fail(errors.New("the shell ended"))
-		default:
-			l.mu.Lock()
-			if happened := l.events[name]; happened != nil {
-				close(happened)
-				delete(l.events, name)
-			}
-			l.mu.Unlock()
-		}
 	}
 }
 

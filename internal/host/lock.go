@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -18,29 +18,14 @@ const lockGrace = 2 * time.Second
 
 type lockName struct{ assembly, owner string }
 
-// Lock keeps other owners from applying the assembly on this machine, or fails
-// with ErrBusy. It lasts until the pool closes, its shell dies or its lease runs
-// out. A reconnect takes it again, and fails if another owner came between.
-func (m *Machine) Lock(ctx context.Context, assembly, owner string) error {
-	name := lockName{encodeName(assembly), encodeName(owner)}
-	return m.withLink(ctx, func(l *link) error {
-		if err := m.takeLock(ctx, l, name); err != nil {
-			return err
-		}
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.locks[name] = true
-		if l.life.Err() != nil {
-			return l.lost()
-		}
-		return nil
-	})
+// lockCommand takes or renews a lock. It needs nothing that the shell has told of itself.
+func (m *Machine) lockCommand(name lockName) string {
+	return fmt.Sprintf(`c_lock "$c_root"/lock.%s %s %d`, name.assembly, name.owner, m.pool.settings.Lease/time.Second+1)
 }
 
 func (m *Machine) takeLock(ctx context.Context, l *link, name lockName) error {
-	lease := strconv.Itoa(int(m.pool.settings.Lease/time.Second) + 1)
 	for deadline := time.Now().Add(lockGrace); time.Now().Before(deadline); {
-		r, err := l.call(ctx, words("c_lock", l.root+"/lock."+name.assembly, name.owner, lease))
+		r, err := l.call(ctx, m.lockCommand(name))
 		if err != nil {
 			return err
 		}
@@ -72,20 +57,6 @@ func (m *Machine) keepLocks(l *link) {
 			l.fail(err)
 		}
 	}
-}
-
-// Marker returns the assembly's marker, or "". It needs no lock and creates nothing.
-func (m *Machine) Marker(ctx context.Context, assembly string) (string, error) {
-	var content string
-	err := m.withLink(ctx, func(l *link) (err error) {
-		path := quote(l.marker(assembly))
-		content, err = l.output(ctx, "[ ! -e "+path+" ] || cat "+path)
-		return err
-	})
-	if err != nil {
-		return "", err
-	}
-	return strings.TrimSuffix(content, "\n"), nil
 }
 
 // SetMarker replaces the marker atomically by one line of text. "" removes it.

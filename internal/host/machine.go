@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -32,6 +33,8 @@ type Machine struct {
 
 	dialling, opening, elevating gate
 	transfers                    gate
+	// foreseen is a survey for the next link to begin with.
+	foreseen atomic.Pointer[Survey]
 
 	mu         sync.Mutex
 	route      *route

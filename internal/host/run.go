@@ -1,23 +1,14 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"terraform-provider-concerto/internal/host/secret"
-)
-
-const (
-	maxLogBytes = 1 << 20
-	// A shell reports a signal as an exit code above this.
-	signalBase = 128
 )
 
 // run is one call's knowledge of an action, which outlives links.
@@ -32,19 +23,6 @@ type run struct {
 	sentOn       string
 	wait         lockWait
 	rebootWanted time.Time
-}
-
-// report is what the host knows of a run.
-type report struct {
-	claimed bool
-	work    string
-	// boot is the host's boot id when the run started. ending is empty without a receipt.
-	boot, ending string
-	exitCode     int
-	outputs      string
-	log          []byte
-	// logCut is set if the log's start is missing, and logOpen if more may come.
-	logCut, logOpen bool
 }
 
 // Run starts the action unless its id is claimed, and waits for its end. An
@@ -69,7 +47,7 @@ func (m *Machine) Check(ctx context.Context, a Action) (Result, error) {
 		// Even when the context has ended, this should be sent.
 		cleaning, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 		defer cancel()
-		_, _ = l.call(cleaning, words("c_drop", l.space(a.Space)))
+		_, _ = l.send(cleaning, words("c_drop", l.space(a.Space)))
 		return err
 	})
 	return result, err
@@ -133,22 +111,7 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 	if problem != "" {
 		return Result{Outcome: Refused, Problem: r.machine.pool.mask(problem, secret.Cut{}, a.Mask...)}, nil
 	}
-	select {
-	case <-ended:
-	case <-l.life.Done():
-		return Result{}, errLostWaiting
-	case <-ctx.Done():
-		return Result{}, ctx.Err()
-	}
-	found, err := l.fetch(ctx, a)
-	// The last output may still be on its way through the pipe.
-	for delay := time.Millisecond; err == nil && delay < 2*time.Second; delay *= 2 {
-		if found.ending == "" || found.boot != l.boot || !found.logOpen {
-			break
-		}
-		_ = pause(ctx, delay)
-		found, err = l.fetch(ctx, a)
-	}
+	found, err := l.awaitReport(ctx, a, ended)
 	if err != nil {
 		return Result{}, err
 	}
@@ -293,33 +256,3 @@ func (m *Machine) maskLog(a Action, found report, outputs map[string][]string) [
 	}
 	return []byte(log)
 }
-
-func (l *link) fetch(ctx context.Context, a Action) (report, error) {
-	answer, err := l.call(ctx, words("c_fetch", l.space(a.Space), a.ID))
-	if err != nil || answer.status == statusNo {
-		return report{}, err
-	}
-	head, rest, whole := bytes.Cut(answer.output, []byte(l.nonce))
-	fields := strings.SplitN(string(head), "\n", 4)
-	if !whole || len(fields) < 4 {
-		return report{}, fmt.Errorf("the receipt of run %s cannot be read", a.ID)
-	}
-	found := report{claimed: true, work: fields[0], boot: fields[1], outputs: fields[3]}
-	ending, digits, _ := strings.Cut(fields[2], " ")
-	if code, err := strconv.Atoi(digits); err == nil {
-		// For a signal, ksh93 adds 256 and yash 384.
-		if code > 255 {
-			code = signalBase + code%signalBase
-		}
-		found.ending, found.exitCode = ending, code
-	}
-	state, log, _ := bytes.Cut(rest, []byte("\n"))
-	log, _, closed := bytes.Cut(log, []byte(endOfLog(found.work)))
-	found.log = log[max(0, len(log)-maxLogBytes):]
-	found.logCut = string(state) == "cut" || len(log) > maxLogBytes
-	found.logOpen = !closed && string(state) != "gone"
-	return found, nil
-}
-
-// endOfLog follows the last of a script's output. supervise.sh writes the same.
-func endOfLog(work string) string { return "<end of " + work + ">" }

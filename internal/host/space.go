@@ -27,34 +27,17 @@ type claim struct {
 
 func (l *link) claims(ctx context.Context, space string) ([]claim, error) {
 	listing, err := l.output(ctx, words("c_claims", l.space(space)))
-	if err != nil {
-		return nil, err
-	}
-	var claims []claim
+	return parseClaims(listing), err
+}
+
+func parseClaims(listing string) (claims []claim) {
 	for line := range strings.Lines(listing) {
 		file, rest, _ := strings.Cut(line, " ")
 		if id, ok := strings.CutSuffix(file, ".run"); ok {
 			claims = append(claims, claim{id, strings.Fields(rest)})
 		}
 	}
-	return claims, nil
-}
-
-// Runs returns the run ids claimed in a space, sorted.
-func (m *Machine) Runs(ctx context.Context, space string) ([]string, error) {
-	if err := checkNames(space); err != nil {
-		return nil, err
-	}
-	var ids []string
-	err := m.withLink(ctx, func(l *link) error {
-		claims, err := l.claims(ctx, space)
-		for _, c := range claims {
-			ids = append(ids, c.id)
-		}
-		return err
-	})
-	slices.Sort(ids)
-	return ids, err
+	return claims
 }
 
 // Prune removes these runs, and the files and uploads that no other run needs. keep holds the SHA-256 of uploads that

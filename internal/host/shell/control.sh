@@ -1,12 +1,12 @@
 # The functions of the long-lived shell. Requests answer on standard output, one
-# at a time; background jobs send short events to descriptor 7.
+# at a time; background jobs send events to descriptor 7.
 # Names start with c_ so that they overwrite nothing in the user's environment.
 #
 # A space holds, for each run:
 #   ID.run   the claim, "WORK BOOT UPLOADS...", and then the receipt, "OUTCOME CODE"
 #   ID.out   what the action wrote to CONCERTO_OUTPUT
 #   WORK/    script, private files, FIFOs and log, until the log is collected
-exec 7>&2
+exec 7>&2 2>/dev/null
 c_umask=$(umask)
 { read -r c_boot </proc/sys/kernel/random/boot_id; } 2>/dev/null ||
 	c_boot=$({ sysctl -n kern.bootsessionuuid || sysctl -n kern.boottime; } 2>/dev/null | tr -cd 0-9A-F)
@@ -106,18 +106,16 @@ c_await() {
 	command exec 6<>"$c_work/alive" 5<"$c_work/alive" && exec 6>&- && read -r c_rest <&5
 }
 
-# c_watch SPACE ID EVENT sends the event once the run has no supervisor.
+# c_watch SPACE ID EVENT sends the event, with what c_fetch prints, once the run has no supervisor.
 c_watch() {
 	jobs >/dev/null
-	if c_claim "$1" "$2" && [ -z "$c_receipt" ] && [ -p "$c_work/alive" ]; then
-		(
-			exec >/dev/null 2>&1
-			c_await
-			echo "$c_nonce $3" >&7
-		) &
-	else
-		echo "$c_nonce $3" >&7
-	fi
+	(
+		exec >/dev/null 2>&1
+		c_claim "$1" "$2" && [ -z "$c_receipt" ] && [ -p "$c_work/alive" ] && c_await
+		echo "$c_nonce $3 begins" >&7
+		c_fetch "$1" "$2" >&7
+		echo "$c_nonce $3 $?" >&7
+	) &
 }
 
 # c_fetch SPACE ID prints claim, receipt, outputs, the nonce, the log's state and the log.
@@ -187,6 +185,12 @@ c_lock() {
 		fi
 		rm -f "$c_file"
 	done
+}
+
+# c_marker NAME prints the nonce and then a marker, if there is one.
+c_marker() {
+	echo "$c_nonce"
+	[ ! -e "$c_root/marker.$1" ] || cat "$c_root/marker.$1"
 }
 
 # c_room tries a write, and prints why it fails. Shells call a full disk an I/O error, or say nothing.

@@ -3,6 +3,7 @@ package host
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"strconv"
@@ -23,6 +24,22 @@ func (l *link) expect() (string, <-chan event) {
 	defer l.mu.Unlock()
 	l.events[name] = happened
 	return name, happened
+}
+
+// aside runs a command that may take long, and reports whether it succeeded.
+func (l *link) aside(ctx context.Context, command string) (bool, error) {
+	name, ended := l.expect()
+	if _, err := l.output(ctx, "c_aside "+name+" "+command); err != nil {
+		return false, err
+	}
+	select {
+	case e := <-ended:
+		return e.status == 0, nil
+	case <-l.life.Done():
+		return false, l.lost()
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
 }
 
 // readEvents relies on each mark being one short write, which a pipe never splits.

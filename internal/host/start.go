@@ -146,7 +146,7 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	for name, content := range files {
 		if len(content) <= maxInlineBytes && !strings.Contains(content, "\x00") {
 			steps = append(steps, words("c_put", name, content))
-		} else if err := m.transfer(ctx, l, dir, name, strings.NewReader(content)); err != nil {
+		} else if err := m.transfer(ctx, l, spot{dir: dir, name: name}, strings.NewReader(content)); err != nil {
 			return "", err
 		}
 	}

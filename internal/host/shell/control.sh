@@ -151,6 +151,36 @@ c_condense() {
 	ln -f "$c_file" "$1/work.link" && mv -f "$1/work.link" "$1/$2.run" && rm -f "$1/$2.out"
 }
 
+# c_aside EVENT COMMAND... runs what may take long without holding up other requests, and sends its status as the event.
+c_aside() {
+	(
+		exec >/dev/null 2>&1
+		c_event=$1
+		shift
+		"$@"
+		printf '%s\n' "$c_nonce $c_event begins" "$c_nonce $c_event $?" >&7
+	) &
+}
+
+# c_reuse PATH HASH COMMAND... finds an upload's content on the host, and runs the command on it. Its own space may have it
+# under another name, as for a revert to a file that has since been renamed.
+# A copy is hashed if it is another space's, or was edited after it came.
+c_reuse() {
+	umask 077
+	for c_file in "$1" "${1%/*}"/* "$c_root"/spaces/*/"upload.$2"/*; do
+		[ -f "$c_file" ] || continue
+		if [ "${c_file%/*}" != "${1%/*}" ] || [ -n "$(find "$c_file" -newer "${1%/*}")" ]; then
+			case $(sha256sum <"$c_file") in "$2"*) ;; *) continue ;; esac
+		fi
+		[ "$c_file" = "$1" ] || { rm -f "$1" && mkdir -p "${1%/*}" && ln "$c_file" "$1"; } || continue
+		c_file=$1
+		shift 2
+		"$@" "$c_file"
+		return
+	done
+	return 1
+}
+
 # c_drop SPACE ends a check and removes its space.
 c_drop() {
 	if c_claim "$1" check && [ -z "$c_receipt" ]; then

@@ -197,6 +197,10 @@ func (m fakeMachine) SetMarker(_ context.Context, name, content string) error {
 	})
 }
 
+func (m fakeMachine) Part(ctx context.Context, name, marker string) error {
+	return m.SetMarker(ctx, name, marker)
+}
+
 func (m fakeMachine) Runs(_ context.Context, space string) ([]string, error) {
 	m.world.mu.Lock()
 	defer m.world.mu.Unlock()

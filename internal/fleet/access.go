@@ -38,6 +38,7 @@ type Machine interface {
 	Foresee(survey host.Survey)
 	Survey(ctx context.Context, survey host.Survey) (host.Sighting, error)
 	SetMarker(ctx context.Context, assembly, content string) error
+	Part(ctx context.Context, assembly, marker string) error
 	Prune(ctx context.Context, space string, ids []string, keep ...string) error
 	Clear(ctx context.Context, space string) error
 	Share(ctx context.Context, errand host.Errand) (host.Listing, error)

@@ -95,12 +95,16 @@ func (f *Fleet) Leave(r *record.Record, end Ending) {
 		})
 	}
 	tidy(func(ctx context.Context, st *site) error {
+		prunes, mark := len(st.old) > 0 && end.Finished, st.machine.Part
+		if prunes {
+			mark = st.machine.SetMarker
+		}
 		if (f.ours.State != state || vacates) && (used[st.key] || !end.Finished) {
-			if err := st.machine.SetMarker(ctx, f.name, f.markerFor(st, state).String()); err != nil {
+			if err := mark(ctx, f.name, f.markerFor(st, state).String()); err != nil {
 				return err
 			}
 		}
-		if len(st.old) == 0 || !end.Finished {
+		if !prunes {
 			return nil
 		}
 		return st.machine.Prune(ctx, st.space, st.old, uploads[st.key]...)

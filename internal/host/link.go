@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -47,6 +48,8 @@ type link struct {
 	fail         context.CancelCauseFunc
 	requests     chan request
 	dirs         workDirs
+	// parted is set while the shell has nothing left to do or to free.
+	parted atomic.Bool
 
 	mu      sync.Mutex
 	pending []chan reply
@@ -132,6 +135,7 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 // send queues a command as one brace group, so that half of one never runs.
 func (l *link) send(ctx context.Context, command string) (<-chan reply, error) {
 	r := request{"{ {\n" + command + "\n} </dev/null 2>&1; printf '\\n%s\\n' \"$c_nonce=$?\"; }\n", make(chan reply, 1)}
+	l.parted.Store(false)
 	select {
 	case l.requests <- r:
 		return r.reply, nil
@@ -183,7 +187,9 @@ func (l *link) lost() error {
 func (l *link) leave() {
 	timer := time.AfterFunc(leaveTimeout, func() { l.fail(errClosed) })
 	defer timer.Stop()
-	l.clearWorkDirs()
+	if l.clearWorkDirs(); l.parted.Load() {
+		l.fail(errClosed)
+	}
 	select {
 	case l.requests <- request{}:
 	case <-l.life.Done():

@@ -61,19 +61,31 @@ func (m *Machine) keepLocks(l *link) {
 
 // SetMarker replaces the marker atomically by one line of text. "" removes it.
 func (m *Machine) SetMarker(ctx context.Context, assembly, content string) error {
+	return m.withLink(ctx, func(l *link) error { return l.setMarker(ctx, assembly, content, "") })
+}
+
+// Part is SetMarker as the last request. It also frees the locks, so that closing need not wait another round trip for that.
+func (m *Machine) Part(ctx context.Context, assembly, content string) error {
+	return m.withLink(ctx, func(l *link) error {
+		l.clearWorkDirs()
+		err := l.setMarker(ctx, assembly, content, " && c_free")
+		l.parted.Store(err == nil)
+		return err
+	})
+}
+
+func (l *link) setMarker(ctx context.Context, assembly, content, then string) error {
 	if strings.ContainsAny(content, "\n\x00") {
 		return errors.New("a marker is one line of text")
 	}
-	return m.withLink(ctx, func(l *link) error {
-		path := l.marker(assembly)
-		command := words("rm -f", path)
-		if draft := path + "." + l.token; content != "" {
-			command = "(umask 077; " + words("test -d", l.root) + " || " + words("mkdir -p", l.root) + " && " +
-				words("c_say", content) + " >" + quote(draft) + " && " + words("exec mv -f", draft, path) + ")"
-		}
-		_, err := l.output(ctx, command)
-		return err
-	})
+	path := l.marker(assembly)
+	command := words("rm -f", path)
+	if draft := path + "." + l.token; content != "" {
+		command = "(umask 077; " + words("test -d", l.root) + " || " + words("mkdir -p", l.root) + " && " +
+			words("c_say", content) + " >" + quote(draft) + " && " + words("exec mv -f", draft, path) + ")"
+	}
+	_, err := l.output(ctx, command+then)
+	return err
 }
 
 func (l *link) marker(assembly string) string { return l.root + "/marker." + encodeName(assembly) }

@@ -68,3 +68,16 @@ func TestReportsThatArriveTogetherStayApart(t *testing.T) {
 	}
 	all.Wait()
 }
+
+func TestPartingLeavesNothingToWaitFor(t *testing.T) {
+	t.Parallel()
+	settings, survey := host.Settings{LocalDir: t.TempDir()}, host.Survey{Assembly: "shop", Owner: "first", Markers: []string{"shop"}}
+	first, second := newPool(t, settings).Machine(host.Target{Local: true}), newPool(t, settings).Machine(host.Target{Local: true})
+	_, err := first.Survey(t.Context(), survey)
+	must(t, err)
+	must(t, first.Part(t.Context(), "shop", "done"))
+	survey.Owner = "second"
+	seen, err := second.Survey(t.Context(), survey)
+	must(t, err)
+	equal(t, seen.Markers["shop"], "done")
+}

@@ -12,13 +12,12 @@ c_umask=$(umask)
 	c_boot=$({ sysctl -n kern.bootsessionuuid || sysctl -n kern.boottime; } 2>/dev/null | tr -cd 0-9A-F)
 : "${c_boot:=unknown}"
 
-c_leave() {
+c_free() {
 	for c_file in "$c_root"/lock.*."$c_token" "$c_root/spaces/check.$c_token".*; do
 		[ ! -e "$c_file" ] || c_drop "$c_file"
 	done
-	echo "$c_nonce bye" >&7
 }
-trap c_leave EXIT
+trap 'c_free; echo "$c_nonce bye" >&7' EXIT
 trap exit HUP PIPE TERM
 
 # c_claim SPACE ID reads a claim and its receipt.

@@ -99,7 +99,7 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 	}
 	l := &link{
 		shell: sh, nonce: rand.Text(), token: randomName(),
-		requests: make(chan request, 64), events: map[string]chan event{},
+		requests: make(chan request, 64), events: map[string]chan event{}, dirs: workDirs{stocks: map[string]*stock{}},
 	}
 	l.life, l.fail = context.WithCancelCause(context.Background())
 	context.AfterFunc(l.life, sh.close)

@@ -36,18 +36,22 @@ func (m *Machine) Collect(ctx context.Context, a Action) (Result, error) {
 	return (&run{machine: m, action: a}).complete(ctx)
 }
 
-// Check runs an action that needs no space or id and leaves nothing behind.
+// Check runs an action that needs no space or id and leaves nothing behind its link.
 // Unlike other actions, it ends with its context or its link.
 func (m *Machine) Check(ctx context.Context, a Action) (Result, error) {
 	var result Result
 	err := m.withLink(ctx, func(l *link) (err error) {
-		// The shell clears spaces of this name when it ends.
-		a.Space, a.ID, a.Reboots = "check."+l.token+"."+randomName(), "check", false
-		result, err = (&run{machine: m, action: a, mayStart: true}).follow(ctx, l)
+		// The shell clears this space when it ends.
+		a.Space, a.ID, a.Reboots = "check."+l.token, randomName(), false
+		space := l.space(a.Space)
+		if result, err = (&run{machine: m, action: a, mayStart: true}).follow(ctx, l); err == nil {
+			l.retire(space+"/"+a.ID+".run", space+"/"+a.ID+".out")
+			return nil
+		}
 		// Even when the context has ended, this should be sent.
 		cleaning, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 		defer cancel()
-		_, _ = l.send(cleaning, words("c_drop", l.space(a.Space)))
+		_, _ = l.send(cleaning, words("c_cancel", space, a.ID))
 		return err
 	})
 	return result, err

@@ -19,53 +19,47 @@ const (
 // programs for that cost a short action a third of its time. Its requests are
 // queued under mu, so that they reach the shell before those of their users.
 type workDirs struct {
-	mu sync.Mutex
-	// spare lists unused directories of one space. The next batch is twice the last.
-	space string
+	mu     sync.Mutex
+	stocks map[string]*stock
+	spent  []string
+}
+
+// stock holds the unused directories of one space. The next batch is twice the last.
+type stock struct {
 	spare []string
 	batch int
-	spent []string
 }
 
 // newWorkDir names a directory in a space. If making it ahead fails, c_prepare tries again and says why.
 func (l *link) newWorkDir(ctx context.Context, space string) string {
-	d := &l.dirs
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.space != space {
-		l.dropSpares()
-		d.space, d.batch = space, 1
+	l.dirs.mu.Lock()
+	defer l.dirs.mu.Unlock()
+	s := l.dirs.stocks[space]
+	if s == nil {
+		l.dirs.stocks[space] = &stock{batch: 1}
 		return "work." + randomName()
 	}
-	if len(d.spare) == 0 {
-		d.batch = min(2*d.batch, maxStock)
+	if len(s.spare) == 0 {
+		s.batch = min(2*s.batch, maxStock)
 		var dirs, fifos []string
-		for range d.batch {
+		for range s.batch {
 			name := "work." + randomName()
 			dir := space + "/" + name
-			d.spare, dirs = append(d.spare, name), append(dirs, dir)
+			s.spare, dirs = append(s.spare, name), append(dirs, dir)
 			fifos = append(fifos, dir+"/alive", dir+"/stop", dir+"/pipe")
 		}
 		_, _ = l.send(ctx, "(umask 077; "+words("mkdir -p", dirs...)+" && "+words("exec mkfifo", fifos...)+")")
 	}
-	name := d.spare[0]
-	d.spare = d.spare[1:]
+	name := s.spare[0]
+	s.spare = s.spare[1:]
 	return name
 }
 
-// dropSpares marks the unused directories for removal. The caller holds mu.
-func (l *link) dropSpares() {
-	for _, name := range l.dirs.spare {
-		l.dirs.spent = append(l.dirs.spent, l.dirs.space+"/"+name)
-	}
-	l.dirs.spare = nil
-}
-
-// retire removes a directory soon.
-func (l *link) retire(dir string) {
+// retire removes files and directories soon.
+func (l *link) retire(paths ...string) {
 	l.dirs.mu.Lock()
 	defer l.dirs.mu.Unlock()
-	l.dirs.spent = append(l.dirs.spent, dir)
+	l.dirs.spent = append(l.dirs.spent, paths...)
 	time.AfterFunc(sweepDelay, func() {
 		l.dirs.mu.Lock()
 		defer l.dirs.mu.Unlock()
@@ -85,6 +79,11 @@ func (l *link) removeSpent() {
 func (l *link) clearWorkDirs() {
 	l.dirs.mu.Lock()
 	defer l.dirs.mu.Unlock()
-	l.dropSpares()
+	for space, s := range l.dirs.stocks {
+		for _, name := range s.spare {
+			l.dirs.spent = append(l.dirs.spent, space+"/"+name)
+		}
+		s.spare = nil
+	}
 	l.removeSpent()
 }

@@ -13,9 +13,10 @@ c_umask=$(umask)
 : "${c_boot:=unknown}"
 
 c_free() {
-	for c_file in "$c_root"/lock.*."$c_token" "$c_root/spaces/check.$c_token".*; do
-		[ ! -e "$c_file" ] || c_drop "$c_file"
+	for c_file in "$c_root"/lock.*."$c_token"; do
+		[ ! -e "$c_file" ] || rm -f "$c_file"
 	done
+	[ ! -e "$c_root/spaces/check.$c_token" ] || c_drop "$c_root/spaces/check.$c_token"
 }
 trap 'c_free; echo "$c_nonce bye" >&7' EXIT
 trap exit HUP PIPE TERM
@@ -180,11 +181,15 @@ c_reuse() {
 	return 1
 }
 
-# c_drop SPACE ends a check and removes its space.
+# c_drop SPACE ends the checks in a space, and removes it.
 c_drop() {
-	if c_claim "$1" check && [ -z "$c_receipt" ]; then
-		c_cancel "$1" check
-		(exec >/dev/null 2>&1 7>&-; c_await; exec rm -rf "$1") &
+	c_running=
+	for c_file in "$1"/*.run; do
+		c_id=${c_file##*/} && c_id=${c_id%.run}
+		c_claim "$1" "$c_id" && [ -z "$c_receipt" ] && c_cancel "$1" "$c_id" && c_running="$c_running $c_id"
+	done
+	if [ -n "$c_running" ]; then
+		(exec >/dev/null 2>&1 7>&-; for c_id in $c_running; do c_claim "$1" "$c_id" && c_await; done; exec rm -rf "$1") &
 	else
 		rm -rf "$1"
 	fi

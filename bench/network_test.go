@@ -135,9 +135,10 @@ func TestGatedRoll(t *testing.T) {
 		}
 		before = started
 	}
-	ours := contend(t, "concerto", 1, func(t *testing.T) time.Duration {
+	roll := func(t *testing.T, checked bool) time.Duration {
 		s, workspace := w.start(t), tftest.New(t, cli())
 		workspace.Write("release", "1")
+		workspace.Env = append(workspace.Env, fmt.Sprint("CONCERTO_SKIP_CHECKS=", !checked))
 		s.declare(t, workspace, s.members(n, stop, start)+
 			fmt.Sprintf(`groups = { all = { members = [for i in range(%d) : "m${i}"], max_unavailable = %d } }`, n, batch))
 		workspace.Apply()
@@ -145,13 +146,17 @@ func TestGatedRoll(t *testing.T) {
 		workspace.Drain(s.trace + ".checks")
 		workspace.Write("release", "2")
 		took := timed(t, "apply", func() { workspace.Apply() })
-		s.verify(t)
-		s.expectChecks(t, n/batch)
+		if s.verify(t); checked {
+			s.expectChecks(t, n/batch)
+		}
 		t.Logf("of which the provider's run: %.2f s", workspace.State().LastRun.Seconds)
 		return took
-	})
+	}
+	ours := contend(t, "concerto", 1, func(t *testing.T) time.Duration { return roll(t, true) })
+	unchecked := contend(t, "unchecked", 1, func(t *testing.T) time.Duration { return roll(t, false) })
 	name, over := fmt.Sprintf("a gated roll of %d members on %d hosts, %d at a time, at 50 ms", n, hosts, batch), ours.Seconds()/w.limit()
 	row(fmt.Sprintf("%s; the limit is %.0f s", name, w.limit()), fmt.Sprintf("%s, %.3f × the limit", seconds(ours), over), "", "1.1 × the limit", over <= 1.1)
+	row("the same roll with `skip_checks`", fmt.Sprintf("%s, %.3f × the limit", seconds(unchecked), unchecked.Seconds()/w.limit()), "", "", true)
 	versus(name, ours, "Ansible with `serial`", peer(t, "ansible", func(t *testing.T) time.Duration {
 		s := w.start(t)
 		var playbook strings.Builder

@@ -190,8 +190,28 @@ func (e *Engine) Failed(id NodeID) bool { return e.nodes[id].failed }
 // Present reports whether a node is added and not deleted.
 func (e *Engine) Present(id NodeID) bool { return e.nodes[id].present }
 
+// With manyTokens, ticking spots off is quicker than sorting them. A wide fork is listed after each of its actions.
+const manyTokens = 32
+
 // Spots lists, in order, where a node's tokens are.
-func (e *Engine) Spots(id NodeID) []Spot { return slices.Sorted(maps.Keys(e.nodes[id].tokens)) }
+func (e *Engine) Spots(id NodeID) []Spot {
+	spots := slices.AppendSeq(make([]Spot, 0, len(e.nodes[id].tokens)), maps.Keys(e.nodes[id].tokens))
+	if len(spots) < manyTokens {
+		slices.Sort(spots)
+		return spots
+	}
+	marked := make([]bool, slices.Max(spots)+1)
+	for _, spot := range spots {
+		marked[spot] = true
+	}
+	spots = spots[:0]
+	for spot, has := range marked {
+		if has {
+			spots = append(spots, Spot(spot))
+		}
+	}
+	return spots
+}
 
 // Active reports whether a node has a token in a port.
 func (e *Engine) Active(id NodeID, port int) bool { return e.nodes[id].ports[port].tokens > 0 }

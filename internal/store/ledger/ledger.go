@@ -137,6 +137,8 @@ func (a *account) begin(step *planner.Step, t *concerto.Type) {
 		i, _ := t.TransitionIndex(token.Transition)
 		a.tokens[i] = &token
 	}
+	// writeTokens reuses this memory.
+	a.progress.Tokens = slices.Clone(a.progress.Tokens)
 }
 
 // underway notes that the behavior has done something, so that it must be continued or abandoned.
@@ -240,7 +242,7 @@ func (a *account) writeLinks() {
 func (a *account) writeTokens(engine *concerto.Engine) {
 	t := engine.Type(a.id)
 	spots := engine.Spots(a.id)
-	a.entry.Places, a.progress.Tokens = nil, make([]record.Token, 0, len(spots))
+	a.entry.Places, a.progress.Tokens = nil, slices.Grow(a.progress.Tokens[:0], len(spots))
 	for _, spot := range spots {
 		switch at := t.Token(spot); {
 		case at.Phase == concerto.OnPlace:

@@ -42,14 +42,17 @@ var changes = map[string]func(s *site, version string){
 	"drain": func(s *site, _ string) { s.takeFarHost("drained") },
 	"loss":  func(s *site, _ string) { s.takeFarHost("lost") },
 	"repair by operate": func(s *site, _ string) {
-		victim := members[s.random.IntN(len(members)-1)]
-		s.must(os.Remove(s.data.Path("at." + victim)))
-		s.hear(victim + " crash")
+		s.crash(members[s.random.IntN(len(members)-1)])
 		s.disturb(s.data, s.data.Operate("--once").Process, 2)
 		stopWhenSteady(s.data.Operate("--every", "100ms"))
 		s.expectOnce("lb.reload")
 	},
 	"exchange": (*site).askTheOtherTeam,
+}
+
+func (s *site) crash(member string) {
+	s.must(os.Remove(s.data.Path("at." + member)))
+	s.hear(member + " crash")
 }
 
 func (s *site) bringBack() {
@@ -66,6 +69,7 @@ func (s *site) takeFarHost(state string) {
 	if s.wish.Far != "up" {
 		s.bringBack()
 	} else if s.wish.Far, s.wish.Primary = state, "db1"; state == "lost" {
+		s.crash("w3")
 		for _, name := range farInstances {
 			s.hear(name + " off")
 		}

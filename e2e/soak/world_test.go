@@ -50,7 +50,7 @@ locals {
     transitions = local.steps
     params      = { v = { applied_by = ["start"] } }
     provides    = { service = { during = ["running"] } }
-    checks      = { running = { run = "test -e ${local.at}", fallback = "stopped" } }
+    checks      = { running = { run = "test -e ${local.at}", fallback = "stopped", healthy_within = "10s" } }
   }
 }
 resource "concerto_assembly" "data" {

@@ -59,8 +59,10 @@ type apply struct {
 	// downtime is the estimate by port.
 	downtime map[string]time.Duration
 	// told is set once the failures among the collected actions have been reported.
-	told     bool
-	programs []string
+	told bool
+	// accounted is set once settling has reported the receipts that no run has come to.
+	accounted bool
+	programs  []string
 	// cancelled is closed by the `cancel` command.
 	cancelled chan struct{}
 	// last is the result of the latest run, and nil before the first. Its Actions counts those of all runs.
@@ -179,7 +181,9 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		result = *a.last
 		if result.Finished {
 			a.fleet.AwaitClaims(ctx)
-			diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
+			if !a.accounted {
+				diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
+			}
 		}
 		result.Finished = result.Finished && !diagnostics.Failed()
 		diagnostics = append(diagnostics, a.closeExchange(ctx, result)...)

@@ -38,10 +38,13 @@ func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 	if a.maySettle(ctx) {
 		a.record.EndRolls()
 	}
-	if a.fleet.Replay() != nil {
-		diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
-	}
 	a.markSilent()
+	if a.accounted = a.fleet.Replay() != nil; a.accounted {
+		// The record is then wrong about some instances, so it cannot say what is down.
+		if unaccounted := a.fleet.Unaccounted(a.record); unaccounted != nil {
+			return append(diagnostics, unaccounted...)
+		}
+	}
 	return endWith(diagnostics, reverted+a.describeService(returned))
 }
 

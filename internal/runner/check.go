@@ -3,9 +3,11 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
@@ -80,6 +82,9 @@ func (r *run) verify(v ledger.Verification) {
 		return
 	case !r.admit(v.Entry.Host, func() { r.verify(v) }, giveUp):
 		return
+	case r.overtaken(v.Instance):
+		r.Ledger.Pass(v)
+		return
 	}
 	var checks []*placeCheck
 	for _, place := range r.record.CheckedPlaces(v.Entry) {
@@ -98,6 +103,12 @@ func (r *run) verify(v ledger.Verification) {
 		all.Wait()
 		return func() { r.verified(v, checks) }
 	})
+}
+
+// overtaken reports whether an apply whose result was lost has gone on with one of these, as in a revert.
+// A check would then see a later state than the one that it is asked about.
+func (r *run) overtaken(nodes ...string) bool {
+	return r.Began != nil && slices.ContainsFunc(nodes, func(node string) bool { return r.Began(concerto.BaseName(node)) })
 }
 
 func (r *run) verified(v ledger.Verification, checks []*placeCheck) {

@@ -54,11 +54,11 @@ func (r *run) announce(instance string) {
 
 // soak repeats the checks of a batch until the time is up. One that fails ends it.
 func (r *run) soak(event concerto.Event) {
-	if r.SkipChecks {
+	c, duty := r.Ledger.Program.Checkpoints[event.Count], r.Ledger.Duties[event.Count]
+	if r.SkipChecks || r.overtaken(duty.Members...) {
 		r.Ledger.Soaked(event)
 		return
 	}
-	c, duty := r.Ledger.Program.Checkpoints[event.Count], r.Ledger.Duties[event.Count]
 	var probes []*probe
 	var names []string
 	for _, node := range duty.Members {

@@ -47,7 +47,7 @@ type gate struct {
 func (r *run) inspect(event concerto.Event) {
 	duty := r.Ledger.Duties[event.Count]
 	// An apply whose result was lost has passed this gate, and may have taken later members down.
-	if r.Began != nil && slices.ContainsFunc(duty.Members, func(node string) bool { return r.Began(concerto.BaseName(node)) }) {
+	if r.overtaken(duty.Members...) {
 		r.Ledger.Admit(event)
 		return
 	}

@@ -13,7 +13,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin
 # Without a shell in between, older makes look for commands in the original PATH.
 SHELL := /usr/bin/env sh
 
-.PHONY: build install demo test test-tools test-examples test-dist validate-examples soak bench lint docs docs-check dist
+.PHONY: build install demo test test-tools test-units test-e2e test-examples test-dist validate-examples soak bench lint docs docs-check dist
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/terraform-provider-concerto .
@@ -28,11 +28,17 @@ test-tools:
 	@scripts/tools.sh terraform tofu terraform-1.3.9 terraform-1.11.2 tofu-1.9.1
 	@scripts/packages.sh $(TEST_PACKAGES)
 
-# The end-to-end tests build the provider themselves, which Go's test cache cannot see.
+# Both halves spend much of their time waiting for processes, so they run side by side.
 test: test-tools
-	go test $$(go list ./... | grep -vE '/(e2e|internal/concerto|internal/runner)(/|$$)')
-	go test -race $(RACE)
-	go test -count=1 -timeout 30m ./e2e/...
+	@$(MAKE) --no-print-directory -j2 test-e2e test-units
+
+test-units:
+	GOGC=400 go test $$(go list ./... | grep -vE '/(e2e|internal/concerto|internal/runner)(/|$$)')
+	GOGC=400 go test -race $(RACE)
+
+# The end-to-end tests build the provider themselves, which Go's test cache cannot see.
+test-e2e:
+	go test -count=1 -timeout 30m -parallel 4 ./e2e/...
 
 test-examples: test-tools
 	@scripts/packages.sh $(EXAMPLE_PACKAGES)

@@ -8,4 +8,6 @@ import (
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
-func TestMain(m *testing.M) { os.Exit(tftest.Main(m)) }
+// These tests start the CLI and the provider thousands of times. A new TLS key for each start, and eager
+// garbage collection, would be a quarter of their CPU time. The examples, the soak and the benchmark keep both.
+func TestMain(m *testing.M) { os.Exit(tftest.Main(m, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=200")) }

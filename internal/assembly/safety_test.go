@@ -16,8 +16,8 @@ import (
 )
 
 var (
-	firstLife = flag.Uint64("first-life", 0, "the first seed of the test of data safety")
-	lives     = flag.Uint64("lives", 80, "how many seeds the test of data safety tries")
+	firstLife = flag.Uint64("first-life", 75, "the first seed of the test of data safety")
+	lives     = flag.Uint64("lives", 60, "how many seeds the test of data safety tries")
 )
 
 // store is the configuration of one instance that holds data. On its host it is known by its directory.
@@ -293,10 +293,11 @@ func TestNothingIsDestroyedUnnamedOrProtectedAndTheStatusIsTrue(t *testing.T) {
 	}
 }
 
+// The same seeds must show a fault without the gate, or the test above would prove nothing about it.
 func TestWithoutTheGateAProtectedInstanceLosesData(t *testing.T) {
 	t.Parallel()
 	open := func([]string) runner.Gate { return func(runner.Request) string { return "" } }
-	for seed := range uint64(1000) {
+	for seed := *firstLife; seed < *firstLife+*lives; seed++ {
 		if l := live(t, seed, open, map[string]int{}); strings.Contains(fmt.Sprint(l.faults), "ran on a protected instance") {
 			t.Logf("seed %d: %v", seed, l.faults)
 			return

@@ -32,10 +32,15 @@ const (
 )
 
 // built is set by Main.
-var built struct{ root, mirror, binary string }
+var built struct {
+	root, mirror, binary string
+	env                  []string
+}
 
 // Main builds the provider into a temporary mirror, runs the tests and returns their exit code.
-func Main(m *testing.M) int {
+// Every workspace gets the variables in env.
+func Main(m *testing.M, env ...string) int {
+	built.env = env
 	mirror, err := os.MkdirTemp("", "concerto-mirror-")
 	if err == nil {
 		defer os.RemoveAll(mirror)

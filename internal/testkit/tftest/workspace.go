@@ -44,10 +44,10 @@ func New(t testing.TB, cli CLI) *Workspace {
 		t.Fatalf("%v; `make test` installs it", err)
 	}
 	w := &Workspace{CLI: cli, Dir: t.TempDir(), Home: t.TempDir(), t: t, program: program}
-	w.Env = []string{
+	w.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + w.Home, "TF_CLI_CONFIG_FILE=" + filepath.Join(w.Home, "cli.tfrc"),
 		"CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "TF_INPUT=0",
-	}
+	}, built.env...)
 	w.UseMirror(built.mirror)
 	return w
 }

@@ -68,10 +68,10 @@ func (v view) guestFiles(account, work string) map[string]string {
 	}
 	const files = "c_files() { %s; }\n"
 	theirs := fmt.Sprintf("{\nc_work=%s c_mark=%s\n"+files+"%s}\n",
-		quote(v.dir), quote(endOfLog(work)), strings.Join(receive, " && "), guest)
+		quote(v.dir), quote(endOfLog(work)), strings.Join(receive, " && "), guest())
 	return map[string]string{
 		"guest": theirs,
 		"account": fmt.Sprintf("c_user=%s c_bytes=%d c_mark=%s\n"+files+"%s",
-			quote(account), len(theirs), quote(endOfLog(work)), strings.Join(send, " && "), hosting),
+			quote(account), len(theirs), quote(endOfLog(work)), strings.Join(send, " && "), hosting()),
 	}
 }

@@ -41,7 +41,7 @@ func (r *run) lockScript(l *link, entry string) string {
 	}
 	return fmt.Sprintf("c_root=%s c_boot=%s c_apply=%s c_locks=%s c_title=%s c_entry=concerto-lock.%s\n%s",
 		quote(l.root), quote(l.boot), r.machine.pool.token, quote(strings.Join(locks, " ")),
-		quote(oneLine(r.action.Title)), entry, locking)
+		quote(oneLine(r.action.Title)), entry, locking())
 }
 
 // awaitLocks returns once the action's locks look free; the supervisor then takes them.

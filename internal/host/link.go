@@ -103,7 +103,8 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 	}
 	l.life, l.fail = context.WithCancelCause(context.Background())
 	context.AfterFunc(l.life, sh.close)
-	go l.writeRequests(firstLine + fmt.Sprintf("{\nc_nonce=%s c_token=%s c_root=%s\n%s}\n", l.nonce, l.token, root, library))
+	go l.writeRequests(firstLine + fmt.Sprintf("{\nc_nonce=%s c_token=%s c_root=%s\n%sc_supervise=%s\n}\n",
+		l.nonce, l.token, root, library(), quote(supervising())))
 	go l.readReplies()
 	go l.readEvents()
 	// What rc files print comes before the token.

@@ -96,7 +96,7 @@ func (e Errand) command() (string, error) {
 		directory = quote(e.Directory)
 	}
 	const script = "{ date +%%s; (\n%sc_enter %s %q\n%s); echo \"=$?\"; } 2>&1 | head -c %d"
-	return fmt.Sprintf(script, sharing, directory, create, steps.String(), maxListingBytes), nil
+	return fmt.Sprintf(script, sharing(), directory, create, steps.String(), maxListingBytes), nil
 }
 
 // parse reads the time, the refused edits, "/" and the files for each selection, and last the status.

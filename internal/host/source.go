@@ -3,6 +3,7 @@ package host
 import (
 	"embed"
 	"regexp"
+	"sync"
 )
 
 var (
@@ -11,25 +12,28 @@ var (
 	// bash reads a pipe byte by byte, so comments and indentation are not sent.
 	layout = regexp.MustCompile(`(?m)^\t*(#.*\n)?|\r`)
 
-	library = source("prelude", "control") + "c_supervise=" + quote(source("prelude", "group", "supervise")) + "\n"
-	locking = source("locks")
-	sharing = source("shared")
-	hosting = source("stream", "account")
-	guest   = source("prelude", "group", "stream", "guest")
+	library     = source("prelude", "control")
+	supervising = source("prelude", "group", "supervise")
+	locking     = source("locks")
+	sharing     = source("shared")
+	hosting     = source("stream", "account")
+	guest       = source("prelude", "group", "stream", "guest")
 )
 
 // firstLine is the first that each shell reads. bash takes its options from an exported SHELLOPTS,
 // and yash reads only what is valid in the locale that it started in.
 const firstLine = `set +aCefuvx; [ -z "${YASH_VERSION-}" ] || { export LC_ALL=C.UTF-8; exec /bin/sh; }` + "\n"
 
-// source joins files of shell/.
-func source(names ...string) (text string) {
-	for _, name := range names {
-		content, err := sources.ReadFile("shell/" + name + ".sh")
-		if err != nil {
-			panic(err)
+// source joins files of shell/ at their first use. Most starts of the provider need none.
+func source(names ...string) func() string {
+	return sync.OnceValue(func() (text string) {
+		for _, name := range names {
+			content, err := sources.ReadFile("shell/" + name + ".sh")
+			if err != nil {
+				panic(err)
+			}
+			text += layout.ReplaceAllString(string(content), "")
 		}
-		text += layout.ReplaceAllString(string(content), "")
-	}
-	return text
+		return text
+	})
 }

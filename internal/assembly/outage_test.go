@@ -25,6 +25,8 @@ type cluster struct {
 	primary, setting, release, backups int
 	// states holds the hosts that are not up.
 	states map[string]string
+	// unchecked leaves the types without checks.
+	unchecked bool
 }
 
 func (c cluster) target(t *testing.T) *concerto.Target {
@@ -53,6 +55,10 @@ func (c cluster) target(t *testing.T) *concerto.Target {
 		"stop": {"from": "running", "to": "stopped", "run": "stop"}`
 	const check = `{"run": "check %s", "fallback": "stopped", "undo": "stop", "healthy_within": "1ms"}`
 	running, param := `"running": `+fmt.Sprintf(check, "running"), `"params": {"v": {"applied_by": ["start"]}}`
+	primary := `, "primary": ` + fmt.Sprintf(check, "primary")
+	if c.unchecked {
+		running, primary = "", ""
+	}
 	return targetOf(t, `{"name": "shop", "hosts": {`+strings.Join(hosts, ",")+`}, "instances": {`+strings.Join(instances, ",")+`}, "types": {
 		"db": {`+service+`,
 			"promote": {"from": "running", "to": "primary", "run": "promote", "undo": "demote"},
@@ -60,7 +66,7 @@ func (c cluster) target(t *testing.T) *concerto.Target {
 			"backup": {"from": "primary", "to": "primary", "run": "backup"},
 			"copy": {"from": "running", "to": "running", "behavior": "backup", "run": "backup"}},
 			`+param+`, "claims": {"assembly:primary": ["primary"]}, "provides": {"primary": {"during": ["primary"]}},
-			"checks": {`+running+`, "primary": `+fmt.Sprintf(check, "primary")+`}},
+			"checks": {`+running+primary+`}},
 		"app": {`+service+`}, `+param+`, "provides": {"api": {"during": ["running"]}}, "checks": {`+running+`}},
 		"user": {`+service+`}, "uses": {"up": {"during": ["start", "running", "stop"]}}},
 		"lb": {`+service+`, "reload": {"from": "running", "to": "running", "run": "reload"}},
@@ -195,7 +201,7 @@ func (o *outage) edit() {
 		}
 	case 7:
 		if len(o.states) == 0 {
-			o.states[h], o.down[h], o.at["db"+h[1:]], o.at["app"+h[1:]] = "lost", true, "", ""
+			o.lose(h)
 		}
 	case 8:
 		clear(o.states)
@@ -248,15 +254,21 @@ func TestFailuresAndSilentHostsCostNoRoleNoUserAndNoBystander(t *testing.T) {
 	}
 }
 
-func sufferOutages(t *testing.T, w *world, tally map[string]int) {
+func newOutage(t *testing.T, w *world, c cluster, tally map[string]int) *outage {
 	t.Helper()
-	seed := w.seed
+	c.states = map[string]string{}
 	o := &outage{
-		terraform: w.terraform(t.TempDir()), cluster: cluster{states: map[string]string{}},
-		dice: rand.New(rand.NewPCG(seed, 15)), luck: rand.New(rand.NewPCG(seed, 16)), tally: tally,
+		terraform: w.terraform(t.TempDir()), cluster: c,
+		dice: rand.New(rand.NewPCG(w.seed, 15)), luck: rand.New(rand.NewPCG(w.seed, 16)), tally: tally,
 		at: map[string]string{}, serves: map[string][]string{}, troubled: map[string]bool{}, unsure: map[string]bool{},
 	}
 	o.script, o.fate = o.act, journalKept
+	return o
+}
+
+func sufferOutages(t *testing.T, w *world, tally map[string]int) {
+	t.Helper()
+	o := newOutage(t, w, cluster{}, tally)
 	o.step(true)
 	for i := 0; i < 8 && !t.Failed(); i++ {
 		o.mu.Lock()

@@ -275,6 +275,9 @@ func (t *Type) Reboots() bool { return t.reboots }
 // IsRole reports whether a port is a claim that one instance holds for the whole assembly.
 func (p Port) IsRole() bool { return p.Kind == Claim && IsRole(p.Name) }
 
+// EndsWithItsMachine reports whether a port is in doubt once its machine was off. A claim on the machine itself is not.
+func (p Port) EndsWithItsMachine() bool { return p.Kind != Claim || p.IsRole() }
+
 // IsRole reports whether a claim of this name reaches across hosts.
 func IsRole(claim string) bool { return strings.HasPrefix(claim, AssemblyLock) }
 

@@ -146,7 +146,7 @@ func (r *reconciler) restartReturning(in *instance) {
 		return
 	}
 	for port, def := range in.typ.Ports {
-		if in.start.Active[port] && (def.Kind != concerto.Claim || def.IsRole()) {
+		if in.start.Active[port] && def.EndsWithItsMachine() {
 			in.own = append(in.own, requirement{kind: release, port: port, optional: !def.IsRole()})
 		}
 	}

@@ -44,6 +44,8 @@ type account struct {
 	tokens   map[int]*record.Token
 	// entering holds the use ports entered by an action that has not succeeded yet.
 	entering map[int]bool
+	// doubted holds the ports that it has been in since before its host was lost.
+	doubted []int
 	// ended is set when its last step has ended, and admitted when a health gate has let its turn begin.
 	ended, admitted bool
 }
@@ -77,6 +79,7 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 			continue
 		}
 		a.entry, a.links = a.change.Entry, map[string]map[concerto.PortRef]bool{}
+		a.doubt(engine.Type(id))
 		for port, use := range a.entry.Uses {
 			a.links[port] = map[concerto.PortRef]bool{}
 			for _, member := range use.Members {
@@ -116,6 +119,7 @@ func (l *Ledger) observe(a *account, event concerto.Event) {
 	case concerto.BehaviorEnded:
 		a.end(event)
 	case concerto.EpochBegan:
+		a.leave(func(port int) bool { return port == event.Port && !event.Renewal })
 		if event.AtPlace {
 			a.entry.See(t.Ports[event.Port].Name, l.bindings(event.View))
 		} else if !event.Renewal {
@@ -155,6 +159,8 @@ func (a *account) end(event concerto.Event) {
 	e.Progress, e.Places = nil, event.State.Places()
 	e.Served(a.step.Behavior, a.step.Trigger)
 	a.step, a.progress = nil, nil
+	a.leave(func(port int) bool { return !event.State.Active[port] })
+	a.trust()
 	e.Founder = e.Founder && !event.State.HasComeUp(a.change.Behaviors)
 	if a.ended = event.Count == len(a.change.Steps); a.ended {
 		// An apply that ends before the checks and the soak do leaves them to the next.

@@ -54,6 +54,7 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 	a, tr := task.account, task.Transition
 	l.dirty[a] = true
 	a.underway()
+	a.trust()
 	token := &record.Token{Transition: tr.Name, State: record.Running, Run: run, Attempt: attempt}
 	a.tokens[task.index] = token
 	inputs := l.current(task, tr.Name)
@@ -154,7 +155,9 @@ func (l *Ledger) Succeed(task *Task, arm int, outputs map[string]string) {
 			}
 		}
 		a.entry.Succeed(token, task.Transition.To[arm], outputs)
+		a.leave(func(port int) bool { return !l.Engine.Active(a.id, port) })
 	}
+	a.trust()
 	l.Engine.Finish(task.Action, arm)
 }
 

@@ -114,7 +114,7 @@ type Instance struct {
 	Unfreed []string `json:"unfreed,omitempty"`
 	// FailedUndos lists the undos that failed while a role was in doubt. Their success is still the evidence to wait for.
 	FailedUndos []string `json:"failed_undos,omitempty"`
-	// Returning is set from the loss of its host until it is at its goal again.
+	// Returning is set from the loss of its host until it has left the ports that it was in then.
 	Returning bool `json:"returning,omitempty"`
 	// Unreachable is set when its checks could not be run, because its host did not answer.
 	Unreachable bool `json:"unreachable,omitempty"`

@@ -17,9 +17,11 @@ type improver struct {
 	weight  []int64
 	waiting []int
 	usable  []bool
-	// Scratch space of bestEviction.
-	lack    []int64
-	movable []int
+	// ring lists the hosts twice.
+	ring []int
+	// Scratch space.
+	lack            []int64
+	movable, chosen []int
 }
 
 func (v *improver) pick(n int) int { return int(v.random.Uint64() % uint64(n)) }
@@ -28,6 +30,7 @@ func (m *model) improve(best *layout, bound int64) {
 	v := &improver{
 		state: m.newState(), random: rand.NewPCG(1, 2), steps: min(improveSteps, 20_000*len(m.items)*len(m.hosts)),
 		weight: make([]int64, len(m.items)), usable: make([]bool, len(m.hosts)), lack: make([]int64, len(m.dimensions)),
+		ring: slices.Repeat(indexes(len(m.hosts)), 2),
 	}
 	if best.missing > 0 || best.cost-bound >= m.penalty/2 {
 		v.complete(best)
@@ -190,13 +193,17 @@ func (v *improver) evict(j int) {
 
 // makeWay evicts one random item that is in the way of item i. It is for when bestEviction finds no host.
 func (v *improver) makeWay(i int) bool {
-	hosts := slices.DeleteFunc(indexes(len(v.hosts)), func(h int) bool {
-		return !v.usable[h] || !v.items[i].allowed[h]
-	})
-	if len(hosts) == 0 {
+	v.steps -= len(v.hosts)
+	v.chosen = v.chosen[:0]
+	for h, allowed := range v.items[i].allowed {
+		if allowed && v.usable[h] {
+			v.chosen = append(v.chosen, h)
+		}
+	}
+	if len(v.chosen) == 0 {
 		return false
 	}
-	h := hosts[v.pick(len(hosts))]
+	h := v.chosen[v.pick(len(v.chosen))]
 	obstacles := v.on[h]
 	if g := v.fullGroup(i, h); g != nowhere {
 		domain := v.groups[g].domain
@@ -212,13 +219,15 @@ func (v *improver) makeWay(i int) bool {
 
 // bestEviction finds the host where an item displaces the least weight, in at most two items.
 func (v *improver) bestEviction(i int, ceiling int64) (host int, evicted []int) {
-	it, least, first := &v.items[i], int64(math.MaxInt64), v.pick(len(v.hosts))
+	it, least := &v.items[i], int64(math.MaxInt64)
 	host = nowhere
 	v.steps -= len(v.hosts)
-	for n := range v.hosts {
-		h := (first + n) % len(v.hosts)
+	for _, h := range v.candidates(it, ceiling) {
+		if !v.usable[h] || !it.allowed[h] {
+			continue
+		}
 		slack := ceiling - v.now.cost - v.extra(i, h)
-		if !v.usable[h] || !it.allowed[h] || slack < 0 {
+		if slack < 0 {
 			continue
 		}
 		if v.fits(i, h) {
@@ -233,7 +242,7 @@ func (v *improver) bestEviction(i int, ceiling int64) (host int, evicted []int) 
 		}
 		v.movable = v.movable[:0]
 		for _, j := range v.on[h] {
-			if v.weight[j] < least && v.items[j].moveAll-v.items[j].moveCost(h) <= slack {
+			if other := &v.items[j]; v.weight[j] < least && (other.moveAll <= slack || other.moveAll-other.moveCost(h) <= slack) {
 				v.movable = append(v.movable, j)
 			}
 		}
@@ -251,6 +260,19 @@ func (v *improver) bestEviction(i int, ceiling int64) (host int, evicted []int) 
 		}
 	}
 	return host, evicted
+}
+
+// candidates lists the hosts from a random one on, or only the item's homes if a move would pass the ceiling.
+func (v *improver) candidates(it *item, ceiling int64) []int {
+	first := v.pick(len(v.hosts))
+	if it.moveAll-it.floor <= ceiling-v.now.cost {
+		return v.ring[first : first+len(v.hosts)]
+	}
+	v.chosen = v.chosen[:0]
+	for _, home := range it.homes {
+		v.chosen = append(v.chosen, home.host)
+	}
+	return v.chosen
 }
 
 func (v *improver) freesEnough(j, k int) bool {

@@ -29,15 +29,15 @@ test-tools:
 	@scripts/packages.sh $(TEST_PACKAGES)
 
 # Both halves spend much of their time waiting for processes, so they run side by side.
-test: test-tools
+test:
 	@$(MAKE) --no-print-directory -j2 test-e2e test-units
 
-test-units:
+test-units: test-tools
 	GOGC=400 go test $$(go list ./... | grep -vE '/(e2e|internal/concerto|internal/runner)(/|$$)')
 	GOGC=400 go test -race $(RACE)
 
 # The end-to-end tests build the provider themselves, which Go's test cache cannot see.
-test-e2e:
+test-e2e: test-tools
 	go test -count=1 -timeout 30m -parallel 4 ./e2e/...
 
 test-examples: test-tools

@@ -141,5 +141,7 @@ func BenchmarkThousandInstancesOnMachineTypes(b *testing.B) {
 	slices.Sort(overs)
 	b.ReportMetric(overs[len(overs)/2], "%over-bound-median")
 	b.ReportMetric(overs[len(overs)-1], "%over-bound-worst")
+	within, _ := slices.BinarySearch(overs, 5)
+	b.ReportMetric(float64(len(overs)-within), "seeds-over-5%")
 	b.ReportMetric(b.Elapsed().Seconds()/float64(len(overs)), "s/placement")
 }

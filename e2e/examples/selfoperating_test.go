@@ -158,10 +158,16 @@ func (s *selfOperating) loadWavers() {
 
 func (s *selfOperating) loadTriples() {
 	before := s.servers()
-	s.setRate(290)
-	s.loop.Await("the next round", func(tftest.Round) bool { return true })
-	s.expectKept(before, 6)
+	s.setRate(312)
+	// A round that is under way has read the rate while it rose. The load itself may lag while an apply takes the cores.
+	risen := time.Now()
+	s.loop.Await("the next round", func(r tftest.Round) bool { return r.Time.After(risen) })
+	if grown := s.servers(); len(grown) < 5 {
+		s.t.Errorf("after the next round the servers are %v", grown)
+	}
+	s.loop.Until("six servers", func() bool { return len(s.servers()) == 6 })
 	s.settle()
+	s.expectKept(before, 6)
 }
 
 func (s *selfOperating) loadFalls() {

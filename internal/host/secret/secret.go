@@ -15,6 +15,8 @@ const (
 type Set struct {
 	// exact holds the forms as they are. bare holds them without what shells add and remove.
 	exact, bare index
+	// openings holds, bare, the first words of the forms while they are too short to be distinctive.
+	openings map[string]bool
 }
 
 // New returns the set of these secrets and of their single lines, since programs indent and prefix what they print.
@@ -61,7 +63,21 @@ func (s *Set) Add(text string) {
 		}
 		if bare, _ := strip(form); len(bare) >= Distinctive || len(bare) >= minLine && bare != form {
 			s.bare.add(bare)
+			s.addOpenings(form)
 		}
+	}
+}
+
+func (s *Set) addOpenings(form string) {
+	if s.openings == nil {
+		s.openings = map[string]bool{}
+	}
+	opening := ""
+	for word := range strings.FieldsSeq(form) {
+		if opening, _ = strip(opening + word); len(opening) >= Distinctive {
+			return
+		}
+		s.openings[opening] = true
 	}
 }
 
@@ -76,9 +92,20 @@ func (s *Set) In(text string) (holds bool) {
 
 func (s *Set) find(text string, cut Cut, found func(from, to int)) {
 	s.exact.find(text, cut, found)
-	if len(s.bare.texts) > 0 {
-		bare, origins := strip(text)
-		s.bare.find(bare, cut, func(from, to int) { found(origins[from], origins[to-1]+1) })
+	if len(s.bare.texts) == 0 {
+		return
+	}
+	bare, origins := strip(text)
+	inBare := func(from, to int) { found(origins[from], origins[to-1]+1) }
+	s.bare.find(bare, Cut{Start: cut.Start}, inBare)
+	if cut.End {
+		// A finished line often ends by chance as some secret begins. Shells break a secret only between its words.
+		finished := strings.HasSuffix(text, "\n")
+		s.bare.findRests(bare, Cut{End: true}, func(from, to int) {
+			if !finished || to-from >= Distinctive || s.openings[bare[from:to]] {
+				inBare(from, to)
+			}
+		})
 	}
 }
 

@@ -59,6 +59,20 @@ func TestTheRestOfASecretAtACutIsMasked(t *testing.T) {
 	}
 }
 
+func TestAFinishedLineAtACutIsMaskedOnlyWhereASecretCanBreak(t *testing.T) {
+	set := secret.New("2bQx7Lm0pVz", "so be it, then")
+	for text, want := range map[string]string{
+		"waiting for 5432\n": "waiting for 5432\n",
+		"waiting for 5432":   "waiting for 543***",
+		"key 2bQx7Lm\n":      "key ***\n",
+		"said so\nbe\n":      "said ***\n",
+	} {
+		if got := secret.Mask(text, secret.Cut{End: true}, set); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestManySecretsWithOneBeginning(t *testing.T) {
 	var secrets []string
 	for i := range 10_000 {

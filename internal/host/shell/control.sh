@@ -123,16 +123,18 @@ c_fetch() {
 	c_claim "$1" "$2" || return 100
 	printf '%s\n' "$c_name" "$c_since" "$c_receipt"
 	[ ! -s "$1/$2.out" ] || head -c 1048577 "$1/$2.out"
+	# The log may become log.old at any moment, so it is opened first. At worst it is then
+	# read twice, and tail keeps only the second copy. The other order would skip it.
+	c_log=whole
+	{ command exec 5<"$c_work/log"; } 2>/dev/null || { c_log=gone && exec 5</dev/null; }
 	if [ -f "$c_work/log.old" ]; then
 		echo "${c_nonce}cut"
-		cat "$c_work/log.old" "$c_work/log" 2>/dev/null | tail -c 1048576
-	elif [ -f "$c_work/log" ]; then
-		echo "${c_nonce}whole"
-		LC_ALL=C cat "$c_work/log" 2>/dev/null
+		cat "$c_work/log.old" - <&5 2>/dev/null | tail -c 1048576
 	else
-		echo "${c_nonce}gone"
+		echo "$c_nonce$c_log"
+		[ $c_log = gone ] || LC_ALL=C cat <&5 2>/dev/null
 	fi
-	return 0
+	exec 5<&-
 }
 
 # c_cancel SPACE ID

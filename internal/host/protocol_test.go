@@ -71,9 +71,13 @@ func exercise(t *testing.T, m *host.Machine) {
 	equal(t, alive(daemon), true)
 	logOf(t, m, action("kill "+daemon))
 
-	slow := action("sleep 300 & echo $!; trap 'exit 0' TERM; wait")
-	slow.Timeout = 700 * time.Millisecond
-	child, _, _ := strings.Cut(string(expect(t, m, slow, host.TimedOut).Log), "\n")
+	// On a busy machine a short timeout may end the script before it has a child.
+	child := ""
+	for timeout := 700 * time.Millisecond; child == "" && timeout < time.Minute; timeout *= 2 {
+		slow := action("sleep 300 & echo $!; trap 'exit 0' TERM; wait")
+		slow.Timeout = timeout
+		child, _, _ = strings.Cut(string(expect(t, m, slow, host.TimedOut).Log), "\n")
+	}
 	equal(t, child != "" && !alive(child), true)
 
 	endless := action("echo ready; exec sleep 300")
@@ -82,7 +86,8 @@ func exercise(t *testing.T, m *host.Machine) {
 	wait(host.Cancelled)
 
 	flood := logOf(t, m, action("yes 0123456789 | head -c 6000000; echo the end"))
-	equal(t, len(flood) < 1<<20+100 && strings.HasSuffix(flood, "the end\n"), true)
+	equal(t, len(flood) < 1<<20+100, true)
+	equal(t, flood[max(0, len(flood)-8):], "the end\n")
 
 	copied := action(`cat "$U"`)
 	copied.Uploads = map[string]host.Upload{"U": upload(t, "payload")}

@@ -10,80 +10,133 @@ const fillWindow = 1_000
 type filler struct {
 	*state
 	waiting []int
+	// kinds lists the empty hosts, by size and cost.
+	kinds [][]int
 	// shape is each item's demand in the scale of the largest host, and worth what placing it is taken to be worth.
 	shape [][]int64
 	worth []int64
+	// dearest is the cost that a worth of dearestCharge stands for.
+	dearest int64
 }
 
-// fill offers several such packings. After each, the items of the poorly filled machines count for more, and so go earlier.
-func (m *model) fill(best *layout, stay bool) {
-	const effort = 12_000
-	f := &filler{shape: make([][]int64, len(m.items)), worth: make([]int64, len(m.items))}
-	rents, _ := m.rents(m.cost)
+// newFiller takes the items' rents for their worth.
+func (m *model) newFiller() *filler {
+	price := m.marketPrices()
+	f := &filler{shape: make([][]int64, len(m.items)), worth: make([]int64, len(m.items)), dearest: max(1, slices.Max(price))}
+	rents, _ := m.rents(price)
 	for i, it := range m.items {
 		for d, amount := range it.demand {
 			f.shape[i] = append(f.shape[i], m.scaled(d, amount))
 		}
 		f.worth[i] = rents[i]>>8 + 1
 	}
+	return f
+}
+
+// marketPrices values the hosts that can run out like the machine of worst value. One free host must not make every item worthless.
+func (m *model) marketPrices() []int64 {
+	machines, worst := map[string]int{}, nowhere
+	for h, host := range m.hosts {
+		if machine, rented := m.rentals[host.Name]; rented {
+			if machines[machine.typeName]++; worst == nowhere || cheaper(m.cost[worst], m.size[worst], m.cost[h], m.size[h]) < 0 {
+				worst = h
+			}
+		}
+	}
+	price := slices.Clone(m.cost)
+	for h, host := range m.hosts {
+		if t := m.problem.typeOf(host.Name); worst != nowhere && (t == nil || machines[t.Name] >= t.Max) {
+			price[h] = max(price[h], mulDiv(m.cost[worst], min(m.size[h], 16*m.size[worst]), m.size[worst]))
+		}
+	}
+	return price
+}
+
+// fill offers several packings. After each, the items of the poorly filled machines count for more, and so go earlier.
+// If the best of them wastes much, it also offers a blend of their machines.
+func (m *model) fill(best *layout, stay bool) {
+	const effort = 12_000
+	f := m.newFiller()
+	worth := slices.Clone(f.worth)
+	var patterns []pattern
+	var packed int
 	for range min(30, 1+effort/len(m.items)*4/max(4, len(m.problem.MachineTypes))) {
-		f.pack(m, stay).offer(best)
+		f.begin(m, stay)
+		packed += len(f.waiting)
+		patterns = append(patterns, f.pack()...)
+		f.offer(best)
 		f.reprice()
+	}
+	bound := m.lowerBound(false)
+	if !stay {
+		// A packing that looks at nobody's home pays for nearly every move.
+		for _, it := range m.items {
+			bound += it.moveAll
+		}
+	}
+	if best.cost > bound+bound/50 && packed <= fewItems*len(patterns) {
+		f.worth = worth
+		f.begin(m, stay)
+		f.blend(patterns)
+		f.pack()
+		f.offer(best)
 	}
 }
 
-func (f *filler) pack(m *model, stay bool) *state {
-	f.state = m.newState()
+// begin starts a packing, in which only the hosts that are in use anyway are filled.
+func (f *filler) begin(m *model, stay bool) {
+	f.state, f.kinds = m.newState(), m.fresh()
 	order := sortedBy(len(m.items), func(i int) int64 { return -f.worth[i] })
 	if stay {
 		f.stayHome(order)
 	}
 	f.waiting = slices.DeleteFunc(order, func(i int) bool { return f.now.host[i] != nowhere })
-	kinds := m.fresh()
 	for h, host := range m.hosts {
 		if len(f.on[h]) > 0 {
 			f.load(h)
 			f.prune()
 		} else if !m.rentals[host.Name].fresh {
-			kinds = f.joinKind(kinds, h)
+			f.joinKind(h)
 		}
 	}
+}
+
+// pack places the waiting items on empty hosts, and returns what it gave to each.
+func (f *filler) pack() (patterns []pattern) {
 	for len(f.waiting) > 0 {
 		chosen, worth := nowhere, int64(0)
-		for k, hosts := range kinds {
+		for k, hosts := range f.kinds {
 			if len(hosts) == 0 {
 				continue
 			}
 			gain := f.load(hosts[0])
-			if gain > 0 && (chosen == nowhere || cheaper(m.cost[hosts[0]], gain, m.cost[kinds[chosen][0]], worth) < 0) {
+			if gain > 0 && (chosen == nowhere || cheaper(f.cost[hosts[0]], gain, f.cost[f.kinds[chosen][0]], worth) < 0) {
 				chosen, worth = k, gain
 			}
-			for len(f.on[hosts[0]]) > 0 {
-				f.take(f.on[hosts[0]][0])
-			}
+			f.empty(hosts[0])
 		}
 		if chosen == nowhere {
 			break
 		}
-		f.load(kinds[chosen][0])
-		kinds[chosen] = kinds[chosen][1:]
+		h := f.kinds[chosen][0]
+		f.load(h)
+		patterns, f.kinds[chosen] = append(patterns, pattern{kind: chosen, items: slices.Clone(f.on[h])}), f.kinds[chosen][1:]
 		f.prune()
 	}
-	return f.state
+	return patterns
 }
 
 // joinKind adds a host to those of the same size and cost. Of many kinds only the first few are tried.
-func (f *filler) joinKind(kinds [][]int, h int) [][]int {
-	for k, hosts := range kinds {
+func (f *filler) joinKind(h int) {
+	for k, hosts := range f.kinds {
 		if f.cost[hosts[0]] == f.cost[h] && slices.Equal(f.capacity[hosts[0]], f.capacity[h]) {
-			kinds[k] = slices.Insert(hosts, 0, h)
-			return kinds
+			f.kinds[k] = slices.Insert(hosts, 0, h)
+			return
 		}
 	}
-	if len(kinds) < len(f.problem.MachineTypes)+16 {
-		kinds = append(kinds, []int{h})
+	if len(f.kinds) < len(f.problem.MachineTypes)+16 {
+		f.kinds = append(f.kinds, []int{h})
 	}
-	return kinds
 }
 
 func (f *filler) prune() {

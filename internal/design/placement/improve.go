@@ -12,7 +12,7 @@ const improveSteps = 120_000_000
 // An item without room evicts lighter ones. It gains weight each time, so items that are hard to place win in the end.
 type improver struct {
 	*state
-	random  *rand.PCG
+	dice
 	steps   int
 	weight  []int64
 	waiting []int
@@ -24,11 +24,14 @@ type improver struct {
 	movable, chosen []int
 }
 
-func (v *improver) pick(n int) int { return int(v.random.Uint64() % uint64(n)) }
+// dice gives the same numbers on every machine, and with every version of Go.
+type dice struct{ random *rand.PCG }
+
+func (d dice) pick(n int) int { return int(d.random.Uint64() % uint64(n)) }
 
 func (m *model) improve(best *layout, bound int64) {
 	v := &improver{
-		state: m.newState(), random: rand.NewPCG(1, 2), steps: min(improveSteps, 20_000*len(m.items)*len(m.hosts)),
+		state: m.newState(), dice: dice{rand.NewPCG(1, 2)}, steps: min(improveSteps, 20_000*len(m.items)*len(m.hosts)),
 		weight: make([]int64, len(m.items)), usable: make([]bool, len(m.hosts)), lack: make([]int64, len(m.dimensions)),
 		ring: slices.Repeat(indexes(len(m.hosts)), 2),
 	}
@@ -105,9 +108,8 @@ func (v *improver) disturb() {
 		if v.usable[h] {
 			saved += v.cost[h]
 		}
-		for v.usable[h] = false; len(v.on[h]) > 0; {
-			v.take(v.on[h][0])
-		}
+		v.usable[h] = false
+		v.empty(h)
 	}
 	for tries := v.pick(3) * 4; tries > 0 && len(empty) > 0; tries-- {
 		h := empty[v.pick(len(empty))]

@@ -129,9 +129,9 @@ func TestRentingManyMachinesComesNearTheBound(t *testing.T) {
 	}
 }
 
-// The solver was tuned on the seeds below 100.
+// The solver was tuned on the seeds below 1,000.
 func BenchmarkThousandInstancesOnMachineTypes(b *testing.B) {
-	const first, seeds = 1000, 20
+	const first, seeds = 1000, 100
 	var overs []float64
 	for b.Loop() {
 		for seed := range uint64(seeds) {

@@ -97,6 +97,12 @@ func (s *state) take(i int) {
 	s.occupy(i, h, -1)
 }
 
+func (s *state) empty(h int) {
+	for len(s.on[h]) > 0 {
+		s.take(s.on[h][0])
+	}
+}
+
 func (s *state) restore(l layout) {
 	for i, h := range l.host {
 		if at := s.now.host[i]; at != h {

@@ -46,10 +46,10 @@ func (q *quota) adjust(gap int64) {
 // blend places most of the waiting items, starting from the patterns of earlier packings.
 func (f *filler) blend(patterns []pattern) {
 	b := &blender{filler: f, dice: dice{rand.NewPCG(3, 4)}}
-	price := f.marketPrices()
+	dearest := max(1, slices.Max(f.market))
 	for _, hosts := range f.kinds {
-		b.charge = append(b.charge, mulDiv(f.cost[hosts[0]], dearestCharge, f.dearest))
-		b.supply = append(b.supply, quota{stiffness: mulDiv(price[hosts[0]], dearestCharge, f.dearest)/int64(5*len(hosts)) + 1})
+		b.charge = append(b.charge, mulDiv(f.cost[hosts[0]], dearestCharge, dearest))
+		b.supply = append(b.supply, quota{stiffness: mulDiv(f.market[hosts[0]], dearestCharge, dearest)/int64(5*len(hosts)) + 1})
 	}
 	for _, worth := range f.worth {
 		b.cover = append(b.cover, quota{price: worth, stiffness: worth/5 + 1})
@@ -152,7 +152,7 @@ func (b *blender) loadVariant(h int, items []int) {
 			b.admit(i, h)
 		}
 	}
-	stride := 1 + (len(b.waiting)-1)/fillWindow
+	stride := b.stride()
 	if b.pick(2) == 0 {
 		for k := b.pick(len(b.waiting)); k < len(b.waiting) && !b.admit(b.waiting[k], h); {
 			k += stride

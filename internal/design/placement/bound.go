@@ -74,6 +74,13 @@ func (m *model) lowerBound(withMoves bool) int64 {
 	return certain + further
 }
 
+func (m *model) boundWithoutMoves() int64 {
+	if m.knownBound == nil {
+		m.knownBound = new(m.lowerBound(false))
+	}
+	return *m.knownBound
+}
+
 func (m *model) fewestHosts(p pool) int {
 	fewest := min(1, len(p.items))
 	for _, g := range m.groups {

@@ -15,15 +15,14 @@ type filler struct {
 	// shape is each item's demand in the scale of the largest host, and worth what placing it is taken to be worth.
 	shape [][]int64
 	worth []int64
-	// dearest is the cost that a worth of dearestCharge stands for.
-	dearest int64
+	// market gives, by host, the price that the first worths come from.
+	market []int64
 }
 
 // newFiller takes the items' rents for their worth.
 func (m *model) newFiller() *filler {
-	price := m.marketPrices()
-	f := &filler{shape: make([][]int64, len(m.items)), worth: make([]int64, len(m.items)), dearest: max(1, slices.Max(price))}
-	rents, _ := m.rents(price)
+	f := &filler{shape: make([][]int64, len(m.items)), worth: make([]int64, len(m.items)), market: m.marketPrices()}
+	rents, _ := m.rents(f.market)
 	for i, it := range m.items {
 		for d, amount := range it.demand {
 			f.shape[i] = append(f.shape[i], m.scaled(d, amount))
@@ -67,7 +66,7 @@ func (m *model) fill(best *layout, stay bool) {
 		f.offer(best)
 		f.reprice()
 	}
-	bound := m.lowerBound(false)
+	bound := m.boundWithoutMoves()
 	if !stay {
 		// A packing that looks at nobody's home pays for nearly every move.
 		for _, it := range m.items {
@@ -139,6 +138,9 @@ func (f *filler) joinKind(h int) {
 	}
 }
 
+// stride is the step that takes at most fillWindow of the waiting items.
+func (f *filler) stride() int { return 1 + (len(f.waiting)-1)/fillWindow }
+
 func (f *filler) prune() {
 	f.waiting = slices.DeleteFunc(f.waiting, func(i int) bool { return f.now.host[i] != nowhere })
 }
@@ -146,7 +148,7 @@ func (f *filler) prune() {
 // load fills a host, and returns the worth that it took. Each step takes the item that is worth most for the share
 // of the remaining room that it uses up in its tightest dimension, and prefers large ones.
 func (f *filler) load(h int) (gain int64) {
-	stride := 1 + (len(f.waiting)-1)/fillWindow
+	stride := f.stride()
 	var choices []int
 	for k := 0; k < len(f.waiting); k += stride {
 		choices = append(choices, f.waiting[k])

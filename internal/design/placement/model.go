@@ -65,6 +65,8 @@ type model struct {
 	unit       int64
 	// penalty stands for a missing move cost, and exceeds any saving.
 	penalty int64
+	// knownBound keeps the result of boundWithoutMoves.
+	knownBound *int64
 }
 
 // mulDiv is a*b/c, rounded down. The result must fit.

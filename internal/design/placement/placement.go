@@ -154,7 +154,7 @@ func (m *model) solution(best layout, bound int64) Solution {
 	slices.Sort(s.Moves)
 	slices.Sort(s.UsedHosts)
 	s.UsedHosts = slices.Compact(s.UsedHosts)
-	s.Cost, s.LowerBound = (best.cost-penalty)*m.unit, max(bound-penalty, m.lowerBound(false))*m.unit
+	s.Cost, s.LowerBound = (best.cost-penalty)*m.unit, max(bound-penalty, m.boundWithoutMoves())*m.unit
 	return s
 }
 

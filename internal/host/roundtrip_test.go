@@ -23,15 +23,16 @@ func TestAnActionTakesOneRoundTrip(t *testing.T) {
 	t.Parallel()
 	m, relay := distant(t)
 	must(t, m.Connect(t.Context()))
-	// On a busy machine the end of a log may be late, and is asked for again. The benchmark gives the average.
-	eventually(t, "three actions in three round trips", func() bool {
-		before := relay.RoundTrips()
-		for range 3 {
-			result := expect(t, m, action(`echo hello; echo a=b >"$CONCERTO_OUTPUT"`), host.Succeeded)
-			equal(t, string(result.Log)+result.Outputs["a"], "hello\nb")
-		}
-		return relay.RoundTrips()-before <= 3
-	})
+	const actions = 20
+	before := relay.RoundTrips()
+	for range actions {
+		result := expect(t, m, action(`echo hello; echo a=b >"$CONCERTO_OUTPUT"`), host.Succeeded)
+		equal(t, string(result.Log)+result.Outputs["a"], "hello\nb")
+	}
+	// On a busy machine, the end of a log is sometimes late.
+	if trips := relay.RoundTrips() - before; trips >= 2*actions-actions/4 {
+		t.Errorf("%d actions took %d round trips", actions, trips)
+	}
 }
 
 func TestAForeseenSurveyComesWithTheLogIn(t *testing.T) {

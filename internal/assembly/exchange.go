@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -70,16 +71,17 @@ func (s *Service) lookAtExchange(ctx context.Context, r *record.Record) (inform 
 
 // openExchange looks at the exchange, and reports whether the record has learned anything that a plan depends on.
 func (a *apply) openExchange(ctx context.Context, plan *planner.Plan) (learned bool, diagnostics diag.List) {
-	var added []string
+	added := map[string]*record.Instance{}
 	for _, c := range plan.Changes {
-		if c.Added && concerto.IsStandIn(c.Instance) {
-			added = append(added, c.Instance)
+		if c.Added && c.Entry.StandsIn() {
+			added[c.Instance] = c.Entry
 		}
 	}
 	if len(added) == 0 && !a.record.UsesExchange() {
 		return false, nil
 	}
-	me := exchange.PartyOf(plan.Start, added...)
+	me := exchange.PartyOf(plan.Start)
+	me.Add(maps.All(added))
 	me.Apply = a.record.Applies
 	if a.operation == creating {
 		me.Creating = a.fingerprint.Digest

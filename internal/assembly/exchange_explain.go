@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/exchange"
@@ -34,7 +35,7 @@ func warnOfImports(r *record.Record) diag.List {
 }
 
 func (a *apply) explainCrossing(c runner.Crossing) diag.List {
-	export, _ := concerto.ExportOf(c.StandIn)
+	export := record.ExportName(c.StandIn)
 	switch {
 	case c.Skipped != nil && c.Transition == concerto.Close:
 		return diag.Warn("An export was closed without the exchange", a.meeting.explain(a.record, c.Skipped)+fmt.Sprintf(

@@ -28,7 +28,7 @@ func (a *apply) describeOutcome(run *LastRun, failed bool) diag.List {
 		in, want := a.record.Instances[name], a.target.Instances[name]
 		if state := a.target.Hosts[want.Host].State; state != concerto.HostUp {
 			down = append(down, fmt.Sprintf("%s (%s)", name, state))
-		} else if in == nil || a.isDown(in, want) {
+		} else if in == nil || a.record.IsDown(in, want.Behaviors) {
 			down = append(down, name)
 		}
 	}

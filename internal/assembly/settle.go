@@ -63,7 +63,7 @@ func (a *apply) restore(ctx context.Context, setback planner.Setback) (returned 
 		before, silent := a.last, len(setback.Silent)
 		diagnostics = append(diagnostics, a.execute(ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
 		for _, c := range plan.Changes {
-			if c.Entry.Progress == nil && slices.Equal(c.Entry.Places, c.Goal) && len(c.Steps) > 0 && !concerto.IsStandIn(c.Instance) {
+			if c.Entry.Progress == nil && slices.Equal(c.Entry.Places, c.Goal) && len(c.Steps) > 0 && !c.Entry.StandsIn() {
 				returned = append(returned, c.Instance)
 			}
 		}
@@ -142,7 +142,7 @@ func (a *apply) markSilent() {
 func (a *apply) describeService(returned []string) string {
 	var down []string
 	for _, name := range slices.Sorted(maps.Keys(a.target.Instances)) {
-		if in := a.record.Instances[name]; a.first.Goals[name] == nil && (in == nil || a.isDown(in, a.target.Instances[name])) {
+		if in := a.record.Instances[name]; a.first.Goals[name] == nil && (in == nil || a.record.IsDown(in, a.target.Instances[name].Behaviors)) {
 			down = append(down, name)
 		}
 	}
@@ -154,27 +154,6 @@ func (a *apply) describeService(returned []string) string {
 		text = "Back in service after the failure: " + phrase.Names(slices.Compact(returned), 20) + ". " + text
 	}
 	return text
-}
-
-// isDown reports whether an instance is neither at its goal, nor at the one that it had before.
-func (a *apply) isDown(in *record.Instance, want concerto.Instance) bool {
-	state, t := a.record.Serving(in), a.record.TypeOf(in)
-	if state == nil {
-		return true
-	}
-	// Only a transition from a place to itself, such as a backup, fails with the service where it was.
-	moves := func(token record.Token) bool {
-		tr := t.Def.Transitions[token.Transition]
-		return tr.From != tr.To[0]
-	}
-	if in.Progress != nil && !in.StillUp && slices.ContainsFunc(in.Progress.Tokens, moves) {
-		return true
-	}
-	isGoal := func(behaviors []string) bool {
-		known := !slices.ContainsFunc(behaviors, func(name string) bool { return !t.HasBehavior(name) })
-		return known && slices.Equal(state.Places(), t.Goal(behaviors).Places())
-	}
-	return !isGoal(want.Behaviors) && (in.FirstDeployment || !isGoal(in.Behaviors))
 }
 
 // endWith adds a paragraph to the last error, which is the last thing that Terraform prints.

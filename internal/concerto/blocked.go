@@ -176,7 +176,7 @@ func (c *condition) String() string {
 		if p.kind == Claim {
 			return fmt.Sprintf("%s to give up the claim %q", n.name, p.name())
 		}
-		if IsExport(n.name) {
+		if n.typ.Name == exportType {
 			return n.name + " to close"
 		}
 		return fmt.Sprintf("%s to let go of its port %s", n.name, p.name())

@@ -51,30 +51,20 @@ const (
 	MaxPublishedBytes = 1 << 20
 )
 
-const exportPrefix = "export:"
+// Imported reports whether a reference is written as one to another assembly's port, "assembly/export".
+func (r PortRef) Imported() bool { return strings.Contains(r.Instance, "/") }
 
-// ExportStandIn names the stand-in of an export. No instance's own name can hold a colon or a slash.
-func ExportStandIn(export string) string { return exportPrefix + export }
+// The names of the stand-ins' types, which no configuration can use.
+const importType, exportType = "(import)", "(export)"
 
-// ExportOf is the inverse of ExportStandIn.
-func ExportOf(standIn string) (export string, isExport bool) {
-	return strings.CutPrefix(standIn, exportPrefix)
-}
-
-// IsExport reports whether a name is that of an export's stand-in.
-func IsExport(name string) bool { return strings.HasPrefix(name, exportPrefix) }
-
-// IsImport reports whether a name is that of another assembly's port, "assembly/export".
-func IsImport(name string) bool { return strings.Contains(name, "/") }
-
-// IsStandIn reports whether a name is that of an import or an export.
-func IsStandIn(name string) bool { return IsImport(name) || IsExport(name) }
+// StandsIn reports whether a type is that of the imports or the exports.
+func (t *Type) StandsIn() bool { return t.Name == importType || t.Name == exportType }
 
 // ImportType returns the type of imports. Each plan needs one of its own, since a type caches.
 func ImportType() *Type {
 	def := toggle(Free, Lease, Leased, GiveBack)
 	def.Provides = map[string]ProvideDef{StandInPort: {During: []string{Leased}}}
-	t, _ := Compile("(import)", def) // The definition is sound.
+	t, _ := Compile(importType, def) // The definition is sound.
 	return t
 }
 
@@ -82,7 +72,7 @@ func ImportType() *Type {
 func ExportType() *Type {
 	def := toggle(Closed, Publish, Open, Close)
 	def.Uses = map[string]UseDef{StandInPort: {During: []string{Close, Open, Publish}, Passive: true}}
-	t, _ := Compile("(export)", def) // The definition is sound.
+	t, _ := Compile(exportType, def) // The definition is sound.
 	return t
 }
 

@@ -33,7 +33,7 @@ func (e *Engine) resource(key resourceKey, capacity int) *resource {
 // acquire takes all that an action needs or nothing, so locks cannot deadlock.
 func (e *Engine) acquire(s *step) ([]*resource, bool) {
 	// A wait for another assembly must not use up a cap, since that assembly may wait for an action here.
-	if IsStandIn(s.node.name) {
+	if s.node.typ.StandsIn() {
 		return nil, true
 	}
 	if !e.machineIsFree(s) {

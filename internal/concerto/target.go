@@ -81,7 +81,7 @@ type PortRef struct {
 }
 
 func (r PortRef) String() string {
-	if IsStandIn(r.Instance) {
+	if r.Imported() {
 		return r.Instance
 	}
 	return r.Instance + "." + r.Port

@@ -67,7 +67,7 @@ func offersByType(target *concerto.Target) map[string]offers {
 		for port, c := range in.Connections {
 			for _, member := range c.Members {
 				provider := target.Types[target.Instances[member.Instance].Type]
-				if provider == nil && !concerto.IsImport(member.Instance) {
+				if provider == nil && !member.Imported() {
 					continue
 				}
 				if byType[in.Type][port] == nil {

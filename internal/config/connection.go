@@ -43,7 +43,7 @@ func (r *instanceReader) readPortRef(n Node, user string) (concerto.PortRef, boo
 	if !given {
 		return concerto.PortRef{}, false
 	}
-	if concerto.IsImport(text) {
+	if (concerto.PortRef{Instance: text}).Imported() {
 		return r.readImport(n, text)
 	}
 	dot := strings.LastIndexByte(text, '.')
@@ -75,7 +75,7 @@ func (r *instanceReader) checkDataVariables(n Node, t *typeInfo, connections map
 	for _, port := range t.nestedUses {
 		done := nameSet{"address": true}
 		for _, member := range connections[port].Members {
-			if concerto.IsImport(member.Instance) {
+			if member.Imported() {
 				continue
 			}
 			for _, datum := range r.typeOf[member.Instance].def.Provides[member.Port].Data {

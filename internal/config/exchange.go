@@ -54,7 +54,7 @@ func (r *instanceReader) readExport(n Node) concerto.Export {
 	if !n.Object(exportKeys...) {
 		return export
 	}
-	if port := n.Require("port"); concerto.IsImport(port.value.Text) {
+	if port := n.Require("port"); (concerto.PortRef{Instance: port.value.Text}).Imported() {
 		port.Errorf(`Must be "instance.port". A port of another assembly cannot be exported again.`)
 	} else if r.all.Kind == Map {
 		export.Port, _ = r.readPortRef(port, "")

@@ -3,6 +3,7 @@ package exchange
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -25,19 +26,22 @@ type Party struct {
 	Exports, Published bool
 }
 
-// PartyOf describes the assembly of a record. added names the stand-ins that a plan adds to it.
-func PartyOf(r *record.Record, added ...string) Party {
+// PartyOf describes the assembly of a record.
+func PartyOf(r *record.Record) Party {
 	p := Party{Name: r.Exchange.Name, Generation: r.Generation, Apply: r.Applies, Exports: r.Exchange.Stale}
-	for name, in := range r.StandIns() {
-		added, p.Published = append(added, name), p.Published || concerto.IsExport(name) && !in.FirstDeployment
-	}
-	for _, name := range added {
-		if concerto.IsImport(name) {
-			p.Imports = append(p.Imports, name)
-		}
-		p.Exports = p.Exports || concerto.IsExport(name)
-	}
+	p.Add(r.StandIns())
 	return p
+}
+
+// Add takes stand-ins into the party.
+func (p *Party) Add(standIns iter.Seq2[string, *record.Instance]) {
+	for name, in := range standIns {
+		if in.Kind == record.KindImport {
+			p.Imports = append(p.Imports, name)
+		} else {
+			p.Exports, p.Published = true, p.Published || !in.FirstDeployment
+		}
+	}
 }
 
 // reads selects the files that concern the party. Those of others, however damaged, do it no harm.

@@ -65,7 +65,7 @@ type attempt struct {
 // step looks at a board, and reports whether the move has ended. If not, it has made an edit, or waits.
 func (a *attempt) step(b *Board) (ended bool) {
 	a.waitsFor = ""
-	switch export, _ := concerto.ExportOf(a.StandIn); a.Transition {
+	switch export := record.ExportName(a.StandIn); a.Transition {
 	case concerto.Lease:
 		return a.lease(b)
 	case concerto.GiveBack:

@@ -131,7 +131,7 @@ func (r rules) step(u universe, i int) universe {
 	if a.attempt != nil {
 		current = *a.attempt
 	} else if i == 0 {
-		current.StandIn = concerto.ExportStandIn("sql")
+		current.StandIn = record.ExportKey("sql")
 	}
 	if current.left == 0 {
 		a.lateSteps++

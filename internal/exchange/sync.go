@@ -31,11 +31,8 @@ func (b *Board) Sync(r *record.Record, trust Trust) error {
 	found, err := b.own()
 	var problems []error
 	kept := map[string]bool{}
-	for name, in := range r.StandIns() {
-		export, isExport := concerto.ExportOf(name)
-		if !isExport {
-			continue
-		}
+	for name, in := range r.Exports() {
+		export := record.ExportName(name)
 		if kept[export] = true; err != nil {
 			return err
 		}
@@ -59,8 +56,8 @@ func (b *Board) Sync(r *record.Record, trust Trust) error {
 func (b *Board) syncLeases(r *record.Record, trust Trust) {
 	var importers map[string][]string
 	kept := map[string]bool{}
-	for name, in := range r.StandIns() {
-		if concerto.IsImport(name) && in.IsAt(concerto.Leased) && (b.holds(name) || trust == Final || !b.leftUnseen(name)) {
+	for name, in := range r.Imports() {
+		if in.IsAt(concerto.Leased) && (b.holds(name) || trust == Final || !b.leftUnseen(name)) {
 			if importers == nil {
 				importers = r.Importers()
 			}
@@ -88,10 +85,7 @@ func (b *Board) isOwnLease(name string) bool {
 
 // Inform writes into a record what a refresh has seen, and returns what is wrong with the files.
 func (b *Board) Inform(r *record.Record) (problems []error) {
-	for name, in := range r.StandIns() {
-		if !concerto.IsImport(name) {
-			continue
-		}
+	for name, in := range r.Imports() {
 		p, err := b.portOf(name)
 		known := record.Import{Published: in.Imported().Published, Standing: record.Down, LeftUnseen: b.leftUnseen(name)}
 		switch {
@@ -119,15 +113,13 @@ func (b *Board) Inform(r *record.Record) (problems []error) {
 
 // Confirm is Inform for an apply. It takes up nothing that would make the apply do more than its plan has shown.
 func (b *Board) Confirm(r *record.Record) {
-	for name, in := range r.StandIns() {
-		if concerto.IsImport(name) {
-			known := in.Imported()
-			if p, _ := b.portOf(name); p.Request == nil {
-				known.Request = nil
-			}
-			known.LeftUnseen = b.leftUnseen(name)
-			in.Import = &known
+	for name, in := range r.Imports() {
+		known := in.Imported()
+		if p, _ := b.portOf(name); p.Request == nil {
+			known.Request = nil
 		}
+		known.LeftUnseen = b.leftUnseen(name)
+		in.Import = &known
 	}
 	b.NoteHolders(r)
 }
@@ -150,12 +142,10 @@ func (b *Board) NoteHolders(r *record.Record) {
 
 // Unseen writes into a record that the exchange did not answer. Nobody steps aside on an old request.
 func Unseen(r *record.Record) {
-	for name, in := range r.StandIns() {
-		if concerto.IsImport(name) {
-			known := in.Imported()
-			known.Standing, known.Request = record.Unreadable, nil
-			in.Import = &known
-		}
+	for _, in := range r.Imports() {
+		known := in.Imported()
+		known.Standing, known.Request = record.Unreadable, nil
+		in.Import = &known
 	}
 	if r.Exchange != nil {
 		exchange := *r.Exchange

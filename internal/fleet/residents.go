@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -26,7 +25,7 @@ type residents struct {
 func residentsOf(plan *planner.Plan) map[string]*residents {
 	all := map[string]*residents{}
 	add := func(name string, in *record.Instance, change planner.Change) {
-		if concerto.IsStandIn(name) {
+		if in.StandsIn() {
 			return
 		}
 		if all[in.Host] == nil {

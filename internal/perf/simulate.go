@@ -34,6 +34,8 @@ type Span struct {
 	Start, End     time.Duration
 	// After is the action whose end let this one start, or none.
 	After concerto.Action
+
+	standsIn bool
 }
 
 // soak stands for a soak where a transition is expected.
@@ -47,7 +49,7 @@ func (s Span) Name() string { return s.Instance + "." + s.Transition.Name }
 
 // Shows is false for a transition that has no script, takes no time and waits for nobody.
 func (s Span) Shows() bool {
-	return s.End > s.Start || s.Transition.Run != "" || concerto.IsStandIn(s.Instance)
+	return s.End > s.Start || s.Transition.Run != "" || s.standsIn
 }
 
 // Outage is a time in which a provide port that was up at the start is down, and after which it is up again.
@@ -83,7 +85,7 @@ func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Sch
 				continue
 			}
 			t, name := e.Type(event.Node), e.Name(event.Node)
-			span := Span{Instance: concerto.BaseName(name), Host: e.Host(event.Node), Start: s.Total, After: s.last}
+			span := Span{Instance: concerto.BaseName(name), Host: e.Host(event.Node), Start: s.Total, After: s.last, standsIn: e.Type(event.Node).StandsIn()}
 			if event.Kind == concerto.Reached {
 				span.Transition, span.End = soak, s.Total+p.Checkpoints[event.Count].Duration
 			} else {

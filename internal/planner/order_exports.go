@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // orderExports closes an export as late as it can be, and yet before anything here goes down for the same cause. The other
 // side may take long or refuse, and nothing is to be down meanwhile.
 func (b *orderBuilder) orderExports() {
 	for _, in := range b.assembly.instances {
-		if !concerto.IsExport(in.name) || len(in.uses[0].relied) == 0 {
+		if in.entry.Kind != record.KindExport || len(in.uses[0].relied) == 0 {
 			continue
 		}
 		u := &b.uses[in.uses[0].id]
@@ -52,7 +53,7 @@ func (b *orderBuilder) holdUsers(ports []*providePort, signal concerto.Point, or
 	for todo := slices.Clone(ports); len(todo) > 0; todo = todo[1:] {
 		for _, u := range todo[0].users {
 			in, step := u.user, b.pause(&b.uses[u.id])
-			if held[in] || step < 0 || !u.is(isRelied, todo[0]) || concerto.IsExport(in.name) {
+			if held[in] || step < 0 || !u.is(isRelied, todo[0]) || in.entry.Kind == record.KindExport {
 				continue
 			}
 			held[in] = true

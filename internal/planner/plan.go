@@ -57,7 +57,7 @@ func (p *Plan) Behaviors() map[string][]string {
 	behaviors := map[string][]string{}
 	for _, c := range p.Changes {
 		for _, step := range c.Steps {
-			if name := record.InstanceName(c.Instance); !concerto.IsStandIn(name) {
+			if name := record.InstanceName(c.Instance); !c.Entry.StandsIn() {
 				behaviors[name] = append(behaviors[name], step.Behavior)
 			}
 		}
@@ -151,7 +151,7 @@ func newPlan(a *assembly, solved *solution) *Plan {
 }
 
 func newChange(in *instance, w *way, why explanation) *Change {
-	lost, goes := lossesOf(in, w), in.removed() && (!in.entry.Forget || in.notes.lostMachine) && !concerto.IsStandIn(in.name)
+	lost, goes := lossesOf(in, w), in.removed() && (!in.entry.Forget || in.notes.lostMachine) && !in.entry.StandsIn()
 	c := &Change{
 		Name: in.node, Instance: in.name, Entry: in.entry,
 		Added: in.added, Removed: in.removed(), Forgotten: in.forgotten,

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -56,7 +55,7 @@ func (x explainer) explain(in *instance, threaded bool) {
 		case req.kind == stepAside:
 			e.add("its machine reboots", "the reboot of "+record.HostName(in.entry.Host))
 		case req.kind == release && in.entry.Returning && slices.Contains(in.own, req):
-		case req.kind == release && concerto.IsStandIn(in.name) && len(in.notes.reasons) > 0:
+		case req.kind == release && in.entry.StandsIn() && len(in.notes.reasons) > 0:
 		case req.kind == enter:
 			e.add("a user needs "+in.portName(req.port)+" for a while", in.name+"'s users")
 		case req.kind == release && req.port >= len(in.uses):

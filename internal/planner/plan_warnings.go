@@ -120,7 +120,7 @@ func (found warningLines) aboutUse(u *usePlan, solved *solution) {
 		for member := range solved.decided.ways.forced[u.usePort] {
 			if solved.ways.mustStepAside(member.provider) {
 				why = "a reboot"
-			} else if concerto.IsImport(member.provider.name) {
+			} else if member.provider.entry.Kind == record.KindImport {
 				why = "one change of their owner"
 			}
 		}

@@ -62,12 +62,13 @@ func reconcile(req request) (*assembly, diag.List) {
 	r.reconcileMachines()
 	r.rename()
 	r.reviveOwed()
-	names := slices.AppendSeq(slices.Collect(maps.Keys(r.start.Instances)), maps.Keys(r.target.Instances))
+	names := slices.Collect(maps.Keys(r.target.Instances))
+	for name := range r.start.Residents() {
+		names = append(names, name)
+	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if !concerto.IsStandIn(name) {
-			r.reconcileInstance(name)
-		}
+		r.reconcileInstance(name)
 	}
 	if r.checkAssumptions(); r.problems == nil {
 		r.reconcileExchange()
@@ -115,8 +116,8 @@ func (r *reconciler) rename() {
 		return
 	}
 	for old, name := range renamed {
-		r.start.Instances[name], r.renamedFrom[name] = r.start.Instances[old], old
-		delete(r.start.Instances, old)
+		r.start.Refile(old, name)
+		r.renamedFrom[name] = old
 	}
 	follow := func(ref *concerto.PortRef) {
 		if name, moved := renamed[ref.Instance]; moved {
@@ -159,7 +160,7 @@ func (r *reconciler) reconcileInstance(name string) {
 		defer func() { r.machineKeys[key] = entry.Host }()
 	}
 	r.former[name], old.sick, old.silent = old, r.request.options.Sick[name], r.request.options.Silent[name]
-	if record.IsOwed(name) {
+	if entry.Kind == record.KindOwed {
 		why := "its teardown has been owed since its host was lost"
 		if r.start.Machines[r.keyInStart(entry.Host)].State == concerto.HostLost {
 			why = "its lost host is no longer listed, so its teardown is forgotten"
@@ -202,7 +203,7 @@ func (r *reconciler) reconcileInstance(name string) {
 // add lists an instance that the record does not have, or the successor of one that is replaced.
 func (r *reconciler) add(name string, want *concerto.Instance, predecessor *instance) {
 	t := r.target.Types[want.Type]
-	entry := &record.Instance{Born: r.start.Applies, Places: []string{t.Def.Initial}}
+	entry := r.start.NewInstance(name, t)
 	in := r.newInstance(name, entry, t)
 	if predecessor == nil && r.adopts(in, want) {
 		r.start.Instances[name], r.former[name] = entry, in

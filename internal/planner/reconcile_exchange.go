@@ -19,14 +19,14 @@ func standInsOf(target *concerto.Target) map[string]concerto.Instance {
 	for _, want := range target.Instances {
 		for _, connection := range want.Connections {
 			for _, member := range connection.Members {
-				if concerto.IsImport(member.Instance) {
+				if member.Imported() {
 					standIns[member.Instance] = concerto.Instance{Host: concerto.Local}
 				}
 			}
 		}
 	}
 	for name, export := range target.Exports {
-		standIns[concerto.ExportStandIn(name)] = concerto.Instance{Host: concerto.Local, Connections: map[string]concerto.Connection{
+		standIns[record.ExportKey(name)] = concerto.Instance{Host: concerto.Local, Connections: map[string]concerto.Connection{
 			concerto.StandInPort: {Members: []concerto.PortRef{export.Port}, MaxUnavailable: 1},
 		}}
 	}
@@ -54,11 +54,11 @@ func (r *reconciler) reconcileExchange() {
 	importType, exportType := concerto.ImportType(), concerto.ExportType()
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if concerto.IsImport(name) {
+		if (concerto.PortRef{Instance: name}).Imported() {
 			r.reconcileImport(r.standIn(name, importType, needed[name], concerto.Lease))
 			continue
 		}
-		export, _ := concerto.ExportOf(name)
+		export := record.ExportName(name)
 		port := r.target.Exports[export].Port
 		provider := r.current[port.Instance]
 		r.reconcileExport(r.standIn(name, exportType, provider != nil && isUpAt(provider, provider.goal, port.Port), concerto.Publish), export)
@@ -97,7 +97,8 @@ func (r *reconciler) standIn(name string, t *concerto.Type, active bool, there s
 	entry := r.start.Instances[name]
 	added := entry == nil
 	if added {
-		entry = &record.Instance{Born: r.start.Applies, Places: []string{t.Def.Initial}, FirstDeployment: true}
+		entry = r.start.NewInstance(name, t)
+		entry.FirstDeployment = true
 	}
 	in := r.newInstance(name, entry, t)
 	in.added = added
@@ -210,7 +211,7 @@ func (r *reconciler) checkPublished(in *instance, export string, port concerto.P
 
 // rewired reports whether an export that is open passes to another port. Its users must not stay on the old one unguarded.
 func (u *usePort) rewired() bool {
-	return concerto.IsExport(u.user.name) && u.activeAtEnd() &&
+	return u.user.entry.Kind == record.KindExport && u.activeAtEnd() &&
 		slices.ContainsFunc(u.relied, func(p *providePort) bool { return !u.is(isMember, p) })
 }
 

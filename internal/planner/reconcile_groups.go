@@ -26,8 +26,8 @@ func (r *reconciler) reconcileGroups() {
 		return
 	}
 	rg := regrouping{reconciler: r, was: map[string]record.Membership{}, formerNames: map[string]string{}, owed: map[string]bool{}}
-	for key := range r.start.Instances {
-		rg.owed[record.InstanceName(key)] = rg.owed[record.InstanceName(key)] || record.IsOwed(key)
+	for key, e := range r.start.Instances {
+		rg.owed[record.InstanceName(key)] = rg.owed[record.InstanceName(key)] || e.Kind == record.KindOwed
 	}
 	rg.followRenames()
 	r.start.Groups = make(map[string]record.Group, len(r.target.Groups))
@@ -76,7 +76,7 @@ func (rg regrouping) followRenames() {
 		renamedTo[old] = name
 	}
 	for name, e := range rg.prior.Instances {
-		if m := e.Membership; newNames[m.Group] != "" && !record.IsOwed(name) {
+		if m := e.Membership; newNames[m.Group] != "" && e.Kind != record.KindOwed {
 			m.Group = newNames[m.Group]
 			rg.was[cmp.Or(renamedTo[name], name)] = m
 		}

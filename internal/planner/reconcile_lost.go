@@ -83,14 +83,15 @@ func (r *reconciler) owe(name string, entry *record.Instance) {
 	if moved {
 		entry.Protect, entry.Forget = want.Protect, entry.Forget || want.Forget
 	}
-	if record.IsOwed(name) {
+	if entry.Kind == record.KindOwed {
 		return
 	}
-	delete(r.start.Instances, name)
 	if entry.Forget || entry.Untouched() {
+		delete(r.start.Instances, name)
 		return
 	}
-	if r.start.Instances[record.OwedKey(name, entry)] = entry; entry.Assumed != "" {
+	r.start.Refile(name, record.OwedKey(name, entry))
+	if entry.Assumed != "" {
 		r.start.Spent[name] = entry.Assumed
 	}
 	r.warn("A teardown is owed", fmt.Sprintf(
@@ -103,15 +104,14 @@ func (r *reconciler) reviveOwed() {
 	r.lostHosts = slices.DeleteFunc(slices.Sorted(maps.Keys(r.target.Hosts)), func(key string) bool {
 		return !r.isLost(key)
 	})
-	for _, key := range slices.Sorted(maps.Keys(r.start.Instances)) {
-		name, entry := record.InstanceName(key), r.start.Instances[key]
+	for key, entry := range r.start.Residents() {
+		name := record.InstanceName(key)
 		want, wanted := r.target.Instances[name]
-		if key == name || !wanted {
+		if entry.Kind != record.KindOwed || !wanted {
 			continue
 		}
 		if entry.Protect = want.Protect; r.start.Instances[name] == nil && r.surelySame(entry.Host, want.Host) {
-			r.start.Instances[name] = entry
-			delete(r.start.Instances, key)
+			r.start.Refile(key, name)
 		}
 	}
 }

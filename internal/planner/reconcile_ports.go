@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -39,7 +40,7 @@ func (r *reconciler) attach(u *usePort, as role, to *[]*providePort, p *provideP
 func (r *reconciler) wire(in *instance) {
 	for _, u := range in.uses {
 		use, known := in.entry.Uses[u.name()]
-		if record.IsOwed(in.name) {
+		if in.entry.Kind == record.KindOwed {
 			// An owed teardown waits for no port. Its scripts see what they saw last.
 			u.connected, u.wasConnected = true, true
 			continue

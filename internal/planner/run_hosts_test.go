@@ -65,7 +65,7 @@ func (r *run) checkNeighbours(a *action) {
 func (r *run) checkUndos(provider concerto.Member) {
 	for _, a := range r.running {
 		// An owed teardown waits for no port.
-		if !a.Undo || record.IsOwed(a.Instance) {
+		if !a.Undo || isOwed(a.Instance) {
 			continue
 		}
 		for port, read := range a.inputs.Reads {
@@ -84,3 +84,5 @@ func (r *run) allLost(user, port string) bool {
 		return r.target.Hosts[r.target.Instances[m.Instance].Host].State != concerto.HostLost
 	})
 }
+
+func isOwed(key string) bool { return record.InstanceName(key) != key }

@@ -104,7 +104,7 @@ func (r *run) noteUse(ids map[string]concerto.NodeID, n concerto.Node, name stri
 	if r.active(user) {
 		r.holds[user] = nil
 	}
-	if record.IsOwed(n.Name) {
+	if isOwed(n.Name) {
 		// An owed teardown waits for no port.
 		return
 	}
@@ -212,7 +212,7 @@ func (r *run) begin(event concerto.Event) {
 		if _, held := r.holds[user]; held && !slices.Contains(a.Transition.Takes, port) {
 			continue
 		}
-		if _, held := r.holds[user]; held && r.allLost(a.Instance, name) || record.IsOwed(a.Instance) {
+		if _, held := r.holds[user]; held && r.allLost(a.Instance, name) || isOwed(a.Instance) {
 			if len(read) != len(a.Entry.Uses[name].Read) {
 				r.fault("%s does not see the providers that it had", a.String())
 			}
@@ -387,7 +387,7 @@ func (r *run) checkEnd(end *record.Record) {
 		return
 	}
 	got, want := slices.Sorted(maps.Keys(end.Instances)), slices.Sorted(maps.Keys(r.target.Instances))
-	got = slices.DeleteFunc(got, func(key string) bool { return record.IsOwed(key) && end.IsLost(end.Instances[key]) })
+	got = slices.DeleteFunc(got, func(key string) bool { return isOwed(key) && end.IsLost(end.Instances[key]) })
 	if !slices.Equal(got, want) {
 		r.fault("it ends with the instances %s", fmt.Sprint(got))
 		return

@@ -24,7 +24,8 @@ type guesser struct {
 func newGuesser(plan *planner.Plan, history *record.History) *guesser {
 	g := &guesser{history: history, entries: make(map[string]*record.Instance, len(plan.Changes)), waits: map[string]wait{}}
 	for _, c := range plan.Changes {
-		if g.entries[c.Name] = c.Entry; concerto.IsStandIn(c.Name) {
+		g.entries[c.Name] = c.Entry
+		if c.Entry.StandsIn() {
 			g.waits[c.Name] = waitOf(plan, c)
 		}
 	}

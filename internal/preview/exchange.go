@@ -15,13 +15,12 @@ import (
 
 // holdersOf lists the leases that were last seen on an export's stand-in.
 func holdersOf(r *record.Record, standIn string) []record.Holder {
-	export, _ := concerto.ExportOf(standIn)
-	return r.Holders[export]
+	return r.Holders[record.ExportName(standIn)]
 }
 
 // closesLeased reports whether a change closes an export that has users.
 func closesLeased(plan *planner.Plan, c *planner.Change) bool {
-	return concerto.IsExport(c.Instance) && c.Runs(concerto.Close) && len(holdersOf(plan.Start, c.Instance)) > 0
+	return c.Entry.Kind == record.KindExport && c.Runs(concerto.Close) && len(holdersOf(plan.Start, c.Instance)) > 0
 }
 
 // checkLeases applies `when_used` to the leases that were last seen. The apply looks again as it closes the port.
@@ -30,7 +29,7 @@ func checkLeases(prior *record.Record, plan *planner.Plan) (diagnostics diag.Lis
 		if !closesLeased(plan, c) {
 			continue
 		}
-		export, _ := concerto.ExportOf(c.Instance)
+		export := record.ExportName(c.Instance)
 		detail := fmt.Sprintf("The export %s would close, because %s. It is leased by %s.",
 			export, reasonOf(c), record.NameHolders(holdersOf(plan.Start, c.Instance)))
 		if len(plan.Uncertain) > 0 {
@@ -67,7 +66,7 @@ func reasonOf(c *planner.Change) string {
 // CheckAbandoned refuses to take leased exports from where their users look for them. Asking would be in vain.
 func CheckAbandoned(prior, next *record.Record, cause string) (diagnostics diag.List) {
 	for _, export := range slices.Sorted(maps.Keys(prior.Holders)) {
-		in := next.Instances[concerto.ExportStandIn(export)]
+		in := next.Instances[record.ExportKey(export)]
 		if in == nil {
 			continue
 		}
@@ -93,7 +92,7 @@ func waitOf(plan *planner.Plan, c *planner.Change) wait {
 	switch known := c.Entry.Imported(); {
 	case closesLeased(plan, c) && c.Entry.WhenUsed == concerto.Ask:
 		return wait{transition: concerto.Close, text: "asks " + record.NameHolders(holdersOf(plan.Start, c.Instance)) + " to leave, and waits for that"}
-	case !concerto.IsImport(c.Instance) || !c.Runs(concerto.Lease):
+	case c.Entry.Kind != record.KindImport || !c.Runs(concerto.Lease):
 	case known.Request != nil && known.Request.DownFor > 0:
 		return wait{concerto.Lease, "waits for it to come back, which its owner puts at " + duration(Seconds(known.Request.DownFor)), known.Request.DownFor}
 	case known.Request != nil, known.LeftUnseen, known.Standing == record.Down:

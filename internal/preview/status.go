@@ -14,7 +14,7 @@ import (
 // Status is where one instance is, or will be.
 type Status struct {
 	Places []string
-	// Condition is one of the words that conditionOf gives.
+	// Condition is one of the words of record.Conditions.
 	Condition                 string
 	Outputs, SensitiveOutputs Outputs
 }
@@ -30,44 +30,12 @@ type Outputs struct {
 // StatusOf says where a record has its instances.
 func StatusOf(r *record.Record) map[string]Status {
 	statuses := make(map[string]Status, len(r.Instances))
-	for name, in := range r.Instances {
-		if record.IsOwed(name) || concerto.IsStandIn(name) {
-			continue
-		}
-		status := Status{Places: r.Whereabouts(in), Condition: conditionOf(r, in)}
+	for name, in := range r.Services() {
+		status := Status{Places: r.Whereabouts(in), Condition: r.Conditions(in).String()}
 		status.setOutputs(r, in, nil, nil)
 		statuses[name] = status
 	}
 	return statuses
-}
-
-func conditionOf(r *record.Record, in *record.Instance) string {
-	machine := r.Machines[in.Host]
-	switch {
-	case machine.State == concerto.HostLost:
-		return "lost"
-	case in.Progress.Has(record.Failed), in.Repairing && len(in.Drift) > 0:
-		return "failed"
-	case in.Progress != nil:
-		return "unfinished"
-	case machine.Doubt != "":
-		return "unknown"
-	case in.Unreachable:
-		return "unreachable"
-	case len(in.Drift) > 0:
-		return "drifted"
-	case in.Repairing, len(in.Undo) > 0, in.Returning && machine.State == concerto.HostUp:
-		return "unfinished"
-	case machine.State != concerto.HostDrained:
-		return "ok"
-	}
-	t := r.TypeOf(in)
-	state, err := in.State(t)
-	if err != nil || slices.ContainsFunc(in.Behaviors, func(name string) bool { return !t.HasBehavior(name) }) ||
-		state != state.Aside(t.Goal(in.Behaviors)) {
-		return "unfinished"
-	}
-	return "drained"
 }
 
 // expectedCondition is that of an instance after a plan has run. c is nil if the plan leaves it alone.

@@ -2,7 +2,6 @@ package preview
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -38,8 +37,8 @@ func judgeUnknownShape(prior *record.Record, target *concerto.Target) diag.List 
 		kept[name], kept[in.MovedFrom] = true, true
 	}
 	var atRisk, protected []string
-	for _, name := range slices.Sorted(maps.Keys(prior.Instances)) {
-		if in := prior.Instances[name]; !kept[name] && !concerto.IsStandIn(name) && (!in.Forget || slices.Contains(target.Unknown.Instances, name)) {
+	for name, in := range prior.Residents() {
+		if !kept[name] && (!in.Forget || slices.Contains(target.Unknown.Instances, name)) {
 			atRisk = append(atRisk, name)
 			if in.Protect {
 				protected = append(protected, name)

@@ -80,11 +80,8 @@ func (t table) write(out io.Writer) {
 }
 
 func exportRows(r *record.Record) (rows table) {
-	for name, in := range r.StandIns() {
-		export, isExport := concerto.ExportOf(name)
-		if !isExport {
-			continue
-		}
+	for name, in := range r.Exports() {
+		export := record.ExportName(name)
 		port, state, holders := "-", record.Down, "none"
 		if members := in.Uses[concerto.StandInPort].Members; len(members) > 0 {
 			port = members[0].String()
@@ -109,10 +106,7 @@ func leaseRows(r *record.Record) (rows table) {
 		return nil
 	}
 	users := r.Importers()
-	for name, in := range r.StandIns() {
-		if !concerto.IsImport(name) {
-			continue
-		}
+	for name, in := range r.Imports() {
 		provider, _, _ := strings.Cut(name, "/")
 		state := string(in.Imported().Standing)
 		if in.IsAt(concerto.Free) {

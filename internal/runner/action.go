@@ -81,7 +81,7 @@ func assemble(
 	for port, read := range inputs.Reads {
 		addProviders(&a, usePrefix+concerto.VariableName(port), withoutIntruders(def, port, read), text)
 	}
-	addGroup(&a, r, instance, in, text)
+	addGroup(&a, r, in, text)
 	for variable := range a.Env {
 		if strings.HasPrefix(variable, outputPrefix) || strings.HasPrefix(variable, usePrefix) || strings.HasPrefix(variable, groupVariable) {
 			a.Stored = append(a.Stored, variable)
@@ -121,7 +121,7 @@ func hostLocks(locks []string) []string {
 // withoutIntruders drops the data of another assembly that would take a variable of another port, as "admin" of db would
 // that of db_admin. For the assembly's own ports, the configuration has been checked.
 func withoutIntruders(def concerto.Definition, port string, read []record.Binding) []record.Binding {
-	if !slices.ContainsFunc(read, func(b record.Binding) bool { return concerto.IsImport(b.Instance) }) {
+	if !slices.ContainsFunc(read, record.Binding.Imported) {
 		return read
 	}
 	read = slices.Clone(read)
@@ -129,7 +129,7 @@ func withoutIntruders(def concerto.Definition, port string, read []record.Bindin
 		read[i].Data = maps.Clone(read[i].Data)
 		for other := range def.Uses {
 			maps.DeleteFunc(read[i].Data, func(name string, _ record.Value) bool {
-				return concerto.IsImport(read[i].Instance) && len(other) > len(port) &&
+				return read[i].Imported() && len(other) > len(port) &&
 					strings.HasPrefix(concerto.VariableName(port+"_"+name+"_"), concerto.VariableName(other+"_"))
 			})
 		}

@@ -35,7 +35,7 @@ type move struct {
 
 func (r *run) moveOf(j *job) exchange.Move {
 	m := exchange.Move{StandIn: j.Instance, Transition: j.Transition.Name, Hurried: r.Settles && j.Transition.Name == concerto.Lease}
-	if concerto.IsImport(j.Instance) {
+	if j.Entry.Kind == record.KindImport {
 		if r.importers == nil {
 			r.importers = r.record.Importers()
 		}
@@ -54,8 +54,8 @@ func (r *run) moveOf(j *job) exchange.Move {
 		ForGood: !slices.Contains(change.Goal, concerto.Open) && !r.Exchange.Returns,
 	}
 	if m.Transition == concerto.Close {
-		for name := range r.record.StandIns() {
-			if c := r.Ledger.ChangeOf(name); concerto.IsImport(name) && (c == nil || !c.Runs(concerto.GiveBack)) {
+		for name := range r.record.Imports() {
+			if c := r.Ledger.ChangeOf(name); c == nil || !c.Runs(concerto.GiveBack) {
 				m.StaysIn = append(m.StaysIn, name)
 			}
 		}

@@ -17,13 +17,13 @@ const (
 )
 
 // addGroup sets a member's GROUP variables. An owed teardown sees no members, since another may have its name by now.
-func addGroup(a *host.Action, r *record.Record, instance string, in *record.Instance, text func(record.Value) string) {
+func addGroup(a *host.Action, r *record.Record, in *record.Instance, text func(record.Value) string) {
 	if in.Group == "" {
 		return
 	}
 	var peers []record.Binding
 	for name, peer := range r.Members(in.Group) {
-		if peer.Joined && !record.IsOwed(instance) {
+		if peer.Joined && in.Kind != record.KindOwed {
 			peers = append(peers, r.Peer(name, peer))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/ledger"
@@ -42,7 +41,7 @@ type attempt struct {
 func (j *job) path() []string {
 	var names []string
 	for ; j != nil; j = j.after {
-		if j.Transition.Run != "" || concerto.IsStandIn(j.Instance) {
+		if j.Transition.Run != "" || j.Entry.StandsIn() {
 			names = append(names, j.Instance+"."+j.Transition.Name)
 		}
 	}
@@ -66,7 +65,7 @@ func (r *run) start(j *job) {
 		}
 	}
 	switch {
-	case concerto.IsStandIn(j.Instance):
+	case j.Entry.StandsIn():
 		r.dueMoves = append(r.dueMoves, move{j, r.Ledger.Venture(j.Task)})
 	case j.Transition.Run == "":
 		r.pass(j)

@@ -68,7 +68,7 @@ func (l *Ledger) Standing(seat planner.Seat) (Standing, Member) {
 func (l *Ledger) done(a *account) bool {
 	c := a.change
 	return c == nil || (a.ended || len(c.Steps) == 0 && (!c.Added || l.Engine.Present(a.id))) &&
-		(c.Removed || !a.entry.Repairing && len(a.entry.Undo) == 0)
+		(c.Removed || !l.Record.Conditions(a.entry).Any(record.OwesCheck|record.OwesUndo))
 }
 
 // keepsPorts reports whether the provide ports that an instance began with are still up.

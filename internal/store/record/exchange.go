@@ -3,7 +3,6 @@ package record
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -90,22 +89,6 @@ type Request struct {
 	ForGood bool `json:"for_good,omitempty"`
 }
 
-// StandIns yields the imports and exports, in name order.
-func (r *Record) StandIns() iter.Seq2[string, *Instance] {
-	return func(yield func(string, *Instance) bool) {
-		if r.Exchange == nil {
-			return
-		}
-		names := slices.DeleteFunc(slices.Collect(maps.Keys(r.Instances)), func(name string) bool { return !concerto.IsStandIn(name) })
-		slices.Sort(names)
-		for _, name := range names {
-			if !yield(name, r.Instances[name]) {
-				return
-			}
-		}
-	}
-}
-
 // UsesExchange reports whether the assembly has, or may have, files in an exchange.
 func (r *Record) UsesExchange() bool {
 	for range r.StandIns() {
@@ -190,7 +173,7 @@ func (r *Record) Importers() map[string][]string {
 		in := r.Instances[name]
 		for _, port := range slices.Sorted(maps.Keys(in.Uses)) {
 			for _, member := range in.Uses[port].Members {
-				if !concerto.IsImport(member.Instance) || slices.Contains(last(connected[member.Instance]), name) {
+				if !member.Imported() || slices.Contains(last(connected[member.Instance]), name) {
 					continue
 				}
 				connected[member.Instance] = append(connected[member.Instance], name)

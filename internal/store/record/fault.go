@@ -2,8 +2,6 @@ package record
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
 )
@@ -15,21 +13,6 @@ type Orphan struct {
 	// HostName and Host are where the holder was. Host is zero for `local`.
 	HostName string        `json:"host_name"`
 	Host     concerto.Host `json:"host"`
-}
-
-// owedMark is in the key of an instance whose teardown is owed, because its host is lost.
-const owedMark = "~owed"
-
-// OwedKey is the key under which such an instance stays in Record.Instances. Its name is then free for another.
-func OwedKey(name string, in *Instance) string { return name + owedMark + strconv.Itoa(in.Born) }
-
-// IsOwed reports whether a key of Record.Instances is an OwedKey.
-func IsOwed(key string) bool { return strings.Contains(key, owedMark) }
-
-// InstanceName is what the configuration calls, or called, the instance with this key.
-func InstanceName(key string) string {
-	name, _, _ := strings.Cut(key, owedMark)
-	return name
 }
 
 // IsLost reports whether an instance's host is lost.
@@ -80,20 +63,6 @@ func (in *Instance) Observe(t *concerto.Type, place string, healthy bool) bool {
 		in.Drift[place] = CheckDigest(t.Def.Checks[place])
 	}
 	return drifted == healthy || wasUp != in.StillUp
-}
-
-// Serving is the state to judge an instance's provide ports by. It is nil if none of them can be relied on.
-func (r *Record) Serving(in *Instance) *concerto.State {
-	t := r.TypeOf(in)
-	if place, failed := in.FailedExit(t); failed && in.StillUp {
-		state, _ := t.Resting(append(slices.Clone(in.Places), place))
-		return state
-	}
-	if len(in.Drift) > 0 || len(in.Undo) > 0 || in.Repairing || in.Returning || r.IsLost(in) {
-		return nil
-	}
-	state, _ := in.State(t)
-	return state
 }
 
 // Unfree notes claims that an instance may hold, whatever its tokens say.

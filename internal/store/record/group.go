@@ -166,10 +166,3 @@ func (r *Record) IsBack(in *Instance) bool {
 	}
 	return r.AtGoal(in)
 }
-
-// AtGoal reports whether an instance rests where its behaviors lead, with no fault.
-func (r *Record) AtGoal(in *Instance) bool {
-	t := r.TypeOf(in)
-	known := !slices.ContainsFunc(in.Behaviors, func(name string) bool { return !t.HasBehavior(name) })
-	return known && in.Progress == nil && r.Serving(in) == t.Goal(in.Behaviors)
-}

@@ -94,10 +94,8 @@ func (r *Record) Hosts() map[string]concerto.Host {
 // Inhabited holds the keys of the machines that have an instance.
 func (r *Record) Inhabited() map[string]bool {
 	keys := map[string]bool{}
-	for name, in := range r.Instances {
-		if !concerto.IsStandIn(name) {
-			keys[in.Host] = true
-		}
+	for _, in := range r.Residents() {
+		keys[in.Host] = true
 	}
 	return keys
 }

@@ -160,7 +160,7 @@ func (r *Record) Address(in *Instance) string {
 
 // Offer is what users of a provide port would read now.
 func (r *Record) Offer(ref concerto.PortRef, in *Instance) Binding {
-	if concerto.IsImport(ref.Instance) {
+	if in.Kind == KindImport {
 		return r.bindImport(ref, in)
 	}
 	return r.bind(ref, in, r.TypeOf(in).Def.Provides[ref.Port].Data)

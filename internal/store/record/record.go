@@ -70,6 +70,7 @@ type StoredType struct {
 
 // Instance is where one component is and what it has taken in.
 type Instance struct {
+	Kind Kind   `json:"-"`
 	Type string `json:"type"`
 	Host string `json:"host"`
 	// Born is the apply that added it, which tells it from a namesake that it replaced.
@@ -326,12 +327,13 @@ func (r *Record) compile() error {
 	return nil
 }
 
-// check makes sure that what the record names is there, so that no reader has to.
+// check gives each entry its kind, and makes sure that what the record names is there, so that no reader has to.
 func (r *Record) check() error {
 	for name, in := range r.Instances {
 		if in == nil || r.TypeOf(in) == nil {
 			return fmt.Errorf("instance %s has no type", name)
 		}
+		in.Kind = kindOf(name)
 		if _, known := r.Machines[in.Host]; !known {
 			return fmt.Errorf("instance %s has no host", name)
 		}

@@ -31,8 +31,8 @@ linters:
         pure:
           list-mode: strict
           files:
-            - "**/internal/{concerto,planner,perf,preview,diag,phrase,queue}/*.go"
-            - "**/internal/store/{record,ledger}/*.go"
+            - "**/internal/{concerto,planner,perf,preview,ledger,diag,phrase,queue}/*.go"
+            - "**/internal/store/record/*.go"
             - "**/internal/design/*/*.go"
             - "!$test"
           allow:
@@ -65,7 +65,7 @@ linters:
             - terraform-provider-concerto/internal/store/record
         on-a-plan:
           list-mode: lax
-          files: ["**/internal/{preview,store/ledger}/*.go", "!$test"]
+          files: ["**/internal/{preview,ledger}/*.go", "!$test"]
           deny: *project
           allow:
             - terraform-provider-concerto/internal/concerto
@@ -138,7 +138,7 @@ linters:
             - terraform-provider-concerto/internal/planner
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/store/journal
-            - terraform-provider-concerto/internal/store/ledger
+            - terraform-provider-concerto/internal/ledger
             - terraform-provider-concerto/internal/store/record
         fleet:
           list-mode: lax
@@ -190,7 +190,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(concerto|planner|perf|preview|store/record|store/ledger|design/[a-z]+)/[^/]+$
+      - path-except: internal/(concerto|planner|perf|preview|store/record|ledger|design/[a-z]+)/[^/]+$
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

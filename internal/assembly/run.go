@@ -11,13 +11,13 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
-	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
 

@@ -2,7 +2,7 @@ package planner_test
 
 import (
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/ledger"
 )
 
 // reach starts a checkpoint like an action. It runs beside the actions of its machine, so it is not launched.

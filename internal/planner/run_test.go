@@ -9,8 +9,8 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/concerto/concertotest"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
 

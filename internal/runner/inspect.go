@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
-	"terraform-provider-concerto/internal/store/ledger"
 )
 
 // A gate that would stop the roll looks again for gateGrace, since one failed check may be a member that is only busy.

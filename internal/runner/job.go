@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/report"
-	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
 

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"terraform-provider-concerto/internal/host"
-	"terraform-provider-concerto/internal/store/ledger"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/journal"
-	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
 

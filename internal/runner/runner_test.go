@@ -11,10 +11,10 @@ import (
 
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/journal"
-	"terraform-provider-concerto/internal/store/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
 

@@ -45,6 +45,17 @@ linters:
           files: ["**/internal/{concerto,diag,phrase,queue,host}/*.go", "!$test"]
           deny: &project [{pkg: terraform-provider-concerto/internal/, desc: it would point against the layers}]
           allow: [terraform-provider-concerto/internal/host/secret, terraform-provider-concerto/internal/phrase]
+        transport:
+          list-mode: lax
+          files: ["**/internal/host/ssh/*.go", "!$test"]
+          deny: *project
+          allow: [terraform-provider-concerto/internal/host$, terraform-provider-concerto/internal/phrase]
+        ssh-stays-in-its-transport:
+          list-mode: lax
+          files: ["!$test", "!**/internal/host/ssh/*.go", "!**/internal/fleet/access.go", "!**/internal/config/host.go", "!**/internal/testkit/**"]
+          deny:
+            - {pkg: golang.org/x/crypto/ssh, desc: only host/ssh speaks SSH}
+            - {pkg: terraform-provider-concerto/internal/host/ssh, desc: machines are reached through fleet.Access}
         record-and-timing:
           list-mode: lax
           files: ["**/internal/{perf,store/record}/*.go", "!$test"]
@@ -83,7 +94,6 @@ linters:
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/queue
-            - terraform-provider-concerto/internal/config
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner
             - terraform-provider-concerto/internal/preview

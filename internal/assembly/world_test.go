@@ -283,7 +283,7 @@ func (m fakeMachine) Check(_ context.Context, a host.Action) (host.Result, error
 }
 
 // Share lets the process die between any two edits.
-func (m fakeMachine) Share(ctx context.Context, e host.Errand) (host.Listing, error) {
+func (m fakeMachine) Share(ctx context.Context, e host.ShareRequest) (host.Listing, error) {
 	w, key := m.world, m.address+":"+e.Directory
 	if err := errors.Join(m.Probe(ctx), ctx.Err()); err != nil {
 		return host.Listing{}, err

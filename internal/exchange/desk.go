@@ -27,7 +27,7 @@ const (
 // Machine is what a desk needs of the exchange's host.
 type Machine interface {
 	Probe(ctx context.Context) error
-	Share(ctx context.Context, errand host.Errand) (host.Listing, error)
+	Share(ctx context.Context, request host.ShareRequest) (host.Listing, error)
 }
 
 // Desk is one party's access to an exchange. All its moves share each round trip.
@@ -62,7 +62,7 @@ func (d *Desk) occupy() (leave func()) {
 }
 
 func (d *Desk) visit(ctx context.Context, edits []host.Edit) (*Board, error) {
-	listing, err := d.machine.Share(ctx, host.Errand{Directory: d.exchange.Directory, Edits: edits, Reads: d.me.reads()})
+	listing, err := d.machine.Share(ctx, host.ShareRequest{Directory: d.exchange.Directory, Edits: edits, Reads: d.me.reads()})
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("%w: no answer in time", host.ErrUnreachable)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/host/ssh"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -41,7 +42,7 @@ type Machine interface {
 	Part(ctx context.Context, assembly, marker string) error
 	Prune(ctx context.Context, space string, ids []string, keep ...string) error
 	Clear(ctx context.Context, space string) error
-	Share(ctx context.Context, errand host.Errand) (host.Listing, error)
+	Share(ctx context.Context, request host.ShareRequest) (host.Listing, error)
 }
 
 type sshPool struct{ *host.Pool }
@@ -49,7 +50,7 @@ type sshPool struct{ *host.Pool }
 func (p sshPool) Machine(t host.Target) Machine { return p.Pool.Machine(t) }
 
 // SSHPool reaches real machines.
-func SSHPool(settings host.Settings) Pool { return sshPool{host.NewPool(settings)} }
+func SSHPool(settings host.Settings) Pool { return sshPool{ssh.NewPool(settings)} }
 
 // target says how to reach one of a record's machines, through its bastions.
 func (a Access) target(machines map[string]record.Machine, key string) (host.Target, error) {

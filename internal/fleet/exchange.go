@@ -36,12 +36,12 @@ func (h *ExchangeHost) Probe(ctx context.Context) error {
 	return h.machine.Probe(ctx)
 }
 
-// Share runs an errand there.
-func (h *ExchangeHost) Share(ctx context.Context, errand host.Errand) (host.Listing, error) {
+// Share runs a request there.
+func (h *ExchangeHost) Share(ctx context.Context, request host.ShareRequest) (host.Listing, error) {
 	if h.err != nil {
 		return host.Listing{}, h.err
 	}
-	return h.machine.Share(ctx, errand)
+	return h.machine.Share(ctx, request)
 }
 
 // Pin writes the host keys that were seen into a record.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/host/ssh"
 	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
@@ -89,7 +90,7 @@ func exerciseUser(t *testing.T, m *host.Machine, user string) {
 func TestFilesOfAUserArePrivateAndOutliveTheApply(t *testing.T) {
 	t.Parallel()
 	_, target := unprivileged(t, sshtest.Options{Sudoers: "deploy ALL=(service) NOPASSWD: ALL"}, "")
-	first := host.NewPool(host.Settings{})
+	first := ssh.NewPool(host.Settings{})
 	a := as(sshtest.Service, `echo "$F" "$U" "$CONCERTO_OUTPUT" "$0" ready; until [ -e "$F.go" ]; do sleep 0.05; done; echo "a=$(cat "$F")" >"$CONCERTO_OUTPUT"`)
 	a.Files, a.Uploads = map[string]string{"F": "kept"}, map[string]host.Upload{"U": upload(t, "x")}
 	ctx, kill := context.WithCancel(t.Context())

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/host/ssh"
 	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
@@ -122,7 +123,7 @@ func TestALockLastsExactlyAsLongAsItsAction(t *testing.T) {
 	t.Parallel()
 	x, dir := lockName(), t.TempDir()
 	settings := host.Settings{LocalDir: dir}
-	first, impatient := host.NewPool(settings), stranger(t, time.Millisecond)
+	first, impatient := ssh.NewPool(settings), stranger(t, time.Millisecond)
 	m := first.Machine(host.Target{Local: true})
 	daemon := strings.TrimSpace(logOf(t, m, locked("sleep 300 & echo $!", x)))
 	expect(t, impatient, locked("kill "+daemon, x), host.Succeeded)

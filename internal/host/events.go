@@ -29,7 +29,7 @@ func (l *link) expect() (string, <-chan event) {
 // aside runs a command that may take long, and reports whether it succeeded.
 func (l *link) aside(ctx context.Context, command string) (bool, error) {
 	name, ended := l.expect()
-	if _, err := l.output(ctx, "c_aside "+name+" "+command); err != nil {
+	if err := l.do(ctx, "c_aside "+name+" "+command); err != nil {
 		return false, err
 	}
 	select {
@@ -44,7 +44,7 @@ func (l *link) aside(ctx context.Context, command string) (bool, error) {
 
 // readEvents relies on each mark being one short write, which a pipe never splits.
 func (l *link) readEvents() {
-	budget := &io.LimitedReader{R: l.shell.stderr, N: maxReplyBytes}
+	budget := &io.LimitedReader{R: l.shell.Stderr, N: maxReplyBytes}
 	lines, arriving := bufio.NewReader(budget), map[string]*event{}
 	for {
 		line, err := lines.ReadBytes('\n')

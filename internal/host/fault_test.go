@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/host/ssh"
 	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
@@ -37,7 +38,7 @@ func TestActionRunsOnceAcrossBrokenLinks(t *testing.T) {
 func TestAnotherPoolTakesOverLockAndAction(t *testing.T) {
 	t.Parallel()
 	server := sshtest.Start(t, sshtest.Options{})
-	first, a := host.NewPool(host.Settings{}), action("sh -c 'until [ -e later ]; do sleep 0.05; done; seq 500000 && touch spoke' &\n"+gated)
+	first, a := ssh.NewPool(host.Settings{}), action("sh -c 'until [ -e later ]; do sleep 0.05; done; seq 500000 && touch spoke' &\n"+gated)
 	must(t, first.Machine(targetOf(server)).Lock(t.Context(), "shop", "first"))
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/host/ssh"
 	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
@@ -32,7 +33,7 @@ func targetOf(s *sshtest.Server) host.Target {
 }
 
 func newPool(t testing.TB, settings host.Settings) *host.Pool {
-	pool := host.NewPool(settings)
+	pool := ssh.NewPool(settings)
 	t.Cleanup(pool.Close)
 	return pool
 }

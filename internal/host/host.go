@@ -1,4 +1,4 @@
-// Package host runs one action on one machine, local or over SSH, by the same
+// Package host runs one action on one machine, local or behind a Transport, by the same
 // protocol: a long-lived shell starts each action detached, at most once per
 // run id, and the action leaves a receipt. The host's side is in shell/.
 package host
@@ -19,6 +19,9 @@ var (
 	ErrBusy           = errors.New("another apply of this assembly is running")
 )
 
+// KeepAlive is the default of the setting.
+const KeepAlive = 5 * time.Second
+
 // Settings holds what all machines of a pool share.
 type Settings struct {
 	KnownHostsFile, SSHConfigFile string
@@ -27,37 +30,15 @@ type Settings struct {
 	LocalDir string
 	// Secrets are masked in every log and error, together with all credentials.
 	Secrets []string
-	// KeepAlive is the time between probes of a link, 5 s by default. Four silent ones end it.
+	// KeepAlive is the time between probes of a link. Four silent ones end it.
 	KeepAlive time.Duration
 	// Lease is how long a lock outlives its holder's last sign of life, 90 s by default.
 	Lease time.Duration
 	// LockWait is how long an action waits for locks that others hold, 10 minutes by default.
 	LockWait time.Duration
 	Logger   hclog.Logger
-}
-
-// Credentials log in. Without a key or password, the agent and the usual key files do.
-type Credentials struct {
-	PrivateKey, Passphrase, Certificate, Password, SudoPassword string
-}
-
-// Target says how to reach a machine.
-type Target struct {
-	Local   bool
-	Address string
-	// Port is 0 for the SSH configuration's, or 22.
-	Port int
-	User string
-	// HostKey comes from the configuration, and wins over PinnedKey, which
-	// comes from an earlier apply. Both are in authorized_keys form.
-	HostKey, PinnedKey string
-	// Rebuilt marks a new machine at a known address. A stale known_hosts entry
-	// does not block it, unless host keys are strict.
-	Rebuilt     bool
-	Credentials Credentials
-	Bastion     *Target
-	// ConnectTimeout is how long to keep trying, also to reconnect; 5 minutes by default.
-	ConnectTimeout time.Duration
+	// Remote gives the transport to a machine that is not local, and the same one for equal targets.
+	Remote func(Target) Transport
 }
 
 // Action is one attempt to run a script.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,16 +30,9 @@ const (
 	statusSudoRefused = 101
 )
 
-// shell is a /bin/sh that reads its commands from standard input.
-type shell struct {
-	stdin          io.WriteCloser
-	stdout, stderr io.Reader
-	close          func()
-}
-
 // link is a machine's long-lived shell.
 type link struct {
-	shell *shell
+	shell *Shell
 	// nonce marks the protocol's lines. Unlike token, it is never written on the host.
 	nonce, token string
 	root, boot   string
@@ -73,36 +65,21 @@ type reply struct {
 
 func (r reply) text() string { return strings.TrimSpace(string(r.output)) }
 
-func (m *Machine) openShell(ctx context.Context) (*shell, error) {
-	if m.target.Local {
-		return localShell()
-	}
-	c, err := m.dial(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return c.shell(ctx)
-}
-
 func (m *Machine) openLink(ctx context.Context) (*link, error) {
-	root := `${HOME:-$PWD}/.concerto`
-	if m.target.Local {
-		dir, err := filepath.Abs(m.pool.settings.LocalDir)
-		if err != nil || m.pool.settings.LocalDir == "" {
-			return nil, errors.Join(errors.New("no directory for the files of local actions"), err)
-		}
-		root = quote(dir)
-	}
-	sh, err := m.openShell(ctx)
+	sh, err := m.transport.Shell(ctx)
 	if err != nil {
 		return nil, err
+	}
+	root := `${HOME:-$PWD}/.concerto`
+	if sh.Root != "" {
+		root = quote(sh.Root)
 	}
 	l := &link{
 		shell: sh, nonce: rand.Text(), token: randomName(),
 		requests: make(chan request, 64), events: map[string]chan event{}, dirs: workDirs{stocks: map[string]*stock{}},
 	}
 	l.life, l.fail = context.WithCancelCause(context.Background())
-	context.AfterFunc(l.life, sh.close)
+	context.AfterFunc(l.life, sh.Close)
 	go l.writeRequests(firstLine + fmt.Sprintf("{\nc_nonce=%s c_token=%s c_root=%s\n%sc_supervise=%s\n}\n",
 		l.nonce, l.token, root, library(), quote(supervising())))
 	go l.readReplies()
@@ -121,7 +98,7 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 		l.fail(err)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		return nil, unreachable(fmt.Errorf("/bin/sh did not answer after log-in: %w%s", err, l.noise))
+		return nil, Unreachable(fmt.Errorf("/bin/sh did not answer after log-in: %w%s", err, l.noise))
 	}
 	_, facts, _ := strings.Cut(string(hello.output), l.token+" ")
 	l.boot, l.root, _ = strings.Cut(facts, " ")
@@ -180,6 +157,11 @@ func (l *link) output(ctx context.Context, command string) (string, error) {
 	return string(r.output), l.failure(ctx, r)
 }
 
+func (l *link) do(ctx context.Context, command string) error {
+	_, err := l.output(ctx, command)
+	return err
+}
+
 func (l *link) lost() error {
 	return fmt.Errorf("%w: %s", errLinkLost, context.Cause(l.life).Error())
 }
@@ -200,26 +182,26 @@ func (l *link) leave() {
 
 func (l *link) writeRequests(first string) {
 	// A failed write shows as the end of the replies, after the shell's last words.
-	_, _ = io.WriteString(l.shell.stdin, first)
+	_, _ = io.WriteString(l.shell.Stdin, first)
 	for {
 		select {
 		case <-l.life.Done():
 			return
 		case r := <-l.requests:
 			if r.text == "" {
-				_ = l.shell.stdin.Close()
+				_ = l.shell.Stdin.Close()
 				return
 			}
 			l.mu.Lock()
 			l.pending = append(l.pending, r.reply)
 			l.mu.Unlock()
-			_, _ = io.WriteString(l.shell.stdin, r.text)
+			_, _ = io.WriteString(l.shell.Stdin, r.text)
 		}
 	}
 }
 
 func (l *link) readReplies() {
-	budget := &io.LimitedReader{R: l.shell.stdout, N: maxReplyBytes}
+	budget := &io.LimitedReader{R: l.shell.Stdout, N: maxReplyBytes}
 	lines, trailer := bufio.NewReader(budget), []byte(l.nonce+"=")
 	var output []byte
 	for {
@@ -269,3 +251,26 @@ func words(program string, arguments ...string) string {
 }
 
 func randomName() string { return strings.ToLower(rand.Text()[:16]) }
+
+// fullDisk looks for the cause of a failure that has happened. It returns "" unless the host has no room for our files.
+func (l *link) fullDisk(ctx context.Context) string {
+	answer, _ := l.call(ctx, "c_room")
+	switch said := strings.ToLower(answer.text()); {
+	case strings.Contains(said, "no space left"):
+		return fmt.Sprintf("the disk that holds %s is full", l.root)
+	case strings.Contains(said, "quota exceeded"):
+		return fmt.Sprintf("the account's quota on the disk that holds %s is used up", l.root)
+	}
+	return ""
+}
+
+// failure is the error of a command that must succeed, or nil.
+func (l *link) failure(ctx context.Context, r reply) error {
+	if r.status == 0 {
+		return nil
+	}
+	if cause := l.fullDisk(ctx); cause != "" {
+		return fmt.Errorf("%s: %s", cause, r.text())
+	}
+	return fmt.Errorf("a command on the host ended with status %d: %s", r.status, r.text())
+}

@@ -2,9 +2,11 @@
 
 package host
 
-import "errors"
+import (
+	"context"
+	"errors"
+)
 
-func localShell() (*shell, error) {
-	return nil, errors.New(
-		`the host "local" needs /bin/sh, which Windows lacks; use an SSH host, or run Terraform in WSL`)
+func (local) Shell(context.Context) (*Shell, error) {
+	return nil, errors.New(`the host "local" needs /bin/sh, which Windows lacks; use an SSH host, or run Terraform in WSL`)
 }

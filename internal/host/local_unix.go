@@ -3,9 +3,11 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,7 +19,11 @@ var handshakeVariables = []string{
 	"PLUGIN_UNIX_SOCKET_DIR", "PLUGIN_UNIX_SOCKET_GROUP", "PLUGIN_MULTIPLEX_GRPC",
 }
 
-func localShell() (*shell, error) {
+func (t local) Shell(context.Context) (*Shell, error) {
+	root, err := filepath.Abs(t.dir)
+	if err != nil || t.dir == "" {
+		return nil, errors.Join(errors.New("no directory for the files of local actions"), err)
+	}
 	command := exec.Command("/bin/sh")
 	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -34,7 +40,7 @@ func localShell() (*shell, error) {
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	return &shell{stdin, stdout, stderr, func() {
+	return &Shell{Stdin: stdin, Stdout: stdout, Stderr: stderr, Root: root, Close: func() {
 		_ = stdin.Close()
 		_ = stdout.Close()
 		go func() { _ = command.Wait() }()

@@ -78,17 +78,14 @@ func (l *link) setMarker(ctx context.Context, assembly, content, then string) er
 	if strings.ContainsAny(content, "\n\x00") {
 		return errors.New("a marker is one line of text")
 	}
-	path := l.marker(assembly)
+	path := l.root + "/marker." + encodeName(assembly)
 	command := words("rm -f", path)
 	if draft := path + "." + l.token; content != "" {
 		command = "(umask 077; " + words("test -d", l.root) + " || " + words("mkdir -p", l.root) + " && " +
 			words("c_say", content) + " >" + quote(draft) + " && " + words("exec mv -f", draft, path) + ")"
 	}
-	_, err := l.output(ctx, command+then)
-	return err
+	return l.do(ctx, command+then)
 }
-
-func (l *link) marker(assembly string) string { return l.root + "/marker." + encodeName(assembly) }
 
 // encodeName turns free text into part of a file name, also where case does not count.
 func encodeName(text string) string {

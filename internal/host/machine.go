@@ -4,21 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/semaphore"
 
 	"terraform-provider-concerto/internal/host/secret"
 )
 
 const (
 	attemptTimeout = 30 * time.Second
-	// OpenSSH charges an address 5 s for a failed log-in and blocks it once the
-	// debt reaches 15 s. Waiting longer than the charge never builds any up.
-	authRetryDelay = 6 * time.Second
 	// sshd allows 10 sessions a connection and frees them late.
 	maxTransfers = 3
 )
@@ -27,50 +24,32 @@ const (
 // demand and reconnect after a lost link. When their context ends they return
 // its error at once and leave actions running.
 type Machine struct {
-	pool    *Pool
-	target  Target
-	bastion *Machine
+	pool      *Pool
+	target    Target
+	transport Transport
 
-	dialling, opening, elevating gate
-	transfers                    gate
+	opening, elevating, transfers *semaphore.Weighted
 	// foreseen is a survey for the next link to begin with.
 	foreseen atomic.Pointer[Survey]
+	// starting counts the runs whose files no claim refers to yet.
+	starting atomic.Int32
 
 	mu         sync.Mutex
-	route      *route
-	connection *connection
 	link       *link
 	connecting chan struct{} // closed when the attempts under way are over
 	failure    error
-	seenKey    string
-	loggedIn   bool
 	locks      map[lockName]bool
 	waits      map[runName]context.CancelFunc
-	uploads    map[string]gate
-	starting   int // runs whose files no claim refers to yet
+	uploads    map[string]*semaphore.Weighted
 	// sudo is guarded by elevating.
 	sudo sudoRefusals
 }
 
-// gate is a semaphore whose wait a context can end.
-type gate chan struct{}
-
-func (g gate) enter(ctx context.Context) error {
-	select {
-	case g <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (g gate) leave() { <-g }
-
-func newMachine(p *Pool, t Target, bastion *Machine) *Machine {
+func newMachine(p *Pool, t Target, transport Transport) *Machine {
 	return &Machine{
-		pool: p, target: t, bastion: bastion,
-		dialling: make(gate, 1), opening: make(gate, 1), elevating: make(gate, 1), transfers: make(gate, maxTransfers),
-		locks: map[lockName]bool{}, waits: map[runName]context.CancelFunc{}, uploads: map[string]gate{},
+		pool: p, target: t, transport: transport,
+		opening: semaphore.NewWeighted(1), elevating: semaphore.NewWeighted(1), transfers: semaphore.NewWeighted(maxTransfers),
+		locks: map[lockName]bool{}, waits: map[runName]context.CancelFunc{}, uploads: map[string]*semaphore.Weighted{},
 		sudo: sudoRefusals{byAccount: map[string]string{}},
 	}
 }
@@ -98,15 +77,7 @@ func (m *Machine) Probe(ctx context.Context) error {
 }
 
 // HostKeys returns the key seen for this machine, then its bastion's, and so on.
-func (m *Machine) HostKeys() []string {
-	var keys []string
-	for hop := m; hop != nil && !hop.target.Local; hop = hop.bastion {
-		hop.mu.Lock()
-		keys = append(keys, hop.seenKey)
-		hop.mu.Unlock()
-	}
-	return keys
-}
+func (m *Machine) HostKeys() []string { return m.transport.HostKeys() }
 
 func (m *Machine) current() *link {
 	m.mu.Lock()
@@ -159,10 +130,9 @@ func (m *Machine) keepTrying() {
 		if err == nil || last == nil || ctx.Err() == nil {
 			last = err
 		}
-		var early *earlyRefusal
 		delay := delays.NextBackOff()
-		if errors.As(err, &early) {
-			delay = authRetryDelay + rand.N(time.Second)
+		if retry, passing := errors.AsType[*RetryError](err); passing {
+			delay = retry.After
 		} else if !errors.Is(err, ErrUnreachable) {
 			break
 		}
@@ -175,10 +145,21 @@ func (m *Machine) keepTrying() {
 	last = m.named(last)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.failure = last
-	go m.awaitComeback(last)
+	// A Probe may have succeeded meanwhile.
+	if m.link == nil || m.link.life.Err() != nil {
+		m.failure = last
+		go m.awaitComeback(last)
+	}
 	close(m.connecting)
 	m.connecting = nil
+}
+
+// awaitComeback goes on trying a machine that has been given up on, and forgets the failure once it answers.
+// Callers fail at once meanwhile, so a dead host costs them its ConnectTimeout only once.
+func (m *Machine) awaitComeback(failure error) {
+	for err := failure; errors.Is(err, ErrUnreachable) && pause(m.pool.life, m.pool.settings.KeepAlive) == nil; {
+		err = m.attempt(m.pool.life)
+	}
 }
 
 // attempt tries once to get a shell that holds this machine's locks.
@@ -186,10 +167,10 @@ func (m *Machine) attempt(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	defer context.AfterFunc(m.pool.life, cancel)()
-	if err := m.opening.enter(ctx); err != nil {
-		return unreachable(err)
+	if err := m.opening.Acquire(ctx, 1); err != nil {
+		return Unreachable(err)
 	}
-	defer m.opening.leave()
+	defer m.opening.Release(1)
 	if m.current() != nil {
 		return nil
 	}
@@ -200,7 +181,7 @@ func (m *Machine) attempt(ctx context.Context) error {
 	if err := m.renewLocks(ctx, l); err != nil {
 		l.fail(err)
 		if errors.Is(err, errLinkLost) || ctx.Err() != nil {
-			return unreachable(err)
+			return Unreachable(err)
 		}
 		return err
 	}
@@ -236,24 +217,11 @@ func (m *Machine) withLink(ctx context.Context, work func(*link) error) error {
 		case firstLoss.IsZero() || errors.Is(err, errLostWaiting) && time.Since(began) > 100*time.Millisecond:
 			firstLoss = time.Now()
 		case time.Since(firstLoss) > m.target.ConnectTimeout:
-			return m.named(unreachable(err))
+			return m.named(Unreachable(err))
 		default:
 			_ = pause(ctx, 100*time.Millisecond)
 		}
 	}
-}
-
-func (m *Machine) String() string {
-	if m.target.Local {
-		return "the local machine"
-	}
-	m.mu.Lock()
-	r := m.route
-	m.mu.Unlock()
-	if r == nil {
-		r = directRoute(m.target)
-	}
-	return r.user + "@" + r.hostPort()
 }
 
 // namedError is a masked message that keeps its causes for errors.Is.
@@ -269,15 +237,7 @@ func (m *Machine) named(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &namedError{m.pool.mask(m.String()+": "+err.Error(), secret.Cut{}), err}
-}
-
-// unreachable keeps only the text of its cause, so that an inner deadline is not taken for the caller's.
-func unreachable(cause error) error {
-	if errors.Is(cause, context.DeadlineExceeded) {
-		return fmt.Errorf("%w: no answer in time", ErrUnreachable)
-	}
-	return fmt.Errorf("%w: %s", ErrUnreachable, cause.Error())
+	return &namedError{m.pool.mask(m.transport.String()+": "+err.Error(), secret.Cut{}), err}
 }
 
 func pause(ctx context.Context, delay time.Duration) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/host/ssh"
 	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
@@ -123,7 +124,7 @@ func (s *scene) expect(want verdict, config string) {
 }
 
 func (s *scene) providerVerdict(config string) (verdict, error) {
-	pool := host.NewPool(host.Settings{SSHConfigFile: config})
+	pool := ssh.NewPool(host.Settings{SSHConfigFile: config})
 	defer pool.Close()
 	switch err := pool.Machine(host.Target{Address: "box"}).Probe(s.Context()); {
 	case err == nil:

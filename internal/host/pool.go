@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -22,8 +23,6 @@ type Pool struct {
 	token string
 	life  context.Context
 	end   context.CancelFunc
-	// parsedKeys caches decrypted keys, which take a tenth of a second each.
-	parsedKeys sync.Map
 
 	mu       sync.Mutex
 	machines map[machineKey]*Machine
@@ -33,48 +32,43 @@ type Pool struct {
 }
 
 type machineKey struct {
-	target  Target
-	bastion *Machine
+	target    Target
+	transport Transport
 }
 
 // NewPool returns an empty pool.
 func NewPool(settings Settings) *Pool {
-	settings.KeepAlive = cmp.Or(settings.KeepAlive, 5*time.Second)
+	settings.KeepAlive = cmp.Or(settings.KeepAlive, KeepAlive)
 	settings.Lease = cmp.Or(settings.Lease, 90*time.Second)
 	settings.LockWait = cmp.Or(settings.LockWait, 10*time.Minute)
 	if settings.Logger == nil {
 		settings.Logger = hclog.NewNullLogger()
 	}
-	p := &Pool{settings: settings, machines: map[machineKey]*Machine{}, secrets: slices.Clone(settings.Secrets)}
-	p.token = randomName()
+	p := &Pool{settings: settings, token: randomName(), machines: map[machineKey]*Machine{}, secrets: slices.Clone(settings.Secrets)}
 	p.life, p.end = context.WithCancel(context.Background())
 	return p
 }
 
-// Machine does no I/O. Equal targets give the same machine, so they and all
-// that jump through them share one connection.
+// Machine does no I/O. Equal targets give the same machine.
 func (p *Pool) Machine(t Target) *Machine {
-	var bastion *Machine
-	if t.Bastion != nil && !t.Local {
-		bastion = p.Machine(*t.Bastion)
+	var transport Transport = local{p.settings.LocalDir}
+	if !t.Local {
+		transport = p.settings.Remote(t)
 	}
-	return p.machineBehind(bastion, t)
-}
-
-func (p *Pool) machineBehind(bastion *Machine, t Target) *Machine {
-	t.Bastion = nil
-	t.ConnectTimeout = cmp.Or(t.ConnectTimeout, 5*time.Minute)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	key := machineKey{t, bastion}
-	if p.machines[key] == nil {
-		p.machines[key] = newMachine(p, t, bastion)
-		c := t.Credentials
+	for hop := &t; hop != nil; hop = hop.Bastion {
+		c := hop.Credentials
 		for _, text := range []string{c.PrivateKey, c.Passphrase, c.Certificate, c.Password, c.SudoPassword} {
 			if text != "" && !slices.Contains(p.secrets, text) {
 				p.secrets, p.indexed = append(p.secrets, text), nil
 			}
 		}
+	}
+	t.Bastion, t.ConnectTimeout = nil, cmp.Or(t.ConnectTimeout, 5*time.Minute)
+	key := machineKey{t, transport}
+	if p.machines[key] == nil {
+		p.machines[key] = newMachine(p, t, transport)
 	}
 	return p.machines[key]
 }
@@ -83,10 +77,7 @@ func (p *Pool) machineBehind(bastion *Machine, t Target) *Machine {
 func (p *Pool) Close() {
 	p.end()
 	p.mu.Lock()
-	var machines []*Machine
-	for _, m := range p.machines {
-		machines = append(machines, m)
-	}
+	machines := slices.Collect(maps.Values(p.machines))
 	p.mu.Unlock()
 	// The shells end first, since they need the connections to their bastions for that.
 	var leaving sync.WaitGroup
@@ -97,7 +88,7 @@ func (p *Pool) Close() {
 	}
 	leaving.Wait()
 	for _, m := range machines {
-		m.hangUp()
+		m.transport.Close()
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/host/ssh"
 	"terraform-provider-concerto/internal/testkit/sshtest"
 )
 
@@ -143,7 +144,7 @@ func BenchmarkActionsInSequence(b *testing.B) {
 func BenchmarkHundredHostsTenActionsEach(b *testing.B) {
 	servers := sshtest.StartMany(b, 100)
 	for b.Loop() {
-		pool := host.NewPool(host.Settings{})
+		pool := ssh.NewPool(host.Settings{})
 		var all sync.WaitGroup
 		for _, server := range servers {
 			for range 10 {
@@ -176,7 +177,7 @@ func BenchmarkUploadGigabyte(b *testing.B) {
 func BenchmarkLogIn(b *testing.B) {
 	target := targetOf(sshtest.Start(b, sshtest.Options{}))
 	for b.Loop() {
-		pool := host.NewPool(host.Settings{})
+		pool := ssh.NewPool(host.Settings{})
 		must(b, pool.Machine(target).Connect(b.Context()))
 		pool.Close()
 	}

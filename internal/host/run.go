@@ -74,10 +74,7 @@ func (m *Machine) Cancel(ctx context.Context, space, id string) error {
 		return err
 	}
 	m.cancelWait(runName{space, id})
-	return m.withLink(ctx, func(l *link) error {
-		_, err := l.output(ctx, words("c_cancel", l.space(space), id))
-		return err
-	})
+	return m.withLink(ctx, func(l *link) error { return l.do(ctx, words("c_cancel", l.space(space), id)) })
 }
 
 func (r *run) complete(ctx context.Context) (Result, error) {
@@ -194,8 +191,7 @@ func (r *run) attach(ctx context.Context, l *link, watch string) (problem string
 		}
 	}
 	r.mayStart, r.wait.active = false, false
-	_, err = l.output(ctx, watch)
-	return "", err
+	return "", l.do(ctx, watch)
 }
 
 // rebootMayFollow is true after a success, and after the ends that a shutdown causes.

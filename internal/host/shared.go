@@ -10,12 +10,12 @@ import (
 	"time"
 )
 
-// maxListingBytes bounds what one errand reads.
+// maxListingBytes bounds what one request reads.
 const maxListingBytes = 32 << 20
 
-// Errand is one round trip to a directory that several accounts share. It makes its edits in order, and then reads.
-type Errand struct {
-	// Directory is made, if it is missing, by an errand that writes. It may start with "~/".
+// ShareRequest is one round trip to a directory that several accounts share. It makes its edits in order, and then reads.
+type ShareRequest struct {
+	// Directory is made, if it is missing, by a request that writes. It may start with "~/".
 	Directory string
 	Edits     []Edit
 	Reads     []Selection
@@ -35,7 +35,7 @@ type Selection struct {
 	MaxFiles, MaxBytes int
 }
 
-// Listing is what an errand has found.
+// Listing is what a request has found.
 type Listing struct {
 	// Now is the host's time, in whole seconds.
 	Now time.Time
@@ -47,8 +47,8 @@ type Listing struct {
 
 var sharedName = regexp.MustCompile(`^[a-z][A-Za-z0-9_.+*-]{0,250}$`)
 
-// Share runs an errand. Its edits must be safe to repeat.
-func (m *Machine) Share(ctx context.Context, e Errand) (found Listing, err error) {
+// Share runs a request. Its edits must be safe to repeat.
+func (m *Machine) Share(ctx context.Context, e ShareRequest) (found Listing, err error) {
 	command, err := e.command()
 	if err != nil {
 		return found, err
@@ -63,7 +63,7 @@ func (m *Machine) Share(ctx context.Context, e Errand) (found Listing, err error
 	return found, err
 }
 
-func (e Errand) command() (string, error) {
+func (e ShareRequest) command() (string, error) {
 	var steps strings.Builder
 	create, names := "", []string{}
 	for _, edit := range e.Edits {
@@ -100,7 +100,7 @@ func (e Errand) command() (string, error) {
 }
 
 // parse reads the time, the refused edits, "/" and the files for each selection, and last the status.
-func (e Errand) parse(output []byte) (Listing, error) {
+func (e ShareRequest) parse(output []byte) (Listing, error) {
 	lines := strings.Split(strings.TrimSuffix(string(output), "\n"), "\n")
 	seconds, err := strconv.ParseInt(lines[0], 10, 64)
 	switch status := lines[len(lines)-1]; {

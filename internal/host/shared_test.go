@@ -18,7 +18,7 @@ func exerciseShare(t *testing.T, m *host.Machine) {
 	dir := filepath.Join(t.TempDir(), "it's $(shared)", "exchange")
 	share := func(edits ...host.Edit) host.Listing {
 		t.Helper()
-		found, err := m.Share(t.Context(), host.Errand{Directory: dir, Edits: edits, Reads: []host.Selection{
+		found, err := m.Share(t.Context(), host.ShareRequest{Directory: dir, Edits: edits, Reads: []host.Selection{
 			{Patterns: []string{"a+*", "absent"}, MaxFiles: 20, MaxBytes: 100}, {Patterns: []string{"b"}, MaxFiles: 1, MaxBytes: 1000},
 		}})
 		must(t, err)
@@ -52,19 +52,19 @@ func exerciseShare(t *testing.T, m *host.Machine) {
 	equal(t, info.Mode().Perm(), 0o644)
 }
 
-func TestAnErrandSaysWhyItCannotRead(t *testing.T) {
+func TestShareSaysWhyItCannotRead(t *testing.T) {
 	dir := t.TempDir()
 	m := newPool(t, host.Settings{LocalDir: t.TempDir()}).Machine(host.Target{Local: true})
 	for i := range 3 {
 		write(t, filepath.Join(dir, fmt.Sprint("a", i)), strings.Repeat("x", 12<<20))
 	}
-	for want, errand := range map[string]host.Errand{
+	for want, request := range map[string]host.ShareRequest{
 		"more than 2 files":  {Directory: dir, Reads: []host.Selection{{Patterns: []string{"a*"}, MaxFiles: 2}}},
 		"larger than 32 MiB": {Directory: dir, Reads: []host.Selection{{Patterns: []string{"a*"}, MaxFiles: 3, MaxBytes: 20 << 20}}},
 		"is not a directory": {Directory: filepath.Join(dir, "a0")},
 		"not a valid name":   {Directory: dir, Edits: []host.Edit{{Name: "../a"}}},
 	} {
-		_, err := m.Share(t.Context(), errand)
+		_, err := m.Share(t.Context(), request)
 		contains(t, fmt.Sprint(err), want)
 	}
 }

@@ -25,11 +25,6 @@ type claim struct {
 	needs []string
 }
 
-func (l *link) claims(ctx context.Context, space string) ([]claim, error) {
-	listing, err := l.output(ctx, words("c_claims", l.space(space)))
-	return parseClaims(listing), err
-}
-
 func parseClaims(listing string) (claims []claim) {
 	for line := range strings.Lines(listing) {
 		file, rest, _ := strings.Cut(line, " ")
@@ -81,13 +76,10 @@ func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []strin
 	}
 	l.clearWorkDirs()
 	// A run that is still starting has files but no claim yet, so the removal is left to the next sweep.
-	m.mu.Lock()
-	starting := m.starting
-	m.mu.Unlock()
-	if starting > 0 {
+	if m.starting.Load() > 0 {
 		return nil
 	}
-	claims, err := l.claims(ctx, space)
+	claims, err := l.output(ctx, words("c_claims", l.space(space)))
 	if err != nil {
 		return err
 	}
@@ -95,7 +87,7 @@ func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []strin
 	for _, hash := range keep {
 		needed["upload."+hash] = true
 	}
-	for _, c := range claims {
+	for _, c := range parseClaims(claims) {
 		for _, entry := range c.needs {
 			needed[entry] = true
 		}
@@ -108,7 +100,7 @@ func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []strin
 func (l *link) remove(ctx context.Context, space string, entries []string) error {
 	dir := quote(l.space(space))
 	for batch := range slices.Chunk(entries, 400) {
-		if _, err := l.output(ctx, "[ ! -d "+dir+" ] || (cd "+dir+" && "+words("rm -rf --", batch...)+")"); err != nil {
+		if err := l.do(ctx, "[ ! -d "+dir+" ] || (cd "+dir+" && "+words("rm -rf --", batch...)+")"); err != nil {
 			return err
 		}
 	}
@@ -120,8 +112,5 @@ func (m *Machine) Clear(ctx context.Context, space string) error {
 	if err := checkNames(space); err != nil {
 		return err
 	}
-	return m.withLink(ctx, func(l *link) error {
-		_, err := l.output(ctx, words("rm -rf", l.space(space)))
-		return err
-	})
+	return m.withLink(ctx, func(l *link) error { return l.do(ctx, words("rm -rf", l.space(space))) })
 }

@@ -46,14 +46,8 @@ func (a Action) validate() error {
 // command "then" goes in the same request, to save a round trip.
 func (r *run) start(ctx context.Context, l *link, then string) error {
 	m, a := r.machine, r.action
-	m.mu.Lock()
-	m.starting++
-	m.mu.Unlock()
-	defer func() {
-		m.mu.Lock()
-		m.starting--
-		m.mu.Unlock()
-	}()
+	m.starting.Add(1)
+	defer m.starting.Add(-1)
 	if a.Obsolete.ID != "" {
 		l.condense(ctx, a.Space, a.Obsolete)
 	}
@@ -70,10 +64,10 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 	}
 	if account != "" {
 		// Actions call sudo one at a time. A wrong password is then tried only once, and locks no account.
-		if err := m.elevating.enter(ctx); err != nil {
+		if err := m.elevating.Acquire(ctx, 1); err != nil {
 			return err
 		}
-		defer m.elevating.leave()
+		defer m.elevating.Release(1)
 		if problem := m.sudo.earlier(account); problem != "" {
 			_, _ = l.send(ctx, discard)
 			return &refusal{problem}
@@ -121,8 +115,7 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	claim := work + " " + l.boot
 	for name, upload := range a.Uploads {
 		entry, path, err := m.upload(ctx, l, space, upload)
-		var refused *refusal
-		if errors.As(err, &refused) {
+		if refused, certain := errors.AsType[*refusal](err); certain {
 			return "", refuse("uploading %s: %s", name, refused.problem)
 		} else if err != nil {
 			return "", err

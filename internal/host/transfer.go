@@ -21,17 +21,17 @@ type spot struct {
 
 // transfer streams content through a shell of its own.
 func (m *Machine) transfer(ctx context.Context, l *link, to spot, content io.Reader) error {
-	if err := m.transfers.enter(ctx); err != nil {
+	if err := m.transfers.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer m.transfers.leave()
+	defer m.transfers.Release(1)
 	opening, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	sh, err := m.openShell(opening)
+	sh, err := m.transport.Shell(opening)
 	if err != nil {
 		return fmt.Errorf("%w: %s", errLinkLost, err.Error())
 	}
-	defer sh.close()
+	defer sh.Close()
 	done := make(chan error, 1)
 	go func() { done <- feed(sh, to, content) }()
 	select {
@@ -44,8 +44,8 @@ func (m *Machine) transfer(ctx context.Context, l *link, to spot, content io.Rea
 	}
 }
 
-func feed(sh *shell, to spot, content io.Reader) error {
-	go func() { _, _ = io.Copy(io.Discard, sh.stderr) }()
+func feed(sh *Shell, to spot, content io.Reader) error {
+	go func() { _, _ = io.Copy(io.Discard, sh.Stderr) }()
 	mark, path := randomName(), quote(to.dir+"/"+to.name)
 	store := "cat"
 	if to.blocks > 0 {
@@ -53,10 +53,10 @@ func feed(sh *shell, to spot, content io.Reader) error {
 		store = fmt.Sprintf("{ dd bs=%d seek=%d count=0 conv=notrunc 2>/dev/null && cat; }", blockBytes, to.blocks)
 	}
 	// After a failure the rest is swallowed, so that the shell never reads content as commands.
-	_, _ = fmt.Fprintf(sh.stdin, firstLine+"{ exec 2>&1; umask 077; echo %[1]s; "+
+	_, _ = fmt.Fprintf(sh.Stdin, firstLine+"{ exec 2>&1; umask 077; echo %[1]s; "+
 		"%[2]s && %[4]s 1<>%[3]s && echo %[1]s $(wc -c <%[3]s) || { cat >/dev/null; echo %[1]s failed; }; exit; }\n",
 		mark, words("mkdir -p", to.dir), path, store)
-	answers := bufio.NewReader(sh.stdout)
+	answers := bufio.NewReader(sh.Stdout)
 	next := func() (before, after string, err error) {
 		for {
 			line, err := answers.ReadString('\n')
@@ -73,12 +73,11 @@ func feed(sh *shell, to spot, content io.Reader) error {
 	if _, _, err := next(); err != nil {
 		return err
 	}
-	sent, err := io.Copy(sh.stdin, content)
-	var failure *fs.PathError
-	if errors.As(err, &failure) && failure.Op == "read" {
+	sent, err := io.Copy(sh.Stdin, content)
+	if failure, ours := errors.AsType[*fs.PathError](err); ours && failure.Op == "read" {
 		return unreadable(err)
 	}
-	_ = sh.stdin.Close()
+	_ = sh.Stdin.Close()
 	complaint, stored, lost := next()
 	if lost != nil {
 		return lost

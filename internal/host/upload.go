@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
 // sessionBlocks is how much of a file is worth a session of its own.
@@ -31,14 +32,14 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 	path = dir + "/" + filepath.Base(u.Path)
 	m.mu.Lock()
 	if m.uploads[path] == nil {
-		m.uploads[path] = make(gate, 1)
+		m.uploads[path] = semaphore.NewWeighted(1)
 	}
 	turn := m.uploads[path]
 	m.mu.Unlock()
-	if err := turn.enter(ctx); err != nil {
+	if err := turn.Acquire(ctx, 1); err != nil {
 		return "", "", err
 	}
-	defer turn.leave()
+	defer turn.Release(1)
 	// A copy that is there already may have been made before the file got its execute bit.
 	permit := "true"
 	if info, err := os.Stat(u.Path); err == nil && info.Mode()&0o111 != 0 {
@@ -111,8 +112,7 @@ func (m *Machine) sendFile(ctx context.Context, l *link, to spot, path, hash str
 
 // unreadable leaves out the path, which is a parameter's value.
 func unreadable(err error) error {
-	var failure *fs.PathError
-	if errors.As(err, &failure) {
+	if failure, named := errors.AsType[*fs.PathError](err); named {
 		err = failure.Err
 	}
 	return refuse("the local file cannot be read: %s", err)

@@ -59,7 +59,7 @@ func readSimulation(arguments config.Value) (config.Value, diag.List) {
 	if problems != nil {
 		return config.Value{}, problems
 	}
-	result, diagnostics := simulation.Run(whatIf)
+	result, diagnostics := simulation.Run(whatIf.From, whatIf.To, whatIf.Program, config.ProgramProblems)
 	if result == nil {
 		return config.Value{}, diagnostics
 	}

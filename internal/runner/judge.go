@@ -89,7 +89,7 @@ func (j *Judge) problem(instance string, in *record.Instance, tr *concerto.Trans
 }
 
 // undeclared leaves out a name that may be the start of a secret which was written to the file as it is.
-func undeclared(name, value string, known knowledge) string {
+func undeclared(name, value string, known exposure) string {
 	line := name + "=" + value
 	hidden := func(text string) bool { return known.holdsSecret(text) || known.sensitive.in(text) }
 	if hidden(line) && (hidden(name) || !hidden(value)) || host.LooksPadded(name, value) {

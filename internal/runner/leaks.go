@@ -29,20 +29,20 @@ type leaks struct {
 	foreign *secret.Set
 }
 
-// knowledge is what one instance could put into an output.
-type knowledge struct {
+// exposure is what one instance could put into an output.
+type exposure struct {
 	foreign          *secret.Set
-	given, sensitive telltales
+	given, sensitive valueFinder
 }
 
-func (k knowledge) holdsSecret(text string) bool { return k.foreign.In(text) || k.given.in(text) }
+func (k exposure) holdsSecret(text string) bool { return k.foreign.In(text) || k.given.in(text) }
 
 // knownTo gathers what an instance has been given, and the sensitive ones among the outputs that it is setting.
-func (l *leaks) knownTo(in *record.Instance, outputs map[string]string) knowledge {
+func (l *leaks) knownTo(in *record.Instance, outputs map[string]string) exposure {
 	if l.foreign == nil {
 		l.foreign = foreignSet(l.secrets)
 	}
-	k := knowledge{foreign: l.foreign}
+	k := exposure{foreign: l.foreign}
 	give := func(v record.Value) {
 		if v.Kind == concerto.Secret {
 			text := l.secrets[l.record.Text(v)]
@@ -85,25 +85,25 @@ func foreignSet(secrets map[string]string) *secret.Set {
 	return set
 }
 
-// telltales are the texts that give some values away. Short ones do so only as whole words.
-type telltales struct{ anywhere, asWords secret.Set }
+// valueFinder finds some values in a text. Short ones count only as whole words.
+type valueFinder struct{ anywhere, asWords secret.Set }
 
-func (t *telltales) add(value string) {
+func (f *valueFinder) add(value string) {
 	for _, text := range append(secret.Lines(value), strings.TrimSpace(value)) {
 		switch {
 		case armor.MatchString(text):
 		case len(text) >= secret.Distinctive:
-			t.anywhere.Add(text)
+			f.anywhere.Add(text)
 		case len(text) >= minWord:
-			t.asWords.Add(text)
+			f.asWords.Add(text)
 		}
 	}
 }
 
-func (t *telltales) in(text string) (found bool) {
+func (f *valueFinder) in(text string) (found bool) {
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(text) && unicode.In(rune(text[i]), unicode.Letter, unicode.Digit)
 	}
-	t.asWords.Find(text, func(from, to int) { found = found || !inWord(from-1) && !inWord(to) })
-	return found || t.anywhere.In(text)
+	f.asWords.Find(text, func(from, to int) { found = found || !inWord(from-1) && !inWord(to) })
+	return found || f.anywhere.In(text)
 }

@@ -16,13 +16,13 @@ func (m *model) demandOf(items []int) []int64 {
 	return total
 }
 
-// pool is some hosts, and the items that can go nowhere else.
-type pool struct{ hosts, items []int }
+// region is some hosts, and the items that can go nowhere else.
+type region struct{ hosts, items []int }
 
-// pools returns all hosts first, then the first few sets that some item is confined to.
-func (m *model) pools() []pool {
+// regions returns all hosts first, then the first few sets that some item is confined to.
+func (m *model) regions() []region {
 	const most = 16
-	pools, seen := []pool{{indexes(len(m.hosts)), indexes(len(m.items))}}, [][]bool{}
+	regions, seen := []region{{indexes(len(m.hosts)), indexes(len(m.items))}}, [][]bool{}
 	for _, it := range m.items {
 		same := func(s []bool) bool { return slices.Equal(s, it.allowed) }
 		if len(seen) == most || !slices.Contains(it.allowed, false) || slices.ContainsFunc(seen, same) {
@@ -30,14 +30,14 @@ func (m *model) pools() []pool {
 		}
 		seen = append(seen, it.allowed)
 		outside := slices.DeleteFunc(indexes(len(m.hosts)), func(h int) bool { return it.allowed[h] })
-		pools = append(pools, pool{
+		regions = append(regions, region{
 			slices.DeleteFunc(indexes(len(m.hosts)), func(h int) bool { return !it.allowed[h] }),
 			slices.DeleteFunc(indexes(len(m.items)), func(i int) bool {
 				return slices.ContainsFunc(outside, func(h int) bool { return m.items[i].allowed[h] })
 			}),
 		})
 	}
-	return pools
+	return regions
 }
 
 // lowerBound is a cost that no layout is below. A host is either kept and paid for,
@@ -55,7 +55,7 @@ func (m *model) lowerBound(withMoves bool) int64 {
 			}
 		}
 	}
-	for _, p := range m.pools() {
+	for _, p := range m.regions() {
 		var prices []int64
 		for _, h := range p.hosts {
 			prices = append(prices, price[h])
@@ -81,7 +81,7 @@ func (m *model) boundWithoutMoves() int64 {
 	return *m.knownBound
 }
 
-func (m *model) fewestHosts(p pool) int {
+func (m *model) fewestHosts(p region) int {
 	fewest := min(1, len(p.items))
 	for _, g := range m.groups {
 		if len(p.hosts) == len(m.hosts) {
@@ -107,9 +107,9 @@ func (m *model) fewestHosts(p pool) int {
 	return fewest
 }
 
-// fractionalCost is what a pool's demand would cost if parts of hosts could be bought.
+// fractionalCost is what a region's demand would cost if parts of hosts could be bought.
 // Any weighted sum of the dimensions gives such a bound, so it searches for good weights.
-func (m *model) fractionalCost(p pool, price []int64) int64 {
+func (m *model) fractionalCost(p region, price []int64) int64 {
 	const whole = 1 << 32
 	need := m.demandOf(p.items)
 	bound := func(weights []int64) (cost int64) {

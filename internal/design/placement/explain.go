@@ -28,18 +28,18 @@ func (m *model) proveInfeasible() error {
 				ErrInfeasible, g.rule, len(g.items), m.names(g.items), reach)
 		}
 	}
-	for _, pool := range m.pools() {
-		for d, need := range m.demandOf(pool.items) {
-			for _, h := range pool.hosts {
+	for _, region := range m.regions() {
+		for d, need := range m.demandOf(region.items) {
+			for _, h := range region.hosts {
 				need -= m.capacity[h][d]
 			}
 			if need > 0 {
 				return fmt.Errorf("%w: the hosts that can take %v have too little %v between them: %v more is needed",
-					ErrInfeasible, m.names(pool.items), m.dimensions[d], m.amount(d, need))
+					ErrInfeasible, m.names(region.items), m.dimensions[d], m.amount(d, need))
 			}
 		}
 	}
-	if m.fewestHosts(m.pools()[0]) > len(m.hosts) {
+	if m.fewestHosts(m.regions()[0]) > len(m.hosts) {
 		return fmt.Errorf("%w: %v are too large to share the %v hosts",
 			ErrInfeasible, m.names(indexes(len(m.items))), len(m.hosts))
 	}

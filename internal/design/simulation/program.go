@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/config"
-	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -39,7 +37,7 @@ type planBuilder struct {
 // cutNote ends the plan.program of an assembly when that is too long.
 var cutNote = regexp.MustCompile(`(?m)^# \d+ more lines; an apply writes the whole program`)
 
-func handWritten(text string, from *concerto.Target, unchanged *planner.Plan) (*planner.Plan, diag.List) {
+func handWritten(text string, from *concerto.Target, unchanged *planner.Plan) (*planner.Plan, []*concerto.ProgramError) {
 	b := newPlanBuilder(from, unchanged)
 	program, err := concerto.Parse(text)
 	b.note(err)
@@ -50,7 +48,7 @@ func handWritten(text string, from *concerto.Target, unchanged *planner.Plan) (*
 	_, err = concerto.NewEngine(b.world, program)
 	b.note(err)
 	if b.mistakes != nil {
-		return nil, config.ProgramProblems(b.firstMistakes(text))
+		return nil, b.firstMistakes(text)
 	}
 	return &planner.Plan{Start: unchanged.Start, World: b.world, Program: program, Changes: b.changes()}, nil
 }

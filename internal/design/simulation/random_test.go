@@ -146,7 +146,7 @@ var plans = map[int]*simulation.Result{}
 
 func planOf(seed int, w config.WhatIf) *simulation.Result {
 	if _, known := plans[seed]; !known {
-		plans[seed], _ = simulation.Run(w)
+		plans[seed], _ = simulate(w)
 	}
 	return plans[seed]
 }
@@ -159,7 +159,7 @@ func TestAGeneratedProgramFedBackGivesTheSameResult(t *testing.T) {
 		if planned == nil {
 			continue
 		}
-		fedBack, diagnostics := simulation.Run(config.WhatIf{From: w.From, Program: planned.Plan.Program})
+		fedBack, diagnostics := simulate(config.WhatIf{From: w.From, Program: planned.Plan.Program})
 		if !reflect.DeepEqual(fedBack, planned) {
 			if t.Errorf("seed %d: %v\nplanned %+v\n%s\n%+v", seed, diagnostics, planned.Plan, planned.Formula, planned.Comparison); fedBack != nil {
 				t.Errorf("fed back %+v\n%s\n%+v", fedBack.Plan, fedBack.Formula, fedBack.Comparison)
@@ -205,7 +205,7 @@ func TestTheFormulaHoldsForOtherDurations(t *testing.T) {
 	tried := 0
 	for seed := range randomSeeds {
 		d, w := randomChange(t, seed, false)
-		planned, _ := simulation.Run(w)
+		planned, _ := simulate(w)
 		if planned == nil || strings.Contains(planned.Plan.Program, concerto.Successor) || races(d.types["A"]) || races(d.types["B"]) {
 			continue
 		}
@@ -221,7 +221,7 @@ func TestTheFormulaHoldsForOtherDurations(t *testing.T) {
 				program += fmt.Sprintf("estimate(%s, %s, %v)\n", name, tr.Name, drawn[[2]string{name, tr.Name}])
 			}
 		}
-		other, diagnostics := simulation.Run(config.WhatIf{From: w.From, Program: program})
+		other, diagnostics := simulate(config.WhatIf{From: w.From, Program: program})
 		if other == nil {
 			t.Fatalf("seed %d: %v", seed, diagnostics)
 		}
@@ -261,7 +261,7 @@ func TestAGarbledProgramGivesAResultOrAnError(t *testing.T) {
 					lines = append(slices.DeleteFunc(lines, func(line string) bool { return line == "thread" }), "")
 				}
 			}
-			result, diagnostics := simulation.Run(config.WhatIf{From: w.From, Program: strings.Join(lines, "\n")})
+			result, diagnostics := simulate(config.WhatIf{From: w.From, Program: strings.Join(lines, "\n")})
 			if result != nil {
 				outcomes["a result"]++
 			} else if outcomes[diagnostics[0].Summary]++; !strings.Contains(diagnostics[0].Detail, "line") && !strings.Contains(diagnostics[0].Detail, "waits for") {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/planner"
@@ -23,25 +22,25 @@ type Result struct {
 	Comparison        perf.Comparison
 }
 
-// Run simulates. The result is nil if the diagnostics hold an error.
-func Run(w config.WhatIf) (*Result, diag.List) {
-	prior, problems := planner.Deployed(w.From)
+// Run simulates the way to a target, or else a program, whose mistakes word explains. The result is nil if the diagnostics hold an error.
+func Run(from, to *concerto.Target, program string, word func([]*concerto.ProgramError) diag.List) (*Result, diag.List) {
+	prior, problems := planner.Deployed(from)
 	if problems != nil {
 		return nil, refusals(problems, "from")
 	}
-	target, argument := w.To, "to"
+	target, argument := to, "to"
 	if target == nil {
 		// A plan that changes nothing gives the world in which a program starts.
-		target, argument = w.From, "from"
+		target, argument = from, "from"
 	}
 	plan, problems := planner.Make(prior, target, planner.Options{})
 	if problems != nil {
 		return nil, refusals(problems, argument)
 	}
-	if w.To == nil {
-		var mistakes diag.List
-		if plan, mistakes = handWritten(w.Program, w.From, plan); mistakes != nil {
-			return nil, mistakes
+	if to == nil {
+		var mistakes []*concerto.ProgramError
+		if plan, mistakes = handWritten(program, from, plan); mistakes != nil {
+			return nil, word(mistakes)
 		}
 	}
 	return measure(plan, prior.History())

@@ -16,6 +16,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/design/simulation"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/testkit/nets"
 )
@@ -33,6 +34,10 @@ func read(t testing.TB, arguments string) config.WhatIf {
 	return w
 }
 
+func simulate(w config.WhatIf) (*simulation.Result, diag.List) {
+	return simulation.Run(w.From, w.To, w.Program, config.ProgramProblems)
+}
+
 func readCase(t testing.TB, c nets.Case) config.WhatIf {
 	t.Helper()
 	text, err := json.Marshal(c)
@@ -44,7 +49,7 @@ func readCase(t testing.TB, c nets.Case) config.WhatIf {
 
 func run(t testing.TB, w config.WhatIf) *simulation.Result {
 	t.Helper()
-	result, diagnostics := simulation.Run(w)
+	result, diagnostics := simulate(w)
 	if result == nil {
 		t.Fatal(diagnostics)
 	}
@@ -221,7 +226,7 @@ func TestHandWrittenPrograms(t *testing.T) {
 
 func refusal(t *testing.T, w config.WhatIf) string {
 	t.Helper()
-	result, diagnostics := simulation.Run(w)
+	result, diagnostics := simulate(w)
 	if result != nil {
 		t.Fatalf("accepted: %s", w.Program)
 	}
@@ -290,7 +295,7 @@ func FuzzProgram(f *testing.F) {
 	f.Add("pushB(web, stop)\nwaitall\nundo(db, stop)\ndcon(web.db, db.sql)\ndel(db)\nadd(db, web)\ncon(db, db)\npushB(db, deploy)\nestimate(db, stop, 1)")
 	f.Add("thread\ndel(web)\nthread\ncon(web, db)\nwait(web)\norder(cleared(db, 1), begin(web, 1))\nloose(web, db, 0.., db, sql, 0)")
 	f.Fuzz(func(t *testing.T, program string) {
-		result, diagnostics := simulation.Run(config.WhatIf{From: w.From, Program: program})
+		result, diagnostics := simulate(config.WhatIf{From: w.From, Program: program})
 		if (result == nil) != diagnostics.Failed() {
 			t.Fatalf("%v with %v", result, diagnostics)
 		}

@@ -1,4 +1,4 @@
-# A directory that several accounts write to. Only errands load this file, each in a subshell.
+# A directory that several accounts write to. Only Share loads this file, in a subshell.
 # Whatever lies there may be another account's work, so nothing is followed, run or read without a bound.
 
 # c_enter DIRECTORY CREATE fails with status 100 if there is no such directory.

@@ -1,17 +1,21 @@
-package host
+package ssh
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
-	"terraform-provider-concerto/internal/phrase"
 
 	"golang.org/x/crypto/ssh"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // listedKeys is what known_hosts, or host_key, says of one host.
@@ -132,4 +136,39 @@ func sameKey(a, b ssh.PublicKey) bool { return slices.Equal(a.Marshal(), b.Marsh
 
 func holdsKey(keys []ssh.PublicKey, key ssh.PublicKey) bool {
 	return slices.ContainsFunc(keys, func(k ssh.PublicKey) bool { return sameKey(k, key) })
+}
+
+// revokes reports whether a key, or the authority that signed it, is among some keys.
+func revokes(revoked []ssh.PublicKey, offered ssh.PublicKey) bool {
+	certificate, certified := offered.(*ssh.Certificate)
+	return holdsKey(revoked, plainKey(offered)) || certified && holdsKey(revoked, certificate.SignatureKey)
+}
+
+// fileRevokes consults a file of RevokedHostKeys, which holds public keys or a key revocation list.
+func fileRevokes(file string, offered ssh.PublicKey) (bool, error) {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return false, err
+	}
+	if !bytes.HasPrefix(content, []byte("SSHKRL\n")) {
+		return revokes(parseHostKeys(string(content)).plain, offered), nil
+	}
+	// ssh-keygen reads the key only from a file.
+	key, err := os.CreateTemp("", "host_key")
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = os.Remove(key.Name()) }()
+	_, err = key.Write(ssh.MarshalAuthorizedKey(offered))
+	if err := errors.Join(err, key.Close()); err != nil {
+		return false, err
+	}
+	said, err := exec.Command("ssh-keygen", "-Q", "-f", file, key.Name()).CombinedOutput()
+	switch exit, ran := errors.AsType[*exec.ExitError](err); {
+	case ran && exit.ExitCode() == 1:
+		return true, nil
+	case err != nil:
+		return false, fmt.Errorf("ssh-keygen -Q: %w: %s", err, strings.TrimSpace(string(said)))
+	}
+	return false, nil
 }

@@ -1,4 +1,4 @@
-package host
+package ssh
 
 import (
 	"context"
@@ -7,9 +7,11 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"terraform-provider-concerto/internal/phrase"
 
 	"golang.org/x/crypto/ssh"
+
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 var errNotSigned = errors.New("the host accepts a key, but signing with it failed")
@@ -30,35 +32,35 @@ type login struct {
 }
 
 // searchesKeys reports whether key files and the agent are to be tried.
-func (c Credentials) searchesKeys() bool {
+func searchesKeys(c host.Credentials) bool {
 	return c.PrivateKey == "" && (c.Password == "" || c.Certificate != "")
 }
 
-func (m *Machine) newLogin(ctx context.Context, r *route) (*login, error) {
-	c := m.target.Credentials
+func (s *server) newLogin(ctx context.Context, r *route) (*login, error) {
+	c := s.target.Credentials
 	l := &login{password: c.Password}
 	if c.Certificate != "" {
 		certificate, ok := parsePublicKey(strings.TrimPrefix(c.Certificate, phrase.ByteOrderMark)).(*ssh.Certificate)
 		if !ok {
-			return nil, fmt.Errorf("%w: certificate is not an OpenSSH certificate", ErrAuth)
+			return nil, fmt.Errorf("%w: certificate is not an OpenSSH certificate", host.ErrAuth)
 		}
 		l.addCertificate("certificate", certificate)
 	}
 	if c.PrivateKey != "" {
-		key := m.pool.parseKey(c.PrivateKey, c.Passphrase)
+		key := s.dialer.parseKey(c.PrivateKey, c.Passphrase)
 		if key.signer == nil {
-			return nil, fmt.Errorf("%w: private_key %w", ErrAuth, key.problem)
+			return nil, fmt.Errorf("%w: private_key %w", host.ErrAuth, key.problem)
 		}
 		if len(l.certificates) > 0 && !sameKey(l.certificates[0].Key, key.public) {
-			return nil, fmt.Errorf("%w: certificate does not belong to private_key", ErrAuth)
+			return nil, fmt.Errorf("%w: certificate does not belong to private_key", host.ErrAuth)
 		}
 		l.own = []ssh.Signer{key.signer}
 	}
 	l.sources = append(l.sources, func() []ssh.Signer { return l.certify(l.own) })
-	if !c.searchesKeys() {
+	if !searchesKeys(c) {
 		return l, nil
 	}
-	l.readFiles(m.pool, r, c.Passphrase)
+	l.readFiles(s.dialer, r, c.Passphrase)
 	if r.agentSocket != "" {
 		l.sources, l.twoSources = append(l.sources, func() []ssh.Signer { return l.fromAgent(ctx, r) }), len(l.own) > 0
 	}
@@ -70,8 +72,8 @@ func (m *Machine) newLogin(ctx context.Context, r *route) (*login, error) {
 
 // nextKeys begins another round of keys, while there are any. The library ends a round when a key cannot sign or
 // the server wants a second one, and would not come back to the rest.
-func (l *login) nextKeys(server *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
-	if !slices.Contains(server.AllowedMethods, "publickey") {
+func (l *login) nextKeys(asked *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+	if !slices.Contains(asked.AllowedMethods, "publickey") {
 		return nil, nil
 	}
 	if !l.stopped {
@@ -118,10 +120,10 @@ func (l *login) passwordMethods() []ssh.AuthMethod {
 	return []ssh.AuthMethod{ssh.Password(l.password), ssh.KeyboardInteractive(answer)}
 }
 
-// loginRefusal is a log-in that a machine's server did not grant.
+// loginRefusal is a log-in that a server did not grant.
 type loginRefusal struct {
 	error
-	machine *Machine
+	server *server
 	// byHost is false if the fault lies on this side, where waiting for the host mends nothing.
 	byHost bool
 	// cutShort is set if the server ended the attempts, and another order would offer it other keys.
@@ -139,12 +141,12 @@ func tooManyAttempts(err error) bool {
 	return strings.Contains(err.Error(), "authentication failures") || strings.Contains(err.Error(), "too many authentication attempts")
 }
 
-func (l *login) explain(m *Machine, err error) error {
+func (l *login) explain(s *server, err error) error {
 	reasons := append([]string{err.Error(), fmt.Sprintf("keys on offer: %d", len(l.found))}, l.notes...)
 	// A server that does not take keys yet has left the sources unasked.
 	nothingToOffer := len(l.found) == 0 && len(l.sources) == 0 && l.password == ""
 	return &loginRefusal{
-		error:   fmt.Errorf("%w: %s", ErrAuth, strings.Join(reasons, "; ")),
-		machine: m, byHost: !l.unsigned && !nothingToOffer, cutShort: l.twoSources && tooManyAttempts(err),
+		error:  fmt.Errorf("%w: %s", host.ErrAuth, strings.Join(reasons, "; ")),
+		server: s, byHost: !l.unsigned && !nothingToOffer, cutShort: l.twoSources && tooManyAttempts(err),
 	}
 }

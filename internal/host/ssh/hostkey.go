@@ -1,4 +1,4 @@
-package host
+package ssh
 
 import (
 	"cmp"
@@ -8,9 +8,11 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
+
+	"terraform-provider-concerto/internal/host"
 )
 
 // hostKeyAlgorithms is in OpenSSH's order. SHA-1 comes last, for servers that have nothing else.
@@ -37,27 +39,26 @@ type keyCheck struct {
 	// strictness names the setting that forbids an unknown key, if one does.
 	strictness string
 	rebuilt    bool
-
-	mu   sync.Mutex
-	seen ssh.PublicKey
+	// accepted is in authorized_keys form. Each later key exchange sets it again.
+	accepted atomic.Pointer[string]
 }
 
-func (m *Machine) newKeyCheck(r *route, seenKey string) (*keyCheck, error) {
-	c := &keyCheck{route: r, rebuilt: m.target.Rebuilt, source: "host_key"}
-	if m.target.HostKey == "" {
+func (s *server) newKeyCheck(r *route) (*keyCheck, error) {
+	c := &keyCheck{route: r, rebuilt: s.target.Rebuilt, source: "host_key"}
+	if s.target.HostKey == "" {
 		c.source = "the key pinned at first contact (if the machine was rebuilt, give the host a new id or a host_key)"
 	}
-	text := cmp.Or(m.target.HostKey, m.target.PinnedKey, seenKey)
+	text := cmp.Or(s.target.HostKey, s.target.PinnedKey, s.seenKey)
 	if c.expected = parseHostKeys(text); text != "" && c.expected.trustsNothing() {
 		return nil, errors.New(`host_key is not a public key such as "ssh-ed25519 AAAA..."`)
 	}
-	if m.pool.settings.StrictHostKeys {
+	if s.dialer.settings.StrictHostKeys {
 		c.strictness = "strict_host_keys"
 	} else if r.strictHostKeys {
 		c.strictness = "StrictHostKeyChecking"
 	}
 	files := r.knownHostsFiles
-	if file := expandHome(m.pool.settings.KnownHostsFile); file != "" {
+	if file := expandHome(s.dialer.settings.KnownHostsFile); file != "" {
 		// A misspelt path must not turn into trust on first use.
 		if info, err := os.Stat(file); err != nil {
 			return nil, fmt.Errorf("known_hosts_file: %w", err)
@@ -111,9 +112,7 @@ func (c *keyCheck) verify(_ string, _ net.Addr, offered ssh.PublicKey) error {
 	if err := judge(offered); err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.seen = plainKey(offered)
+	c.accepted.Store(new(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(plainKey(offered))))))
 	return nil
 }
 
@@ -123,16 +122,16 @@ func (c *keyCheck) checkRevocation(offered ssh.PublicKey) error {
 		what += ", or its authority"
 	}
 	if revokes(c.expected.revoked, offered) {
-		return fmt.Errorf("%w: host_key revokes %s", ErrHostKey, what)
+		return fmt.Errorf("%w: host_key revokes %s", host.ErrHostKey, what)
 	}
 	if revokes(slices.Concat(c.known.revoked, c.portless.revoked), offered) {
-		return fmt.Errorf("%w: known_hosts revokes %s", ErrHostKey, what)
+		return fmt.Errorf("%w: known_hosts revokes %s", host.ErrHostKey, what)
 	}
 	for _, file := range c.route.revocationFiles {
 		if revoked, err := fileRevokes(file, offered); err != nil {
-			return fmt.Errorf("%w: reading RevokedHostKeys: %w", ErrUnknownHostKey, err)
+			return fmt.Errorf("%w: reading RevokedHostKeys: %w", host.ErrUnknownHostKey, err)
 		} else if revoked {
-			return fmt.Errorf("%w: %s revokes %s", ErrHostKey, file, what)
+			return fmt.Errorf("%w: %s revokes %s", host.ErrHostKey, file, what)
 		}
 	}
 	return nil
@@ -151,7 +150,7 @@ func (c *keyCheck) checkExpected(offered ssh.PublicKey) error {
 		wanted = append(wanted, "a valid certificate from "+ssh.FingerprintSHA256(key))
 	}
 	return fmt.Errorf("%w: the host has %s, not %s, which is %s%s",
-		ErrHostKey, showKey(offered), strings.Join(wanted, " or "), c.source, showFlaw(flaw))
+		host.ErrHostKey, showKey(offered), strings.Join(wanted, " or "), c.source, showFlaw(flaw))
 }
 
 // checkKnownHosts decides as OpenSSH does: a certificate that proves nothing counts as its plain key, and
@@ -166,10 +165,10 @@ func (c *keyCheck) checkKnownHosts(offered ssh.PublicKey) error {
 	case flaw == nil, admitted, c.rebuilt && c.strictness == "":
 	case len(c.known.plain) > 0:
 		return fmt.Errorf("%w: the host has %s, and known_hosts lists another key for %s%s",
-			ErrHostKey, showKey(key), c.route.keyName(), showFlaw(flaw))
+			host.ErrHostKey, showKey(key), c.route.keyName(), showFlaw(flaw))
 	case c.strictness != "":
 		return fmt.Errorf("%w: %s is set, and %s is in neither host_key nor known_hosts%s",
-			ErrUnknownHostKey, c.strictness, showKey(key), showFlaw(flaw))
+			host.ErrUnknownHostKey, c.strictness, showKey(key), showFlaw(flaw))
 	}
 	return nil
 }
@@ -191,12 +190,6 @@ func (c *keyCheck) checkCertificate(listed listedKeys, offered ssh.PublicKey) er
 		name = certificate.ValidPrincipals[i]
 	}
 	return new(ssh.CertChecker).CheckCert(name, certificate)
-}
-
-func (c *keyCheck) accepted() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(c.seen)))
 }
 
 func isCertificate(key ssh.PublicKey) bool {

@@ -1,4 +1,4 @@
-package host
+package ssh
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"terraform-provider-concerto/internal/host"
 )
 
 // sshOptions holds the values of each option, by its name in lower case.
@@ -26,8 +28,8 @@ func (o sshOptions) one(name string) string {
 }
 
 // askOpenSSH returns what "ssh -G" makes of a target: no library reads Match blocks as it does.
-func (p *Pool) askOpenSSH(ctx context.Context, t Target, more ...string) (sshOptions, error) {
-	arguments := append([]string{"-G", "-T", "-F", expandHome(p.settings.SSHConfigFile)}, more...)
+func (d *dialer) askOpenSSH(ctx context.Context, t host.Target, more ...string) (sshOptions, error) {
+	arguments := append([]string{"-G", "-T", "-F", expandHome(d.settings.SSHConfigFile)}, more...)
 	if t.User != "" {
 		arguments = append(arguments, "-l", t.User)
 	}
@@ -50,8 +52,8 @@ func (p *Pool) askOpenSSH(ctx context.Context, t Target, more ...string) (sshOpt
 	return options, nil
 }
 
-func (m *Machine) applyConfig(ctx context.Context, r *route) error {
-	options, err := m.pool.askOpenSSH(ctx, m.target)
+func (s *server) applyConfig(ctx context.Context, r *route) error {
+	options, err := s.dialer.askOpenSSH(ctx, s.target)
 	if err != nil {
 		return err
 	}
@@ -59,18 +61,18 @@ func (m *Machine) applyConfig(ctx context.Context, r *route) error {
 	if err := r.applyKeyOptions(options); err != nil {
 		return err
 	}
-	if m.target.Credentials.searchesKeys() {
-		if err := m.applyLoginOptions(ctx, r, options); err != nil {
+	if searchesKeys(s.target.Credentials) {
+		if err := s.applyLoginOptions(ctx, r, options); err != nil {
 			return err
 		}
 	}
 	if r.jump != nil {
 		return nil
 	}
-	if r.proxyCommand, err = proxyCommandOf(m.target, options); err != nil {
+	if r.proxyCommand, err = proxyCommandOf(s.target, options); err != nil {
 		return err
 	}
-	r.jump, err = m.pool.jumps(ctx, m.target, options, 0)
+	r.jump, err = s.dialer.jumps(ctx, s.target, options, 0)
 	return err
 }
 
@@ -88,7 +90,7 @@ func (r *route) applyKeyOptions(options sshOptions) error {
 	return nil
 }
 
-func (m *Machine) applyLoginOptions(ctx context.Context, r *route, options sshOptions) (err error) {
+func (s *server) applyLoginOptions(ctx context.Context, r *route, options sshOptions) (err error) {
 	r.identitiesOnly = options.one("identitiesonly") == "yes"
 	switch socket := cmp.Or(options["identityagent"]...); {
 	case socket == "", socket == "SSH_AUTH_SOCK":
@@ -99,10 +101,10 @@ func (m *Machine) applyLoginOptions(ctx context.Context, r *route, options sshOp
 	default:
 		r.agentSocket = expandHome(socket)
 	}
-	if r.identityFiles, err = m.expandPaths(ctx, options["identityfile"]); err != nil {
+	if r.identityFiles, err = s.expandPaths(ctx, options["identityfile"]); err != nil {
 		return fmt.Errorf("IdentityFile: %w", err)
 	}
-	if r.certificateFiles, err = m.expandPaths(ctx, options["certificatefile"]); err != nil {
+	if r.certificateFiles, err = s.expandPaths(ctx, options["certificatefile"]); err != nil {
 		return fmt.Errorf("CertificateFile: %w", err)
 	}
 	return nil
@@ -110,14 +112,14 @@ func (m *Machine) applyLoginOptions(ctx context.Context, r *route, options sshOp
 
 // expandPaths fills in the tokens and variables that "ssh -G" leaves in the names of key files. It does expand
 // a ControlPath, which takes the same tokens, so each token means what it does to the installed version.
-func (m *Machine) expandPaths(ctx context.Context, paths []string) (expanded []string, err error) {
+func (s *server) expandPaths(ctx context.Context, paths []string) (expanded []string, err error) {
 	for _, path := range paths {
 		if path == "none" {
 			continue
 		}
 		rest := strings.TrimPrefix(path, "~/")
 		if strings.ContainsAny(rest, "%$~") {
-			options, err := m.pool.askOpenSSH(ctx, m.target, "-S", rest)
+			options, err := s.dialer.askOpenSSH(ctx, s.target, "-S", rest)
 			if err != nil {
 				return nil, err
 			}
@@ -149,7 +151,7 @@ func splitFiles(list string) (files []string, complete bool) {
 }
 
 // expandProxyTokens fills in the tokens of ProxyCommand and ProxyJump.
-func expandProxyTokens(text string, t Target, options sshOptions) (string, error) {
+func expandProxyTokens(text string, t host.Target, options sshOptions) (string, error) {
 	original := strings.Trim(t.Address, "[]")
 	values := map[byte]string{
 		'%': "%", 'h': cmp.Or(options["hostname"]...), 'k': cmp.Or(options.one("hostkeyalias"), original),

@@ -1,4 +1,4 @@
-package host
+package ssh
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"terraform-provider-concerto/internal/host"
 )
 
 const silentProbes = 4
@@ -19,9 +21,9 @@ var keyExchanges = append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKe
 
 // connection is a logged-in SSH client.
 type connection struct {
-	client *ssh.Client
-	wire   *watchedConn
-	ended  chan struct{}
+	client  *ssh.Client
+	wire    *watchedConn
+	hostKey string
 }
 
 // watchedConn notes any traffic, since a probe's answer may queue behind an upload.
@@ -49,69 +51,20 @@ func (c *watchedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// earlyRefusal is a failed log-in on a machine that may still be setting up its accounts.
-type earlyRefusal struct{ error }
-
-func (e *earlyRefusal) Unwrap() error { return e.error }
-
-// dial returns the machine's connection, trying once to make one if there is none.
-func (m *Machine) dial(ctx context.Context) (*connection, error) {
-	if err := m.dialling.enter(ctx); err != nil {
-		return nil, unreachable(err)
-	}
-	defer m.dialling.leave()
-	m.mu.Lock()
-	c, seenKey, loggedIn := m.connection, m.seenKey, m.loggedIn
-	m.mu.Unlock()
-	if c != nil && !c.wire.closed.Load() {
-		return c, nil
-	}
-	r, err := m.resolve(ctx)
+// logIn makes one connection.
+func (s *server) logIn(ctx context.Context, r *route) (*connection, error) {
+	check, err := s.newKeyCheck(r)
 	if err != nil {
 		return nil, err
 	}
-	c, key, err := m.logIn(ctx, r, seenKey)
-	// Servers allow six attempts. Key files go first, but OpenSSH begins with the agent, so either order may be the one
-	// that works. Only the first change is tried at once, since servers block an address for failures in quick succession.
-	var refused *loginRefusal
-	if errors.As(err, &refused) && refused.machine == m && refused.cutShort {
-		if r.agentFirst = !r.agentFirst; !r.reordered {
-			r.reordered = true
-			c, key, err = m.logIn(ctx, r, seenKey)
-		}
-	}
-	// A host that is known and was not just rebooted has no excuse.
-	if errors.As(err, &refused) && refused.machine == m && refused.byHost && (loggedIn || m.target.PinnedKey == "") {
-		err = &earlyRefusal{err}
-	}
+	auth, err := s.newLogin(ctx, r)
 	if err != nil {
 		return nil, err
-	}
-	go c.keepAlive(m.pool.settings.KeepAlive)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.pool.life.Err() != nil {
-		c.close()
-		return nil, errClosed
-	}
-	m.connection, m.seenKey, m.loggedIn = c, key, true
-	return c, nil
-}
-
-// logIn makes one connection, and returns it with the host's key.
-func (m *Machine) logIn(ctx context.Context, r *route, seenKey string) (*connection, string, error) {
-	check, err := m.newKeyCheck(r, seenKey)
-	if err != nil {
-		return nil, "", err
-	}
-	auth, err := m.newLogin(ctx, r)
-	if err != nil {
-		return nil, "", err
 	}
 	defer auth.close()
-	raw, err := m.reach(ctx, r)
+	raw, err := s.reach(ctx, r)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	wire := &watchedConn{Conn: raw, arrived: make(chan struct{}, 1)}
 	// The library's own timeout does not cover the handshake.
@@ -122,25 +75,25 @@ func (m *Machine) logIn(ctx context.Context, r *route, seenKey string) (*connect
 		HostKeyCallback: check.verify, HostKeyAlgorithms: check.algorithms(),
 	})
 	if !stop() {
-		return nil, "", unreachable(ctx.Err())
+		return nil, host.Unreachable(ctx.Err())
 	}
 	var negotiation *ssh.AlgorithmNegotiationError
 	proxy, proxied := raw.(*proxyConn)
 	switch {
 	case err == nil:
-		return &connection{client: ssh.NewClient(conn, channels, requests), wire: wire, ended: make(chan struct{})}, check.accepted(), nil
-	case errors.Is(err, ErrHostKey), errors.Is(err, ErrUnknownHostKey), errors.As(err, &negotiation):
-		return nil, "", err
+		return &connection{client: ssh.NewClient(conn, channels, requests), wire: wire, hostKey: *check.accepted.Load()}, nil
+	case errors.Is(err, host.ErrHostKey), errors.Is(err, host.ErrUnknownHostKey), errors.As(err, &negotiation):
+		return nil, err
 	case auth.refused(err):
-		return nil, "", auth.explain(m, err)
+		return nil, auth.explain(s, err)
 	case proxied:
-		return nil, "", proxy.failure(err)
+		return nil, proxy.failure(err)
 	}
-	return nil, "", unreachable(err)
+	return nil, host.Unreachable(err)
 }
 
 // reach opens the byte stream to the SSH server.
-func (m *Machine) reach(ctx context.Context, r *route) (net.Conn, error) {
+func (s *server) reach(ctx context.Context, r *route) (net.Conn, error) {
 	dial := (&net.Dialer{}).DialContext
 	switch {
 	case r.jump != nil:
@@ -153,12 +106,11 @@ func (m *Machine) reach(ctx context.Context, r *route) (net.Conn, error) {
 		return startProxyCommand(r.proxyCommand)
 	}
 	conn, err := dial(ctx, "tcp", r.hostPort())
-	var refusal *ssh.OpenChannelError
-	if errors.As(err, &refusal) && refusal.Reason == ssh.Prohibited {
+	if refusal, refused := errors.AsType[*ssh.OpenChannelError](err); refused && refusal.Reason == ssh.Prohibited {
 		return nil, fmt.Errorf("bastion %s does not allow forwarding to this host: %w", r.jump, err)
 	}
 	if err != nil {
-		return nil, unreachable(err)
+		return nil, host.Unreachable(err)
 	}
 	if r.jump != nil {
 		return detachable(conn), nil
@@ -166,63 +118,41 @@ func (m *Machine) reach(ctx context.Context, r *route) (net.Conn, error) {
 	return conn, nil
 }
 
-func (m *Machine) hangUp() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.connection != nil {
-		m.connection.close()
-	}
-}
-
-func (c *connection) close() { _ = c.wire.Close() }
-
 func (c *connection) keepAlive(interval time.Duration) {
-	go func() {
-		_ = c.client.Wait()
-		c.close()
-		close(c.ended)
-	}()
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for silent := 0; silent < silentProbes; {
-		select {
-		case <-c.ended:
-			return
-		case <-ticker.C:
-		}
-		if silent++; c.wire.heard.Swap(false) {
+	defer c.wire.Close()
+	for silent := 0; silent < silentProbes && !c.wire.closed.Load(); {
+		time.Sleep(interval)
+		silent++
+		if c.wire.heard.Swap(false) {
 			silent = 0
 		}
 		go func() { _, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil) }()
 	}
-	c.close()
 }
 
 // shell starts /bin/sh by a command that every login shell reads alike.
-func (c *connection) shell(ctx context.Context) (*shell, error) {
-	type outcome struct {
-		shell *shell
-		err   error
-	}
-	opened := make(chan outcome)
+func (c *connection) shell(ctx context.Context) (*host.Shell, error) {
+	var sh *host.Shell
+	opened := make(chan error)
 	go func() {
-		sh, err := c.startShell()
+		var err error
+		sh, err = c.startShell()
 		select {
-		case opened <- outcome{sh, err}:
+		case opened <- err:
 		case <-ctx.Done():
 			if err == nil {
-				sh.close()
+				sh.Close()
 			}
 		}
 	}()
 	select {
-	case o := <-opened:
-		if o.err != nil {
-			return nil, unreachable(fmt.Errorf("opening a session: %w", o.err))
+	case err := <-opened:
+		if err != nil {
+			return nil, host.Unreachable(fmt.Errorf("opening a session: %w", err))
 		}
-		return o.shell, nil
+		return sh, nil
 	case <-ctx.Done():
-		return nil, unreachable(ctx.Err())
+		return nil, host.Unreachable(ctx.Err())
 	}
 }
 
@@ -244,7 +174,7 @@ func (c *connection) openSession() (*ssh.Session, error) {
 	return c.client.NewSession()
 }
 
-func (c *connection) startShell() (*shell, error) {
+func (c *connection) startShell() (*host.Shell, error) {
 	session, err := c.openSession()
 	if err != nil {
 		return nil, err
@@ -256,7 +186,7 @@ func (c *connection) startShell() (*shell, error) {
 		_ = session.Close()
 		return nil, err
 	}
-	return &shell{stdin, stdout, stderr, func() { go func() { _ = session.Close() }() }}, nil
+	return &host.Shell{Stdin: stdin, Stdout: stdout, Stderr: stderr, Close: func() { go func() { _ = session.Close() }() }}, nil
 }
 
 // detachable wraps a tunnel, whose own Close waits for a bastion that may be silent.

@@ -1,4 +1,4 @@
-package host
+package ssh
 
 import (
 	"cmp"
@@ -10,12 +10,14 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"terraform-provider-concerto/internal/host"
 )
 
 // route is a target with defaults and the SSH configuration applied.
 type route struct {
 	host, port, user string
-	jump             *Machine
+	jump             *server
 	proxyCommand     string
 
 	agentSocket      string
@@ -30,7 +32,7 @@ type route struct {
 	// sha1Authorities admits host certificates that were signed with SHA-1.
 	sha1Authorities bool
 
-	// agentFirst and reordered belong to whoever dials. See Machine.dial.
+	// agentFirst and reordered belong to whoever dials. See server.dial.
 	agentFirst, reordered bool
 }
 
@@ -47,7 +49,7 @@ func (r *route) keyName() string {
 	return "[" + r.principal() + "]:" + r.port
 }
 
-func directRoute(t Target) *route {
+func directRoute(t host.Target) *route {
 	r := &route{
 		host: strings.Trim(t.Address, "[]"), port: strconv.Itoa(cmp.Or(t.Port, 22)),
 		user: t.User, agentSocket: os.Getenv("SSH_AUTH_SOCK"),
@@ -65,26 +67,24 @@ func directRoute(t Target) *route {
 	return r
 }
 
-func (m *Machine) resolve(ctx context.Context) (*route, error) {
-	m.mu.Lock()
-	r := m.route
-	m.mu.Unlock()
-	if r != nil {
-		return r, nil
+// resolve is for whoever dials.
+func (s *server) resolve(ctx context.Context) (*route, error) {
+	if s.route != nil {
+		return s.route, nil
 	}
-	if m.target.Address == "" {
+	if s.target.Address == "" {
 		return nil, errors.New("the host has no address")
 	}
-	r = directRoute(m.target)
-	r.jump = m.bastion
-	if m.pool.settings.SSHConfigFile != "" {
-		if err := m.applyConfig(ctx, r); err != nil {
+	r := directRoute(s.target)
+	r.jump = s.bastion
+	if s.dialer.settings.SSHConfigFile != "" {
+		if err := s.applyConfig(ctx, r); err != nil {
 			return nil, err
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.route = r
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.route = r
 	return r, nil
 }
 

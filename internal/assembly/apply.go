@@ -36,6 +36,8 @@ type apply struct {
 	approved *preview.Plan
 	// replaced is set for a destroy that a create is to follow.
 	replaced bool
+	// repairsOnly is set for an apply that plans nothing but repairs. leavesOpen is set if that must not count as finished.
+	repairsOnly, leavesOpen bool
 	// resumedJournal is the path of the journal that a create resumes, if no state led to it.
 	resumedJournal string
 	began          time.Time
@@ -187,10 +189,11 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		}
 		result.Finished = result.Finished && !diagnostics.Failed()
 		diagnostics = append(diagnostics, a.closeExchange(ctx, result)...)
-		if result.Finished = result.Finished && !diagnostics.Failed(); result.Finished {
+		result.Finished = result.Finished && !diagnostics.Failed() && !a.leavesOpen
+		if result.Finished {
 			a.record.Finish()
 		}
-		if !result.Interrupted {
+		if !result.Interrupted && !a.repairsOnly {
 			a.record.EndOperations()
 			a.fleet.Sweep(ctx, a.record)
 		}

@@ -97,6 +97,9 @@ func (a *apply) resumeRevert() diag.List {
 
 // beginRevert notes the groups whose roll has failed. The next journal then holds that, in case the apply is killed.
 func (a *apply) beginRevert() {
+	if a.repairsOnly {
+		return
+	}
 	for _, name := range planner.FailedRolls(a.record) {
 		g := a.record.Groups[name]
 		g.Reverting = true

@@ -23,6 +23,9 @@ import (
 
 // plan makes a plan from the newest record, and refuses one that goes beyond what was approved.
 func (a *apply) plan(target *concerto.Target, gone map[string]bool) (*planner.Plan, diag.List) {
+	if a.repairsOnly {
+		return a.planRepairs()
+	}
 	plan, diagnostics := preview.Approvable(a.record, target, a.keys(), planner.Options{Gone: gone, Sick: a.sick, Silent: a.silent})
 	// The plan has shown the warnings.
 	diagnostics = slices.DeleteFunc(diagnostics, func(d diag.Diagnostic) bool { return d.Kind == diag.Warning })

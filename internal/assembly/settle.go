@@ -35,7 +35,7 @@ func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 		more, last := a.restore(ctx, setback)
 		returned, diagnostics = append(returned, more...), slices.Concat(diagnostics, problems, last)
 	}
-	if a.maySettle(ctx) {
+	if a.maySettle(ctx) && !a.repairsOnly {
 		a.record.EndRolls()
 	}
 	a.markSilent()

@@ -46,25 +46,31 @@ func Revert(s Setback) (plan *Plan, problems diag.List) {
 		if found == nil {
 			return newPlan(st.assembly, solved), problems
 		}
-		// One that cannot go back must not keep the others from it.
-		count := len(excluded)
-		for _, problem := range found {
-			switch {
-			case len(problem.Path) < 2:
-			case problem.Path[0] == "groups":
-				for _, in := range reverted {
-					if in.entry.Group == problem.Path[1] && in.servesAtStart() {
-						excluded[in.name] = true
-					}
-				}
-			default:
-				excluded[problem.Path[1]] = true
-			}
-		}
-		if problems = append(problems, found...); len(excluded) == count {
+		problems = append(problems, found...)
+		if !exclude(excluded, found, reverted) {
 			return nil, problems
 		}
 	}
+}
+
+// exclude leaves out those that some problems are about, since one that cannot move must not keep the others from it.
+// It reports whether any is new.
+func exclude(excluded map[string]bool, problems diag.List, chosen []*instance) bool {
+	count := len(excluded)
+	for _, problem := range problems {
+		switch {
+		case len(problem.Path) < 2:
+		case problem.Path[0] == "groups":
+			for _, in := range chosen {
+				if in.entry.Group == problem.Path[1] && in.servesAtStart() {
+					excluded[in.name] = true
+				}
+			}
+		default:
+			excluded[problem.Path[1]] = true
+		}
+	}
+	return len(excluded) > count
 }
 
 // chooseReverts decides who moves: the members that go back, and the users that have to follow them.
@@ -74,14 +80,21 @@ func (st *settler) chooseReverts(excluded map[string]bool) (reverted []*instance
 			if !e.Touched {
 				continue
 			}
-			if in := st.goingBack(name); in != nil && !excluded[name] {
+			if in := st.returning(name, e.Previous); in != nil && !excluded[name] {
+				in.entry.Soaking = false
 				st.candidates[name], reverted = in, append(reverted, in)
 			} else {
 				delete(st.candidates, name)
 			}
 		}
 	}
-	moving := st.withUsers(reverted)
+	st.moveWithUsers(reverted, func(user *instance) bool { return user.start == user.goal })
+	return reverted
+}
+
+// moveWithUsers gives moves to some instances, and to those of their users that may follow.
+func (st *settler) moveWithUsers(chosen []*instance, follows func(user *instance) bool) {
+	moving := st.withUsers(chosen, follows)
 	for _, in := range moving {
 		st.moves[in.name] = &move{}
 	}
@@ -99,11 +112,11 @@ func (st *settler) chooseReverts(excluded map[string]bool) (reverted []*instance
 		}
 		m.bans, st.moves[in.name] = append(m.bans, in.own...), m
 	}
-	return reverted
 }
 
-// goingBack describes a member whose parameters are to be the previous ones again. It returns nil if it has no way.
-func (st *settler) goingBack(name string) *instance {
+// returning describes an instance that is to reach its goal with these values, and otherwise with those in effect.
+// It returns nil if it has no harmless way.
+func (st *settler) returning(name string, values map[string]record.Param) *instance {
 	e := st.start.Instances[name].Clone()
 	t := st.start.TypeOf(e)
 	if st.Silent[e.Host] || st.start.Machines[e.Host].State != concerto.HostUp || e.Progress.Has(record.Running) {
@@ -114,9 +127,8 @@ func (st *settler) goingBack(name string) *instance {
 		return nil
 	}
 	in.want.Behaviors, in.goal, in.listed = e.Behaviors, t.Goal(e.Behaviors), len(e.Behaviors)
-	e.Soaking = false
 	for param, p := range e.Params {
-		previous, changed := e.Previous[param]
+		previous, changed := values[param]
 		if p.Next = nil; !changed {
 			previous = p
 		}
@@ -139,7 +151,7 @@ func (st *settler) goingBack(name string) *instance {
 }
 
 // withUsers adds to some instances those that use them, however indirectly, and are in a state to follow.
-func (st *settler) withUsers(moving []*instance) []*instance {
+func (st *settler) withUsers(moving []*instance, follows func(user *instance) bool) []*instance {
 	users, seen := st.usersByProvider(), map[*instance]bool{}
 	moving = slices.Clone(moving)
 	for _, in := range moving {
@@ -148,7 +160,7 @@ func (st *settler) withUsers(moving []*instance) []*instance {
 	for i := 0; i < len(moving); i++ {
 		for _, name := range users[moving[i].name] {
 			// A candidate has a pending value only if that is an upload, which a restart would apply.
-			if user := st.candidates[name]; !seen[user] && user.start == user.goal &&
+			if user := st.candidates[name]; !seen[user] && follows(user) &&
 				!slices.ContainsFunc(slices.Collect(maps.Values(user.entry.Params)), record.Param.Pending) {
 				seen[user], moving = true, append(moving, user)
 			}

@@ -56,6 +56,9 @@ func readAssembly(ctx context.Context, call resourceCall) (answer, error) {
 		return answer{}, err
 	}
 	state, diagnostics := call.service.Refresh(ctx, before.Get("record").Text)
+	if state != nil && repairOrder().Names(state.ID) {
+		return repairAssembly(ctx, call, state, diagnostics)
+	}
 	if state != nil {
 		err = call.prior.set(config.MapValue(stateAttributes(state)))
 	}

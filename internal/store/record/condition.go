@@ -92,7 +92,7 @@ func (r *Record) isAside(in *Instance) bool {
 	t := r.TypeOf(in)
 	state, err := in.State(t)
 	goal := Goal(t, in.Behaviors)
-	return err == nil && goal != nil && state == state.Aside(goal)
+	return err == nil && goal != nil && in.Progress == nil && state == state.Aside(goal)
 }
 
 // Serving is the state to judge an instance's provide ports by. It is nil if none of them can be relied on.

@@ -157,3 +157,33 @@ func TestUploadKeepsItsExecuteBit(t *testing.T) {
 	must(t, m.Clear(t.Context(), "space"))
 	run(host.Succeeded)
 }
+
+// Debian 12 has no sudo-rs, so stand-ins read the password in other ways than sudo does. They change no account.
+func TestHowSudoReadsItsPasswordDoesNotMatter(t *testing.T) {
+	for name, c := range map[string]struct {
+		reads string
+		want  host.Outcome
+	}{
+		"through a buffer": {"sleep 0.1; dd bs=8192 count=1 >/dev/null 2>&1", host.Succeeded},
+		"not at all":       {":", host.Succeeded},
+		"again and again":  {"cat >/dev/null", host.TimedOut},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bin := t.TempDir()
+			sudo := "#!/bin/sh\n[ $1 != -n ] || exit 1\n" + c.reads + "\nuntil [ \"$1\" = /bin/sh ]; do shift; done; exec \"$@\""
+			must(t, os.Chmod(write(t, bin+"/sudo", sudo), 0o700))
+			t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+			code := "touch " + bin + "/ran"
+			target := host.Target{Local: true, Credentials: host.Credentials{SudoPassword: code}}
+			a := as("nobody", `wc -l <"$F"`)
+			a.Files = map[string]string{"F": strings.Repeat(code+"\n", 1000)}
+			if c.want == host.TimedOut {
+				a.Timeout = 100 * time.Millisecond
+			}
+			result := expect(t, newPool(t, host.Settings{LocalDir: t.TempDir()}).Machine(target), a, c.want)
+			equal(t, string(result.Log), map[host.Outcome]string{host.Succeeded: "1000\n"}[c.want])
+			_, err := os.Stat(bin + "/ran")
+			equal(t, errors.Is(err, os.ErrNotExist), true)
+		})
+	}
+}

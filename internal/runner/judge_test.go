@@ -77,6 +77,9 @@ func TestASecretInAnOutputFailsItsAction(t *testing.T) {
 		{key, "", `echo "o=$(echo "$PARAM_PW" | sed -n 2p)"`, refused},
 		{"c2VjcmV0=x", "", `echo "$PARAM_PW"`, "it set an output that is not among"},
 		{key, "", `echo o=-----BEGIN KEY-----`, ""},
+		{"s3/cr3t@", "", `echo o=db://app:s3%2fcr3t%40@db`, refused},
+		{"hunter2", "", `echo "o=Basic $(echo "app:$PARAM_PW" | base64)"`, refused},
+		{"543", "", `echo "o=$(seq 500 | base64 -w0)"`, ""},
 		{"hunter2", "543", `echo o=15432`, ""},
 		{"hunter2", "long-enough\n", `echo o=long-enough`, refused},
 	} {
@@ -97,6 +100,15 @@ func TestACopyOfASensitiveOutputMustBeSensitive(t *testing.T) {
 		s.expect(s.apply(db("echo o="+value, sensitive)+","+user, pair), problem)
 		declared := strings.Replace(user, `"uses"`, `"sensitive_outputs": ["url"], "uses"`, 1)
 		s.expect(s.apply(db("echo o="+value, sensitive)+","+declared, pair), "")
+	}
+}
+
+func TestAnEncodedCopyOfASensitiveOutputMustBeSensitive(t *testing.T) {
+	for _, value := range []string{"generated42", "4711"} {
+		for _, script := range []string{`echo "url=$(echo "app:$USE_DB_O" | base64)"`, `echo "url=app%3A$USE_DB_O%40db"`} {
+			s := newStage(t)
+			s.expect(s.apply(db("echo o="+value, sensitive)+","+web(script, "true", "true"), pair), "must be listed in `sensitive_outputs`")
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host/secret"
@@ -100,10 +99,4 @@ func (f *valueFinder) add(value string) {
 	}
 }
 
-func (f *valueFinder) in(text string) (found bool) {
-	inWord := func(i int) bool {
-		return i >= 0 && i < len(text) && unicode.In(rune(text[i]), unicode.Letter, unicode.Digit)
-	}
-	f.asWords.Find(text, func(from, to int) { found = found || !inWord(from-1) && !inWord(to) })
-	return found || f.anywhere.In(text)
-}
+func (f *valueFinder) in(text string) bool { return f.asWords.WordIn(text) || f.anywhere.In(text) }

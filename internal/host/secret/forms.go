@@ -23,14 +23,18 @@ func strip(text string) (bare string, origins []int) {
 	return string(kept), origins
 }
 
-// forms returns a text and what shells make of it. Stripping covers the simpler of these too, but only in long texts.
+// forms returns a text and what shells and URLs make of it. Stripping covers the simpler of these too, but only in long texts.
 func forms(text string) []string {
 	special := func(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune(`'\%`, c) }
 	if !strings.ContainsFunc(text, special) {
 		return []string{text}
 	}
+	// A URL may have "+" for a space, and may leave a "%" as it is.
+	unescaped, _ := percentDecoded(text)
 	all := []string{
 		text,
+		unescaped,
+		strings.ReplaceAll(text, " ", "+"),
 		strings.Join(strings.Fields(text), " "),
 		strings.Join(strings.Fields(text), ""),
 		readEscape.ReplaceAllString(text, "$1"),

@@ -1,7 +1,11 @@
-// Package secret finds secrets in text, in each form that a shell can give them without encoding them.
+// Package secret finds secrets in text, in each form that a shell can give them, and also percent-encoded or in base64.
 package secret
 
-import "strings"
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
 
 const (
 	maskText = "***"
@@ -81,13 +85,37 @@ func (s *Set) addOpenings(form string) {
 	}
 }
 
-// Find calls found with the bounds of each occurrence, overlapping ones included.
-func (s *Set) Find(text string, found func(from, to int)) { s.find(text, Cut{}, found) }
-
 // In reports whether a text holds one of the secrets.
 func (s *Set) In(text string) (holds bool) {
-	s.Find(text, func(int, int) { holds = true })
+	search(text, Cut{}, []*Set{s}, func(reading, int, int) { holds = true })
 	return holds
+}
+
+// WordIn is In for the secrets that stand as words of their own.
+func (s *Set) WordIn(text string) (holds bool) {
+	search(text, Cut{}, []*Set{s}, func(r reading, from, to int) {
+		inWord := func(i int) bool {
+			return i >= 0 && i < len(r.text) && unicode.In(rune(r.text[i]), unicode.Letter, unicode.Digit)
+		}
+		holds = holds || !inWord(from-1) && !inWord(to)
+	})
+	return holds
+}
+
+// search calls found with the bounds of each occurrence in each reading, overlapping ones included.
+func search(text string, cut Cut, sets []*Set, found func(r reading, from, to int)) {
+	if !slices.ContainsFunc(sets, func(s *Set) bool { return len(s.exact.texts) > 0 }) {
+		return
+	}
+	eachReading(text, func(r reading) {
+		for _, s := range sets {
+			s.find(r.text, cut, func(from, to int) {
+				if to-from >= r.shortest {
+					found(r, from, to)
+				}
+			})
+		}
+	})
 }
 
 func (s *Set) find(text string, cut Cut, found func(from, to int)) {
@@ -116,12 +144,11 @@ type Cut struct{ Start, End bool }
 func Mask(text string, cut Cut, sets ...*Set) string {
 	// opened counts the occurrences that begin at a position, less those that end there.
 	opened := make([]int32, len(text)+1)
-	for _, s := range sets {
-		s.find(text, cut, func(from, to int) {
-			opened[from]++
-			opened[to]--
-		})
-	}
+	search(text, cut, sets, func(r reading, from, to int) {
+		from, to = r.source(from, to)
+		opened[from]++
+		opened[to]--
+	})
 	var masked strings.Builder
 	depth := int32(0)
 	for i := range len(text) {

@@ -1,9 +1,12 @@
 package secret_test
 
 import (
+	"encoding/base64"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -81,5 +84,61 @@ func TestManySecretsWithOneBeginning(t *testing.T) {
 	got := secret.Mask(strings.Join(secrets, ",")+",password-x!", secret.Cut{}, secret.New(secrets...))
 	if got != strings.Repeat("***,", len(secrets))+"password-x!" {
 		t.Errorf("got %.200q", got)
+	}
+}
+
+func TestAPercentEncodedSecretIsMasked(t *testing.T) {
+	lower := func(text string) string { return regexp.MustCompile(`%..`).ReplaceAllStringFunc(text, strings.ToLower) }
+	for _, value := range []string{"s3cr3t/pa55@word", "a+b c/é", "100%41/%", "x/y", "one/line\nanother/one"} {
+		for _, encoded := range []string{
+			url.QueryEscape(value), url.PathEscape(value), lower(url.QueryEscape(value)), url.QueryEscape(url.QueryEscape(value)),
+			strings.NewReplacer("/", "%2F").Replace(value), "%" + strings.ReplaceAll(fmt.Sprintf("% x", value), " ", "%"),
+		} {
+			if got := secret.Mask("db://app:"+encoded+"@db%20", secret.Cut{}, secret.New(value)); got != "db://app:***@db%20" {
+				t.Errorf("%q shows as %q", encoded, got)
+			}
+		}
+	}
+}
+
+func TestASecretInBase64IsMaskedAtEveryOffset(t *testing.T) {
+	wrap := func(lineBreak string) func(string) string {
+		return func(text string) string { return regexp.MustCompile(`.{7}`).ReplaceAllString(text, "${0}"+lineBreak) }
+	}
+	again := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(`{"auth":"` + text + `"}`)) }
+	for _, value := range []string{"4711", "??>>~~?>~é", "two  words", "first line\nsecond line"} {
+		set := secret.New(value)
+		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+			for _, before := range []string{"", "a:", "me:", "app:"} {
+				for _, after := range []string{"", "\n", "@db"} {
+					encoded := encoding.EncodeToString([]byte(before + value + after))
+					// The digits that hold a bit of the secret.
+					from, to := len(before)*8/6, ((len(before)+len(value))*8+5)/6
+					want := "Basic " + encoded[:from] + "***" + encoded[to:] + " sent"
+					if got := secret.Mask("Basic "+encoded+" sent", secret.Cut{}, set); got != want {
+						t.Errorf("got %q, want %q", got, want)
+					}
+					for _, more := range []func(string) string{wrap("\n"), wrap("\r\n  > "), wrap(`\n`), url.QueryEscape, again} {
+						if text := more(encoded); !set.In(text) {
+							t.Errorf("%q is not found in %q", value, text)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestShortSecretsDoNotTurnUpInDecodedText(t *testing.T) {
+	text := strings.Repeat("The quick brown fox jumps over the lazy dog, 0123456789 times\n", 10)
+	if got := secret.Mask(text, secret.Cut{Start: true, End: true}, secret.New("#", "N\x17", "!password!")); got != text {
+		t.Errorf("got %q", got)
+	}
+}
+
+func BenchmarkMaskAFullLog(b *testing.B) {
+	set, log := secret.New("correct horse battery"), strings.Repeat("Unpacking libexample (1.2.3-4) over 17% of /usr/lib%2F\n", 19_000)
+	for b.Loop() {
+		secret.Mask(log, secret.Cut{}, set)
 	}
 }

@@ -134,11 +134,17 @@ linters:
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/host
             - terraform-provider-concerto/internal/store/record
+        check:
+          list-mode: lax
+          files: ["**/internal/check/*.go", "!$test"]
+          deny: *project
+          allow: [terraform-provider-concerto/internal/host]
         runner:
           list-mode: lax
           files: ["**/internal/runner/*.go", "!$test"]
           deny: *project
           allow:
+            - terraform-provider-concerto/internal/check
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
@@ -155,6 +161,7 @@ linters:
           files: ["**/internal/fleet/*.go", "!$test"]
           deny: *project
           allow:
+            - terraform-provider-concerto/internal/check
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase

@@ -199,7 +199,8 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		}
 		a.fleet.Record(a.record, result.Finished)
 	case len(a.collected.Ended) > 0:
-		if a.record.Applies++; !a.told {
+		a.record.Applies++
+		if !a.told {
 			diagnostics = append(diagnostics, a.reportUnseen()...)
 		}
 	default:

@@ -4,8 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
@@ -109,25 +109,18 @@ func (a *apply) checkFailedExits(ctx context.Context) {
 	}
 	a.fleet.Claim(ctx)
 	silent := a.fleet.Silent()
-	var all sync.WaitGroup
-	for name, in := range a.record.Instances {
-		if in.Progress == nil || silent[in.Host] || !a.fleet.Approached(in.Host) {
-			continue
-		}
-		for _, place := range a.record.CheckedPlaces(in) {
-			action, t := runner.Check(a.record, name, in, place, a.settings.Secrets), a.record.TypeOf(in)
-			all.Go(func() {
-				access, err := a.fleet.Open(ctx, in.Host)
-				if err != nil {
-					return
-				}
-				if healthy, doubt := runner.Verdict(runner.RunCheck(ctx, access.Machine, action)); doubt == "" {
-					in.Observe(t, place, healthy)
-				}
-			})
+	var checks []*check.Check
+	for name, in := range a.record.Residents() {
+		if in.Progress != nil && !silent[in.Host] && a.fleet.Approached(in.Host) {
+			checks = append(checks, runner.Checks(a.record, name, in, a.record.CheckedPlaces(in), a.settings.Secrets)...)
 		}
 	}
-	all.Wait()
+	runner.Opener(a.fleet.Open).Checker().Run(ctx, checks)
+	for _, c := range checks {
+		if in := a.record.Instances[c.Instance]; c.Verdict == check.Healthy || c.Verdict == check.Sick {
+			in.Observe(a.record.TypeOf(in), c.Place, c.Verdict == check.Healthy)
+		}
+	}
 }
 
 // markSilent keeps the checked instances of a host that did not answer from reading "ok".

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
@@ -176,7 +177,7 @@ func (f *Fleet) approach(ctx context.Context, key string, try persistence) {
 		}
 		if st.reached = st.err == nil; st.reached {
 			// A host can answer keepalives while its shell hangs, as on a dead NFS home.
-			limit := max(cmp.Or(f.machines[key].ConnectTimeout, time.Minute), runner.HangPatience)
+			limit := max(cmp.Or(f.machines[key].ConnectTimeout, time.Minute), check.Patience)
 			limited, cancel := context.WithTimeout(ctx, limit)
 			defer cancel()
 			if st.err = f.survey(limited, st); errors.Is(st.err, context.DeadlineExceeded) {

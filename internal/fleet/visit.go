@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -59,7 +60,7 @@ func (v *Visitor) Visit(ctx context.Context, key string) (Visit, error) {
 }
 
 func (v *Visitor) compare(ctx context.Context, shown *sight, key string) (Visit, error) {
-	ctx, cancel := context.WithTimeout(ctx, runner.HangPatience)
+	ctx, cancel := context.WithTimeout(ctx, check.Patience)
 	defer cancel()
 	if err := shown.take(ctx); err != nil {
 		return Visit{}, err

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
@@ -33,24 +32,22 @@ type Round struct {
 // Prepare finds the check of each place on which an instance rests, and the script `last` of each member in service.
 func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Round {
 	round := &Round{record: r, byMachine: map[string][]*probe{}, sealed: map[string][]string{}, secrets: secrets}
-	for _, name := range slices.Sorted(maps.Keys(r.Instances)) {
-		in := r.Instances[name]
+	for name, in := range r.Residents() {
 		if r.IsLost(in) {
 			continue
 		}
 		if len(in.Seals) > 0 {
 			round.sealed[in.Host] = append(round.sealed[in.Host], name)
 		}
-		for _, place := range r.CheckedPlaces(in) {
-			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{
-				instance: name, place: place, entry: in, check: r.TypeOf(in).Def.Checks[place],
-				action: runner.Check(r, name, in, place, secrets), err: keys.CheckSecrets(r, in),
-			})
-		}
+		checks := runner.Checks(r, name, in, r.CheckedPlaces(in), secrets)
 		if state := r.Serving(in); r.Groups[in.Group].Last != "" && state != nil && state.InService(in.Behaviors) {
-			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{
-				instance: name, entry: in, action: runner.Last(r, name, in, secrets), err: keys.CheckSecrets(r, in),
-			})
+			checks = append(checks, runner.Last(r, name, in, secrets))
+		}
+		for _, c := range checks {
+			if err := keys.CheckSecrets(r, in); err != nil {
+				c.Verdict, c.Why = check.Broken, "could not be run: "+err.Error()
+			}
+			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{Check: c, entry: in})
 		}
 	}
 	return round
@@ -101,10 +98,12 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 			doubted = append(doubted, fmt.Sprintf("Host %s: %s.", record.HostName(key), findings[m.Doubt]))
 		}
 		for _, p := range round.byMachine[key] {
-			if p.place == "" {
-				last, doubt := p.isLast(hostErrs[i] == nil && m.Doubt == "")
-				if changed, p.entry.Last = changed || last != p.entry.Last, last; doubt != "" {
-					undecided = append(undecided, fmt.Sprintf("The script `last` on %s %s.", p.instance, doubt))
+			undecisive := p.Verdict == check.Silent || p.Verdict == check.Broken
+			if p.Place == "" {
+				last := p.Verdict == check.Healthy
+				changed, p.entry.Last = changed || last != p.entry.Last, last
+				if undecisive {
+					undecided = append(undecided, fmt.Sprintf("The script `last` on %s %s.", p.Instance, p.Why))
 				}
 				continue
 			}
@@ -113,12 +112,12 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 			if hostErrs[i] != nil || (m.Doubt != "" || p.steppedAside) && !p.halfRepaired {
 				continue
 			}
-			healthy, doubt := p.verdict()
-			if doubt != "" {
-				undecided = append(undecided, fmt.Sprintf("The check of %s at %s %s.", p.instance, p.place, doubt))
+			if undecisive {
+				undecided = append(undecided, fmt.Sprintf("The check of %s at %s %s.", p.Instance, p.Place, p.Why))
 				continue
 			}
-			if changed = p.entry.Observe(round.record.TypeOf(p.entry), p.place, healthy) || changed; !healthy {
+			changed = p.entry.Observe(round.record.TypeOf(p.entry), p.Place, p.Verdict == check.Healthy) || changed
+			if p.Verdict != check.Healthy {
 				drifted = append(drifted, p.describe())
 			} else if p.entry.Repairing && p.entry.Progress == nil && len(p.entry.Drift) == 0 {
 				changed, p.entry.Repairing = true, false
@@ -165,15 +164,13 @@ func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, ke
 	if err != nil {
 		return visit, err
 	}
-	var checks errgroup.Group
-	checks.SetLimit(runner.ChecksAtOnce)
+	var checks []*check.Check
 	for _, p := range round.byMachine[key] {
-		if p.recognise(round.record, visit.Repair); p.err == nil && !p.halfRepaired && !p.steppedAside && visit.Doubt == "" {
-			checks.Go(func() error {
-				p.result, p.err = runner.RunCheck(ctx, visit.Machine, p.action)
-				return nil
-			})
+		p.recognise(round.record, visit.Repair)
+		if p.Verdict == 0 && !p.halfRepaired && !p.steppedAside && visit.Doubt == "" {
+			checks = append(checks, p.Check)
 		}
 	}
-	return visit, checks.Wait()
+	check.NewDriver(func(context.Context, string) (check.Machine, error) { return visit.Machine, nil }).Run(ctx, checks)
+	return visit, nil
 }

@@ -88,7 +88,7 @@ func (s Survey) ask(ctx context.Context, machine fleet.Machine, name string, dea
 	case err != nil:
 		return nil, fmt.Errorf("the script could not be run: %s", err.Error())
 	case result.Outcome != host.Succeeded:
-		return nil, errors.New("the script gave no values " + lastWords(result))
+		return nil, errors.New("the script gave no values " + lastWords(result.Summary(), result.Log))
 	}
 	return numbers(result.Outputs)
 }

@@ -23,17 +23,6 @@ func Action(
 	return assemble(r, instance, in, transition, r.TypeOf(in).Def.Transitions[transition], inputs, secrets)
 }
 
-// Check puts together what a host needs to run the check of a place.
-func Check(
-	r *record.Record, instance string, in *record.Instance, place string, secrets map[string]string,
-) host.Action {
-	t := r.TypeOf(in)
-	check := t.Def.Checks[place]
-	resting, _ := t.Resting([]string{place})
-	script := concerto.TransitionDef{Run: check.Run, Timeout: check.Timeout, Sudo: check.Sudo, User: check.User}
-	return assemble(r, instance, in, "", script, ledger.InEffect(in, t, resting.Spots[0]), secrets)
-}
-
 func assemble(
 	r *record.Record, instance string, in *record.Instance, transition string, tr concerto.TransitionDef,
 	inputs ledger.Inputs, secrets map[string]string,
@@ -191,26 +180,4 @@ func usedVariables(script, prefix string) []string {
 		return c != '_' && (c < 'A' || c > 'Z') && (c < '0' || c > '9')
 	})
 	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, prefix) })
-}
-
-// Summary says in a few words how an action ended.
-func Summary(result host.Result) string {
-	switch result.Outcome {
-	case host.Succeeded:
-		return ""
-	case host.Failed:
-		return fmt.Sprintf("exit code %d", result.ExitCode)
-	case host.TimedOut:
-		return "timed out"
-	case host.Lost:
-		return "lost: the host rebooted, or the action was killed, before it left a receipt"
-	case host.Cancelled:
-		return "cancelled"
-	case host.BadOutput:
-		return "exit code 0, but " + result.Problem
-	case host.Refused:
-		return "not started: " + result.Problem
-	default:
-		return "not started"
-	}
 }

@@ -1,73 +1,73 @@
 package runner
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/store/record"
 )
 
-const (
-	// HangPatience is how long a host that is connected may take over a small request.
-	HangPatience = 30 * time.Second
-	// A check that fails is repeated after firstRecheck, and then less and less often.
-	firstRecheck, slowestRecheck = 100 * time.Millisecond, 2 * time.Second
-)
-
-// Verdict tells a service that is down from a check that could not look, which doubt then explains.
-func Verdict(result host.Result, err error) (healthy bool, doubt string) {
-	const cannotExecute, notFound = 126, 127
-	switch outcome := result.Outcome; {
-	case err != nil:
-		return false, "could not be run: " + err.Error()
-	case outcome == host.Succeeded || outcome == host.BadOutput:
-		return true, ""
-	case outcome == host.Failed && (result.ExitCode == cannotExecute || result.ExitCode == notFound):
-		return false, fmt.Sprintf("ended with exit code %d: a command in it was not found or could not be run", result.ExitCode)
-	case outcome == host.Failed || outcome == host.TimedOut:
-		return false, ""
-	default:
-		return false, "was " + Summary(result)
+// Checks prepares the checks of some places of an instance.
+func Checks(r *record.Record, instance string, in *record.Instance, places []string, secrets map[string]string) (checks []*check.Check) {
+	t := r.TypeOf(in)
+	for _, place := range places {
+		def := t.Def.Checks[place]
+		resting, _ := t.Resting([]string{place})
+		script := concerto.TransitionDef{Run: def.Run, Timeout: def.Timeout, Sudo: def.Sudo, User: def.User}
+		action := assemble(r, instance, in, "", script, ledger.InEffect(in, t, resting.Spots[0]), secrets)
+		checks = append(checks, &check.Check{Instance: instance, Place: place, Machine: in.Host, Action: action})
 	}
+	return checks
 }
 
-// RunCheck runs a check once. The host enforces its timeout, unless the host itself hangs.
-func RunCheck(ctx context.Context, machine Machine, action host.Action) (host.Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, action.Timeout+HangPatience)
-	defer cancel()
-	return machine.Check(ctx, action)
+// watch is the checks of one member, for a health gate or a soak.
+type watch struct {
+	ledger.Member
+	checks []*check.Check
 }
 
-// awaitHealth repeats a check until it passes or cannot look, or patience has run out. It returns the last result.
-func awaitHealth(ctx context.Context, machine Machine, action host.Action, patience time.Duration) (host.Result, error) {
-	deadline := time.Now().Add(patience)
-	for pause := firstRecheck; ; pause = min(2*pause, slowestRecheck) {
-		result, err := RunCheck(ctx, machine, action)
-		left := time.Until(deadline)
-		if healthy, doubt := Verdict(result, err); healthy || doubt != "" || left <= 0 {
-			return result, err
+// watches prepares the checks of some members. Where one has none to run, its host has to answer, which serves all there.
+func (r *run) watches(members []ledger.Member) (watches []watch, all []*check.Check) {
+	answers := map[string]*check.Check{}
+	for _, m := range members {
+		w, key := watch{Member: m}, m.Entry.Host
+		if len(m.Places) > 0 && !r.SkipChecks {
+			w.checks = Checks(r.record, m.Instance, m.Entry, m.Places, r.Secrets)
+			all = append(all, w.checks...)
+		} else {
+			if answers[key] == nil {
+				answers[key] = &check.Check{Machine: key, Action: host.Action{Script: ":", Timeout: time.Second}}
+				all = append(all, answers[key])
+			}
+			w.checks = []*check.Check{answers[key]}
 		}
-		select {
-		case <-time.After(min(pause, left)):
-		case <-ctx.Done():
-			return result, ctx.Err()
+		watches = append(watches, w)
+	}
+	return watches, all
+}
+
+// unwell reports whether a check has found a member sick, or its host silent.
+func unwell(c *check.Check) bool {
+	return c.Verdict == check.Silent || c.Verdict == check.Sick && c.Place != ""
+}
+
+// troubles lists what is wrong with an instance. A check that could not look is only reported, once.
+func (r *run) troubles(instance string, checks []*check.Check) (troubles []Failure) {
+	for _, c := range checks {
+		failure := Failure{Instance: instance, Place: c.Place, Host: record.HostName(c.Machine), Summary: c.Why, Err: c.Err, Log: c.Log}
+		if key := [2]string{instance, c.Place}; unwell(c) {
+			troubles = append(troubles, failure)
+		} else if c.Verdict == check.Broken && c.Place != "" && !r.broken[key] {
+			failure.Broken = true
+			r.broken[key], r.Failures = true, append(r.Failures, failure)
 		}
 	}
-}
-
-// placeCheck is the check of one place, with its result.
-type placeCheck struct {
-	place    string
-	action   host.Action
-	patience time.Duration
-	result   host.Result
-	err      error
+	return troubles
 }
 
 // verify runs the checks of the places on which an instance rests, and tells the engine whether it is healthy.
@@ -86,21 +86,13 @@ func (r *run) verify(v ledger.Verification) {
 		r.Ledger.Pass(v)
 		return
 	}
-	var checks []*placeCheck
-	for _, place := range r.record.CheckedPlaces(v.Entry) {
-		checks = append(checks, &placeCheck{
-			place: place, action: Check(r.record, v.Instance, v.Entry, place, r.Secrets),
-			patience: r.record.TypeOf(v.Entry).Def.Checks[place].Patience(),
-		})
+	checks := Checks(r.record, v.Instance, v.Entry, r.record.CheckedPlaces(v.Entry), r.Secrets)
+	for _, c := range checks {
+		c.Within = r.record.TypeOf(v.Entry).Def.Checks[c.Place].Patience()
 	}
-	machine := r.sites[v.Entry.Host].Machine
 	r.Report.Note(v.Instance + " is checked")
 	r.await(func() func() {
-		var all sync.WaitGroup
-		for _, c := range checks {
-			all.Go(func() { c.result, c.err = awaitHealth(r.ctx, machine, c.action, c.patience) })
-		}
-		all.Wait()
+		r.checker.Run(r.ctx, checks)
 		return func() { r.verified(v, checks) }
 	})
 }
@@ -111,35 +103,24 @@ func (r *run) overtaken(nodes ...string) bool {
 	return r.Began != nil && slices.ContainsFunc(nodes, func(node string) bool { return r.Began(concerto.BaseName(node)) })
 }
 
-func (r *run) verified(v ledger.Verification, checks []*placeCheck) {
+func (r *run) verified(v ledger.Verification, checks []*check.Check) {
 	if r.ctx.Err() != nil {
 		return
 	}
-	var failing []string
-	known := true
-	for _, c := range checks {
-		healthy, doubt := Verdict(c.result, c.err)
-		if healthy {
-			continue
-		}
-		failure := Failure{Instance: v.Instance, Place: c.place, Host: record.HostName(v.Entry.Host), Summary: doubt, Err: c.err, Log: c.result.Log}
-		switch {
-		case c.err != nil:
-			known = false
-		case doubt != "":
-			failure.Broken = true
-			r.noteBroken(failure)
-			continue
-		default:
-			failing, failure.Summary = append(failing, c.place), fmt.Sprintf("still failed after %s (%s)", c.patience, Summary(c.result))
-		}
-		r.Failures = append(r.Failures, failure)
-	}
-	if known && failing == nil {
+	troubles := r.troubles(v.Instance, checks)
+	if troubles == nil {
 		r.Report.Note(v.Instance + " is healthy")
 		r.Ledger.Pass(v)
-	} else {
-		r.Report.Note(v.Instance + " is not healthy")
-		r.Ledger.Reject(v, failing)
+		return
 	}
+	var failing []string
+	for _, f := range troubles {
+		if f.Err == nil {
+			failing = append(failing, f.Place)
+			f.Summary = fmt.Sprintf("still failed after %s (%s)", r.record.TypeOf(v.Entry).Def.Checks[f.Place].Patience(), f.Summary)
+		}
+		r.Failures = append(r.Failures, f)
+	}
+	r.Report.Note(v.Instance + " is not healthy")
+	r.Ledger.Reject(v, failing)
 }

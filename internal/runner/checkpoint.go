@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
@@ -59,45 +60,41 @@ func (r *run) soak(event concerto.Event) {
 		r.Ledger.Soaked(event)
 		return
 	}
-	var probes []*probe
+	var members []ledger.Member
 	var names []string
 	for _, node := range duty.Members {
-		probes, names = append(probes, r.probesOf(r.Ledger.Member(node))...), append(names, concerto.BaseName(node))
+		members, names = append(members, r.Ledger.Member(node)), append(names, concerto.BaseName(node))
 	}
-	label := report.Action{Instance: concerto.BaseName(c.Instance), Transition: c.Kind.String(), Host: record.HostName(probes[0].machine), Attempt: 1}
+	watches, checks := r.watches(members)
+	label := report.Action{Instance: concerto.BaseName(c.Instance), Transition: c.Kind.String(), Host: record.HostName(checks[0].Machine), Attempt: 1}
 	title, began := poolTitle(&r.Ledger.Pools[duty.Pool]), time.Now()
 	r.Report.Started(label)
 	r.Report.Milestone(fmt.Sprintf("%s: batch %d soaks for %s: %s", title, duty.Batch, c.Duration, phrase.Names(names, 4)))
 	r.await(func() func() {
-		unwell := func(p *probe) bool {
-			healthy, doubt := Verdict(p.result, p.err)
-			return p.err != nil || !healthy && doubt == ""
-		}
 		for over := false; !over && r.ctx.Err() == nil; {
 			r.pause(min(soakInterval, c.Duration-time.Since(began)))
 			over = time.Since(began) >= c.Duration
-			r.look(probes)
-			over = over || slices.ContainsFunc(probes, unwell)
+			r.checker.Run(r.ctx, checks)
+			over = over || slices.ContainsFunc(checks, unwell)
 		}
-		return func() { r.soaked(event, label, probes, time.Since(began)) }
+		return func() { r.soaked(event, label, watches, time.Since(began)) }
 	})
 }
 
-func (r *run) soaked(event concerto.Event, label report.Action, probes []*probe, took time.Duration) {
+func (r *run) soaked(event concerto.Event, label report.Action, watches []watch, took time.Duration) {
 	if r.ctx.Err() != nil {
 		return
 	}
 	var unwell []string
-	for _, p := range probes {
-		failure := r.trouble(p)
-		if failure == nil {
-			continue
+	for _, w := range watches {
+		for _, failure := range r.troubles(w.Instance, w.checks) {
+			failure.Soak = true
+			if failure.Err == nil {
+				failure.Summary = fmt.Sprintf("failed after %s of its soak (%s)", took.Round(time.Second/10), failure.Summary)
+				r.Ledger.Drifted(w.Member, failure.Place)
+			}
+			r.Failures, unwell = append(r.Failures, failure), append(unwell, w.Instance)
 		}
-		if failure.Soak = true; p.err == nil {
-			failure.Summary = fmt.Sprintf("failed after %s of its soak (%s)", took.Round(time.Second/10), failure.Summary)
-			r.Ledger.Drifted(p.Member, p.place)
-		}
-		r.Failures, unwell = append(r.Failures, *failure), append(unwell, p.Instance)
 	}
 	duty := r.Ledger.Duties[event.Count]
 	title := fmt.Sprintf("%s: batch %d", poolTitle(&r.Ledger.Pools[duty.Pool]), duty.Batch)
@@ -126,42 +123,31 @@ func (r *run) evict(event concerto.Event, members []string) {
 	if !r.admit(m.Entry.Host, func() { r.evict(event, members) }, giveUp) {
 		return
 	}
-	pool, id := &r.Ledger.Pools[duty.Pool], r.record.NextEviction(duty.Leaver)
-	script := concerto.TransitionDef{Run: r.record.Groups[pool.Name].Evict, Timeout: evictTimeout}
-	action, machine := groupScript(r.record, m.Instance, m.Entry, script, r.Secrets), r.sites[m.Entry.Host].Machine
-	action.ID, action.Env[groupVariable+"_LEAVER"] = id.String(), duty.Leaver
-	label := report.Action{Instance: m.Instance, Transition: concerto.Evict.String(), Host: record.HostName(m.Entry.Host), Attempt: 1, Scripted: true}
+	pool := &r.Ledger.Pools[duty.Pool]
+	a := &attempt{
+		id: r.record.NextEviction(duty.Leaver), def: concerto.TransitionDef{Run: r.record.Groups[pool.Name].Evict, Timeout: evictTimeout},
+		request:  Request{Instance: m.Instance, Transition: concerto.Evict.String(), Entry: m.Entry},
+		label:    report.Action{Instance: m.Instance, Transition: concerto.Evict.String(), Host: record.HostName(m.Entry.Host), Attempt: 1, Scripted: true},
+		withdraw: func() { r.Ledger.Engine.Fail(event.Action) },
+	}
+	a.action, a.then = groupScript(r.record, m.Instance, m.Entry, a.def, r.Secrets), func(end ending) { r.evicted(event, a.label, end) }
+	a.action.Env[groupVariable+"_LEAVER"] = duty.Leaver
 	r.Report.Milestone(fmt.Sprintf("%s: %s evicts %s", poolTitle(pool), m.Instance, duty.Leaver))
-	r.Report.Started(label)
-	r.await(func() func() {
-		result, err := machine.Run(r.ctx, action)
-		return func() {
-			if r.ctx.Err() == nil || err == nil {
-				r.evicted(event, label, id, result, err)
-			}
-		}
-	})
+	r.due = append(r.due, a)
 }
 
-func (r *run) evicted(event concerto.Event, label report.Action, id record.RunID, result host.Result, err error) {
-	outcome := report.Outcome{OK: err == nil && result.Outcome == host.Succeeded, Summary: Summary(result), Log: result.Log}
-	if err != nil {
-		outcome.Summary = "outcome unknown"
-	} else if result.Outcome != host.Refused {
-		r.spend(id)
-	}
-	logPath := r.Report.Finished(label, outcome)
-	if !outcome.OK {
+func (r *run) evicted(event concerto.Event, label report.Action, end ending) {
+	if end.Outcome != host.Succeeded {
 		r.Failures = append(r.Failures, Failure{
 			Instance: label.Instance, Transition: label.Transition, Host: label.Host, Evicts: r.Ledger.Duties[event.Count].Leaver,
-			Outcome: result.Outcome, Err: err, Summary: outcome.Summary, Log: result.Log, LogPath: logPath,
+			Outcome: end.Outcome, Summary: end.Summary(), Log: end.Log, LogPath: end.logPath,
 		})
 		r.Ledger.Engine.Fail(event.Action)
 		return
 	}
+	group := r.Ledger.Evicted(event)
 	if r.entry.Groups == nil {
 		r.entry.Groups = map[string]record.Group{}
 	}
-	group := r.Ledger.Evicted(event)
 	r.entry.Groups[group] = r.record.Groups[group]
 }

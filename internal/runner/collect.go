@@ -181,7 +181,7 @@ func (c Collector) land(judge *Judge, fl *flight) Collected {
 	if result.Outcome != host.Cancelled && result.Outcome != host.Refused && !triedAgain {
 		ended.failure = &Failure{
 			Instance: fl.instance, Transition: tr.Name, Host: label.Host, Attempts: attempts,
-			Outcome: result.Outcome, Summary: Summary(result), Log: result.Log,
+			Outcome: result.Outcome, Summary: result.Summary(), Log: result.Log,
 		}
 	}
 	return ended
@@ -201,7 +201,7 @@ func (c Collection) Failures() []Failure {
 func (c Collection) report(log *report.Run) {
 	for _, ended := range c.Ended {
 		log.Started(ended.label)
-		outcome := report.Outcome{OK: ended.result.Outcome == host.Succeeded, Summary: Summary(ended.result), Log: ended.result.Log}
+		outcome := report.Outcome{OK: ended.result.Outcome == host.Succeeded, Summary: ended.result.Summary(), Log: ended.result.Log}
 		if path := log.Finished(ended.label, outcome); ended.failure != nil {
 			ended.failure.LogPath = path
 		}

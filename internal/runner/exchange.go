@@ -27,8 +27,8 @@ type Crossing struct {
 	exchange.Outcome
 }
 
-// move is a transition of a stand-in that starts once the journal has it.
-type move struct {
+// dueMove is a transition of a stand-in that starts once the journal has it.
+type dueMove struct {
 	job     *job
 	retract func()
 }
@@ -63,7 +63,7 @@ func (r *run) moveOf(j *job) exchange.Move {
 	return m
 }
 
-func (r *run) launchMove(due move) {
+func (r *run) launchMove(due dueMove) {
 	j, m := due.job, r.moveOf(due.job)
 	label := j.label(m.Transition, false)
 	label.Host = record.HostName(r.record.Exchange.Host)
@@ -78,7 +78,7 @@ func (r *run) launchMove(due move) {
 	})
 }
 
-func (r *run) moved(due move, label report.Action, c Crossing) {
+func (r *run) moved(due dueMove, label report.Action, c Crossing) {
 	if (c.Err != nil || c.Passed != nil || c.Skipped != nil) && r.waits.Err() == nil {
 		r.Crossings = append(r.Crossings, c)
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Gate is asked about every script, just before it is handed to a host. It returns why
-// the script must not run, or "". No action, retry, undo or repair has another way to a host.
+// the script must not run, or "". No action, retry, undo or eviction has another way to a host.
 type Gate func(Request) (refusal string)
 
 // Request is a script that is about to run.
@@ -36,15 +36,6 @@ func NewGate(named []string) Gate {
 			return "it is destructive, and the approved plan does not name it"
 		}
 		return ""
-	}
-}
-
-func (a *attempt) request(r *record.Record) Request {
-	in := a.job.Entry
-	return Request{
-		Instance: record.InstanceName(a.job.Instance), Transition: a.transition, Entry: in,
-		Destructive: r.TypeOf(in).Def.Transitions[a.transition].Destructive,
-		Listed:      !a.id.Undo() && in.Progress != nil && in.Progress.Listed,
 	}
 }
 

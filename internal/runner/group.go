@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
@@ -34,9 +35,10 @@ func addGroup(a *host.Action, r *record.Record, in *record.Instance, text func(r
 	a.Env[groupVariable+"_FOUNDING"] = strconv.FormatBool(in.Founder)
 }
 
-// Last puts together what a host needs to run the script `last` of a member's group.
-func Last(r *record.Record, instance string, in *record.Instance, secrets map[string]string) host.Action {
-	return groupScript(r, instance, in, concerto.TransitionDef{Run: r.Groups[in.Group].Last, Timeout: lastTimeout}, secrets)
+// Last prepares the script `last` of a member's group. It is run like a check, and has no place.
+func Last(r *record.Record, instance string, in *record.Instance, secrets map[string]string) *check.Check {
+	script := concerto.TransitionDef{Run: r.Groups[in.Group].Last, Timeout: lastTimeout}
+	return &check.Check{Instance: instance, Machine: in.Host, Action: groupScript(r, instance, in, script, secrets)}
 }
 
 // groupScript gives a script of a group what a check of that member would see.

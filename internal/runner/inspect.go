@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/phrase"
@@ -28,15 +29,15 @@ type Halt struct {
 // inspector runs the health gates of one pool. Those that are reached during one round of checks share the next.
 type inspector struct {
 	pool    *planner.Pool
-	waiting []gate
+	waiting []healthGate
 	busy    bool
 	// silent holds the machines that did not answer. They are asked again only where that decides a gate.
-	silent map[string]error
+	silent map[string]*check.Check
 	// excused holds the members that went without using the cap, because they were sick.
 	excused map[string]bool
 }
 
-type gate struct {
+type healthGate struct {
 	concerto.Event
 	reached time.Time
 	// again is set once it has been found shut.
@@ -53,10 +54,10 @@ func (r *run) inspect(event concerto.Event) {
 	}
 	i := r.inspectors[duty.Pool]
 	if i == nil {
-		i = &inspector{pool: &r.Ledger.Pools[duty.Pool], silent: map[string]error{}, excused: map[string]bool{}}
+		i = &inspector{pool: &r.Ledger.Pools[duty.Pool], silent: map[string]*check.Check{}, excused: map[string]bool{}}
 		r.inspectors[duty.Pool] = i
 	}
-	i.waiting = append(i.waiting, gate{Event: event, reached: time.Now()})
+	i.waiting = append(i.waiting, healthGate{Event: event, reached: time.Now()})
 	r.survey(i)
 }
 
@@ -65,32 +66,41 @@ func (r *run) survey(i *inspector) {
 	if i.busy || len(i.waiting) == 0 || r.stopping() {
 		return
 	}
-	gates, again := i.waiting, slices.ContainsFunc(i.waiting, func(g gate) bool { return g.again })
+	gates, again := i.waiting, slices.ContainsFunc(i.waiting, func(g healthGate) bool { return g.again })
 	i.waiting, i.busy = nil, true
-	var asked, remembered []*probe
+	var asked []ledger.Member
+	var remembered []watch
 	for _, seat := range i.pool.Seats {
 		standing, m := r.Ledger.Standing(seat)
 		if standing != ledger.Serving || !r.record.Watches(m.Entry) {
 			continue
 		}
-		if err := i.silent[m.Entry.Host]; err != nil && !again {
-			remembered = append(remembered, &probe{Member: m, machine: m.Entry.Host, err: err})
+		if silence := i.silent[m.Entry.Host]; silence != nil && !again {
+			remembered = append(remembered, watch{m, []*check.Check{silence}})
 		} else {
-			asked = append(asked, r.probesOf(m)...)
+			asked = append(asked, m)
 		}
 	}
+	watches, checks := r.watches(asked)
 	r.await(func() func() {
 		if again {
 			r.pause(gatePause)
 		}
-		r.look(asked)
+		r.checker.Run(r.ctx, checks)
 		return func() {
+			if r.ctx.Err() != nil {
+				return
+			}
+			for _, c := range checks {
+				delete(i.silent, c.Machine)
+				if c.Verdict == check.Silent {
+					i.silent[c.Machine] = c
+				}
+			}
 			found := map[string]finding{}
-			for _, p := range append(asked, remembered...) {
-				if i.silent[p.machine] = p.err; r.ctx.Err() != nil {
-					return
-				} else if failure := r.trouble(p); failure != nil {
-					found[p.Node] = finding{p.Member, *failure}
+			for _, w := range append(watches, remembered...) {
+				for _, failure := range r.troubles(w.Instance, w.checks) {
+					found[w.Node] = finding{w.Member, failure}
 				}
 			}
 			for _, g := range gates {
@@ -142,7 +152,7 @@ func (r *run) tally(i *inspector, duty planner.Duty, found map[string]finding) t
 }
 
 // decide opens a gate, has it looked at again, or shuts it for good.
-func (r *run) decide(i *inspector, g gate, found map[string]finding, mayRetry bool) {
+func (r *run) decide(i *inspector, g healthGate, found map[string]finding, mayRetry bool) {
 	duty := r.Ledger.Duties[g.Count]
 	t, title := r.tally(i, duty, found), poolTitle(i.pool)
 	spare := i.pool.Cap - len(i.pool.Out) - len(t.troubles)
@@ -173,7 +183,8 @@ func (r *run) decide(i *inspector, g gate, found map[string]finding, mayRetry bo
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is shut, since these are not well: %s", title, going, phrase.Names(unwell, 4)))
 		halt := Halt{Pool: *i.pool, Going: t.going, Narrow: spare > 0}
 		for _, f := range t.troubles {
-			if r.Unwell[f.Instance], halt.Troubles = f.Failure, append(halt.Troubles, f.Failure); !halt.Narrow && f.Err == nil {
+			r.Unwell[f.Instance], halt.Troubles = f.Failure, append(halt.Troubles, f.Failure)
+			if !halt.Narrow && f.Err == nil {
 				r.Ledger.Drifted(f.member, f.Place)
 			}
 		}

@@ -2,8 +2,6 @@ package runner
 
 import (
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
@@ -21,21 +19,6 @@ type job struct {
 	undoFailures []int
 	// after is the job whose end let it start.
 	after *job
-}
-
-// attempt is one run of one script: the job's own, or its undo.
-type attempt struct {
-	job        *job
-	transition string
-	id         record.RunID
-	action     host.Action
-	label      report.Action
-	// landed is closed when the host has answered.
-	landed chan struct{}
-	// waiting is set while the action waits for a lock, and so has not started.
-	waiting atomic.Bool
-	// then goes on once the result is known.
-	then func(result host.Result, took time.Duration, logPath string)
 }
 
 func (j *job) path() []string {
@@ -66,7 +49,7 @@ func (r *run) start(j *job) {
 	}
 	switch {
 	case j.Entry.StandsIn():
-		r.dueMoves = append(r.dueMoves, move{j, r.Ledger.Venture(j.Task)})
+		r.dueMoves = append(r.dueMoves, dueMove{j, r.Ledger.Venture(j.Task)})
 	case j.Transition.Run == "":
 		r.pass(j)
 	case !admit(j.Entry.Host):
@@ -140,17 +123,38 @@ func (r *run) opened(key string, access Access, err error) {
 	s.waiting = nil
 }
 
-func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.Inputs, then func(host.Result, time.Duration, string)) {
-	action := Action(r.record, j.Instance, j.Entry, transition, inputs, r.Secrets)
-	action.ID = id.String()
+// queue readies an attempt at the job's own script, or at its undo.
+func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.Inputs, then func(ending)) {
+	def := r.record.TypeOf(j.Entry).Def.Transitions[transition]
+	a := &attempt{
+		id: id, def: def, label: j.label(transition, id.Undo()), action: Action(r.record, j.Instance, j.Entry, transition, inputs, r.Secrets),
+		request: Request{
+			Instance: record.InstanceName(j.Instance), Transition: transition, Entry: j.Entry, Destructive: def.Destructive,
+			Listed: !id.Undo() && j.Entry.Progress != nil && j.Entry.Progress.Listed,
+		},
+		withdraw: func() { r.withdraw(j) },
+		judge: func(result host.Result) (host.Result, bool) {
+			if id.Undo() {
+				return result, true
+			}
+			result = r.judge.Verdict(j.Instance, j.Entry, j.Transition, result)
+			return result, r.triesAgain(j, result)
+		},
+		then: func(end ending) {
+			if j.attempts > report.KeptAttempts {
+				j.ended = append(j.ended, host.Ended{ID: id.String(), OK: end.Outcome == host.Succeeded})
+			}
+			then(end)
+		},
+	}
 	if len(j.ended) > 2*report.KeptAttempts {
-		action.Obsolete, j.ended = j.ended[0], j.ended[1:]
+		a.action.Obsolete, j.ended = j.ended[0], j.ended[1:]
 	}
 	if transition != j.Transition.Name {
 		// An undo between attempts works on what the attempts do, so it needs their locks too.
-		action.Locks = append(action.Locks, hostLocks(j.Transition.Locks)...)
+		a.action.Locks = append(a.action.Locks, hostLocks(j.Transition.Locks)...)
 	}
-	r.due = append(r.due, &attempt{job: j, transition: transition, id: id, action: action, label: j.label(transition, id.Undo()), then: then})
+	r.due = append(r.due, a)
 }
 
 func (r *run) nextRun(j *job, transition string, undo bool) record.RunID {
@@ -166,18 +170,18 @@ func (r *run) try(j *job) {
 	id := r.nextRun(j, j.Transition.Name, false)
 	inputs := r.Ledger.Begin(j.Task, id.String(), j.attempts)
 	seal(r.record, j.Entry, j.Transition.Applies, r.sites[j.Entry.Host].SealKey, r.Secrets)
-	r.queue(j, j.Transition.Name, id, inputs, func(result host.Result, took time.Duration, logPath string) {
-		switch {
+	r.queue(j, j.Transition.Name, id, inputs, func(end ending) {
+		switch result := end.Result; {
 		case result.Outcome == host.Succeeded:
 			if !result.Earlier {
-				j.Entry.Measure(j.Transition.Name, took)
+				j.Entry.Measure(j.Transition.Name, end.took)
 			}
 			arm, outputs := Choice(j.Transition, result)
 			r.succeed(j, arm, outputs)
 		case r.triesAgain(j, result):
 			r.retry(j)
 		default:
-			r.fail(j, j.Transition.Name, false, result, logPath)
+			r.fail(j, j.Transition.Name, false, end)
 			if result.Outcome == host.Refused {
 				r.withdraw(j)
 			} else {
@@ -237,12 +241,12 @@ func (r *run) undo(j *job, transition string, then func()) {
 // cleanUp runs an undo. Its job normally goes on whether or not that succeeds.
 func (r *run) cleanUp(j *job, transition string, ended func(goesOn bool)) {
 	id := r.nextRun(j, transition, true)
-	r.queue(j, transition, id, r.Ledger.CleanUp(j.Task, transition), func(result host.Result, _ time.Duration, logPath string) {
+	r.queue(j, transition, id, r.Ledger.CleanUp(j.Task, transition), func(result ending) {
 		succeeded := result.Outcome == host.Succeeded
 		// Such an undo stays owed, and its instance stops.
 		staysOwed := !succeeded && (result.LockedOut || j.UndoFrees())
 		if !succeeded {
-			r.fail(j, transition, !staysOwed, result, logPath)
+			r.fail(j, transition, !staysOwed, result)
 		}
 		if result.Outcome == host.Cancelled || staysOwed {
 			r.withdraw(j)
@@ -258,10 +262,10 @@ func (r *run) cleanUp(j *job, transition string, ended func(goesOn bool)) {
 	})
 }
 
-func (r *run) fail(j *job, transition string, undo bool, result host.Result, logPath string) {
+func (r *run) fail(j *job, transition string, undo bool, result ending) {
 	failure := Failure{
 		Instance: j.Instance, Transition: transition, Host: record.HostName(j.Entry.Host), Attempts: j.attempts, Undo: undo,
-		Frees: j.UndoFrees(), Outcome: result.Outcome, Summary: Summary(result), Log: result.Log, LogPath: logPath,
+		Frees: j.UndoFrees(), Outcome: result.Outcome, Summary: result.Summary(), Log: result.Log, LogPath: result.logPath,
 	}
 	if undo && len(j.undoFailures) == 2 {
 		r.Failures[j.undoFailures[1]] = failure
@@ -271,70 +275,4 @@ func (r *run) fail(j *job, transition string, undo bool, result host.Result, log
 		j.undoFailures = append(j.undoFailures, len(r.Failures))
 	}
 	r.Failures = append(r.Failures, failure)
-}
-
-func (r *run) launch(a *attempt) {
-	machine := r.sites[a.job.Entry.Host].Machine
-	if why := r.Gate(a.request(r.record)); why != "" {
-		machine = refuser{why: why}
-	}
-	r.running[a], a.landed = true, make(chan struct{})
-	r.Report.Started(a.label)
-	offerOutput(r.ctx, r.Report, a.label, r.sites[a.job.Entry.Host].Machine, a.action, r.record.TypeOf(a.job.Entry).Def.Transitions[a.transition])
-	told := ""
-	a.action.OnWait = func(obstacle string) {
-		if a.waiting.Store(obstacle != ""); obstacle != "" && obstacle != told {
-			told = obstacle
-			r.Report.Note(a.label.Label() + " waits for " + obstacle)
-		}
-	}
-	locks := r.locks.of(r.record.TypeOf(a.job.Entry).Def.Transitions[a.transition].Locks)
-	r.await(func() func() {
-		for _, lock := range locks {
-			lock.Lock()
-			defer lock.Unlock()
-		}
-		began := time.Now()
-		result, err := machine.Run(r.ctx, a.action)
-		took := time.Since(began) - result.Waited
-		close(a.landed)
-		return func() { r.landed(a, result, took, err) }
-	})
-}
-
-func (r *run) landed(a *attempt, result host.Result, took time.Duration, err error) {
-	if r.ctx.Err() != nil && err != nil {
-		return
-	}
-	j := a.job
-	delete(r.running, a)
-	if err != nil {
-		// The action may still be running, so it stays on record for the next apply to collect.
-		r.Report.Finished(a.label, report.Outcome{Summary: "outcome unknown"})
-		r.Failures = append(r.Failures, Failure{Instance: j.Instance, Transition: a.transition, Host: a.label.Host, Attempts: j.attempts, Err: err})
-		return
-	}
-	if !a.id.Undo() {
-		result = r.judge.Verdict(j.Instance, j.Entry, j.Transition, result)
-	}
-	if result.Outcome != host.Refused {
-		r.spend(a.id)
-	}
-	if j.attempts > report.KeptAttempts {
-		j.ended = append(j.ended, host.Ended{ID: a.action.ID, OK: result.Outcome == host.Succeeded})
-	}
-	logPath := r.Report.Finished(a.label, report.Outcome{
-		OK: result.Outcome == host.Succeeded, Summary: Summary(result), Log: result.Log, Waited: result.Waited,
-		Again: a.id.Undo() || r.triesAgain(j, result),
-	})
-	a.then(result, took, logPath)
-}
-
-func (r *run) spend(id record.RunID) {
-	r.Actions++
-	r.record.Spend(id)
-	if r.entry.Runs == nil {
-		r.entry.Runs = map[string]int{}
-	}
-	r.entry.Runs[id.Name] = r.record.Runs[id.Name]
 }

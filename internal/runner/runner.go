@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
@@ -30,6 +31,17 @@ type Access struct {
 	Learned Learned
 	// SealKey is the key of the seals of the instances there.
 	SealKey string
+}
+
+// Opener blocks until a machine, named by its key in the record, is ready.
+type Opener func(ctx context.Context, key string) (Access, error)
+
+// Checker runs checks on those machines.
+func (open Opener) Checker() *check.Driver {
+	return check.NewDriver(func(ctx context.Context, key string) (check.Machine, error) {
+		access, err := open(ctx, key)
+		return access.Machine, err
+	})
 }
 
 // Learned is what making contact with a machine adds to the record.
@@ -58,8 +70,7 @@ type Journal interface{ Append(journal.Entry) error }
 type Config struct {
 	Ledger *ledger.Ledger
 	Gate   Gate
-	// Open blocks until a machine, named by its key in the record, is ready.
-	Open func(ctx context.Context, key string) (Access, error)
+	Open   Opener
 	// Needs lists, by instance, machines besides its own that must be ready before it does anything.
 	Needs    map[string][]string
 	Journal  Journal
@@ -129,6 +140,7 @@ type run struct {
 	record  *record.Record
 	outages *perf.Outages
 	judge   *Judge
+	checker *check.Driver
 
 	// news carries work from the waiting goroutines back to the owner.
 	news chan func()
@@ -139,7 +151,7 @@ type run struct {
 	due     []*attempt
 	running map[*attempt]bool
 	// dueMoves and moving are the same for stand-ins. waits ends their waits, also on `cancel`.
-	dueMoves  []move
+	dueMoves  []dueMove
 	moving    int
 	waits     context.Context
 	endWaits  context.CancelFunc
@@ -183,6 +195,7 @@ func Run(ctx context.Context, config Config) Result {
 		undoing: map[[2]string][]func(){},
 	}
 	r.waits, r.endWaits = context.WithCancel(ctx)
+	r.checker = config.Open.Checker()
 	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
 	r.Unreachable, r.Unwell = map[string]error{}, map[string]Failure{}
 	// Waits are reported a while after something has happened, so a long action costs no CPU.
@@ -190,7 +203,8 @@ func Run(ctx context.Context, config Config) Result {
 	for r.advance(); r.commit(); r.advance() {
 		select {
 		case handle := <-r.news:
-			if r.handle(handle); waits == nil {
+			r.handle(handle)
+			if waits == nil {
 				waits = time.After(waitReportInterval)
 			}
 		case <-waits:
@@ -273,13 +287,14 @@ func (r *run) advance() {
 
 // commit writes the journal, launches what it now holds, and reports whether the run goes on.
 func (r *run) commit() bool {
-	if r.entry.Instances = r.Ledger.Flush(); r.JournalErr == nil && len(r.entry.Instances)+len(r.entry.Machines)+len(r.entry.Runs) > 0 {
+	r.entry.Instances = r.Ledger.Flush()
+	if r.JournalErr == nil && len(r.entry.Instances)+len(r.entry.Machines)+len(r.entry.Runs) > 0 {
 		r.JournalErr = r.Journal.Append(r.entry)
 	}
 	r.entry = journal.Entry{}
 	for _, a := range r.due {
 		if r.stopping() {
-			r.withdraw(a.job)
+			a.withdraw()
 		} else {
 			r.launch(a)
 		}
@@ -306,7 +321,7 @@ func (r *run) commit() bool {
 func (r *run) cancel() {
 	r.Cancel, r.Cancelled = nil, true
 	for a := range r.running {
-		machine := r.sites[a.job.Entry.Host].Machine
+		machine := r.sites[a.request.Entry.Host].Machine
 		go func() {
 			// The action may still be on its way to the host, where there is nothing to end yet.
 			for r.ctx.Err() == nil {
@@ -325,7 +340,7 @@ func (r *run) finish() Result {
 	r.Interrupted = r.ctx.Err() != nil
 	for a := range r.running {
 		if !a.waiting.Load() {
-			r.Running = append(r.Running, a.job.Instance+"."+a.transition)
+			r.Running = append(r.Running, a.label.Instance+"."+a.label.Transition)
 		}
 	}
 	r.Ledger.Flush()

@@ -1,0 +1,133 @@
+// Package check runs checks, for a refresh, a health gate, a soak and the end of a change alike, and says what each has found.
+package check
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"terraform-provider-concerto/internal/host"
+)
+
+const (
+	// Patience is how long a host may take over a small request, beyond the timeout that it enforces itself.
+	Patience = 30 * time.Second
+	// atOnce bounds the checks on one host, so that they do not time out for their own number.
+	atOnce = 16
+	// A check that fails is repeated after firstPause, and then less and less often.
+	firstPause, longestPause = 100 * time.Millisecond, 2 * time.Second
+)
+
+// Verdict is what a check has found. The zero value is that of a check which was not run.
+type Verdict uint8
+
+const (
+	Healthy Verdict = iota + 1
+	Sick
+	// Silent says that the host did not answer, and Broken that the check itself could not look.
+	Silent
+	Broken
+)
+
+// Check is one script to run, and then its finding. It holds nothing of a record, so it can run beside the record's owner.
+type Check struct {
+	Instance, Place string
+	// Machine is a key of the record.
+	Machine string
+	Action  host.Action
+	// Within is for how long it is repeated while it finds the instance sick.
+	Within time.Duration
+
+	Verdict Verdict
+	// Why says in a few words how it ended, unless it has passed. Err is set if the host is silent.
+	Why string
+	Err error
+	Log []byte
+}
+
+// Machine runs a script that leaves no receipt.
+type Machine interface {
+	Check(ctx context.Context, action host.Action) (host.Result, error)
+}
+
+// Driver runs the checks of one refresh or apply. It is safe for concurrent use.
+type Driver struct {
+	open func(ctx context.Context, machine string) (Machine, error)
+
+	mu    sync.Mutex
+	slots map[string]chan struct{}
+}
+
+// NewDriver takes a function that waits until a machine is ready.
+func NewDriver(open func(ctx context.Context, machine string) (Machine, error)) *Driver {
+	return &Driver{open: open, slots: map[string]chan struct{}{}}
+}
+
+// Run runs checks, on all their machines at once, and fills in their findings.
+func (d *Driver) Run(ctx context.Context, checks []*Check) {
+	var all sync.WaitGroup
+	for _, c := range checks {
+		all.Go(func() { d.repeat(ctx, c) })
+	}
+	all.Wait()
+}
+
+func (d *Driver) repeat(ctx context.Context, c *Check) {
+	deadline := time.Now().Add(c.Within)
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		c.Note(d.once(ctx, c))
+		left := time.Until(deadline)
+		if c.Verdict != Sick || left <= 0 {
+			return
+		}
+		select {
+		case <-time.After(min(pause, left)):
+		case <-ctx.Done():
+			c.Note(host.Result{}, ctx.Err())
+			return
+		}
+	}
+}
+
+func (d *Driver) once(ctx context.Context, c *Check) (host.Result, error) {
+	opening, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	machine, err := d.open(opening, c.Machine)
+	if err != nil {
+		return host.Result{}, err
+	}
+	slots := d.slotsOf(c.Machine)
+	slots <- struct{}{}
+	defer func() { <-slots }()
+	ctx, cancel = context.WithTimeout(ctx, c.Action.Timeout+Patience)
+	defer cancel()
+	return machine.Check(ctx, c.Action)
+}
+
+func (d *Driver) slotsOf(machine string) chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.slots[machine] == nil {
+		d.slots[machine] = make(chan struct{}, atOnce)
+	}
+	return d.slots[machine]
+}
+
+// Note turns the end of the script into the finding.
+func (c *Check) Note(result host.Result, err error) {
+	const cannotExecute, notFound = 126, 127
+	c.Why, c.Err, c.Log = result.Summary(), err, result.Log
+	switch outcome := result.Outcome; {
+	case err != nil:
+		c.Verdict, c.Why = Silent, "could not be run: "+err.Error()
+	case outcome == host.Succeeded, outcome == host.BadOutput:
+		c.Verdict, c.Why = Healthy, ""
+	case outcome == host.Failed && (result.ExitCode == cannotExecute || result.ExitCode == notFound):
+		c.Verdict, c.Why = Broken, fmt.Sprintf("ended with exit code %d: a command in it was not found or could not be run", result.ExitCode)
+	case outcome == host.Failed, outcome == host.TimedOut:
+		c.Verdict = Sick
+	default:
+		c.Verdict, c.Why = Broken, "was "+c.Why
+	}
+}

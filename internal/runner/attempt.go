@@ -1,0 +1,115 @@
+package runner
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// attempt is one run of one script that may change a host: an action, an undo or an eviction. All take this road, so the
+// journal, the gate, `cancel` and the logs see each of them.
+type attempt struct {
+	id      record.RunID
+	def     concerto.TransitionDef
+	request Request
+	action  host.Action
+	label   report.Action
+	// withdraw is called if it will not start. judge, if set, may turn a success into a failure, and says whether more
+	// attempts can follow. then goes on once the result is known.
+	withdraw func()
+	judge    func(host.Result) (judged host.Result, again bool)
+	then     func(ending)
+
+	// landed is closed when the host has answered.
+	landed chan struct{}
+	// waiting is set while the action waits for a lock, and so has not started.
+	waiting atomic.Bool
+}
+
+// ending is how an attempt has ended.
+type ending struct {
+	host.Result
+	took    time.Duration
+	logPath string
+}
+
+func (r *run) launch(a *attempt) {
+	machine := r.sites[a.request.Entry.Host].Machine
+	a.action.ID, a.landed, r.running[a] = a.id.String(), make(chan struct{}), true
+	r.Report.Started(a.label)
+	r.offerOutput(a, machine)
+	if why := r.Gate(a.request); why != "" {
+		machine = refuser{why: why}
+	}
+	told := ""
+	a.action.OnWait = func(obstacle string) {
+		a.waiting.Store(obstacle != "")
+		if obstacle != "" && obstacle != told {
+			told = obstacle
+			r.Report.Note(a.label.Label() + " waits for " + obstacle)
+		}
+	}
+	locks := r.locks.of(a.def.Locks)
+	r.await(func() func() {
+		for _, lock := range locks {
+			lock.Lock()
+			defer lock.Unlock()
+		}
+		began := time.Now()
+		result, err := machine.Run(r.ctx, a.action)
+		end := ending{Result: result, took: time.Since(began) - result.Waited}
+		close(a.landed)
+		return func() { r.landed(a, end, err) }
+	})
+}
+
+// offerOutput lets `logs --follow` see a running script, unless that is to set a sensitive output. Nobody could mask
+// that before it is set.
+func (r *run) offerOutput(a *attempt, machine Machine) {
+	action := a.action
+	if slices.ContainsFunc(a.def.Outputs, func(name string) bool { return slices.Contains(action.SensitiveOutputs, name) }) {
+		return
+	}
+	r.Report.Offer(a.label, func() []byte {
+		text, _ := machine.Peek(r.ctx, action) // The action itself reports a host that is lost.
+		return text
+	})
+}
+
+func (r *run) landed(a *attempt, end ending, err error) {
+	if r.ctx.Err() != nil && err != nil {
+		return
+	}
+	delete(r.running, a)
+	if err != nil {
+		// The action may still be running, so it stays on record for the next apply to collect.
+		r.Report.Finished(a.label, report.Outcome{Summary: "outcome unknown"})
+		r.Failures = append(r.Failures, Failure{Instance: a.label.Instance, Transition: a.label.Transition, Host: a.label.Host, Attempts: a.label.Attempt, Err: err})
+		return
+	}
+	again := false
+	if a.judge != nil {
+		end.Result, again = a.judge(end.Result)
+	}
+	if end.Outcome != host.Refused {
+		r.spend(a.id)
+	}
+	end.logPath = r.Report.Finished(a.label, report.Outcome{
+		OK: end.Outcome == host.Succeeded, Summary: end.Summary(), Log: end.Log, Waited: end.Waited, Again: again,
+	})
+	a.then(end)
+}
+
+func (r *run) spend(id record.RunID) {
+	r.Actions++
+	r.record.Spend(id)
+	if r.entry.Runs == nil {
+		r.entry.Runs = map[string]int{}
+	}
+	r.entry.Runs[id.Name] = r.record.Runs[id.Name]
+}

@@ -31,7 +31,7 @@ linters:
         pure:
           list-mode: strict
           files:
-            - "**/internal/{concerto,planner,perf,preview,ledger,diag,phrase,queue}/*.go"
+            - "**/internal/{concerto,custody,planner,perf,preview,ledger,diag,phrase,queue}/*.go"
             - "**/internal/store/record/*.go"
             - "**/internal/design/*/*.go"
             - "!$test"
@@ -42,7 +42,7 @@ linters:
              terraform-provider-concerto/internal/]
         leaves:
           list-mode: lax
-          files: ["**/internal/{concerto,diag,phrase,queue,host}/*.go", "!$test"]
+          files: ["**/internal/{concerto,custody,diag,phrase,queue,host}/*.go", "!$test"]
           deny: &project [{pkg: terraform-provider-concerto/internal/, desc: it would point against the layers}]
           allow: [terraform-provider-concerto/internal/host/secret, terraform-provider-concerto/internal/phrase]
         transport:
@@ -105,6 +105,7 @@ linters:
           deny: *project
           allow:
             - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/custody
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/perf
@@ -163,6 +164,7 @@ linters:
           allow:
             - terraform-provider-concerto/internal/check
             - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/custody
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/host
@@ -207,7 +209,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(concerto|planner|perf|preview|store/record|ledger|design/[a-z]+)/[^/]+$
+      - path-except: internal/(concerto|custody|planner|perf|preview|store/record|ledger|design/[a-z]+)/[^/]+$
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

@@ -10,12 +10,11 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/preview"
-	"terraform-provider-concerto/internal/store/journal"
 	"terraform-provider-concerto/internal/store/record"
-	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // Change is an approved create or update.
@@ -31,34 +30,32 @@ type Change struct {
 // errors; it is nil only if nothing has happened.
 func (s *Service) Apply(ctx context.Context, change Change) (*State, diag.List) {
 	if change.Record != "" {
-		return s.update(ctx, change)
+		return s.locked(ctx, change.Target.Name, func() (*State, diag.List) { return s.update(ctx, change) })
 	}
-	name := s.peers.name(change.Target.Name)
-	name.stranded.Store(false)
+	slot := s.peers.slot(change.Target.Name)
+	slot.stalled.Store(false)
 	// A destroy that Terraform starts at this very moment is let go first.
-	s.peers.await(ctx, func(h held) bool {
-		return h.record().Name != change.Target.Name && h.record().SharesMachine(change.Target)
+	s.peers.await(ctx, func(o object) bool {
+		return o.record().Name != change.Target.Name && o.record().SharesMachine(change.Target)
 	})
-	state, diagnostics := s.create(ctx, change)
+	create := func() (*State, diag.List) { return s.create(ctx, change) }
+	state, diagnostics := s.locked(ctx, change.Target.Name, create)
 	taken := func() bool { return state == nil && diagnostics.Has(diag.NameTaken) }
-	if taken() && name.awaitDestroy(ctx, s.peers.patience) {
-		state, diagnostics = s.create(ctx, change)
+	soon, cancel := context.WithTimeout(ctx, s.peers.patience)
+	defer cancel()
+	if taken() && slot.destroying.await(soon) {
+		state, diagnostics = s.locked(ctx, change.Target.Name, create)
 	}
-	name.stranded.Store(taken())
+	slot.stalled.Store(taken())
 	return state, diagnostics
 }
 
 func (s *Service) update(ctx context.Context, change Change) (*State, diag.List) {
-	unlock, diagnostics := s.lock(ctx, change.Target.Name)
-	if diagnostics.Failed() {
-		return nil, diagnostics
-	}
-	defer unlock()
 	prior, diagnostics := s.recall(change.Record)
 	if diagnostics.Failed() {
 		return nil, diagnostics
 	}
-	if prior.Superseded {
+	if custody.Decide(custody.Case{Call: custody.Update, State: prior.Custody, Own: true}) == custody.Refuse {
 		return nil, diag.Fail("The state is out of date", fmt.Sprintf(
 			"A later create has taken assembly %q over. Nothing was run. Use the state that it wrote.", change.Target.Name))
 	}
@@ -68,11 +65,6 @@ func (s *Service) update(ctx context.Context, change Change) (*State, diag.List)
 }
 
 func (s *Service) create(ctx context.Context, change Change) (*State, diag.List) {
-	unlock, diagnostics := s.lock(ctx, change.Target.Name)
-	if diagnostics.Failed() {
-		return nil, diagnostics
-	}
-	defer unlock()
 	prior, resumedJournal, diagnostics := s.unfinishedCreate(change.Target)
 	if prior == nil && !diagnostics.Failed() {
 		prior, diagnostics = s.newGeneration(change.Target)
@@ -92,43 +84,34 @@ func (s *Service) create(ctx context.Context, change Change) (*State, diag.List)
 		state.LastRun = &LastRun{}
 		s.dir.Acknowledge(prior.Generation)
 	}
-	s.peers.name(change.Target.Name).created.Store(state != nil)
+	s.peers.slot(change.Target.Name).created.Store(state != nil)
 	return state, diagnostics
 }
 
 // unfinishedCreate finds the first apply that a create goes on from, or returns nil. It never finds what
 // another state holds. path is that of its journal, if Terraform knows nothing of that first apply.
 func (s *Service) unfinishedCreate(target *concerto.Target) (r *record.Record, path string, diagnostics diag.List) {
-	if generation := s.peers.name(target.Name).resumes.Load(); generation != nil {
-		found, err := journal.Read(s.dir.Journal(*generation))
-		if err != nil {
-			return nil, "", workdir.Unreadable(err)
-		}
-		return found.Record, "", nil
+	tainted := s.peers.slot(target.Name).resumes.Load()
+	if tainted == nil {
+		return s.dir.UnfinishedCreate(target, s.settings.Resume)
 	}
-	found, diagnostics := s.dir.UnfinishedCreate(target, s.settings.Resume)
-	switch {
-	case found == nil:
-		return nil, "", diagnostics
-	case found.HandedOver:
-		return found.Record, "", nil
+	old, diagnostics := s.dir.Recall(tainted.Clone())
+	if custody.Decide(custody.Case{Call: custody.Create, State: old.Custody, Replaces: true, Fits: tainted.SharesMachine(target)}) == custody.Resume {
+		r = old.Record
 	}
-	return found.Record, s.dir.Journal(found.Record.Generation), nil
+	return r, "", diagnostics
 }
 
-// refuseSpent objects to the assumptions of a generation that an earlier apply destroyed from this directory.
-// The hosts remember them too, but may be new ones. After a destroy by this very apply, the instances are deployed instead.
-func (s *Service) refuseSpent(target *concerto.Target) diag.List {
-	if len(s.peers.find(func(h held) bool { return h.destroyed != nil && h.destroyed.Name == target.Name })) > 0 {
-		return nil
-	}
-	for _, old := range s.dir.Destroyed(target.Name) {
+// refuseSpent objects to the assumptions whose instances earlier generations have torn down. where says how that is known.
+// The hosts remember them too, but only under that name, and may be new ones.
+func refuseSpent(target *concerto.Target, where string, earlier ...*record.Record) diag.List {
+	for _, old := range earlier {
 		spent := slices.DeleteFunc(slices.Sorted(maps.Keys(target.Instances)), func(name string) bool {
 			want := target.Instances[name]
 			return want.Assume == nil || record.AssumptionDigest(want.Assume) != cmp.Or(old.Spent[name], old.Spent[want.MovedFrom])
 		})
 		if len(spent) > 0 {
-			return diag.List{fleet.RefuseAssumptions("in this directory", spent, false)}
+			return diag.List{fleet.RefuseAssumptions(where, spent, false)}
 		}
 	}
 	return nil
@@ -136,21 +119,21 @@ func (s *Service) refuseSpent(target *concerto.Target) diag.List {
 
 // newGeneration starts a record from nothing, but for what this process has just destroyed.
 func (s *Service) newGeneration(target *concerto.Target) (*record.Record, diag.List) {
-	if refusal := s.refuseSpent(target); refusal != nil {
-		return nil, refusal
-	}
-	r, replaced := record.New(), ""
+	r, replaced, refusal := record.New(), "", refuseSpent(target, "in this directory", s.dir.Destroyed(target.Name)...)
 	r.Generation = strings.ToLower(rand.Text())
-	for _, h := range s.peers.find(func(h held) bool { return h.destroyed != nil }) {
-		if h.successor != nil && h.successor.Name == target.Name {
-			replaced = h.destroyed.Generation
+	for _, o := range s.peers.find(func(o object) bool { return o.destroyed != nil }) {
+		if o.destroyed.Name == target.Name {
+			// After a destroy by this very apply, the instances are deployed instead.
+			refusal = nil
+		}
+		if o.successor != nil && o.successor.Name == target.Name {
+			replaced = o.destroyed.Generation
 		}
 	}
-	s.dir.ForgetDestroyed(target.Name, replaced)
-	if replaced == "" {
-		return r, nil
+	if refusal != nil {
+		return nil, refusal
 	}
-	if err := s.dir.Succeed(replaced, r.Generation); err != nil {
+	if err := s.dir.Begin(target.Name, r.Generation, replaced); err != nil {
 		return nil, journalFailure(err)
 	}
 	return r, nil

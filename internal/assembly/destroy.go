@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/preview"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Removal is an approved destroy.
@@ -14,16 +17,16 @@ type Removal struct {
 	Successor *Successor
 }
 
-// Successor is the create that follows a destroy, as it was planned.
+// Successor is the create that follows a destroy, as it was planned. Terraform keeps it in the private state.
 type Successor struct {
 	// Name is empty if it was not known.
-	Name string
+	Name string `json:"name,omitempty"`
 	// Protected lists its instances with `protect`, which the record may not know of yet.
-	Protected []string
+	Protected []string `json:"protected,omitempty"`
 	// NamesTeardown is set when its `plan` covers the destroy too.
-	NamesTeardown bool
+	NamesTeardown bool `json:"names_teardown,omitempty"`
 	// Tainted is set when the reason is a taint, and not -replace.
-	Tainted bool
+	Tainted bool `json:"tainted,omitempty"`
 }
 
 // Destroy tears an assembly down. After errors, the State is to be stored if there is one.
@@ -32,53 +35,54 @@ func (s *Service) Destroy(ctx context.Context, removal Removal) (*State, diag.Li
 	if stored == nil {
 		return nil, diagnostics
 	}
-	name, successor := s.peers.name(stored.Name), removal.Successor
-	way := s.peers.enter(stored, stored.EmptyTarget())
-	defer way.leave(true)
+	passage := s.peers.enter(stored, stored.EmptyTarget())
+	defer passage.ended.announce()
 	// A create that waits for this call may go on now, since it will find the departure.
 	s.peers.note(stored.Generation, removal.Record, deleting)
-	s.peers.change(stored.Generation, func(h *held) { h.successor = successor })
-	unlock, diagnostics := s.lock(ctx, stored.Name)
+	s.peers.change(stored.Generation, func(o *object) { o.successor = removal.Successor })
+	return s.locked(ctx, stored.Name, func() (*State, diag.List) { return s.destroy(ctx, stored, removal.Successor, passage) })
+}
+
+func (s *Service) destroy(ctx context.Context, stored *record.Record, successor *Successor, passage *passage) (*State, diag.List) {
+	slot := s.peers.slot(stored.Name)
+	prior, diagnostics := s.dir.Recall(stored)
 	if diagnostics.Failed() {
 		return nil, diagnostics
 	}
-	defer unlock()
-	prior, diagnostics := s.dir.Recall(stored)
-	tainted := successor != nil && successor.Tainted
+	met, tainted := custody.Case{Call: custody.Destroy, State: prior.Custody, Own: true}, successor != nil && successor.Tainted
+	if tainted && prior.Creating {
+		met.Call = custody.DestroyTainted
+	}
+	verdict := custody.Decide(met)
+	passage.finished = verdict != custody.Continue
 	switch {
-	case diagnostics.Failed():
-		return nil, diagnostics
-	case prior.Superseded && (tainted || name.created.Load()):
+	case verdict == custody.LetGo && (tainted || slot.created.Load()):
 		return nil, nil
-	case prior.Superseded:
+	case verdict == custody.LetGo:
 		return nil, diag.Warn("Nothing was torn down", fmt.Sprintf(
 			"A later create has taken assembly %q over from this failed first apply. "+
 				"If no state holds that create, its services still run: apply with CONCERTO_RESUME=%s, and then destroy.", prior.Name, prior.Generation))
-	case tainted && prior.Creating:
+	case verdict == custody.HandOver:
 		if err := s.dir.HandOver(prior.Record, successor.Name); err != nil {
 			return nil, journalFailure(err)
 		}
 		return nil, nil
-	case name.stranded.Load():
+	case slot.stalled.Load():
 		return nil, diag.Fail("The assembly's name is passing to another resource", fmt.Sprintf(
 			"Another resource was to create assembly %q in this apply, and could not while this one has the name. "+
 				"Nothing was torn down, since no service would be left. To keep what runs, add a `moved` block. "+
 				"To deploy anew, destroy this resource first, with -target.", prior.Name))
 	}
-	name.announceDestroy()
-	s.dir.TakeNote(stored.Name)
+	slot.destroying.announce()
+	s.dir.TakeNote(s.peers.command, stored.Name)
 	a := s.newApply(destroying, prior.Record, prior.EmptyTarget())
 	a.replaced = successor != nil
 	if successor != nil {
-		for _, protected := range successor.Protected {
-			if in := prior.Instances[protected]; in != nil {
-				in.Protect = true
-			}
-		}
+		preview.Protect(prior.Record, successor.Protected)
 	}
-	state, diagnostics := a.performAfter(ctx, way)
+	state, diagnostics := a.performAfter(ctx, passage)
 	if !diagnostics.Failed() {
-		s.peers.change(stored.Generation, func(h *held) { h.destroyed = prior.Record })
+		s.peers.change(stored.Generation, func(o *object) { o.destroyed = prior.Record })
 	}
 	return state, diagnostics
 }

@@ -191,7 +191,8 @@ func (a *apply) closeExchange(ctx context.Context, result runner.Result) diag.Li
 	}
 	state := *a.record.Exchange
 	state.Stale, state.Unreachable = err != nil, board == nil
-	switch a.record.Exchange = &state; {
+	a.record.Exchange = &state
+	switch {
 	case err == nil:
 		return nil
 	case board != nil && result.Finished && !errors.Is(err, host.ErrUnreachable) && len(m.untouched) == 0:

@@ -134,3 +134,91 @@ func TestAProtectedAssumptionStopsTheDestroyOfWhatItAdopts(t *testing.T) {
 	_, diagnostics := tf.rename(services(t, "store", `"db": {"type": "db", "protect": true, "assume": {"places": ["running"]}}`), false)
 	s.refuses(diagnostics, "assumes and protects db")
 }
+
+func TestNoWordInAScriptSparesTwinsTheComparison(t *testing.T) {
+	talkative := func(name, instance string) *concerto.Target {
+		return targetOf(t, fmt.Sprintf(`{"name": %q, "instances": {%q: {"type": "db", "host": "local", "behaviors": ["deploy"]}},
+			"types": {"db": {"initial": "absent", "transitions": {
+				"deploy": {"from": "absent", "to": "running", "run": "echo $CONCERTO_ASSEMBLY $CONCERTO_INSTANCE"},
+				"remove": {"from": "running", "to": "absent", "run": "x"}}}}}`, name, instance))
+	}
+	rename := func(instance string, createFirst bool) (*stage, diag.List) {
+		s := newStage(t)
+		_, diagnostics := s.otherState(s.deploy(talkative("shop", "db"))).rename(talkative("store", instance), createFirst)
+		return s, diagnostics
+	}
+	s, diagnostics := rename("db", true)
+	s.accepts(diagnostics, "db.deploy")
+
+	s, diagnostics = rename("other", true)
+	s.expect("other.deploy")
+	s.refuses(diagnostics, "A teardown might hit what was just deployed")
+
+	for _, instance := range []string{"db", "other"} {
+		s, diagnostics = rename(instance, false)
+		s.accepts(diagnostics, "db.remove "+instance+".deploy")
+	}
+}
+
+func TestUnlikeAssembliesComeAndGoOnOneMachine(t *testing.T) {
+	s := newStage(t)
+	_, diagnostics := s.otherState(s.deploy(services(t, "blue", `"db": {"type": "db"}`))).rename(services(t, "green", `"cache": {"type": "cache"}`), true)
+	s.accepts(diagnostics, "cache.install cache.start db.stop db.remove")
+}
+
+func TestAPlannedReplacementChangesNoLaterCreate(t *testing.T) {
+	db := services(t, "shop", `"db": {"type": "db"}`)
+	afterThePlan := func() (*stage, *terraform) {
+		s := newStage(t)
+		tf := s.terraform(s.dir)
+		tf.stored = s.deploy(db)
+		p, stored, _ := tf.refresh()
+		if expected, _, _ := p.PlanCreate(p.ctx, db, generationOf(stored)); len(expected.Plan.TornDown) != 1 {
+			t.Fatalf("the replacement is planned as %+v", expected.Plan)
+		}
+		tf.stored = ""
+		return s, tf
+	}
+	s, tf := afterThePlan()
+	s.accepts(tf.apply(services(t, "shop", assumed("db", "running"))), "")
+
+	s, tf = afterThePlan()
+	clear(s.markers)
+	s.accepts(tf.apply(db), "db.install db.start")
+	if len(tf.shown.TornDown) > 0 {
+		t.Errorf("a first create tears down %v", tf.shown.TornDown)
+	}
+}
+
+func TestAPlanForAFailedFirstApplyLetsNoOtherStateTakeItOver(t *testing.T) {
+	s, db := newStage(t), services(t, "shop", `"db": {"type": "db"}`)
+	s.failing["db.start"] = true
+	tf := s.terraform(s.dir)
+	tf.stored = s.mustFail("", db, "db.start failed")
+	s.expect("db.install db.start")
+	p, _, _ := tf.refresh()
+	p.plan("", db)
+	diagnostics := s.terraform(s.dir).apply(db)
+	s.refuses(diagnostics, "The name is taken")
+	if strings.Contains(diagnostics.String(), "is resumed") {
+		t.Errorf("its plan was that of the other state: %v", diagnostics)
+	}
+}
+
+func TestADeploymentDoesNotFollowAFailedTeardownOfItsTwin(t *testing.T) {
+	s := newStage(t)
+	tf := s.otherState(s.deploy(services(t, "shop", `"db": {"type": "db"}`)))
+	s.failing["db.remove"] = true
+	_, diagnostics := tf.rename(services(t, "store", `"db": {"type": "db"}`), false)
+	s.expect("db.stop db.remove")
+	s.refuses(diagnostics, "A teardown has to finish first")
+}
+
+func TestASpentAssumptionDoesNotPassToARenamedResource(t *testing.T) {
+	s := newStage(t)
+	tf := s.otherState("")
+	s.accepts(tf.apply(services(t, "shop", assumed("db", "running")+`, "cache": {"type": "cache"}`)), "cache.install cache.start")
+	s.accepts(tf.apply(services(t, "shop", `"cache": {"type": "cache"}`)), "db.stop db.remove")
+	_, diagnostics := tf.rename(services(t, "store", assumed("db", "running")), true)
+	s.refuses(diagnostics, "An assumption has been used before")
+}

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // peers is what the calls to one provider process know of each other. Terraform tells a
@@ -19,25 +20,47 @@ import (
 type peers struct {
 	// patience is how long a create waits for a call that Terraform may be making beside it.
 	patience time.Duration
+	command  workdir.Command
 
 	mu sync.Mutex
-	// held is keyed by generation.
-	held  map[string]*held
-	names map[string]*name
-	// arrivals and departures are the instances that this process deploys and tears down.
-	arrivals, departures []*move
+	// objects is keyed by generation, and slots by name.
+	objects map[string]*object
+	slots   map[string]*slot
+	// passages holds the applies of this process, in the order in which they began.
+	passages []*passage
 }
 
 func newPeers() *peers {
-	return &peers{patience: 2 * time.Second, held: map[string]*held{}, names: map[string]*name{}}
+	return &peers{patience: 2 * time.Second, command: workdir.CurrentCommand(), objects: map[string]*object{}, slots: map[string]*slot{}}
 }
 
-// purpose is what Terraform has loaded an object for, as its next call shows.
+// event is something that happens once.
+type event struct {
+	happened chan struct{}
+	announce func()
+}
+
+func newEvent() event {
+	happened := make(chan struct{})
+	return event{happened, sync.OnceFunc(func() { close(happened) })}
+}
+
+func (e event) await(ctx context.Context) bool {
+	select {
+	case <-e.happened:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// purpose is what Terraform has loaded an object for, as its calls show.
 type purpose uint8
 
+// A tainted object gets no further than refreshed, since Terraform plans only a create for it. An apply refreshes nothing.
 const (
-	// undecided stays the purpose of a tainted object, for which Terraform plans only a create.
-	undecided purpose = iota
+	loaded purpose = iota
+	refreshed
 	// updated is an object that stays.
 	updated
 	// leaving is an object whose destroy is planned.
@@ -45,132 +68,101 @@ const (
 	deleting
 )
 
-// held is an assembly in the state of the Terraform that this process serves.
-type held struct {
+// object is an assembly in the state of the Terraform that this process serves.
+type object struct {
 	purpose purpose
-	// refreshed shows that this process serves a plan, since an apply refreshes nothing.
-	refreshed bool
+	// decided happens when the purpose gets past refreshed.
+	decided event
 	// record must not be changed. It is nil if it cannot be read.
 	record func() *record.Record
-	stored string
-	// decided is closed, by decide, when the purpose is known.
-	decided chan struct{}
-	decide  func()
+	// own returns a record to plan with. Planning fills the caches of its types, so no two calls may share one.
+	own func() *record.Record
 	// successor is the create that follows its delete, if one does.
 	successor *Successor
 	// destroyed is its last record before a destroy that has finished.
 	destroyed *record.Record
 }
 
-// own returns a record to plan with. Planning fills the caches of its types, so no two calls may share one.
-func (h held) own() *record.Record {
-	r, _ := record.Decode(h.stored)
-	return r
-}
-
 // Hold notes an assembly that Terraform has loaded from its state.
-func (s *Service) Hold(generation, stored string) { s.peers.note(generation, stored, undecided) }
+func (s *Service) Hold(generation, stored string) { s.peers.note(generation, stored, loaded) }
 
 func (p *peers) note(generation, stored string, shown purpose) {
-	p.change(generation, func(h *held) {
-		h.stored = stored
-		h.record = sync.OnceValue(func() *record.Record {
-			r, _ := record.Decode(stored)
-			return r
-		})
-		if h.purpose = max(h.purpose, shown); shown != undecided {
-			h.decide()
+	own := func() *record.Record {
+		r, _ := record.Decode(stored)
+		return r
+	}
+	p.change(generation, func(o *object) {
+		o.own, o.record, o.purpose = own, sync.OnceValue(own), max(o.purpose, shown)
+		if shown > refreshed {
+			o.decided.announce()
 		}
 	})
 }
 
-func (p *peers) change(generation string, edit func(*held)) {
+func (p *peers) change(generation string, edit func(*object)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.held[generation] == nil {
-		decided := make(chan struct{})
-		p.held[generation] = &held{decided: decided, decide: sync.OnceFunc(func() { close(decided) })}
+	if p.objects[generation] == nil {
+		p.objects[generation] = &object{decided: newEvent()}
 	}
-	edit(p.held[generation])
+	edit(p.objects[generation])
 }
 
-// find returns copies of the held assemblies that pass a test, in the order of their generations.
-func (p *peers) find(wanted func(held) bool) []held {
+// find returns copies of the objects that pass a test, in the order of their generations.
+func (p *peers) find(wanted func(object) bool) (all []object) {
 	p.mu.Lock()
-	var all []held
-	for _, generation := range slices.Sorted(maps.Keys(p.held)) {
-		all = append(all, *p.held[generation])
+	for _, generation := range slices.Sorted(maps.Keys(p.objects)) {
+		all = append(all, *p.objects[generation])
 	}
 	p.mu.Unlock()
-	return slices.DeleteFunc(all, func(h held) bool { return h.record() == nil || !wanted(h) })
+	return slices.DeleteFunc(all, func(o object) bool { return o.record() == nil || !wanted(o) })
 }
 
 // await is find, after a short wait for Terraform's next call about each of them.
-func (p *peers) await(ctx context.Context, wanted func(held) bool) []held {
+func (p *peers) await(ctx context.Context, wanted func(object) bool) []object {
 	ctx, cancel := context.WithTimeout(ctx, p.patience)
 	defer cancel()
-	for _, h := range p.find(wanted) {
-		select {
-		case <-h.decided:
-		case <-ctx.Done():
-		}
+	for _, o := range p.find(wanted) {
+		o.decided.await(ctx)
 	}
 	return p.find(wanted)
 }
 
-// name is one `name`, which may pass from one resource to another.
-type name struct {
-	// busy is full while an operation works under the name.
-	busy chan struct{}
-	// destroying is closed, by announceDestroy, when a destroy under the name begins.
-	destroying      chan struct{}
-	announceDestroy func()
-	// stranded is set while a create under the name has come to nothing. A destroy would then leave no service.
-	stranded atomic.Bool
-	// resumes is the tainted generation that a note of the plan lets the create take over.
-	resumes atomic.Pointer[string]
+// slot is an assembly's `name`, which may pass from one resource to another.
+type slot struct {
+	// busy is full while an apply works under the name.
+	busy       chan struct{}
+	destroying event
+	// stalled is set while a create under the name has come to nothing. A destroy would then leave no service.
+	stalled atomic.Bool
+	// resumes is the failed first apply that the create replaces, as its plan has seen or been told.
+	resumes atomic.Pointer[record.Record]
 	// created is set when a create under the name has returned a state.
 	created atomic.Bool
 }
 
-func (p *peers) name(assembly string) *name {
+func (p *peers) slot(assembly string) *slot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.names[assembly] == nil {
-		destroying := make(chan struct{})
-		p.names[assembly] = &name{
-			busy: make(chan struct{}, 1), destroying: destroying, announceDestroy: sync.OnceFunc(func() { close(destroying) }),
-		}
+	if p.slots[assembly] == nil {
+		p.slots[assembly] = &slot{busy: make(chan struct{}, 1), destroying: newEvent()}
 	}
-	return p.names[assembly]
+	return p.slots[assembly]
 }
 
-// awaitDestroy reports whether a destroy under the name has begun, or does so soon.
-func (n *name) awaitDestroy(ctx context.Context, patience time.Duration) bool {
-	select {
-	case <-n.destroying:
-		return true
-	case <-time.After(patience):
-	case <-ctx.Done():
-	}
-	return false
-}
-
-// lock keeps other operations on an assembly out, in this process and in others, until unlock is called.
-func (s *Service) lock(ctx context.Context, assembly string) (unlock func(), diagnostics diag.List) {
-	busy := s.peers.name(assembly).busy
+// locked keeps other applies of an assembly out, in this process and in others, while work runs.
+func (s *Service) locked(ctx context.Context, assembly string, work func() (*State, diag.List)) (*State, diag.List) {
+	busy := s.peers.slot(assembly).busy
 	select {
 	case busy <- struct{}{}:
+		defer func() { <-busy }()
 	case <-ctx.Done():
 		return nil, fleet.Interrupted(assembly)
 	}
-	unlockDir, diagnostics := s.dir.Lock(ctx, assembly)
+	unlock, diagnostics := s.dir.Lock(ctx, assembly)
 	if diagnostics.Failed() {
-		<-busy
 		return nil, diagnostics
 	}
-	return func() {
-		unlockDir()
-		<-busy
-	}, nil
+	defer unlock()
+	return work()
 }

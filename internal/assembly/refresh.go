@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/health"
 	"terraform-provider-concerto/internal/store/workdir"
@@ -23,22 +24,22 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 		// The object goes on as its successor.
 		s.peers.note(saved.Generation, stored, updated)
 	}
-	changed := r.Merged
+	changed, current := r.Merged, r.Custody == custody.Saved
 	if r.Merged {
 		diagnostics = diag.Warn("The journal is ahead of the state", fmt.Sprintf(
 			"An apply of assembly %q ended before Terraform had saved its result. "+
 				"What it did has been read from the work directory.", r.Name))
 	}
 	inform := func() diag.List { return nil }
-	if r.UsesExchange() && !s.settings.Unknown && !r.Superseded {
+	if r.UsesExchange() && !s.settings.Unknown && current {
 		// What the exchange shows is seldom news. The encoding is then the same.
 		inform, changed = s.lookAtExchange(ctx, r.Record), true
 	}
-	if !s.settings.SkipChecks && !r.Superseded {
+	if !s.settings.SkipChecks && current {
 		observed, more := s.check(ctx, r)
 		changed, diagnostics = changed || observed, append(diagnostics, more...)
 	}
-	if !s.settings.Unknown && !r.Superseded {
+	if !s.settings.Unknown && current {
 		changed = health.Revisit(ctx, r.Record, s.access(), s.settings.SkipChecks) || changed
 	}
 	if diagnostics = append(diagnostics, inform()...); ctx.Err() != nil {
@@ -47,8 +48,7 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 	if changed {
 		stored = r.Encode()
 	}
-	s.peers.note(r.Generation, stored, undecided)
-	s.peers.change(r.Generation, func(h *held) { h.refreshed = true })
+	s.peers.note(r.Generation, stored, refreshed)
 	return stateOf(r.Record, stored), diagnostics
 }
 

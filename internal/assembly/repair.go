@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/preview"
@@ -17,13 +18,12 @@ func (s *Service) Repair(ctx context.Context, refreshed string, applied *concert
 	if s.settings.Unknown {
 		return nil, diag.Fail("Part of the provider block is not known yet", "Nothing was run. Apply what it depends on.")
 	}
-	unlock, diagnostics := s.lock(ctx, applied.Name)
-	if diagnostics.Failed() {
-		return nil, diagnostics
-	}
-	defer unlock()
+	return s.locked(ctx, applied.Name, func() (*State, diag.List) { return s.repair(ctx, refreshed, applied, unsaved) })
+}
+
+func (s *Service) repair(ctx context.Context, refreshed string, applied *concerto.Target, unsaved bool) (*State, diag.List) {
 	prior, diagnostics := s.recall(refreshed)
-	if diagnostics.Failed() || prior.Superseded {
+	if diagnostics.Failed() || prior.Custody == custody.Superseded {
 		return nil, diagnostics
 	}
 	if plan, problems := preview.Repairs(prior.Record, applied, s.keys()); plan == nil {

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	firstLife = flag.Uint64("first-life", 75, "the first seed of the test of data safety")
+	firstLife = flag.Uint64("first-life", 0, "the first seed of the test of data safety")
 	lives     = flag.Uint64("lives", 60, "how many seeds the test of data safety tries")
 )
 
@@ -74,8 +74,10 @@ func (e estate) target(t *testing.T) *concerto.Target {
 type life struct {
 	*terraform
 	estate
-	dice, luck    *rand.Rand
-	flaky         bool
+	dice, luck *rand.Rand
+	flaky      bool
+	// stumbles is how many of the next installations fail.
+	stumbles      int
 	namesOnRecord int
 	// places holds, by "host/directory", where a store really is. An absent one has no entry.
 	places map[string]string
@@ -100,6 +102,9 @@ func (l *life) act(a host.Action, ended bool) host.Result {
 			l.judgeLoss(a, dir, at)
 		}
 		return host.Result{}
+	case a.Script == "install" && dir == "db" && l.stumbles > 0:
+		l.stumbles--
+		fallthrough
 	case a.Script == "check" && l.places[at] != "running", a.Script != "check" && l.flaky && l.luck.IntN(5) == 0:
 		l.story = append(l.story, "  fails: "+a.Script+" on "+at)
 		return host.Result{Outcome: host.Failed, ExitCode: 1}
@@ -158,6 +163,14 @@ func (l *life) edit() {
 		}
 	}
 	l.stores[dir] = s
+}
+
+// lift takes `protect` off, as a user does whom it has refused. Most lives would otherwise lose nothing.
+func (l *life) lift() {
+	for dir, s := range l.stores {
+		s.protect = false
+		l.stores[dir] = s
+	}
 }
 
 // settled reports whether the last command succeeded. A renaming needs the former name to be on record.
@@ -243,6 +256,10 @@ func liveIn(t *testing.T, w *world, gate func([]string) runner.Gate, tally map[s
 			"files": {present: true, host: "b"},
 		}},
 	}
+	if precarious := dice.IntN(2) == 0; precarious {
+		// A plan rules out every other loss. Only the gate stands between a protected instance and the undo before a retry.
+		l.stores["db"], l.cleansUp, l.retries, l.stumbles = store{present: true, host: "a", protect: true}, true, 1+dice.IntN(2), 1
+	}
 	if l.stores["db"].assume {
 		l.places["a/db"] = "running"
 	}
@@ -259,10 +276,12 @@ func liveIn(t *testing.T, w *world, gate func([]string) runner.Gate, tally map[s
 		l.mu.Unlock()
 		// After an error, the same command is often tried again.
 		if step > 0 && (l.settled() || coin()) {
-			if l.edit(); l.settled() {
-				kind = []string{"replace", "taint", "destroy", "rename", "rename, create first", "apply"}[min(dice.IntN(12), 5)]
-			} else {
-				kind = "apply"
+			l.edit()
+			kind = "apply"
+			if l.settled() {
+				kind = []string{"replace", "taint", "taint", "destroy", "destroy", "rename", "rename, create first", "rename, create first", "apply"}[min(dice.IntN(14), 8)]
+			} else if coin() {
+				l.lift()
 			}
 		} else if kind != "destroy" && kind != "replace" || l.stored == "" {
 			kind = "apply"
@@ -293,15 +312,18 @@ func TestNothingIsDestroyedUnnamedOrProtectedAndTheStatusIsTrue(t *testing.T) {
 	}
 }
 
-// The same seeds must show a fault without the gate, or the test above would prove nothing about it.
+// Any 25 seeds must show a fault without the gate, or the test above would prove nothing about it.
 func TestWithoutTheGateAProtectedInstanceLosesData(t *testing.T) {
 	t.Parallel()
 	open := func([]string) runner.Gate { return func(runner.Request) string { return "" } }
-	for seed := *firstLife; seed < *firstLife+*lives; seed++ {
-		if l := live(t, seed, open, map[string]int{}); strings.Contains(fmt.Sprint(l.faults), "ran on a protected instance") {
-			t.Logf("seed %d: %v", seed, l.faults)
-			return
+ranges:
+	for first := *firstLife; first < *firstLife+*lives; first += 25 {
+		for seed := first; seed < first+25; seed++ {
+			if l := live(t, seed, open, map[string]int{}); strings.Contains(fmt.Sprint(l.faults), "ran on a protected instance") {
+				t.Logf("seed %d: %v", seed, l.faults)
+				continue ranges
+			}
 		}
+		t.Errorf("the 25 seeds from %d do not miss the gate", first)
 	}
-	t.Error("the test of data safety does not miss the gate")
 }

@@ -8,6 +8,7 @@ import (
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // terraform makes the calls of the real CLI for one resource, in its order, with a process for the plan and another for the apply.
@@ -28,6 +29,8 @@ type terraform struct {
 	newGate  func([]string) runner.Gate
 	// approved is what happens between a plan and its apply. It is called under the lock.
 	approved func()
+	// command is the run of the CLI that has made the latest plan, and applies it unless it was saved.
+	command workdir.Command
 }
 
 func (w *world) terraform(dir string) *terraform {
@@ -47,7 +50,8 @@ func (p *process) hold(stored string) {
 
 // refresh begins a plan.
 func (tf *terraform) refresh() (p *process, stored string, diagnostics diag.List) {
-	p = tf.start(tf.dir, -1)
+	p, tf.command = tf.start(tf.dir, -1), workdir.Command(tf.t.TempDir())
+	p.peers.command = tf.command
 	if p.hold(tf.stored); tf.stored == "" {
 		return p, "", nil
 	}
@@ -68,7 +72,7 @@ func (tf *terraform) approve(plan *preview.Plan, warnings diag.List) {
 // during runs the calls of an apply, and then saves what they returned unless it was killed.
 func (tf *terraform) during(refreshed string, calls func(p *process) diag.List) diag.List {
 	p, before := tf.start(tf.dir, tf.fuse), *tf
-	p.newGate, tf.fuse, tf.stored = tf.newGate, -1, refreshed
+	p.newGate, tf.fuse, tf.stored, p.peers.command = tf.newGate, -1, refreshed, tf.command
 	diagnostics := calls(p)
 	tf.mu.Lock()
 	defer tf.mu.Unlock()

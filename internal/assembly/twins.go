@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
@@ -18,70 +17,52 @@ import (
 // `name` are renamed together. Markers cannot see that, since the names differ. The instance
 // that leaves and the one that arrives are twins, and the teardown must not follow the deployment.
 
-// move is the instances that one operation adds, or those that it tears down.
-type move struct {
-	assembly string
-	// byKey lists each instance under its name, and under its type and parameters.
-	byKey map[string][]footprint
-	// done is closed when the operation has ended.
-	done chan struct{}
-}
-
-// footprint is what tells of an instance's place on a machine.
+// footprint is what tells of an instance's place on a machine. What its scripts do with that cannot be known.
 type footprint struct {
-	instance string
 	// makeup is a digest of its type's name and its parameters.
-	makeup string
-	// host is nil for `local`.
-	host *concerto.Host
+	instance, makeup string
+	// host is empty for `local`.
+	host concerto.Host
 }
 
-func newMove(assembly string) *move {
-	return &move{assembly: assembly, byKey: map[string][]footprint{}, done: make(chan struct{})}
-}
+// footprints lists each instance under its name, and under its makeup.
+type footprints map[string][]footprint
 
-func (m *move) add(instance string, t *concerto.Type, params map[string]string, hostKey string, host concerto.Host) {
-	// Scripts that go by the assembly's name keep the services of two assemblies apart.
-	scripted := slices.ContainsFunc(t.Transitions, func(tr concerto.Transition) bool { return tr.Run != "" })
-	if !scripted || slices.ContainsFunc(t.Transitions, func(tr concerto.Transition) bool { return strings.Contains(tr.Run, "CONCERTO_ASSEMBLY") }) {
-		return
-	}
-	f := footprint{instance: instance, makeup: record.Digest(fmt.Sprintf("%q %q", t.Name, params))}
-	if hostKey != concerto.Local {
-		f.host = &host
-	}
-	m.byKey[instance] = append(m.byKey[instance], f)
-	if !slices.ContainsFunc(t.Transitions, func(tr concerto.Transition) bool { return strings.Contains(tr.Run, "CONCERTO_INSTANCE") }) {
-		m.byKey[" "+f.makeup] = append(m.byKey[" "+f.makeup], f)
+func (all footprints) add(instance string, t *concerto.Type, params map[string]string, host concerto.Host) {
+	if slices.ContainsFunc(t.Transitions, func(tr concerto.Transition) bool { return tr.Run != "" }) {
+		f := footprint{instance, " " + record.Digest(fmt.Sprintf("%q %q", t.Name, params)), host}
+		all[instance], all[f.makeup] = append(all[instance], f), append(all[f.makeup], f)
 	}
 }
 
-func (f footprint) sharesMachine(o footprint) bool {
-	if f.host == nil || o.host == nil {
-		return f.host == o.host
-	}
-	return f.host.SameMachine(*o.host, false) == concerto.Same
-}
-
-// twinsIn maps each of m's instances that has a twin in another move to whether the two are made alike.
-func (m *move) twinsIn(other *move) map[string]bool {
+// twinsIn maps each instance that has a twin among the others to whether the two agree in both name and makeup.
+func (all footprints) twinsIn(others footprints) map[string]bool {
 	twins := map[string]bool{}
-	if m.assembly == other.assembly {
-		return twins
-	}
-	for key, footprints := range m.byKey {
-		for _, f := range footprints {
-			if at := slices.IndexFunc(other.byKey[key], f.sharesMachine); at >= 0 {
-				twins[f.instance] = twins[f.instance] || other.byKey[key][at].makeup == f.makeup
+	for key, list := range all {
+		for _, f := range list {
+			at := slices.IndexFunc(others[key], func(o footprint) bool { return f.host.SameMachine(o.host, false) == concerto.Same })
+			if at >= 0 {
+				twins[f.instance] = twins[f.instance] || key == f.instance && others[key][at].makeup == f.makeup
 			}
 		}
 	}
 	return twins
 }
 
-// movesOf lists what a change from a record to a target adds, and what it tears down.
-func movesOf(r *record.Record, target *concerto.Target) (arriving, departing *move) {
-	arriving, departing = newMove(target.Name), newMove(r.Name)
+// passage is the instances that one apply adds, and those that it tears down.
+type passage struct {
+	assembly            string
+	arriving, departing footprints
+	ended               event
+	// finished may be read once it has ended.
+	finished bool
+	// earlier holds those of other assemblies that began before it.
+	earlier []*passage
+}
+
+// enter takes a place among the applies of this process.
+func (p *peers) enter(r *record.Record, target *concerto.Target) *passage {
+	own := &passage{assembly: target.Name, arriving: footprints{}, departing: footprints{}, ended: newEvent()}
 	stays := map[string]bool{}
 	for name, want := range target.Instances {
 		former := name
@@ -96,7 +77,7 @@ func movesOf(r *record.Record, target *concerto.Target) (arriving, departing *mo
 		for param, v := range want.Params {
 			params[param] = cmp.Or(v.Written, v.Text)
 		}
-		arriving.add(name, target.Types[want.Type], params, want.Host, target.Hosts[want.Host])
+		own.arriving.add(name, target.Types[want.Type], params, target.Hosts[want.Host])
 	}
 	for name, in := range r.Instances {
 		if stays[name] || in.Forget {
@@ -106,59 +87,33 @@ func movesOf(r *record.Record, target *concerto.Target) (arriving, departing *mo
 		for param, p := range in.Params {
 			params[param] = r.Text(p.Wanted())
 		}
-		departing.add(name, r.TypeOf(in), params, in.Host, r.Machines[in.Host].Host)
+		own.departing.add(name, r.TypeOf(in), params, r.Machines[in.Host].Host)
 	}
-	return arriving, departing
-}
-
-// passage is one apply's place in the order of those in this process.
-type passage struct {
-	peers               *peers
-	arriving, departing *move
-	// arrivals and departures are those of the applies that came before it.
-	arrivals, departures []*move
-}
-
-func (p *peers) enter(r *record.Record, target *concerto.Target) *passage {
-	arriving, departing := movesOf(r, target)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	way := &passage{p, arriving, departing, slices.Clone(p.arrivals), slices.Clone(p.departures)}
-	p.arrivals, p.departures = append(p.arrivals, arriving), append(p.departures, departing)
-	return way
-}
-
-// leave lets later applies go on. One that has not acted has deployed nothing that they must spare.
-func (way *passage) leave(acted bool) {
-	close(way.departing.done)
-	if p := way.peers; !acted {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.arrivals = slices.DeleteFunc(p.arrivals, func(m *move) bool { return m == way.arriving })
-	}
+	own.earlier = slices.DeleteFunc(slices.Clone(p.passages), func(o *passage) bool { return o.assembly == own.assembly })
+	p.passages = append(p.passages, own)
+	return own
 }
 
 // performAfter waits for the earlier applies that tear down a twin of what this one adds. Where
 // an earlier one has deployed a twin of what this one removes, it spares that instance, or refuses.
-func (a *apply) performAfter(ctx context.Context, way *passage) (*State, diag.List) {
+func (a *apply) performAfter(ctx context.Context, own *passage) (*State, diag.List) {
 	var diagnostics diag.List
-	for _, earlier := range way.arrivals {
-		diagnostics = append(diagnostics, a.spare(way.departing.twinsIn(earlier), earlier.assembly)...)
+	for _, other := range own.earlier {
+		diagnostics = append(diagnostics, a.spare(own.departing.twinsIn(other.arriving), other.assembly)...)
+		twins := slices.Sorted(maps.Keys(own.arriving.twinsIn(other.departing)))
+		if len(twins) > 0 && other.ended.await(ctx) && !other.finished {
+			return nil, diag.Fail("A teardown has to finish first", fmt.Sprintf("Assembly %q is to tear down the like of %s on the same machine, and has failed. "+
+				"Nothing of assembly %q was run, since the rest of that teardown might hit it. Apply again.", other.assembly, phrase.Names(twins, 8), own.assembly))
+		}
 	}
 	if diagnostics.Failed() {
 		return nil, diagnostics
 	}
-	for _, earlier := range way.departures {
-		if len(way.arriving.twinsIn(earlier)) > 0 {
-			select {
-			case <-earlier.done:
-			case <-ctx.Done():
-			}
-		}
-	}
-	for _, h := range a.peers.find(func(h held) bool { return h.destroyed != nil }) {
-		if a.operation == creating && (h.destroyed.Name == a.target.Name || h.destroyed.SharesMachine(a.target)) {
-			a.record.SpendAssumptions(h.destroyed, a.target)
+	for _, o := range a.peers.find(func(o object) bool { return o.destroyed != nil }) {
+		if a.operation == creating && (o.destroyed.Name == a.target.Name || o.destroyed.SharesMachine(a.target)) {
+			a.record.SpendAssumptions(o.destroyed, a.target)
 		}
 	}
 	if a.operation == creating && len(a.record.Spent) > 0 && len(a.record.Instances) == 0 {
@@ -166,14 +121,19 @@ func (a *apply) performAfter(ctx context.Context, way *passage) (*State, diag.Li
 		a.approved = nil
 	}
 	state, more := a.perform(ctx)
+	own.finished = !more.Failed()
 	return state, append(diagnostics, more...)
 }
 
 // performInOrder is performAfter, for an apply that takes its place only now.
 func (a *apply) performInOrder(ctx context.Context) (*State, diag.List) {
-	way := a.peers.enter(a.record, a.target)
-	state, diagnostics := a.performAfter(ctx, way)
-	way.leave(state != nil)
+	own := a.peers.enter(a.record, a.target)
+	defer own.ended.announce()
+	state, diagnostics := a.performAfter(ctx, own)
+	a.peers.mu.Lock()
+	defer a.peers.mu.Unlock()
+	// One that has not acted has deployed nothing that later applies must spare.
+	a.peers.passages = slices.DeleteFunc(a.peers.passages, func(p *passage) bool { return p == own && state == nil })
 	return state, diagnostics
 }
 
@@ -189,11 +149,10 @@ func (a *apply) spare(twins map[string]bool, other string) diag.List {
 			" Nothing of assembly %q was torn down. If they are different services, apply again. "+
 				"If they are the same, drop the old ones without a teardown: by `terraform state rm`, or by `on_remove = \"forget\"`.", a.record.Name))
 	}
-	for _, name := range names {
-		if in := a.record.Instances[name]; in != nil {
-			in.Forget = true
-		}
+	for name, in := range a.record.Instances {
+		in.Forget = in.Forget || twins[name]
 	}
 	return diag.Warn("Instances have passed to another assembly", found+fmt.Sprintf(
-		" Their types and parameters are the same, so they are taken for the same services, and assembly %q drops them without a teardown.", a.record.Name))
+		" Their names, types and parameters are the same, so they are taken for the same services, and assembly %q drops them without a teardown. "+
+			"If only the assembly's name keeps them apart, the old ones still run: adopt them with `assume` under that name, and destroy that.", a.record.Name))
 }

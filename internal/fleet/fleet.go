@@ -19,11 +19,11 @@ import (
 
 	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
-	"terraform-provider-concerto/internal/store/workdir"
 )
 
 const (
@@ -40,7 +40,7 @@ type Config struct {
 	// ResumedJournal is the path of the journal that a create resumes, if no state led to it.
 	ResumedJournal string
 	// Custody says what the work directory knows of another generation.
-	Custody func(generation string) workdir.Custody
+	Custody func(generation string) custody.State
 	// Note tells the user what takes time.
 	Note func(text string)
 }

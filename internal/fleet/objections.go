@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
-	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // A machine's objections are errors of its survey. Each says what was found, and how to go on.
@@ -27,18 +27,18 @@ func refuseOutlived(hostName, assembly string) error {
 			"If there is a newer state, use that.", assembly, hostName, replaceAgain)}
 }
 
-func (f *Fleet) refuseForeign(hostName string, found Marker, custody workdir.Custody, here *residents) error {
+func (f *Fleet) refuseForeign(hostName string, found Marker, state custody.State, here *residents) error {
 	detail := fmt.Sprintf("Host %s carries another assembly named %q, which another state manages or once managed.", hostName, f.name)
 	switch {
 	case f.ours.State != creating:
 		detail += " " + replaceAgain
-	case custody == workdir.Returned:
+	case state == custody.Returned:
 		detail += " It was created from this directory. If Terraform was killed before it had saved that, " +
 			"so that no state holds it, apply with CONCERTO_RESUME=" + found.Generation + "."
-	case found.State == creating && custody == workdir.NotKnown:
+	case state == custody.Unsaved:
 		detail += " Its first apply was cut off, and was for a different configuration: apply that one again to resume it."
 	}
-	if f.ours.State == creating && custody != workdir.Returned {
+	if f.ours.State == creating && state != custody.Returned {
 		detail += " If it is this resource's own failed first apply, run `terraform untaint`."
 	}
 	detail += " Otherwise destroy that one first (so it cannot be replaced under create_before_destroy), " +
@@ -50,10 +50,6 @@ func (f *Fleet) refuseForeign(hostName string, found Marker, custody workdir.Cus
 	return diag.Diagnostic{Kind: diag.NameTaken, Summary: "The name is taken on a host", Detail: detail}
 }
 
-func refuseAssumptions(hostName string, instances []string, stillHeld bool) error {
-	return RefuseAssumptions("on host "+hostName, instances, stillHeld)
-}
-
 // RefuseAssumptions objects to assumptions that an earlier generation has taken. where says how that is known.
 func RefuseAssumptions(where string, instances []string, stillHeld bool) diag.Diagnostic {
 	refusal := diag.Diagnostic{Summary: "An assumption has been used before", Path: diag.Path{"instances", instances[0], "assume"}}
@@ -62,7 +58,7 @@ func RefuseAssumptions(where string, instances []string, stillHeld bool) diag.Di
 		refusal.Kind, since, otherwise = diag.NameTaken, "still holds it", "That takes it away from the state that manages it now."
 	}
 	refusal.Detail = fmt.Sprintf(
-		"The `assume` of %s was taken by an earlier assembly of this name %s, which %s. An assumption vouches only once. "+
+		"The `assume` of %s was taken by an earlier assembly %s, which %s. An assumption vouches only once. "+
 			"If you have checked that it is true today, give it a new `trigger`. %s", phrase.Names(instances, 8), where, since, otherwise)
 	return refusal
 }

@@ -8,10 +8,10 @@ import (
 	"maps"
 	"slices"
 
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/store/record"
-	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // survey locks a machine, and reads what earlier applies left there. An error
@@ -30,53 +30,58 @@ func (f *Fleet) survey(ctx context.Context, st *site) error {
 	}
 	st.found, st.space = found, cmp.Or(entry.Space, f.ours.Generation)
 	here := f.residents[st.key]
-	switch standingOf(found, f.ours.Generation, f.ours.Creates, entry) {
-	case vacant:
+	met := found.meet(f.ours.Generation, f.ours.Creates, entry, f.config.Custody)
+	var runs []string
+	if met.Own || found.State == creating {
+		if runs, err = st.sight.runs(ctx, found.Space); err != nil {
+			return err
+		}
+	}
+	if f.ours.State == creating {
+		met.Call = custody.Create
+	}
+	met.Fits = len(runs) == 0 || f.resumes(found)
+	met.Untouched = found.State == creating && len(runs) == 0 && len(found.Spent) == 0
+	met.Vouched = here.allVouched()
+	switch verdict := custody.Decide(met); {
+	case verdict == custody.Continue:
+		return f.takeUp(st, runs)
+	case verdict == custody.Resume:
+		untrue := Marker{Spent: slices.DeleteFunc(slices.Clone(found.Spent), func(digest string) bool { return slices.Contains(found.Vouched, digest) })}
+		return cmp.Or(here.refuseSpent(name, untrue), f.takeUp(st, runs))
+	case verdict == custody.Refuse && met.State == custody.Destroyed:
+		return refuseOutlived(name, f.name)
+	case verdict == custody.Refuse:
+		return f.refuseForeign(name, found, met.State, here)
+	case verdict == custody.Begin:
 		st.wiped = entry.Marked != ""
-		if f.config.ResumedJournal != "" && entry.ExpectsMarker(st.key) && !record.IsRetired(st.key) && !here.allVouched() {
+		if f.config.ResumedJournal != "" && entry.ExpectsMarker(st.key) && !record.IsRetired(st.key) && !met.Vouched {
 			return refuseStaleJournal(name, f.config.ResumedJournal)
 		}
-		return here.refuseSpent(name, found)
-	case outlived:
-		if here.allVouched() {
-			return here.refuseSpent(name, found)
-		}
-		return refuseOutlived(name, f.name)
-	case foreign:
-		return f.surveyForeign(ctx, st)
-	case own:
 	}
-	runs, err := st.sight.runs(ctx, found.Space)
-	if err != nil {
-		return err
-	}
-	return f.takeUp(st, runs)
+	return here.refuseSpent(name, found)
 }
 
-// standing is what a marker means for an assembly.
-type standing uint8
-
-const (
-	// vacant: no assembly of this name has a service on the machine.
-	vacant standing = iota
-	own
-	// foreign: another generation has the name there.
-	foreign
-	// outlived: the assembly was destroyed, and its record does not know.
-	outlived
-)
-
-func standingOf(found Marker, generation string, creates int, entry record.Machine) standing {
-	ours := found.Generation == generation
+// meet reads a marker for a record of the given generation. journal says what the work directory knows of another.
+func (m Marker) meet(generation string, creates int, entry record.Machine, journal func(string) custody.State) custody.Case {
+	own := m.Generation == generation
 	switch {
-	case ours && found.State == destroyed && entry.Marked != "":
-		return outlived
-	case found.Generation == "", found.State == destroyed, !ours && !found.holds():
-		return vacant
-	case !ours, found.Creates > creates && found.State == owned:
-		return foreign
+	case m.State == destroyed:
+		return custody.Case{State: custody.Destroyed, Own: own && entry.Marked != ""}
+	case own && m.Creates > creates && m.State == owned:
+		return custody.Case{State: custody.Superseded, Own: true}
+	case own:
+		return custody.Case{State: custody.Saved, Own: true}
+	case !m.holds():
+		return custody.Case{State: custody.Free}
 	}
-	return own
+	switch known := journal(m.Generation); {
+	case known == custody.Returned:
+		return custody.Case{State: known}
+	case m.State == creating && (known == custody.Unsaved || known == custody.HandedOver):
+		return custody.Case{State: custody.Unsaved}
+	}
+	return custody.Case{State: custody.Saved}
 }
 
 func (f *Fleet) resumes(found Marker) bool {
@@ -91,26 +96,6 @@ func (f *Fleet) takeUp(st *site, runs []string) error {
 		return nil
 	}
 	return refuseUnknown(record.HostName(st.key), f.residents[st.key].unvouchedRuns(st.unknown))
-}
-
-// surveyForeign lets a create resume a first apply that no state holds, and `assume` adopt any other.
-func (f *Fleet) surveyForeign(ctx context.Context, st *site) error {
-	name, found, here := record.HostName(st.key), st.found, f.residents[st.key]
-	custody := f.config.Custody(found.Generation)
-	if found.State == creating && f.ours.State == creating {
-		runs, err := st.sight.runs(ctx, found.Space)
-		if err != nil {
-			return err
-		}
-		if f.resumes(found) && custody == workdir.NotKnown || len(runs) == 0 && (custody == workdir.NotKnown || len(found.Spent) == 0) {
-			untrue := Marker{Spent: slices.DeleteFunc(slices.Clone(found.Spent), func(digest string) bool { return slices.Contains(found.Vouched, digest) })}
-			return cmp.Or(here.refuseSpent(name, untrue), f.takeUp(st, runs))
-		}
-	}
-	if here.allVouched() {
-		return here.refuseSpent(name, found)
-	}
-	return f.refuseForeign(name, found, custody, here)
 }
 
 // lossOfMarker stops the first apply that finds the marker gone from a machine on which instances stay.

@@ -102,5 +102,5 @@ func (r *residents) refuseSpent(hostName string, found Marker) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return refuseAssumptions(hostName, names, found.holds())
+	return RefuseAssumptions("on host "+hostName, names, found.holds())
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/check"
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -70,15 +71,14 @@ func (v *Visitor) compare(ctx context.Context, shown *sight, key string) (Visit,
 	if err != nil {
 		return Visit{}, err
 	}
-	switch standingOf(found, r.Generation, r.Creates, entry) {
-	case vacant:
+	switch custody.Decide(found.meet(r.Generation, r.Creates, entry, func(string) custody.State { return custody.Saved })) {
+	case custody.Begin:
 		if entry.ExpectsMarker(key) {
 			return Visit{Doubt: record.Unmarked}, nil
 		}
 		return Visit{Machine: m}, nil
-	case foreign, outlived:
+	case custody.Refuse:
 		return Visit{Doubt: record.Taken}, nil
-	case own:
 	}
 	runs, err := shown.runs(ctx, found.Space)
 	_, unknown := v.knows.sort(found, runs)

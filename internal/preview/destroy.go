@@ -29,32 +29,22 @@ func Destroy(prior *record.Record) diag.List {
 	return slices.Concat(diagnostics, diag.Warn(title, summarise(plan, estimate)), plan.Warnings)
 }
 
-// Protected lists the instances that a target protects, under their former names too.
-func Protected(target *concerto.Target) []string {
-	var names []string
-	for name, in := range target.Instances {
-		if in.Protect {
-			names = append(names, name, cmp.Or(in.MovedFrom, name))
-		}
-	}
-	return union(names, nil)
+// After is the record from which a create begins once old has been destroyed. Only its assumptions are spent.
+func After(old *record.Record, target *concerto.Target) *record.Record {
+	after := record.New()
+	after.SpendAssumptions(old, target)
+	return after
 }
 
 // Replace previews a destroy of old, and then a create. The Plan is that
 // of the create, but its TornDown and Destructive cover the destroy too.
 func Replace(old *record.Record, target *concerto.Target, keys Keys) (Preview, diag.List) {
-	protected := slices.DeleteFunc(Protected(target), func(name string) bool { return old.Instances[name] == nil })
-	if len(protected) > 0 {
-		return Preview{}, diag.Fail("Replacing the assembly would tear down protected instances",
-			"These instances have protect = true: "+phrase.Names(protected, 10)+". To replace them, apply protect = false first.")
-	}
+	Protect(old, Protected(target))
 	destroy, diagnostics := teardown(old)
 	if diagnostics.Failed() {
 		return Preview{}, diagnostics
 	}
-	prior := record.New()
-	prior.SpendAssumptions(old, target)
-	result, diagnostics := Change(prior, target, keys)
+	result, diagnostics := Change(After(old, target), target, keys)
 	if p := result.Plan; p != nil {
 		p.TornDown, p.Destructive = union(p.TornDown, destroy.TornDown()), union(p.Destructive, destroy.Destructive())
 	}
@@ -68,41 +58,42 @@ func union(a, b []string) []string {
 // MayReplace previews a create beside an assembly of the same name in the state. Terraform does
 // not tell a provider whether that one is tainted, or has left the configuration, so the Plan is unknown.
 func MayReplace(old *record.Record, target *concerto.Target, keys Keys) (Preview, diag.List) {
-	after := record.New()
-	after.SpendAssumptions(old, target)
+	after := After(old, target)
 	result, diagnostics := Change(after, target, keys)
-	if result.Plan = nil; len(after.Spent) > 0 {
+	result.Plan = nil
+	if len(after.Spent) > 0 {
 		result.Status = nil
 	}
 	return result, append(WarnOfTeardown(old, target), diagnostics...)
 }
 
-// WarnOfTeardown names what the replacement of an assembly destroys.
-func WarnOfTeardown(old *record.Record, target *concerto.Target) diag.List {
+// losses names what the replacement of an assembly tears down, and what either half of it may destroy. It is empty if nothing goes.
+func losses(old *record.Record, target *concerto.Target) string {
 	destroy, _ := teardown(old)
 	if destroy == nil || len(destroy.TornDown()) == 0 {
-		return nil
+		return ""
 	}
-	detail := fmt.Sprintf("The state holds an assembly named %q. If this plan replaces or destroys it, these are torn down: %s.",
-		old.Name, phrase.Names(destroy.TornDown(), 12))
-	actions, after := destroy.Destructive(), record.New()
-	if after.SpendAssumptions(old, target); len(after.Spent) > 0 && !target.Unknown.Everything && len(target.Unknown.Instances) == 0 {
-		if create, problems := planner.Make(after, target, planner.Options{}); problems == nil {
+	actions := destroy.Destructive()
+	if !target.Unknown.Everything && len(target.Unknown.Instances) == 0 {
+		if create, problems := planner.Make(After(old, target), target, planner.Options{}); problems == nil {
 			actions = union(actions, create.Destructive())
 		}
 	}
-	if len(actions) > 0 {
-		detail += " Destructive actions that may run: " + phrase.Names(actions, 12) + "."
+	return fmt.Sprintf("these are torn down: %s. Destructive actions that may run: %s.", phrase.Names(destroy.TornDown(), 12), cmp.Or(phrase.Names(actions, 12), "none"))
+}
+
+// WarnOfTeardown names what the replacement of an assembly destroys.
+func WarnOfTeardown(old *record.Record, target *concerto.Target) diag.List {
+	if lost := losses(old, target); lost != "" {
+		return diag.Warn("A replacement tears the assembly down first", fmt.Sprintf("The state holds an assembly named %q. If this plan replaces or destroys it, %s "+
+			"No `assume` vouches for what is torn down. To keep it, use `terraform untaint` or a `moved` block.", old.Name, lost))
 	}
-	return diag.Warn("A replacement tears the assembly down first",
-		detail+" No `assume` vouches for what is torn down. To keep it, use `terraform untaint` or a `moved` block.")
+	return nil
 }
 
 // RefuseVoidedProtection stops a plan that destroys an assembly, while a new one adopts and protects its instances.
 func RefuseVoidedProtection(old *record.Record, target *concerto.Target) diag.List {
-	after := record.New()
-	after.SpendAssumptions(old, target)
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(after.Spent)), func(name string) bool { return !target.Instances[name].Protect })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(After(old, target).Spent)), func(name string) bool { return !target.Instances[name].Protect })
 	if len(names) == 0 {
 		return nil
 	}
@@ -116,12 +107,10 @@ func warnOfRenaming(prior *record.Record, target *concerto.Target) diag.List {
 	if prior.Name == target.Name || prior.Generation == "" {
 		return nil
 	}
-	destroy, _ := teardown(prior)
-	if destroy == nil || len(destroy.TornDown()) == 0 {
-		return nil
+	if lost := losses(prior, target); lost != "" {
+		return diag.Warn("The assembly gets another name", "That runs nothing. But if this plan also replaces the resource, "+lost)
 	}
-	return diag.Warn("The assembly gets another name", "That runs nothing. But if this plan also replaces the resource, these are torn down: "+
-		phrase.Names(destroy.TornDown(), 12)+". Destructive actions that may then run: "+cmp.Or(phrase.Names(destroy.Destructive(), 12), "none")+".")
+	return nil
 }
 
 // Resume previews a create that goes on from a first apply which did not finish. Terraform shows

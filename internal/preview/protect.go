@@ -1,9 +1,11 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
@@ -32,4 +34,22 @@ func untouched(plan *planner.Plan, c *planner.Change) bool {
 	t := plan.Start.TypeOf(c.Entry)
 	return c.Removed && plan.Start.Open && c.Entry.Assumed == "" && len(t.Transitions) > 0 &&
 		plan.Start.Machines[c.Entry.Host].Marked == "" && slices.Equal(c.Entry.Places, []string{t.Def.Initial})
+}
+
+// Protected lists the instances that a target protects, under their former names too.
+func Protected(target *concerto.Target) (names []string) {
+	for name, in := range target.Instances {
+		if in.Protect {
+			names = append(names, name, cmp.Or(in.MovedFrom, name))
+		}
+	}
+	return union(names, nil)
+}
+
+// Protect brings into a record the `protect` that a configuration gives some instances, in sorted order, for a destroy, which sees none.
+func Protect(r *record.Record, names []string) {
+	for name, in := range r.Instances {
+		_, listed := slices.BinarySearch(names, name)
+		in.Protect = in.Protect || listed
+	}
 }

@@ -20,12 +20,12 @@ func applyAssembly(ctx context.Context, call resourceCall) (a answer, err error)
 	} else {
 		a, err = changeAssembly(ctx, call, record)
 	}
-	a.private = intentOther
+	a.private = intent{}.encode()
 	return a, err
 }
 
 func destroyAssembly(ctx context.Context, call resourceCall, record string) (answer, error) {
-	state, diagnostics := call.service.Destroy(ctx, removalOf(record, call.private))
+	state, diagnostics := call.service.Destroy(ctx, assembly.Removal{Record: record, Successor: intentOf(call.private).Successor})
 	if diagnostics = append(diagnostics, outcomeOf(state)...); !diagnostics.Failed() {
 		return answer{diagnostics: diagnostics}, nil
 	}

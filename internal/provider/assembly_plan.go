@@ -17,18 +17,11 @@ import (
 // intent is the private state. It tells Delete why it is called, and the second plan
 // call of -replace what it replaces. Every plan and apply overwrites it.
 type intent struct {
-	// Intent is "create" after a plan that saw neither state nor private state: a first create, or the
-	// replacement of a tainted object. It is "replace" after the second call of -replace, and else "other".
-	Intent string `json:"intent"`
 	// Generation is that of the object whose update was planned.
 	Generation string `json:"generation,omitempty"`
-	// Name, Protected and NamesTeardown describe the create, as in assembly.Successor.
-	Name          string   `json:"name,omitempty"`
-	Protected     []string `json:"protected,omitempty"`
-	NamesTeardown bool     `json:"names_teardown,omitempty"`
+	// Successor is set by the plan of a create.
+	Successor *assembly.Successor `json:"successor,omitempty"`
 }
-
-var intentOther = intent{Intent: "other"}.encode()
 
 func (i intent) encode() []byte {
 	text, _ := json.Marshal(i) // plain data cannot fail
@@ -41,16 +34,6 @@ func intentOf(private []byte) (i intent) {
 	return i
 }
 
-func removalOf(record string, private []byte) assembly.Removal {
-	removal, i := assembly.Removal{Record: record}, intentOf(private)
-	if i.Intent == "create" || i.Intent == "replace" {
-		removal.Successor = &assembly.Successor{
-			Name: i.Name, Protected: i.Protected, NamesTeardown: i.NamesTeardown, Tainted: i.Intent == "create",
-		}
-	}
-	return removal
-}
-
 func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 	before, decodeErr := call.prior.decode("id", "record", "upload_sha256")
 	arguments, argumentsErr := call.configured.decode(argumentNames...)
@@ -59,10 +42,11 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 	}
 	record := before.Get("record").Text
 	if call.configured == nil {
-		return answer{private: intentOther, diagnostics: call.service.PlanDestroy(record)}, nil
+		return answer{private: intent{}.encode(), diagnostics: call.service.PlanDestroy(record)}, nil
 	}
 	target, mistakes := config.Assembly(arguments, config.HashFiles())
-	if mistakes = append(mistakes, checkSize(call.configured, arguments)...); mistakes != nil {
+	mistakes = append(mistakes, checkSize(call.configured, arguments)...)
+	if mistakes != nil {
 		return answer{diagnostics: mistakes}, nil
 	}
 	if !arguments.Get("run").Known() {
@@ -74,7 +58,7 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 	if call.prior == nil {
 		expected, a = planCreate(ctx, call, target)
 	} else {
-		a.private = intent{Intent: "other", Generation: before.Get("id").Text}.encode()
+		a.private = intent{Generation: before.Get("id").Text}.encode()
 		expected, a.diagnostics = call.service.Plan(record, target)
 	}
 	if a.diagnostics.Failed() {
@@ -100,14 +84,10 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 }
 
 func planCreate(ctx context.Context, call resourceCall, target *concerto.Target) (preview.Preview, answer) {
-	why := "create"
-	// Only the second plan call of -replace has private state and no prior state.
-	if len(call.private) > 0 {
-		why = "replace"
-	}
 	expected, successor, diagnostics := call.service.PlanCreate(ctx, target, intentOf(call.private).Generation)
-	planned := intent{Intent: why, Name: successor.Name, Protected: successor.Protected, NamesTeardown: successor.NamesTeardown}
-	return expected, answer{private: planned.encode(), diagnostics: diagnostics}
+	// Only the second plan call of -replace has private state and no prior state.
+	successor.Tainted = len(call.private) == 0
+	return expected, answer{private: intent{Successor: &successor}.encode(), diagnostics: diagnostics}
 }
 
 func plannedChange(prior, configured object, expected preview.Preview, results attributes) (object, error) {

@@ -14,6 +14,7 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // resourceType is what one resource does with Terraform's calls.
@@ -86,6 +87,10 @@ func (s *server) ValidateResourceConfig(_ context.Context, req *tfprotov6.Valida
 	}
 	arguments, err := call.configured.decode(attributeNames(r.schema, false)...)
 	problems := r.validate(arguments)
+	if r.stored != nil && call.service == nil {
+		// Each plan begins with a process that only validates. If this fails, the command passes for the apply of a saved plan.
+		_ = workdir.CurrentCommand().BeginPlan()
+	}
 	for _, name := range arguments.Keys {
 		given := arguments.Get(name).Kind != config.Null && arguments.Get(name).Kind != config.Unknown
 		if given && r.schema.Attributes[name].IsWriteOnly() && (req.ClientCapabilities == nil || !req.ClientCapabilities.WriteOnlyAttributesAllowed) {

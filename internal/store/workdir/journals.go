@@ -3,11 +3,13 @@ package workdir
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/journal"
 	"terraform-provider-concerto/internal/store/record"
@@ -51,31 +53,22 @@ func (d Dir) HandOver(r *record.Record, successorName string) error {
 	return os.RemoveAll(d.Journal(r.Generation) + seenSuffix)
 }
 
-// Custody says whether a Terraform state holds a generation, as far as a work directory can tell.
-type Custody uint8
-
-const (
-	// NotKnown is a generation that has no journal here, or whose first apply was killed.
-	NotKnown Custody = iota
-	// Returned was handed to Terraform, which has saved it unless it was killed just then.
-	Returned
-	// Saved has been seen in a state, or belongs to another workspace.
-	Saved
-)
-
-// Custody looks a generation up.
-func (d Dir) Custody(generation string) Custody {
-	if exists(d.Journal(generation) + seenSuffix) {
-		return Saved
-	}
-	switch head, err := journal.ReadHead(d.Journal(generation)); {
-	case err != nil:
-	case head.Workspace != workspace():
-		return Saved
+// Custody says who has a generation, as far as its journal can tell. Nothing shows that one without a journal was saved.
+func (d Dir) Custody(generation string) custody.State {
+	head, err := journal.ReadHead(d.Journal(generation))
+	switch {
+	case err == nil && head.Workspace != workspace():
+		return custody.Saved
+	case head.Destroyed:
+		return custody.Destroyed
+	case exists(d.Journal(generation) + seenSuffix):
+		return custody.Saved
+	case head.HandedOver:
+		return custody.HandedOver
 	case head.Returned:
-		return Returned
+		return custody.Returned
 	}
-	return NotKnown
+	return custody.Unsaved
 }
 
 // Recalled is a record from the state, with what the journals know beyond it.
@@ -85,8 +78,8 @@ type Recalled struct {
 	Merged bool
 	// Witnessed is set when the record's last apply ran in this directory.
 	Witnessed bool
-	// Superseded is set when a later create has taken the assembly over, and has told Terraform so.
-	Superseded bool
+	// Custody is Saved, or else Superseded once the later create has told Terraform of itself.
+	Custody custody.State
 }
 
 // Recall brings a record from the state up to date. After a replacement that
@@ -95,93 +88,72 @@ func (d Dir) Recall(r *record.Record) (Recalled, diag.List) {
 	j, err := journal.Read(d.Journal(r.Generation))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return Recalled{Record: r}, nil
+		return Recalled{Record: r, Custody: custody.Saved}, nil
 	case err != nil:
-		return Recalled{}, Unreadable(err)
+		return Recalled{}, unreadable(err)
 	case j.Record.Creates > r.Creates && j.Returned && !j.Destroyed:
-		return Recalled{Record: r, Superseded: true}, nil
+		return Recalled{Record: r, Custody: custody.Superseded}, nil
 	}
 	if !j.HandedOver {
 		d.Acknowledge(r.Generation)
 	}
 	if !j.Record.Newer(r) {
-		return Recalled{Record: r, Witnessed: !r.Newer(j.Record)}, nil
+		return Recalled{Record: r, Witnessed: !r.Newer(j.Record), Custody: custody.Saved}, nil
 	}
 	for j.Successor != "" && exists(d.Journal(j.Successor)) {
 		if j, err = journal.Read(d.Journal(j.Successor)); err != nil {
-			return Recalled{}, Unreadable(err)
+			return Recalled{}, unreadable(err)
 		}
 		d.Acknowledge(j.Record.Generation)
 	}
 	// Terraform still holds the object as tainted, whatever became of it since.
 	j.Record.Creating = j.Record.Creating || r.Creating
-	return Recalled{Record: j.Record, Merged: true, Witnessed: true}, nil
+	return Recalled{Record: j.Record, Merged: true, Witnessed: true, Custody: custody.Saved}, nil
 }
 
-// Succeed notes in the journal of a destroyed generation which one replaces it.
-// Terraform may be killed before it has saved either half of the replacement.
-func (d Dir) Succeed(destroyed, successor string) error {
-	j, err := journal.Read(d.Journal(destroyed))
-	if err != nil {
-		return err
-	}
-	j.Successor = successor
-	return d.WriteJournal(j.Head, j.Record)
-}
-
-// Unreadable reports an error in reading a journal.
-func Unreadable(err error) diag.List {
+func unreadable(err error) diag.List {
 	return diag.Fail("The assembly's journal cannot be read", diag.Sentence(err))
 }
 
-// journalPaths lists the journals of all workspaces.
-func (d Dir) journalPaths() []string {
+// generations lists those in certain states whose journals have a name, or may have it.
+func (d Dir) generations(name string, states ...custody.State) (found []string) {
 	entries, _ := os.ReadDir(d.path("journal"))
-	var paths []string
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".log") {
-			paths = append(paths, d.path("journal", entry.Name()))
+		generation, isJournal := strings.CutSuffix(entry.Name(), ".log")
+		if !isJournal || !slices.Contains(states, d.Custody(generation)) {
+			continue
+		}
+		if head, _ := journal.ReadHead(d.Journal(generation)); head.Name == name || head.Name == "" {
+			found = append(found, generation)
 		}
 	}
-	return paths
+	return found
 }
 
-// UnfinishedCreate finds the first apply that a create is to resume, or returns nil. That is one which
-// no state holds: it was killed, or handed over. The user may vouch for one more, by its generation.
-func (d Dir) UnfinishedCreate(target *concerto.Target, vouched string) (*journal.Journal, diag.List) {
-	var best *journal.Journal
-	for _, path := range d.journalPaths() {
-		if exists(path + seenSuffix) {
-			continue
-		}
-		// A journal whose head cannot be read may be this assembly's, so it is not passed over.
-		head, err := journal.ReadHead(path)
-		if err == nil && (head.Workspace != workspace() || head.Name != target.Name && head.Name != "" || head.Destroyed) {
-			continue
-		}
-		j, err := journal.Read(path)
+// UnfinishedCreate finds the first apply that a create is to resume, or returns nil.
+// unclaimed is a generation that the user knows to be in no state. path is that of the journal, unless it was handed over.
+func (d Dir) UnfinishedCreate(target *concerto.Target, unclaimed string) (r *record.Record, path string, _ diag.List) {
+	for _, generation := range d.generations(target.Name, custody.Unsaved, custody.HandedOver, custody.Returned) {
+		j, err := journal.Read(d.Journal(generation))
 		if err != nil {
-			return nil, Unreadable(err)
+			return nil, "", unreadable(err)
 		}
 		named, placed := j.Name == target.Name, j.Record.SharesMachine(target)
-		handedOver := j.HandedOver && (named || placed && sharesInstance(j.Record, target))
-		killed := !j.Returned || j.Format == 1 && j.Record.Creating && !hasFailed(j.Record) || j.Record.Generation == vouched
-		if (handedOver || named && placed && killed) && (best == nil || j.HandedOver && named) {
-			best = j
+		met, found := custody.Case{Call: custody.Create, State: d.Custody(generation), Fits: named && placed, Unclaimed: generation == unclaimed}, d.Journal(generation)
+		if j.HandedOver {
+			met.Fits, found = named || placed && sharesInstance(j.Record, target), ""
+		} else if j.Format == 1 && j.Record.Creating && !slices.ContainsFunc(slices.Collect(maps.Values(j.Record.Instances)), hasFailed) {
+			// That format calls an apply returned even if Terraform was killed. Only a failed action shows otherwise.
+			met.State = custody.Unsaved
+		}
+		if custody.Decide(met) == custody.Resume && (r == nil || j.HandedOver && named) {
+			r, path = j.Record, found
 		}
 	}
-	return best, nil
+	return r, path, nil
 }
 
-// hasFailed tells a first apply that failed, which Terraform has saved, from one that was cut off.
-func hasFailed(r *record.Record) bool {
-	for _, in := range r.Instances {
-		if in.Progress.Has(record.Failed) {
-			return true
-		}
-	}
-	return false
-}
+func hasFailed(in *record.Instance) bool { return in.Progress.Has(record.Failed) }
 
 func sharesInstance(r *record.Record, target *concerto.Target) bool {
 	for name, in := range r.Instances {
@@ -192,32 +164,32 @@ func sharesInstance(r *record.Record, target *concerto.Target) bool {
 	return false
 }
 
-// destroyed lists the journals that only tell of a destroy of this name.
-func (d Dir) destroyed(name string) []string {
-	return slices.DeleteFunc(d.journalPaths(), func(path string) bool {
-		head, err := journal.ReadHead(path)
-		return err != nil || !head.Destroyed || head.Name != name || head.Workspace != workspace()
-	})
-}
-
 // Destroyed returns what is left of the records of this name that were destroyed from here.
-func (d Dir) Destroyed(name string) []*record.Record {
-	var records []*record.Record
-	for _, path := range d.destroyed(name) {
-		if j, err := journal.Read(path); err == nil {
+func (d Dir) Destroyed(name string) (records []*record.Record) {
+	for _, generation := range d.generations(name, custody.Destroyed) {
+		if j, err := journal.Read(d.Journal(generation)); err == nil {
 			records = append(records, j.Record)
 		}
 	}
 	return records
 }
 
-// ForgetDestroyed removes the journals of a destroyed name, but for one generation's.
-// A state that still holds one of them learns of the destroy from the hosts.
-func (d Dir) ForgetDestroyed(name, kept string) {
-	for _, path := range d.destroyed(name) {
-		if path != d.Journal(kept) {
-			_ = os.Remove(path)
-			_ = os.Remove(path + seenSuffix)
+// Begin removes the journals of a destroyed name: a state that still holds one learns of the destroy from the hosts.
+// That of the generation which is replaced, if any, stays and leads to the new one, since Terraform may be killed
+// before it has saved either half of the replacement.
+func (d Dir) Begin(name, generation, replaced string) error {
+	for _, old := range d.generations(name, custody.Destroyed) {
+		if old != replaced {
+			_ = errors.Join(os.Remove(d.Journal(old)), os.Remove(d.Journal(old)+seenSuffix))
 		}
 	}
+	if replaced == "" {
+		return nil
+	}
+	j, err := journal.Read(d.Journal(replaced))
+	if err != nil {
+		return err
+	}
+	j.Successor = generation
+	return d.WriteJournal(j.Head, j.Record)
 }

@@ -38,11 +38,17 @@ func (d Dir) Create() error {
 		os.WriteFile(d.path(".gitignore"), []byte("*\n"), 0o600))
 }
 
+func dataDir() string { return cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform") }
+
 // workspace is Terraform's current workspace. Providers are not told, so it is
 // found as Terraform finds it.
 func workspace() string {
-	selected, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), "environment"))
+	selected, _ := os.ReadFile(filepath.Join(dataDir(), "environment"))
 	return cmp.Or(os.Getenv("TF_WORKSPACE"), strings.TrimSpace(string(selected)), "default")
+}
+
+func (d Dir) lockPath(name string) string {
+	return d.path("locks", record.Digest(workspace()+"\x00"+name))
 }
 
 // lockPatience covers a provider that outlives its killed CLI for a moment.
@@ -54,7 +60,7 @@ func (d Dir) Lock(ctx context.Context, name string) (unlock func(), diagnostics 
 		return nil, diag.Fail("The work directory cannot be written",
 			fmt.Sprintf("%v. Nothing was run. Free some space, or set `work_dir` in the provider block.", err))
 	}
-	file := flock.New(d.path("locks", record.Digest(workspace()+"\x00"+name)))
+	file := flock.New(d.lockPath(name))
 	wait, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
 	switch locked, err := file.TryLockContext(wait, 50*time.Millisecond); {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -55,6 +56,31 @@ output "found" { value = jsonencode([for key in ["values", "unreachable", "faile
 		Omits("classified", "hunter2hunter2")
 	basicExpect(t, "the results", output[string](w, "found"),
 		`[{"good":{"load":15},"local":{"load":15}},["lost","silent"],["crashes","hangs","locked","nan","words"]]`)
+}
+
+func TestAProbeSharesTheAssemblysPins(t *testing.T) {
+	t.Parallel()
+	w, server := tftest.New(t, tftest.Tofu), sshtest.Start(t, sshtest.Options{})
+	w.Env = append(w.Env, "SSH_AUTH_SOCK="+sshtest.StartAgent(t, server.Key.File(t)))
+	w.Configure(fmt.Sprintf(`
+locals { here = { address = "127.0.0.1", port = %d, user = %q, id = "first" } }
+data "concerto_probe" "p" { hosts = { same = local.here, rebuilt = merge(local.here, { id = "second" }) } }
+resource "concerto_assembly" "a" {
+  name      = "a"
+  hosts     = { h = local.here }
+  types     = { t = { initial = "off", transitions = { deploy = { from = "off", to = "on", run = "true" } } } }
+  instances = { i = { type = "t", host = "h", behaviors = ["deploy"] } }
+}
+`, server.Port, server.User))
+	w.Apply()
+	server.NewHostKey()
+	server.Restart()
+	w.Plan().Says("Host same:", "host key mismatch").Omits("Host rebuilt:")
+	if err := os.RemoveAll(w.Path(".concerto")); err != nil {
+		t.Fatal(err)
+	}
+	w.Plan("-target=concerto_assembly.a")
+	w.Plan().Says("Host same:", "host key mismatch")
 }
 
 func TestAScalerDecidesAtTheRefresh(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/health"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Probe takes a survey with the provider block's credentials.
@@ -20,5 +21,18 @@ func (s *Service) Probe(ctx context.Context, survey health.Survey) (health.Readi
 			return health.Readings{}, diag.Fail("The work directory cannot be made", diag.Sentence(err))
 		}
 	}
-	return survey.Take(ctx, s.access())
+	pins, err := s.dir.Pins()
+	if err != nil {
+		return health.Readings{}, diag.Fail("The pinned host keys cannot be read",
+			diag.Sentence(err)+" Delete that file. It is a copy, which the next refresh of its assembly writes again.")
+	}
+	return survey.Take(ctx, s.access(), pins)
+}
+
+// sharePins serves a work directory that has not seen the last apply.
+func (s *Service) sharePins(r *record.Record) diag.List {
+	if err := s.dir.SharePins(r.Generation, r.Pins()); err != nil {
+		return diag.Warn("Probes cannot be told the pinned host keys", diag.Sentence(err))
+	}
+	return nil
 }

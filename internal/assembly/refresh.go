@@ -31,6 +31,7 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 				"What it did has been read from the work directory.", r.Name))
 	}
 	inform := func() diag.List { return nil }
+	diagnostics = append(diagnostics, s.sharePins(r.Record)...)
 	if r.UsesExchange() && !s.settings.Unknown && current {
 		// What the exchange shows is seldom news. The encoding is then the same.
 		inform, changed = s.lookAtExchange(ctx, r.Record), true

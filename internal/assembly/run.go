@@ -86,7 +86,8 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 		_ = writer.Close() // Nothing was appended.
 		return losses
 	}
-	config.Ledger, config.Open, config.Needs = books, a.fleet.Open, a.fleet.Needs(plan)
+	config.Ledger, config.Needs = books, a.fleet.Needs(plan)
+	config.Open, config.OpenForCheck = a.fleet.Open, a.fleet.OpenForCheck
 	config.Journal, config.Report, config.Cancel = a.watchJournal(writer), a.log, a.cancelled
 	config.Exchange = runner.Exchange{Do: a.cross, Downtime: a.downtime, Returns: a.replaced}
 	config.Secrets, config.SkipChecks = a.settings.Secrets, a.settings.SkipChecks

@@ -115,7 +115,7 @@ func (a *apply) checkFailedExits(ctx context.Context) {
 			checks = append(checks, runner.Checks(a.record, name, in, a.record.CheckedPlaces(in), a.settings.Secrets)...)
 		}
 	}
-	runner.Opener(a.fleet.Open).Checker().Run(ctx, checks)
+	runner.Opener(a.fleet.OpenForCheck).Checker().Run(ctx, checks)
 	for _, c := range checks {
 		if in := a.record.Instances[c.Instance]; c.Verdict == check.Healthy || c.Verdict == check.Sick {
 			in.Observe(a.record.TypeOf(in), c.Place, c.Verdict == check.Healthy)

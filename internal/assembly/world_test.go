@@ -159,7 +159,7 @@ func (m fakeMachine) travel(request ...string) {
 	}
 }
 
-func (m fakeMachine) Probe(context.Context) error {
+func (m fakeMachine) Probe(context.Context, time.Duration) error {
 	m.travel("probe")
 	m.world.mu.Lock()
 	defer m.world.mu.Unlock()
@@ -169,7 +169,7 @@ func (m fakeMachine) Probe(context.Context) error {
 	return nil
 }
 
-func (m fakeMachine) Connect(ctx context.Context) error                 { return m.Probe(ctx) }
+func (m fakeMachine) Connect(ctx context.Context) error                 { return m.Probe(ctx, 0) }
 func (m fakeMachine) HostKeys() []string                                { return []string{"key of " + m.address} }
 func (m fakeMachine) Foresee(host.Survey)                               {}
 func (m fakeMachine) Peek(context.Context, host.Action) ([]byte, error) { return nil, nil }
@@ -285,7 +285,7 @@ func (m fakeMachine) Check(_ context.Context, a host.Action) (host.Result, error
 // Share lets the process die between any two edits.
 func (m fakeMachine) Share(ctx context.Context, e host.ShareRequest) (host.Listing, error) {
 	w, key := m.world, m.address+":"+e.Directory
-	if err := errors.Join(m.Probe(ctx), ctx.Err()); err != nil {
+	if err := errors.Join(m.Probe(ctx, 0), ctx.Err()); err != nil {
 		return host.Listing{}, err
 	}
 	found := host.Listing{Now: time.Now().Truncate(time.Second), Files: map[string]string{}, Refused: map[string]string{}}

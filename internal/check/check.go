@@ -59,7 +59,7 @@ type Driver struct {
 	slots map[string]chan struct{}
 }
 
-// NewDriver takes a function that waits until a machine is ready.
+// NewDriver takes a function that waits until a machine is ready, and gives up on a silent one.
 func NewDriver(open func(ctx context.Context, machine string) (Machine, error)) *Driver {
 	return &Driver{open: open, slots: map[string]chan struct{}{}}
 }
@@ -91,16 +91,14 @@ func (d *Driver) repeat(ctx context.Context, c *Check) {
 }
 
 func (d *Driver) once(ctx context.Context, c *Check) (host.Result, error) {
-	opening, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
-	machine, err := d.open(opening, c.Machine)
+	machine, err := d.open(ctx, c.Machine)
 	if err != nil {
 		return host.Result{}, err
 	}
 	slots := d.slotsOf(c.Machine)
 	slots <- struct{}{}
 	defer func() { <-slots }()
-	ctx, cancel = context.WithTimeout(ctx, c.Action.Timeout+Patience)
+	ctx, cancel := context.WithTimeout(ctx, c.Action.Timeout+Patience)
 	defer cancel()
 	return machine.Check(ctx, c.Action)
 }

@@ -26,7 +26,7 @@ const (
 
 // Machine is what a desk needs of the exchange's host.
 type Machine interface {
-	Probe(ctx context.Context) error
+	Probe(ctx context.Context, patience time.Duration) error
 	Share(ctx context.Context, request host.ShareRequest) (host.Listing, error)
 }
 
@@ -72,11 +72,11 @@ func (d *Desk) visit(ctx context.Context, edits []host.Edit) (*Board, error) {
 // Look reads the exchange in one round trip. It tries the host once.
 func (d *Desk) Look(ctx context.Context) (*Board, error) {
 	defer d.occupy()()
-	ctx, cancel := context.WithTimeout(ctx, lookPatience)
-	defer cancel()
-	if err := d.machine.Probe(ctx); err != nil {
+	if err := d.machine.Probe(ctx, lookPatience); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, lookPatience)
+	defer cancel()
 	return d.visit(ctx, nil)
 }
 

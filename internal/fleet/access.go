@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
@@ -34,7 +35,7 @@ type Pool interface {
 type Machine interface {
 	runner.Machine
 	Connect(ctx context.Context) error
-	Probe(ctx context.Context) error
+	Probe(ctx context.Context, patience time.Duration) error
 	HostKeys() []string
 	Foresee(survey host.Survey)
 	Survey(ctx context.Context, survey host.Survey) (host.Sighting, error)
@@ -71,17 +72,18 @@ func (a Access) target(machines map[string]record.Machine, key string) (host.Tar
 	return target, err
 }
 
-// Targets says how to reach hosts that belong to no assembly, and so have no pinned key.
-func (a Access) Targets(hosts map[string]concerto.Host) (map[string]host.Target, error) {
-	machines, targets := map[string]record.Machine{}, map[string]host.Target{}
-	for name, h := range hosts {
-		machines[name] = record.Machine{Host: h}
-	}
+// Targets says how to reach hosts for a probe. It keeps no key that it meets, so only a known one gets a password.
+func (a Access) Targets(hosts map[string]concerto.Host, pins record.Pins) (map[string]host.Target, error) {
+	machines, targets := pins.Machines(hosts), map[string]host.Target{}
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
-		var err error
-		if targets[name], err = a.target(machines, name); err != nil {
+		target, err := a.target(machines, name)
+		if err != nil {
 			return nil, fmt.Errorf("host %s: %w", name, err)
 		}
+		for hop := &target; hop != nil; hop = hop.Bastion {
+			hop.GuardPasswords = true
+		}
+		targets[name] = target
 	}
 	return targets, nil
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"time"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
@@ -29,11 +30,11 @@ func NewExchangeHost(access Access, r *record.Record) *ExchangeHost {
 }
 
 // Probe tries to connect once.
-func (h *ExchangeHost) Probe(ctx context.Context) error {
+func (h *ExchangeHost) Probe(ctx context.Context, patience time.Duration) error {
 	if h.err != nil {
 		return h.err
 	}
-	return h.machine.Probe(ctx)
+	return h.machine.Probe(ctx, patience)
 }
 
 // Share runs a request there.

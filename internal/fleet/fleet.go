@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	// probePatience bounds one attempt to connect.
+	// probePatience is how long the first attempt to connect waits for a sign of life.
 	probePatience = 10 * time.Second
 )
 
@@ -189,10 +189,10 @@ func (f *Fleet) approach(ctx context.Context, key string, try persistence) {
 
 func (f *Fleet) connect(ctx context.Context, st *site, try persistence, tried func()) error {
 	m := f.machines[st.key]
-	first, cancel := context.WithTimeout(ctx, min(cmp.Or(m.ConnectTimeout, probePatience), probePatience))
-	defer cancel()
-	err := st.machine.Probe(first)
-	if err == nil || try == once || errors.Is(err, host.ErrHostKey) || errors.Is(err, host.ErrUnknownHostKey) {
+	began := time.Now()
+	err := st.machine.Probe(ctx, min(cmp.Or(m.ConnectTimeout, probePatience), probePatience))
+	spent := errors.Is(err, host.ErrUnfinishedLogIn) && time.Since(began) >= m.ConnectTimeout
+	if err == nil || try == once || spent || errors.Is(err, host.ErrHostKey) || errors.Is(err, host.ErrUnknownHostKey) {
 		return err
 	}
 	tried()
@@ -271,6 +271,14 @@ func (f *Fleet) Open(ctx context.Context, key string) (runner.Access, error) {
 		return runner.Access{}, loss
 	}
 	return runner.Access{Machine: st.machine, Learned: f.learned(st), SealKey: cmp.Or(st.found.SealKey, f.ours.SealKey)}, nil
+}
+
+// OpenForCheck is Open within a time that suits a check. That time starts once a log-in that is under way has ended.
+func (f *Fleet) OpenForCheck(ctx context.Context, key string) (runner.Access, error) {
+	wait(ctx, f.sites[key].tried, nil)
+	ctx, cancel := context.WithTimeout(ctx, check.Patience)
+	defer cancel()
+	return f.Open(ctx, key)
 }
 
 // learned is what the record is to keep of a claimed machine. Its bastions only gain a pinned key.

@@ -22,8 +22,6 @@ func vacancyOf(r *record.Record, key string) record.Vacancy {
 
 // Sweep removes the assembly's files from the machines that earlier applies have left. This apply began from their result.
 func (f *Fleet) Sweep(ctx context.Context, r *record.Record) {
-	ctx, cancel := context.WithTimeout(ctx, visitPatience)
-	defer cancel()
 	vacated := slices.Clone(r.Vacated)
 	var all sync.WaitGroup
 	for i := range vacated {
@@ -49,9 +47,11 @@ func (f *Fleet) sweep(ctx context.Context, v record.Vacancy) error {
 		return err
 	}
 	machine, left := f.pool.Machine(target), v.Route[v.Key]
-	if err := machine.Probe(ctx); err != nil {
+	if err := machine.Probe(ctx, visitPatience); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, tidyPatience)
+	defer cancel()
 	found, err := readMarker(ctx, &sight{machine: machine}, left.Marked)
 	if err != nil || found.State != released || found.Generation != f.ours.Generation || found.stamp() != left.Stamp {
 		// The machine is in use again, by this assembly or another.

@@ -48,13 +48,11 @@ func (v *Visitor) Visit(ctx context.Context, key string) (Visit, error) {
 	if err != nil {
 		return Visit{}, err
 	}
-	target.ConnectTimeout = visitPatience
+	target.RetryFor = visitPatience
 	machine := v.pool.Machine(target)
 	shown := foresee(machine, v.record.Name, v.record.Generation, "", v.record.Machines[key])
 	// Connecting costs CPU here, so many hosts at once get longer.
-	reach, cancel := context.WithTimeout(ctx, visitPatience+time.Duration(len(v.record.Machines))*50*time.Millisecond)
-	defer cancel()
-	if err := machine.Probe(reach); err != nil {
+	if err := machine.Probe(ctx, visitPatience+time.Duration(len(v.record.Machines))*50*time.Millisecond); err != nil {
 		return Visit{}, err
 	}
 	return v.compare(ctx, shown, key)

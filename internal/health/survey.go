@@ -16,6 +16,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // lastWord is how long past the timeout a host has to report that it has ended the script.
@@ -35,8 +36,8 @@ type Readings struct {
 }
 
 // Take asks all hosts at once. The timeout covers the log-in and the script together.
-func (s Survey) Take(ctx context.Context, access fleet.Access) (Readings, diag.List) {
-	targets, err := access.Targets(s.Hosts)
+func (s Survey) Take(ctx context.Context, access fleet.Access, pins record.Pins) (Readings, diag.List) {
+	targets, err := access.Targets(s.Hosts, pins)
 	if err != nil {
 		return Readings{}, diag.Fail("A probe names credentials that do not exist", diag.Sentence(err))
 	}
@@ -46,11 +47,13 @@ func (s Survey) Take(ctx context.Context, access fleet.Access) (Readings, diag.L
 	names, deadline := slices.Sorted(maps.Keys(s.Hosts)), time.Now().Add(s.Timeout)
 	values, errs := make([]map[string]float64, len(names)), make([]error, len(names))
 	for i, name := range names {
-		if errs[i] = host.ErrUnreachable; s.Hosts[name].State != concerto.HostLost {
+		errs[i] = host.ErrUnreachable
+		if s.Hosts[name].State != concerto.HostLost {
 			all.Go(func() { values[i], errs[i] = s.ask(ctx, pool.Machine(targets[name]), name, deadline) })
 		}
 	}
-	if all.Wait(); ctx.Err() != nil {
+	all.Wait()
+	if ctx.Err() != nil {
 		return Readings{}, diag.Fail("The probe was interrupted", "Nothing was changed.")
 	}
 	found := Readings{Values: map[string]map[string]float64{}}
@@ -59,7 +62,7 @@ func (s Survey) Take(ctx context.Context, access fleet.Access) (Readings, diag.L
 		switch {
 		case errs[i] == nil:
 			found.Values[name] = values[i]
-		case errors.Is(errs[i], host.ErrUnreachable):
+		case errors.Is(errs[i], host.ErrUnreachable) && !errors.Is(errs[i], host.ErrUnfinishedLogIn):
 			found.Unreachable = append(found.Unreachable, name)
 		default:
 			found.Failed = append(found.Failed, name)
@@ -69,11 +72,11 @@ func (s Survey) Take(ctx context.Context, access fleet.Access) (Readings, diag.L
 	return found, someOf("A probe has failed on some hosts", "They are in `failed`, and have no `values`.", causes)
 }
 
-// ask gives ErrUnreachable only for silence. A host that refuses the log-in is alive, and must not be taken for lost.
+// ask keeps silence apart from other errors. A host that refuses the log-in, or is slow over it, is alive, and must not be taken for lost.
 func (s Survey) ask(ctx context.Context, machine fleet.Machine, name string, deadline time.Time) (map[string]float64, error) {
 	reach, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	if err := machine.Probe(reach); err != nil || s.Run == "" {
+	if err := machine.Probe(reach, s.Timeout); err != nil || s.Run == "" {
 		return map[string]float64{}, err
 	}
 	ctx, cancel = context.WithDeadline(ctx, deadline.Add(lastWord))

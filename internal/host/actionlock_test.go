@@ -164,7 +164,7 @@ func TestAnActionWhoseHostGoesAwayDuringItsWaitHasNotStarted(t *testing.T) {
 	target := targetOf(server)
 	target.ConnectTimeout = 2 * time.Second
 	m, a := machine(t, target), locked("true", x)
-	eventually(t, "a connection", func() bool { return m.Probe(t.Context()) == nil })
+	eventually(t, "a connection", func() bool { return m.Probe(t.Context(), time.Minute) == nil })
 	whenWaiting(&a, server.Stop)
 	contains(t, expect(t, m, a, host.Refused).Problem, "unreachable")
 }

@@ -5,6 +5,7 @@ package host
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -12,11 +13,12 @@ import (
 
 // Causes of failure, for errors.Is.
 var (
-	ErrUnreachable    = errors.New("host unreachable")
-	ErrHostKey        = errors.New("host key mismatch")
-	ErrUnknownHostKey = errors.New("unknown host key")
-	ErrAuth           = errors.New("log-in failed")
-	ErrBusy           = errors.New("another apply of this assembly is running")
+	ErrUnreachable     = errors.New("host unreachable")
+	ErrUnfinishedLogIn = fmt.Errorf("%w: it answered, but the log-in did not finish", ErrUnreachable)
+	ErrHostKey         = errors.New("host key mismatch")
+	ErrUnknownHostKey  = errors.New("unknown host key")
+	ErrAuth            = errors.New("log-in failed")
+	ErrBusy            = errors.New("another apply of this assembly is running")
 )
 
 // KeepAlive is the default of the setting.

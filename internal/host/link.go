@@ -65,8 +65,8 @@ type reply struct {
 
 func (r reply) text() string { return strings.TrimSpace(string(r.output)) }
 
-func (m *Machine) openLink(ctx context.Context) (*link, error) {
-	sh, err := m.transport.Shell(ctx)
+func (m *Machine) openLink(ctx context.Context, patience time.Duration) (*link, error) {
+	sh, err := m.transport.Shell(ctx, patience)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (m *Machine) openLink(ctx context.Context) (*link, error) {
 		l.fail(err)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		return nil, Unreachable(fmt.Errorf("/bin/sh did not answer after log-in: %w%s", err, l.noise))
+		return nil, UnfinishedLogIn(fmt.Errorf("/bin/sh did not answer after log-in: %w%s", err, l.noise))
 	}
 	_, facts, _ := strings.Cut(string(hello.output), l.token+" ")
 	l.boot, l.root, _ = strings.Cut(facts, " ")

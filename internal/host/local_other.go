@@ -5,8 +5,9 @@ package host
 import (
 	"context"
 	"errors"
+	"time"
 )
 
-func (local) Shell(context.Context) (*Shell, error) {
+func (local) Shell(context.Context, time.Duration) (*Shell, error) {
 	return nil, errors.New(`the host "local" needs /bin/sh, which Windows lacks; use an SSH host, or run Terraform in WSL`)
 }

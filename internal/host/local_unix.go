@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // A program that inherited these would take itself for a Terraform plugin.
@@ -19,7 +20,7 @@ var handshakeVariables = []string{
 	"PLUGIN_UNIX_SOCKET_DIR", "PLUGIN_UNIX_SOCKET_GROUP", "PLUGIN_MULTIPLEX_GRPC",
 }
 
-func (t local) Shell(context.Context) (*Shell, error) {
+func (t local) Shell(context.Context, time.Duration) (*Shell, error) {
 	root, err := filepath.Abs(t.dir)
 	if err != nil || t.dir == "" {
 		return nil, errors.Join(errors.New("no directory for the files of local actions"), err)

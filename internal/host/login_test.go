@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ func TestLogIn(t *testing.T) {
 	probe := func(c host.Credentials) error {
 		target := targetOf(server)
 		target.Credentials = c
-		return machine(t, target).Probe(t.Context())
+		return machine(t, target).Probe(t.Context(), time.Minute)
 	}
 	must(t, probe(host.Credentials{PrivateKey: encrypted, Passphrase: "phrase"}))
 	must(t, probe(host.Credentials{PrivateKey: key.Private, Certificate: certificate}))
@@ -195,4 +196,82 @@ func TestHostThatComesBackIsUsedAgain(t *testing.T) {
 	equal(t, errors.Is(m.Connect(t.Context()), host.ErrUnreachable), true)
 	server.Restart()
 	eventually(t, "the host to count as reachable", func() bool { return m.Connect(t.Context()) == nil })
+}
+
+func TestAHostThatAnswersHasItsConnectTimeout(t *testing.T) {
+	t.Parallel()
+	const patience = time.Second
+	server := sshtest.Start(t, sshtest.Options{Config: []string{"ForceCommand sleep 2.5; exec /bin/sh"}})
+	gate := sshtest.Start(t, sshtest.Options{})
+	bastion, target := targetOf(gate), targetOf(server)
+	// Its greeting comes within the patience, and its log-in takes several times that.
+	bastion.Port = sshtest.StartDelayingProxy(t, gate, 300*time.Millisecond).Port
+	target.Bastion, target.RetryFor = &bastion, patience
+	pool, other := newPool(t, host.Settings{}), target
+	other.HostKey = server.HostKey
+	done := make(chan error)
+	go func() { done <- pool.Machine(other).Connect(t.Context()) }()
+	must(t, pool.Machine(target).Probe(t.Context(), patience))
+	must(t, <-done)
+
+	hurried := targetOf(server)
+	hurried.ConnectTimeout = 2 * time.Second
+	equal(t, errors.Is(machine(t, hurried).Probe(t.Context(), patience), host.ErrUnfinishedLogIn), true)
+}
+
+// behind tries ten hosts behind one bastion, and returns their errors.
+func behind(t *testing.T, pool *host.Pool, bastion host.Target, patience time.Duration) []error {
+	errs := make([]error, 10)
+	var all sync.WaitGroup
+	for i := range errs {
+		m := pool.Machine(host.Target{Address: "127.0.0.1", Port: bastion.Port, User: fmt.Sprint("u", i), Bastion: &bastion})
+		all.Go(func() { errs[i] = m.Probe(t.Context(), patience) })
+	}
+	all.Wait()
+	return errs
+}
+
+func TestOneTryOfABastionCountsForAllBehindIt(t *testing.T) {
+	t.Parallel()
+	server := sshtest.Start(t, sshtest.Options{})
+	for want, spoil := range map[error]func(*host.Target, *sshtest.Proxy){
+		host.ErrAuth:        func(b *host.Target, _ *sshtest.Proxy) { b.Credentials.PrivateKey = sshtest.NewKey(t).Private },
+		host.ErrHostKey:     func(b *host.Target, _ *sshtest.Proxy) { b.PinnedKey = sshtest.NewKey(t).Public },
+		host.ErrUnreachable: func(_ *host.Target, p *sshtest.Proxy) { p.Mute() },
+	} {
+		proxy, bastion, pool := sshtest.StartProxy(t, server), targetOf(server), newPool(t, host.Settings{})
+		bastion.Port = proxy.Port
+		spoil(&bastion, proxy)
+		var errs []error
+		if errors.Is(want, host.ErrUnreachable) {
+			errs = behind(t, pool, bastion, 300*time.Millisecond)
+		} else {
+			errs = append(behind(t, pool, bastion, time.Minute), behind(t, pool, bastion, time.Minute)...)
+		}
+		for _, err := range errs {
+			equal(t, errors.Is(err, want) && !errors.Is(err, host.ErrUnfinishedLogIn), true)
+		}
+		equal(t, proxy.Connections(), 1)
+	}
+}
+
+func TestGuardedPasswordsGoOnlyToAVerifiedHost(t *testing.T) {
+	t.Parallel()
+	server, target := unprivileged(t, sshtest.Options{Sudoers: "deploy ALL=(ALL) ALL"}, loginPassword)
+	target.GuardPasswords = true
+	err := machine(t, target).Connect(t.Context())
+	equal(t, errors.Is(err, host.ErrUnknownHostKey), true)
+	contains(t, err.Error(), "no password is sent")
+	equal(t, strings.Contains(server.Log(), "password"), false)
+
+	elevated := action("id -u")
+	elevated.Sudo = true
+	withKey := target
+	withKey.Credentials.PrivateKey = server.Key.Private
+	contains(t, expect(t, machine(t, withKey), elevated, host.Refused).Problem, "none is sent", "host_key")
+
+	known := write(t, t.TempDir()+"/known", knownhosts.Normalize(server.HostPort())+" "+server.HostKey)
+	equal(t, logOf(t, newPool(t, host.Settings{KnownHostsFile: known}).Machine(target), elevated), "0\n")
+	target.PinnedKey, elevated.ID = server.HostKey, "pinned"
+	equal(t, logOf(t, machine(t, target), elevated), "0\n")
 }

@@ -15,7 +15,9 @@ import (
 )
 
 const (
-	attemptTimeout = 30 * time.Second
+	defaultConnectTimeout = 5 * time.Minute
+	// attemptPatience is how long one of many attempts waits for a sign of life.
+	attemptPatience = 15 * time.Second
 	// sshd allows 10 sessions a connection and frees them late.
 	maxTransfers = 3
 )
@@ -27,6 +29,8 @@ type Machine struct {
 	pool      *Pool
 	target    Target
 	transport Transport
+	// logInTime is what the machine and its bastions may take together, once they have answered.
+	logInTime time.Duration
 
 	opening, elevating, transfers *semaphore.Weighted
 	// foreseen is a survey for the next link to begin with.
@@ -45,33 +49,30 @@ type Machine struct {
 	sudo sudoRefusals
 }
 
-func newMachine(p *Pool, t Target, transport Transport) *Machine {
+func newMachine(p *Pool, t Target, transport Transport, logInTime time.Duration) *Machine {
 	return &Machine{
-		pool: p, target: t, transport: transport,
+		pool: p, target: t, transport: transport, logInTime: logInTime,
 		opening: semaphore.NewWeighted(1), elevating: semaphore.NewWeighted(1), transfers: semaphore.NewWeighted(maxTransfers),
 		locks: map[lockName]bool{}, waits: map[runName]context.CancelFunc{}, uploads: map[string]*semaphore.Weighted{},
 		sudo: sudoRefusals{byAccount: map[string]string{}},
 	}
 }
 
-// Connect keeps trying until the target's ConnectTimeout. A failure is
+// Connect keeps trying until the target's RetryFor has passed. A failure is
 // remembered until a Probe succeeds, or a silent machine answers again.
 func (m *Machine) Connect(ctx context.Context) error {
 	_, err := m.connect(ctx)
 	return err
 }
 
-// Probe tries once, and does not remember a failure. If the context's deadline
-// passes, the error is both that and ErrUnreachable.
-func (m *Machine) Probe(ctx context.Context) error {
-	err := m.attempt(ctx)
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(ctx.Err(), context.Canceled):
+// Probe tries once, and does not remember a failure. A silent machine costs patience, or twice that if its port takes the
+// connection. One that answers has its ConnectTimeout. If the context's deadline passes, the error is ErrUnreachable.
+func (m *Machine) Probe(ctx context.Context, patience time.Duration) error {
+	err := m.attempt(ctx, patience)
+	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
-	case ctx.Err() != nil:
-		err = fmt.Errorf("%w: %w", ErrUnreachable, ctx.Err())
+	} else if err != nil && ctx.Err() != nil && !errors.Is(err, ErrUnreachable) {
+		err = Unreachable(ctx.Err())
 	}
 	return m.named(err)
 }
@@ -118,16 +119,17 @@ func (m *Machine) connect(ctx context.Context) (*link, error) {
 
 // keepTrying uses no caller's context, so a caller that gives up does not fail the others.
 func (m *Machine) keepTrying() {
-	ctx, cancel := context.WithTimeout(m.pool.life, m.target.ConnectTimeout)
+	end := time.Now().Add(m.target.RetryFor)
+	ctx, cancel := context.WithDeadline(m.pool.life, end)
 	defer cancel()
 	delays := backoff.ExponentialBackOff{
 		InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 1.6, MaxInterval: 5 * time.Second,
 	}
 	var last error
 	for {
-		err := m.attempt(ctx)
+		err := m.attempt(m.pool.life, min(attemptPatience, time.Until(end)))
 		// An attempt that the deadline cut short says less than the one before.
-		if err == nil || last == nil || ctx.Err() == nil {
+		if err == nil || last == nil || ctx.Err() == nil || errors.Is(err, ErrUnfinishedLogIn) {
 			last = err
 		}
 		delay := delays.NextBackOff()
@@ -138,7 +140,7 @@ func (m *Machine) keepTrying() {
 		}
 		m.pool.settings.Logger.Debug("connecting failed", "error", m.named(err).Error())
 		if pause(ctx, delay) != nil {
-			last = fmt.Errorf("%w (kept trying for %s)", last, m.target.ConnectTimeout)
+			last = fmt.Errorf("%w (kept trying for %s)", last, m.target.RetryFor)
 			break
 		}
 	}
@@ -155,16 +157,16 @@ func (m *Machine) keepTrying() {
 }
 
 // awaitComeback goes on trying a machine that has been given up on, and forgets the failure once it answers.
-// Callers fail at once meanwhile, so a dead host costs them its ConnectTimeout only once.
+// Callers fail at once meanwhile, so a dead host costs them its RetryFor only once.
 func (m *Machine) awaitComeback(failure error) {
 	for err := failure; errors.Is(err, ErrUnreachable) && pause(m.pool.life, m.pool.settings.KeepAlive) == nil; {
-		err = m.attempt(m.pool.life)
+		err = m.attempt(m.pool.life, attemptPatience)
 	}
 }
 
 // attempt tries once to get a shell that holds this machine's locks.
-func (m *Machine) attempt(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+func (m *Machine) attempt(ctx context.Context, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, max(m.logInTime, patience))
 	defer cancel()
 	defer context.AfterFunc(m.pool.life, cancel)()
 	if err := m.opening.Acquire(ctx, 1); err != nil {
@@ -174,7 +176,7 @@ func (m *Machine) attempt(ctx context.Context) error {
 	if m.current() != nil {
 		return nil
 	}
-	l, err := m.openLink(ctx)
+	l, err := m.openLink(ctx, patience)
 	if err != nil {
 		return err
 	}
@@ -216,7 +218,7 @@ func (m *Machine) withLink(ctx context.Context, work func(*link) error) error {
 		// A link that lasted is progress, as when it waited for a long action.
 		case firstLoss.IsZero() || errors.Is(err, errLostWaiting) && time.Since(began) > 100*time.Millisecond:
 			firstLoss = time.Now()
-		case time.Since(firstLoss) > m.target.ConnectTimeout:
+		case time.Since(firstLoss) > m.target.RetryFor:
 			return m.named(Unreachable(err))
 		default:
 			_ = pause(ctx, 100*time.Millisecond)

@@ -126,7 +126,7 @@ func (s *scene) expect(want verdict, config string) {
 func (s *scene) providerVerdict(config string) (verdict, error) {
 	pool := ssh.NewPool(host.Settings{SSHConfigFile: config})
 	defer pool.Close()
-	switch err := pool.Machine(host.Target{Address: "box"}).Probe(s.Context()); {
+	switch err := pool.Machine(host.Target{Address: "box"}).Probe(s.Context(), time.Minute); {
 	case err == nil:
 		return loggedIn, nil
 	case errors.Is(err, host.ErrHostKey), errors.Is(err, host.ErrUnknownHostKey):

@@ -57,7 +57,9 @@ func (p *Pool) Machine(t Target) *Machine {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	var logInTime time.Duration
 	for hop := &t; hop != nil; hop = hop.Bastion {
+		logInTime += cmp.Or(hop.ConnectTimeout, defaultConnectTimeout)
 		c := hop.Credentials
 		for _, text := range []string{c.PrivateKey, c.Passphrase, c.Certificate, c.Password, c.SudoPassword} {
 			if text != "" && !slices.Contains(p.secrets, text) {
@@ -65,10 +67,11 @@ func (p *Pool) Machine(t Target) *Machine {
 			}
 		}
 	}
-	t.Bastion, t.ConnectTimeout = nil, cmp.Or(t.ConnectTimeout, 5*time.Minute)
+	t.Bastion, t.ConnectTimeout = nil, cmp.Or(t.ConnectTimeout, defaultConnectTimeout)
+	t.RetryFor = cmp.Or(t.RetryFor, t.ConnectTimeout)
 	key := machineKey{t, transport}
 	if p.machines[key] == nil {
-		p.machines[key] = newMachine(p, t, transport)
+		p.machines[key] = newMachine(p, t, transport, logInTime)
 	}
 	return p.machines[key]
 }

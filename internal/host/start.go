@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
 	"terraform-provider-concerto/internal/phrase"
 )
 
@@ -82,7 +83,7 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 	case answer.status == 0, answer.status == statusNo:
 		return nil
 	case answer.status == statusSudoRefused:
-		return &refusal{m.sudo.explain(account, answer.text(), m.target.Credentials.SudoPassword != "")}
+		return &refusal{m.sudo.explain(account, answer.text(), m.sudoPassword(l) != "", l.shell.Unverified)}
 	}
 	return refuse("the action's files could not be set up in %s; is the disk full? %s", l.root, answer.text())
 }
@@ -147,7 +148,7 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	if a.Reboots {
 		flush = "sync"
 	}
-	launch := append([]string{claim, flush}, starter(account, m.target.Credentials.SudoPassword)...)
+	launch := append([]string{claim, flush}, starter(account, m.sudoPassword(l))...)
 	return strings.Join(append(steps, words("c_launch", launch...)), " && "), nil
 }
 

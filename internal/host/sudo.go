@@ -18,7 +18,7 @@ func (s *sudoRefusals) earlier(account string) string {
 }
 
 // explain turns the words of sudo, or of sudo-rs, into advice.
-func (s *sudoRefusals) explain(account, said string, hasPassword bool) string {
+func (s *sudoRefusals) explain(account, said string, hasPassword, unverified bool) string {
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(said), phrase) })
 	}
@@ -30,6 +30,9 @@ func (s *sudoRefusals) explain(account, said string, hasPassword bool) string {
 	case says("sudo: not found", "sudo: command not found", "sudo: inaccessible or not found", "command not found: sudo",
 		"no such command `sudo'"):
 		advice = fmt.Sprintf("running as %s takes sudo, which the host lacks", account)
+	case unverified && says("password is required", "authentication is required"):
+		advice = "sudo needs a password, and none is sent to a host whose key is in neither host_key nor known_hosts, " +
+			"nor pinned by an assembly; give the host a host_key, or allow NOPASSWD"
 	case !hasPassword && says("password is required", "authentication is required"):
 		advice = fmt.Sprintf("sudo needs a password to run /bin/sh as %s; "+
 			"set sudo_password in the host's credentials, or allow NOPASSWD", account)
@@ -41,6 +44,13 @@ func (s *sudoRefusals) explain(account, said string, hasPassword bool) string {
 		s.byAccount[account] = advice + quoted
 	}
 	return advice + quoted
+}
+
+func (m *Machine) sudoPassword(l *link) string {
+	if l.shell.Unverified {
+		return ""
+	}
+	return m.target.Credentials.SudoPassword
 }
 
 // starter is the function of control.sh that starts the supervisor for an account, with its arguments.

@@ -25,9 +25,9 @@ func (m *Machine) transfer(ctx context.Context, l *link, to spot, content io.Rea
 		return err
 	}
 	defer m.transfers.Release(1)
-	opening, cancel := context.WithTimeout(ctx, attemptTimeout)
+	opening, cancel := context.WithTimeout(ctx, m.logInTime+2*attemptPatience)
 	defer cancel()
-	sh, err := m.transport.Shell(opening)
+	sh, err := m.transport.Shell(opening, attemptPatience)
 	if err != nil {
 		return fmt.Errorf("%w: %s", errLinkLost, err.Error())
 	}

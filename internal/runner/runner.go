@@ -70,7 +70,8 @@ type Journal interface{ Append(journal.Entry) error }
 type Config struct {
 	Ledger *ledger.Ledger
 	Gate   Gate
-	Open   Opener
+	// Open waits for a machine for as long as an action may, and OpenForCheck as long as a check may.
+	Open, OpenForCheck Opener
 	// Needs lists, by instance, machines besides its own that must be ready before it does anything.
 	Needs    map[string][]string
 	Journal  Journal
@@ -195,7 +196,7 @@ func Run(ctx context.Context, config Config) Result {
 		undoing: map[[2]string][]func(){},
 	}
 	r.waits, r.endWaits = context.WithCancel(ctx)
-	r.checker = config.Open.Checker()
+	r.checker = config.OpenForCheck.Checker()
 	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
 	r.Unreachable, r.Unwell = map[string]error{}, map[string]Failure{}
 	// Waits are reported a while after something has happened, so a long action costs no CPU.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/user"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,9 +29,50 @@ func (o sshOptions) one(name string) string {
 	return ""
 }
 
+// includePattern makes a path stand for itself within the quotes of an Include.
+var includePattern = strings.NewReplacer(`\`, `\\\\`, `"`, `\"`, "*", "[*]", "?", "[?]", "[", "[[]")
+
+// configArguments has ssh read a file and, after the user's usual one, the system's too, which -F leaves out.
+func configArguments(file, accountHome string) (arguments []string, remove func(), err error) {
+	usual := expandHome("~/.ssh/config")
+	switch {
+	case sameFile(file, filepath.Join(accountHome, ".ssh", "config")):
+		return nil, func() {}, nil
+	case !sameFile(file, usual):
+		return []string{"-F", file}, func() {}, nil
+	}
+	// HOME is not the account's home, as in many containers, and ssh goes by the account.
+	both, err := os.CreateTemp("", "ssh_config")
+	if err != nil {
+		return nil, nil, err
+	}
+	remove = func() { _ = os.Remove(both.Name()) }
+	_, err = fmt.Fprintf(both, "Include \"%s\"\nInclude /etc/ssh/ssh_config\n", includePattern.Replace(filepath.ToSlash(usual)))
+	if err := errors.Join(err, both.Close()); err != nil {
+		remove()
+		return nil, nil, err
+	}
+	return []string{"-F", both.Name()}, remove, nil
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
 // askOpenSSH returns what "ssh -G" makes of a target: no library reads Match blocks as it does.
 func (d *dialer) askOpenSSH(ctx context.Context, t host.Target, more ...string) (sshOptions, error) {
-	arguments := append([]string{"-G", "-T", "-F", expandHome(d.settings.SSHConfigFile)}, more...)
+	accountHome := ""
+	if account, err := user.Current(); err == nil {
+		accountHome = account.HomeDir
+	}
+	files, remove, err := configArguments(expandHome(d.settings.SSHConfigFile), accountHome)
+	if err != nil {
+		return nil, fmt.Errorf("reading ssh_config_file: %w", err)
+	}
+	defer remove()
+	arguments := slices.Concat([]string{"-G", "-T"}, files, more)
 	if t.User != "" {
 		arguments = append(arguments, "-l", t.User)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,8 @@ type connection struct {
 	client  *ssh.Client
 	wire    *watchedConn
 	hostKey string
+	// unverified is set if passwords are to be kept from this server.
+	unverified bool
 }
 
 // watchedConn notes any traffic, since a probe's answer may queue behind an upload.
@@ -31,11 +34,16 @@ type watchedConn struct {
 	net.Conn
 	heard, closed atomic.Bool
 	arrived       chan struct{}
+	// first is called when something has arrived for the first time.
+	first func()
 }
 
 func (c *watchedConn) Read(buffer []byte) (int, error) {
 	n, err := c.Conn.Read(buffer)
 	c.heard.Store(true)
+	if n > 0 {
+		c.first()
+	}
 	select {
 	case c.arrived <- struct{}{}:
 	default:
@@ -52,7 +60,7 @@ func (c *watchedConn) Close() error {
 }
 
 // logIn makes one connection.
-func (s *server) logIn(ctx context.Context, r *route) (*connection, error) {
+func (s *server) logIn(ctx context.Context, r *route, patience time.Duration) (*connection, error) {
 	check, err := s.newKeyCheck(r)
 	if err != nil {
 		return nil, err
@@ -62,45 +70,69 @@ func (s *server) logIn(ctx context.Context, r *route) (*connection, error) {
 		return nil, err
 	}
 	defer auth.close()
-	raw, err := s.reach(ctx, r)
-	if err != nil {
+	var through *connection
+	if r.jump != nil {
+		if through, err = r.jump.dial(ctx, patience); err != nil {
+			return nil, fmt.Errorf("bastion %s: %w", r.jump, err)
+		}
+	}
+	began := time.Now()
+	waiting, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	silence := time.AfterFunc(patience, func() { giveUp(context.DeadlineExceeded) })
+	defer silence.Stop()
+	timeUp := func() error {
+		if through != nil && time.Since(began) < patience/2 {
+			return fmt.Errorf("bastion %s: %w", r.jump, host.UnfinishedLogIn(context.Cause(waiting)))
+		}
+		return s.unreachable(context.Cause(waiting))
+	}
+	raw, err := reach(waiting, r, through)
+	if err != nil && waiting.Err() != nil {
+		return nil, timeUp()
+	} else if err != nil {
 		return nil, err
 	}
-	wire := &watchedConn{Conn: raw, arrived: make(chan struct{}, 1)}
+	// A port that takes the connection may be a busy host's, but also a frozen one's, or a forwarder's with nothing behind it.
+	silence.Reset(2 * patience)
+	wire := &watchedConn{Conn: raw, arrived: make(chan struct{}, 1), first: sync.OnceFunc(func() {
+		silence.Stop()
+		s.answering.Store(true)
+	})}
 	// The library's own timeout does not cover the handshake.
-	stop := context.AfterFunc(ctx, func() { _ = wire.Close() })
+	stop := context.AfterFunc(waiting, func() { _ = wire.Close() })
+	unverified := func() bool { return s.target.GuardPasswords && !check.vouched.Load() }
 	conn, channels, requests, err := ssh.NewClientConn(wire, r.hostPort(), &ssh.ClientConfig{
 		Config: ssh.Config{KeyExchanges: keyExchanges},
-		User:   r.user, AuthCallback: auth.nextKeys, Auth: auth.passwordMethods(),
+		User:   r.user, AuthCallback: auth.nextKeys, Auth: auth.passwordMethods(unverified),
 		HostKeyCallback: check.verify, HostKeyAlgorithms: check.algorithms(),
 	})
 	if !stop() {
-		return nil, host.Unreachable(ctx.Err())
+		return nil, timeUp()
 	}
 	var negotiation *ssh.AlgorithmNegotiationError
 	proxy, proxied := raw.(*proxyConn)
 	switch {
 	case err == nil:
-		return &connection{client: ssh.NewClient(conn, channels, requests), wire: wire, hostKey: *check.accepted.Load()}, nil
+		client := ssh.NewClient(conn, channels, requests)
+		return &connection{client: client, wire: wire, hostKey: *check.accepted.Load(), unverified: unverified()}, nil
+	case auth.withheld:
+		return nil, errPasswordWithheld
 	case errors.Is(err, host.ErrHostKey), errors.Is(err, host.ErrUnknownHostKey), errors.As(err, &negotiation):
 		return nil, err
 	case auth.refused(err):
 		return nil, auth.explain(s, err)
-	case proxied:
+	case proxied && !s.answering.Load():
 		return nil, proxy.failure(err)
 	}
-	return nil, host.Unreachable(err)
+	return nil, s.unreachable(err)
 }
 
-// reach opens the byte stream to the SSH server.
-func (s *server) reach(ctx context.Context, r *route) (net.Conn, error) {
+// reach opens the byte stream to the SSH server, through a bastion's connection if there is one.
+func reach(ctx context.Context, r *route, through *connection) (net.Conn, error) {
 	dial := (&net.Dialer{}).DialContext
 	switch {
-	case r.jump != nil:
-		through, err := r.jump.dial(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("bastion %s: %w", r.jump, err)
-		}
+	case through != nil:
 		dial = through.client.DialContext
 	case r.proxyCommand != "":
 		return startProxyCommand(r.proxyCommand)
@@ -112,7 +144,7 @@ func (s *server) reach(ctx context.Context, r *route) (net.Conn, error) {
 	if err != nil {
 		return nil, host.Unreachable(err)
 	}
-	if r.jump != nil {
+	if through != nil {
 		return detachable(conn), nil
 	}
 	return conn, nil
@@ -148,11 +180,11 @@ func (c *connection) shell(ctx context.Context) (*host.Shell, error) {
 	select {
 	case err := <-opened:
 		if err != nil {
-			return nil, host.Unreachable(fmt.Errorf("opening a session: %w", err))
+			return nil, host.UnfinishedLogIn(fmt.Errorf("opening a session: %w", err))
 		}
 		return sh, nil
 	case <-ctx.Done():
-		return nil, host.Unreachable(ctx.Err())
+		return nil, host.UnfinishedLogIn(ctx.Err())
 	}
 }
 
@@ -186,7 +218,7 @@ func (c *connection) startShell() (*host.Shell, error) {
 		_ = session.Close()
 		return nil, err
 	}
-	return &host.Shell{Stdin: stdin, Stdout: stdout, Stderr: stderr, Close: func() { go func() { _ = session.Close() }() }}, nil
+	return &host.Shell{Stdin: stdin, Stdout: stdout, Stderr: stderr, Unverified: c.unverified, Close: func() { go func() { _ = session.Close() }() }}, nil
 }
 
 // detachable wraps a tunnel, whose own Close waits for a bastion that may be silent.

@@ -41,6 +41,8 @@ type keyCheck struct {
 	rebuilt    bool
 	// accepted is in authorized_keys form. Each later key exchange sets it again.
 	accepted atomic.Pointer[string]
+	// vouched is set if the key is not merely taken on first use.
+	vouched atomic.Bool
 }
 
 func (s *server) newKeyCheck(r *route) (*keyCheck, error) {
@@ -48,6 +50,7 @@ func (s *server) newKeyCheck(r *route) (*keyCheck, error) {
 	if s.target.HostKey == "" {
 		c.source = "the key pinned at first contact (if the machine was rebuilt, give the host a new id or a host_key)"
 	}
+	c.vouched.Store(s.target.HostKey+s.target.PinnedKey != "" || s.connection != nil && !s.connection.unverified)
 	text := cmp.Or(s.target.HostKey, s.target.PinnedKey, s.seenKey)
 	if c.expected = parseHostKeys(text); text != "" && c.expected.trustsNothing() {
 		return nil, errors.New(`host_key is not a public key such as "ssh-ed25519 AAAA..."`)
@@ -162,7 +165,9 @@ func (c *keyCheck) checkKnownHosts(offered ssh.PublicKey) error {
 		flaw, admitted = c.checkCertificate(c.portless, offered), admitted || holdsKey(c.portless.plain, key)
 	}
 	switch {
-	case flaw == nil, admitted, c.rebuilt && c.strictness == "":
+	case flaw == nil, admitted:
+		c.vouched.Store(true)
+	case c.rebuilt && c.strictness == "":
 	case len(c.known.plain) > 0:
 		return fmt.Errorf("%w: the host has %s, and known_hosts lists another key for %s%s",
 			host.ErrHostKey, showKey(key), c.route.keyName(), showFlaw(flaw))

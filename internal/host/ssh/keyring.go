@@ -18,6 +18,8 @@ import (
 	"terraform-provider-concerto/internal/phrase"
 )
 
+const agentPatience = 24 * time.Second
+
 // keyring finds the keys of one log-in.
 type keyring struct {
 	// own needs no agent.
@@ -117,7 +119,7 @@ func (k *keyring) askAgent(ctx context.Context, socket string) ([]ssh.Signer, er
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	// An agent may be waiting for its user. It must give up before the attempt does, or the host would get the blame.
 	if deadline, limited := ctx.Deadline(); limited {
-		_ = conn.SetDeadline(deadline.Add(-time.Until(deadline) / 5))
+		_ = conn.SetDeadline(time.Now().Add(min(time.Until(deadline)*4/5, agentPatience)))
 	}
 	return agent.NewClient(conn).Signers()
 }

@@ -20,6 +20,8 @@ var errNotSigned = errors.New("the host accepts a key, but signing with it faile
 type login struct {
 	keyring
 	password string
+	// withheld is set if the server has asked for the password in vain.
+	withheld bool
 	// sources are asked in turn, so an agent is left alone as long as key files may do.
 	sources []func() []ssh.Signer
 	// twoSources is set if there are both key files and an agent.
@@ -110,14 +112,26 @@ func (k *queuedKey) SignWithAlgorithm(rand io.Reader, data []byte, algorithm str
 	return signature, nil
 }
 
-func (l *login) passwordMethods() []ssh.AuthMethod {
+var errPasswordWithheld = fmt.Errorf("%w: no password is sent to a host whose key is in neither host_key nor known_hosts, "+
+	"nor pinned by an assembly; give the host a host_key, or log in with a key", host.ErrUnknownHostKey)
+
+// passwordMethods asks unverified only when a password is due, since the host's key is known by then.
+func (l *login) passwordMethods(unverified func() bool) []ssh.AuthMethod {
 	if l.password == "" {
 		return nil
 	}
-	answer := func(_, _ string, questions []string, _ []bool) ([]string, error) {
-		return slices.Repeat([]string{l.password}, len(questions)), nil
+	password := func() (string, error) {
+		l.withheld = unverified()
+		if l.withheld {
+			return "", errPasswordWithheld
+		}
+		return l.password, nil
 	}
-	return []ssh.AuthMethod{ssh.Password(l.password), ssh.KeyboardInteractive(answer)}
+	answer := func(_, _ string, questions []string, _ []bool) ([]string, error) {
+		text, err := password()
+		return slices.Repeat([]string{text}, len(questions)), err
+	}
+	return []ssh.AuthMethod{ssh.PasswordCallback(password), ssh.KeyboardInteractive(answer)}
 }
 
 // loginRefusal is a log-in that a server did not grant.

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -50,7 +51,7 @@ func (d *dialer) server(t host.Target) *server {
 }
 
 func (d *dialer) serverBehind(bastion *server, t host.Target) *server {
-	t.Bastion, t.ConnectTimeout = nil, 0
+	t.Bastion, t.ConnectTimeout, t.RetryFor = nil, 0, 0
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	key := serverKey{t, bastion}
@@ -65,6 +66,11 @@ type server struct {
 	serverKey
 	dialer   *dialer
 	dialling *semaphore.Weighted
+	// failure ended the last try. It is also the answer to all who asked before stale. Both are guarded by dialling.
+	failure error
+	stale   time.Time
+	// answering is set from a try's first sign of life.
+	answering atomic.Bool
 
 	mu         sync.Mutex
 	route      *route
@@ -74,8 +80,8 @@ type server struct {
 	closed  bool
 }
 
-func (s *server) Shell(ctx context.Context) (*host.Shell, error) {
-	c, err := s.dial(ctx)
+func (s *server) Shell(ctx context.Context, patience time.Duration) (*host.Shell, error) {
+	c, err := s.dial(ctx, patience)
 	if err != nil {
 		return nil, err
 	}
@@ -113,21 +119,45 @@ func (s *server) Close() {
 	}
 }
 
-// dial returns the server's connection, trying once to make one if there is none.
-func (s *server) dial(ctx context.Context) (*connection, error) {
+// dial returns the server's connection, trying once to make one if there is none. All behind a bastion share that try,
+// since they would otherwise wait for its silence in turn, or have it block this address for their failed log-ins.
+func (s *server) dial(ctx context.Context, patience time.Duration) (*connection, error) {
+	asked := time.Now()
 	if err := s.dialling.Acquire(ctx, 1); err != nil {
-		return nil, host.Unreachable(err)
+		return nil, s.unreachable(err)
 	}
 	defer s.dialling.Release(1)
 	// Only whoever dials writes the connection and the key.
 	if s.connection != nil && !s.connection.wire.closed.Load() {
 		return s.connection, nil
 	}
+	if asked.Before(s.stale) {
+		return nil, s.failure
+	}
+	s.answering.Store(false)
+	c, err := s.connect(ctx, patience)
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		s.failure, s.stale = err, time.Now()
+		if !errors.Is(err, host.ErrUnreachable) {
+			s.stale = s.stale.Add(refusalDelay)
+		}
+	}
+	return c, err
+}
+
+func (s *server) unreachable(cause error) error {
+	if s.answering.Load() {
+		return host.UnfinishedLogIn(cause)
+	}
+	return host.Unreachable(cause)
+}
+
+func (s *server) connect(ctx context.Context, patience time.Duration) (*connection, error) {
 	r, err := s.resolve(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.logIn(ctx, r)
+	c, err := s.logIn(ctx, r, patience)
 	// Servers allow six attempts. Key files go first, but OpenSSH begins with the agent, so either order may be the one
 	// that works. Only the first change is tried at once, since servers block an address for failures in quick succession.
 	var refused *loginRefusal
@@ -135,7 +165,7 @@ func (s *server) dial(ctx context.Context) (*connection, error) {
 		r.agentFirst = !r.agentFirst
 		if !r.reordered {
 			r.reordered = true
-			c, err = s.logIn(ctx, r)
+			c, err = s.logIn(ctx, r, patience)
 		}
 	}
 	// A new or rebooted machine may still be setting up its accounts. Any other has no excuse.

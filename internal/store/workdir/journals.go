@@ -30,7 +30,11 @@ func (d Dir) StartJournal(head journal.Head, r *record.Record) (*journal.Writer,
 // WriteJournal writes a record as its generation's journal.
 func (d Dir) WriteJournal(head journal.Head, r *record.Record) error {
 	head.Workspace = workspace()
-	return journal.Write(d.Journal(r.Generation), head, r)
+	pins := r.Pins()
+	if head.Destroyed {
+		pins = nil
+	}
+	return errors.Join(journal.Write(d.Journal(r.Generation), head, r), d.SharePins(r.Generation, pins))
 }
 
 func exists(path string) bool {

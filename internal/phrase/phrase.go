@@ -17,6 +17,9 @@ func List(names []string, most int) string {
 	return strings.Join(names, ", ")
 }
 
+// Some is List with room for as many names as a sentence can bear.
+func Some(names []string) string { return List(names, 8) }
+
 // Lines keeps up to most lines, and counts the rest in one more.
 func Lines(lines []string, most int) []string {
 	if len(lines) > most {

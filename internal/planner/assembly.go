@@ -63,6 +63,8 @@ type instance struct {
 	machine string
 	// sick and silent are set when a health gate of this apply has found its check to fail, or its host not to answer.
 	sick, silent bool
+	// conditions is how it is in the start record.
+	conditions record.Conditions
 	// seat is its place in the group that it ends in or is removed from, or nil. seats also has the one that it gives up.
 	seat  *seat
 	seats []*seat
@@ -150,3 +152,32 @@ func (in *instance) epochOffset(port int) int {
 
 // Compare orders instances by rank.
 func (in *instance) Compare(o *instance) int { return cmp.Compare(in.rank, o.rank) }
+
+func (in *instance) point(kind concerto.PointKind) concerto.Point {
+	return concerto.Point{Kind: kind, Instance: in.node}
+}
+
+// stepPoint is the beginning or the end of a step of the instance's way.
+func (in *instance) stepPoint(kind concerto.PointKind, step int) concerto.Point {
+	return concerto.Point{Kind: kind, Instance: in.node, Count: step + 1}
+}
+
+// actionPoint is a moment of a transition in a step of the instance's way.
+func (in *instance) actionPoint(kind concerto.PointKind, step int, tr *concerto.Transition) concerto.Point {
+	return concerto.Point{Kind: kind, Instance: in.node, Name: tr.Name, Count: step + 1}
+}
+
+// query asks for a way of the instance.
+func (in *instance) query(requirements []requirement, together bool) query {
+	q := query{
+		start: in.start, resume: in.resume, goal: in.goal, done: in.listed, halfway: in.halfway,
+		requirements: requirements, together: together, failed: in.failed,
+	}
+	if in.want != nil && in.listed < len(in.want.Behaviors) {
+		q.listed = in.want.Behaviors
+	}
+	return q
+}
+
+// asidePorts is how many ports stay active when an instance steps aside.
+func (in *instance) asidePorts() int { return in.goal.Aside(in.goal).ActivePorts() }

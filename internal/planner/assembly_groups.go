@@ -1,13 +1,17 @@
 package planner
 
-import "terraform-provider-concerto/internal/concerto"
+import (
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/store/record"
+)
 
-// group is a group of the target. Only a reconciler writes to it.
+// group is instances that take turns within one cap: an entry of `groups`, or the providers of a use port.
 type group struct {
 	concerto.Group
-	// id is its index in assembly.groups.
+	// A named group has a name and an id, which is its index in assembly.groups. Any other has a list.
 	id   int
 	name string
+	list *usePort
 	// seats is in the order in which healthy members take their turns.
 	seats []*seat
 	// lost names the members that are on lost hosts. They have no seat, and count against the cap.
@@ -22,6 +26,9 @@ type seat struct {
 	group *group
 	// before has the seat at the start, and is nil for a newcomer. after has it at the end, and is nil for a leaver.
 	before, after *instance
+	// old and member are their ports, in a list. A newcomer to a list may be running already, and then has a before.
+	old, member *providePort
+	newcomer    bool
 	// position is its index in group.seats, and zone is its host's label of `batch_by`.
 	position int
 	zone     string
@@ -43,16 +50,26 @@ func (s *seat) holders() []*instance {
 // first is the instance with which the seat's turn begins.
 func (s *seat) first() *instance { return s.holders()[0] }
 
-func (s *seat) servesAtStart() bool { return s.before != nil && s.before.servesAtStart() }
+func (s *seat) servesAtStart() bool {
+	if s.old != nil {
+		return s.old.upAtStart()
+	}
+	return s.before != nil && s.before.servesAtStart()
+}
 
-func (s *seat) servesAtEnd() bool { return s.after != nil && s.after.servesAtEnd() }
+func (s *seat) servesAtEnd() bool {
+	if s.member != nil {
+		return s.member.upAtEnd()
+	}
+	return s.after != nil && s.after.servesAtEnd()
+}
 
 func (in *instance) servesAtStart() bool {
 	behaviors := in.entry.Behaviors
 	if len(behaviors) == 0 && !in.removed() {
 		behaviors = in.want.Behaviors
 	}
-	return !in.added && !in.forgotten && !in.entry.Returning && in.start.InService(behaviors)
+	return !in.added && !in.forgotten && !in.conditions.Any(record.Returning) && in.start.InService(behaviors)
 }
 
 func (in *instance) servesAtEnd() bool {
@@ -65,4 +82,4 @@ func (in *instance) servesAtEnd() bool {
 // doubted reports whether an instance that the record has as up is not counted on.
 func (in *instance) doubted() bool { return in.sick || in.unreachable() }
 
-func (in *instance) unreachable() bool { return in.silent || in.entry.Unreachable }
+func (in *instance) unreachable() bool { return in.silent || in.conditions.Any(record.Unreachable) }

@@ -80,13 +80,11 @@ type usePort struct {
 	// unsure is set when the user finds enough members up only if some come up just for it.
 	unsure bool
 
-	// lost names the members that are on lost hosts. They are in none of the lists above.
-	lost []string
 	// quiet is set when the user is to do nothing about a change of its providers.
 	quiet bool
-	// group is set when the connection is a list, and maxUnavailable is its cap.
-	group          bool
-	maxUnavailable int
+	// group holds its providers and their cap. A single provider is a group of one, and isList is then unset.
+	group  group
+	isList bool
 }
 
 // role is a set of the lists of a usePort.
@@ -109,7 +107,7 @@ func (u *usePort) activeAtStart() bool { return !u.user.added && u.user.start.Ac
 func (u *usePort) activeAtEnd() bool { return !u.user.removed() && u.user.goal.Active[u.port] }
 
 // stranded reports whether all of the port's providers are on lost hosts.
-func (u *usePort) stranded() bool { return len(u.lost) > 0 && len(u.members) == 0 }
+func (u *usePort) stranded() bool { return len(u.group.lost) > 0 && len(u.members) == 0 }
 
 func (u *usePort) passive() bool { return u.user.typ.Def.Uses[u.name()].Passive }
 
@@ -123,7 +121,7 @@ func (u *usePort) enough(up func(*providePort) bool) bool {
 			count++
 		}
 	}
-	return count == len(u.members) || count > 0 && len(u.members)-count <= u.maxUnavailable
+	return count == len(u.members) || count > 0 && len(u.members)-count <= u.group.MaxUnavailable
 }
 
 // before returns what a member was at the start: itself, or the port of the instance that it replaces. It returns
@@ -146,4 +144,9 @@ func (u *usePort) hasTurn(p *providePort) bool {
 // lingers reports whether a provider leaves, but is well enough to carry the user until the newcomers are there.
 func (u *usePort) lingers(p *providePort) bool {
 	return !u.hasTurn(p) && p.upAtStart() && !p.provider.doubted()
+}
+
+// entry is the beginning of an epoch of the port.
+func (u *usePort) entry(epoch int) concerto.Point {
+	return concerto.Point{Kind: concerto.Enter, Instance: u.user.node, Name: u.name(), Count: epoch}
 }

@@ -1,66 +1,64 @@
 package planner
 
-// decisions is all that one round of planning passes on to the next. It starts all but empty, and each entry departs from
-// what a stage would do if left alone. The repairer writes it, with the two exceptions that wayDecisions names.
-type decisions struct {
-	ways  wayDecisions
-	order orderDecisions
-}
+import (
+	"slices"
+	"strings"
+)
 
-// wayDecisions constrains the choice of ways. The chooser itself adds to bans and mustLeave when it finds that a user
-// cannot follow, so that later rounds do not make the same mistake.
+// wayDecisions is what one round passes on to the next about the choice of ways. Each entry departs from what the stage
+// would do if left alone. Repairs write it, and so does the chooser when it finds that a user cannot follow.
 type wayDecisions struct {
-	// bans holds what an instance must not do. Each entry is a ban, and none is there twice.
-	bans map[*instance][]requirement
-	// claimReleases holds the demands that an instance gives up a claim before it takes its new one.
-	claimReleases map[*instance][]requirement
-	// rivals holds the instances for which it does so.
+	// asked holds, once each, the bans on an instance, and the demands that it gives up a claim before it takes its new one.
+	asked map[*instance][]requirement
+	// causes holds the failures that have led to bans. requirement.cause counts them from 1.
+	causes []*failure
+	// rivals holds the instances for which one gives up a claim.
 	rivals map[*instance][]*instance
 	// together holds the instances that must leave all the ports that they release before they enter any again.
 	together map[*instance]bool
-	// pinned holds the ways that the exact search has fixed.
-	pinned map[*instance]*way
-	// searchedWith holds the set in which the exact search last solved an instance. The set includes the instance, and
-	// only grows, so that no set is searched twice.
-	searchedWith map[*instance][]*instance
-	// timetabled holds the size of the last set in which it has looked for timetables, and timetables what it has found.
-	timetabled map[*instance]int
+	// pinned holds the ways that the exact search has fixed, and timetables what it has decided for their ports.
+	pinned     map[*instance]*way
 	timetables map[*usePort]*timetable
 	// mustLeave holds the ports that the user leaves although other members could have carried it.
 	mustLeave map[*usePort]bool
-	// lateArrivals holds the groups that roll without waiting for their new members.
+	// lateArrivals holds the lists that roll without waiting for their new members.
 	lateArrivals map[*usePort]bool
-	// forced holds, for a group, the members that go down together whatever its cap says.
-	forced map[*usePort]map[*providePort]bool
-	// untimed holds the members of named groups that do so.
+	// untimed holds the members that go down together, whatever their cap says.
 	untimed map[*seat]bool
 	// advanced numbers, from 1, the members that go ahead of their order. A later one goes ahead of an earlier one.
 	advanced map[*seat]int
 }
 
-// orderDecisions loosens or changes the order between instances. It never changes a way.
-type orderDecisions struct {
-	// noDelay holds the ports whose user does not stay up until its new providers are.
-	noDelay map[*usePort]bool
-	// dropped holds the orders that were only preferred, and have led to a deadlock.
-	dropped map[preference]bool
-	// noDataWait holds the ports whose user does not wait for its providers' final data.
-	noDataWait map[*usePort]bool
-	// waived holds the links whose provider goes down while it is still used. Both ends are being removed.
-	waived map[link]bool
-	// providerEpoch ties an epoch of a user to another epoch of a provider than its last.
-	providerEpoch map[*usePort]map[tieKey]int
-	// takings numbers the takings of claims in the order that the exact search has found.
-	takings map[taking]int
-	// overtakes holds the pairs of which the first gets a claim before the second. No pair is there in both orders.
-	overtakes map[[2]holding]bool
+func newWayDecisions(a *assembly) *wayDecisions {
+	return &wayDecisions{
+		asked: map[*instance][]requirement{}, rivals: map[*instance][]*instance{}, together: map[*instance]bool{},
+		pinned: map[*instance]*way{}, timetables: map[*usePort]*timetable{}, mustLeave: map[*usePort]bool{},
+		lateArrivals: map[*usePort]bool{}, untimed: askedTogether(a), advanced: map[*seat]int{},
+	}
 }
 
-// preference is the orders of one kind for one use port, or else for one instance.
-type preference struct {
-	kind     orderKind
-	use      *usePort
-	instance *instance
+// ask adds a requirement on an instance, and reports whether it is new.
+func (d *wayDecisions) ask(in *instance, req requirement) bool {
+	known := slices.ContainsFunc(d.asked[in], func(old requirement) bool { return old.kind == req.kind && old.port == req.port })
+	if !known {
+		d.asked[in] = append(d.asked[in], req)
+	}
+	return !known
+}
+
+// guessed reports whether a requirement on an instance rests on a choice that could have been made otherwise.
+func (d *wayDecisions) guessed(in *instance, req requirement) bool {
+	return req.cause > 0 && !d.causes[req.cause-1].certain || req.isDemand() && slices.Contains(d.asked[in], req)
+}
+
+// untimedIn lists the members of a group that take no turns.
+func (d *wayDecisions) untimedIn(g *group) (seats []*seat) {
+	for _, s := range g.seats {
+		if d.untimed[s] {
+			seats = append(seats, s)
+		}
+	}
+	return seats
 }
 
 // link is a use port with one of its providers.
@@ -69,36 +67,64 @@ type link struct {
 	member *providePort
 }
 
-// tieKey is one provider of a use port, in one epoch of the user.
-type tieKey struct {
+// askedTogether finds the imports in lists that their owner takes down for one cause. They cannot take turns, since
+// none comes back before all are free.
+func askedTogether(a *assembly) map[*seat]bool {
+	type cause struct {
+		list           *usePort
+		exporter, text string
+	}
+	byCause, together := map[cause][]*seat{}, map[*seat]bool{}
+	for _, in := range a.instances {
+		for _, u := range in.uses {
+			for _, s := range u.group.seats {
+				if a.start.Exchange == nil || !u.is(isRelied, s.old) {
+					continue
+				}
+				if request := s.before.entry.Imported().Request; request != nil && request.Cause != "" {
+					exporter, _, _ := strings.Cut(s.before.name, "/")
+					key := cause{u, exporter, request.Cause}
+					byCause[key] = append(byCause[key], s)
+				}
+			}
+		}
+	}
+	for key, seats := range byCause {
+		for _, s := range seats {
+			together[s] = len(seats) > max(1, key.list.group.MaxUnavailable)
+		}
+	}
+	return together
+}
+
+// timetable is what the exact search has decided for one use port.
+type timetable struct {
+	meetings []meeting
+	falls    []fall
+}
+
+// fall is the end of a member's epoch. The members in after have begun the given epochs by then.
+type fall struct {
+	use *usePort
+	memberEpoch
+	after []memberEpoch
+	// sparedIn is the user's epoch if it still has the member, and otherwise -1.
+	sparedIn int
+}
+
+type memberEpoch struct {
 	member *providePort
 	epoch  int
 }
 
-func newDecisions() *decisions {
-	return &decisions{
-		ways: wayDecisions{
-			bans:          map[*instance][]requirement{},
-			claimReleases: map[*instance][]requirement{},
-			rivals:        map[*instance][]*instance{},
-			together:      map[*instance]bool{},
-			pinned:        map[*instance]*way{},
-			searchedWith:  map[*instance][]*instance{},
-			timetabled:    map[*instance]int{},
-			timetables:    map[*usePort]*timetable{},
-			mustLeave:     map[*usePort]bool{},
-			lateArrivals:  map[*usePort]bool{},
-			untimed:       map[*seat]bool{},
-			advanced:      map[*seat]int{},
-		},
-		order: orderDecisions{
-			noDelay:       map[*usePort]bool{},
-			dropped:       map[preference]bool{},
-			noDataWait:    map[*usePort]bool{},
-			waived:        map[link]bool{},
-			providerEpoch: map[*usePort]map[tieKey]int{},
-			takings:       map[taking]int{},
-			overtakes:     map[[2]holding]bool{},
-		},
-	}
+// meeting says in which of its provider's epochs a user begins one of its own.
+type meeting struct {
+	link
+	epoch, providerEpoch int
+}
+
+// taking is the epoch with which an instance takes a claim.
+type taking struct {
+	instance    *instance
+	port, epoch int
 }

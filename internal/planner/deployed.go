@@ -12,9 +12,6 @@ import (
 // It plans nothing, so the target need not be reachable; outputs are empty.
 func Deployed(target *concerto.Target) (*record.Record, diag.List) {
 	a, problems := reconcile(request{prior: record.New(), target: target})
-	if problems == nil {
-		problems = checkGoal(a)
-	}
 	if problems != nil {
 		return nil, problems
 	}
@@ -37,7 +34,7 @@ func Deployed(target *concerto.Target) (*record.Record, diag.List) {
 		for _, u := range slices.DeleteFunc(slices.Clone(in.uses), func(u *usePort) bool { return !u.connected }) {
 			use := record.Use{
 				Members: in.want.Connections[u.name()].Members,
-				Group:   u.group, MaxUnavailable: u.maxUnavailable, Entered: entered[u.port],
+				Group:   u.isList, MaxUnavailable: u.group.MaxUnavailable, Entered: entered[u.port],
 			}
 			for _, p := range u.members {
 				if use.Entered && (p.upAtEnd() || !u.activeAtEnd()) {

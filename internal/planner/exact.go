@@ -41,18 +41,6 @@ type exactResult struct {
 	visited int
 }
 
-// meeting says in which of its provider's epochs a user begins one of its own.
-type meeting struct {
-	link
-	epoch, providerEpoch int
-}
-
-// taking is the epoch with which an instance takes a claim.
-type taking struct {
-	instance    *instance
-	port, epoch int
-}
-
 // participant is one instance in the exact search.
 type participant struct {
 	*instance
@@ -149,14 +137,8 @@ func (x *exactSearch) newParticipant(in *instance, w *ways, decided *wayDecision
 	}
 	// What other instances' ways imposed is open to choice again. Only what is certain stays.
 	requirements := slices.DeleteFunc(w.requirementsOf(in, uses, decided), func(req requirement) bool {
-		return req.imposed || req.optional || req.cause != nil || !req.isDemand() && !req.isBan() ||
-			slices.Contains(decided.claimReleases[in], req)
+		return req.imposed || req.optional || !req.isDemand() && !req.isBan() || decided.guessed(in, req)
 	})
-	for _, ban := range decided.bans[in] {
-		if ban.cause != nil && ban.cause.certain {
-			requirements = append(requirements, ban)
-		}
-	}
 	part := participant{instance: in, providers: make([][2]*providePort, len(in.uses)), offered: make([][]*providePort, len(in.uses))}
 	inSearch := func(ports []*providePort) *providePort {
 		if len(ports) == 1 {
@@ -167,7 +149,8 @@ func (x *exactSearch) newParticipant(in *instance, w *ways, decided *wayDecision
 		return nil
 	}
 	for i, u := range uses {
-		if part.offered[i] = x.offeredTo(u.usePort); part.offered[i] != nil {
+		part.offered[i] = x.offeredTo(u.usePort)
+		if part.offered[i] != nil {
 			continue
 		}
 		rewired := !slices.Equal(u.relied, u.members) && u.activeAtStart()
@@ -186,7 +169,7 @@ func (x *exactSearch) newParticipant(in *instance, w *ways, decided *wayDecision
 			x.incomplete = x.incomplete || stays || len(u.members) > 1 || len(u.relied) > 1 || u.relied[0].upAtEnd()
 		}
 	}
-	q := newQuery(in, requirements, false)
+	q := in.query(requirements, false)
 	if in.removed() {
 		q.goal = in.typ.Start()
 		if w.choices[in.id].planned {
@@ -226,7 +209,8 @@ func (x *exactSearch) run() (end *jointState, visited int) {
 		if seen[key] {
 			continue
 		}
-		if seen[key] = true; len(seen) > exactStates || x.timetables && len(frontier) > exactStates {
+		seen[key] = true
+		if len(seen) > exactStates || x.timetables && len(frontier) > exactStates {
 			x.incomplete = true
 			break
 		}
@@ -258,7 +242,8 @@ func (x *exactSearch) key(now *jointState) string {
 		}
 		key = append(binary.AppendUvarint(binary.AppendUvarint(key, at.taken), at.entered), at.route.open...)
 		for port, v := range at.views {
-			if key = append(key, v.period); at.tokens[port] > 0 {
+			key = append(key, v.period)
+			if at.tokens[port] > 0 {
 				key = append(key, v.has, v.gets, byte(v.grip))
 			}
 		}

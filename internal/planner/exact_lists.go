@@ -13,26 +13,6 @@ import (
 // exactMembers bounds the providers of a port that gets a timetable, since every subset of them is tried.
 const exactMembers = 6
 
-// timetable is what the exact search has decided for one use port.
-type timetable struct {
-	meetings []meeting
-	falls    []fall
-}
-
-// fall is the end of a member's epoch. The members in after have begun the given epochs by then.
-type fall struct {
-	use *usePort
-	memberEpoch
-	after []memberEpoch
-	// sparedIn is the user's epoch if it still has the member, and otherwise -1.
-	sparedIn int
-}
-
-type memberEpoch struct {
-	member *providePort
-	epoch  int
-}
-
 // view is the providers that a user has, with a bit for each of participant.offered. During a renewal it also needs
 // those that it gets.
 type view struct {
@@ -64,9 +44,9 @@ func withLists(instances []*instance, rivals map[*instance][]*instance) []*insta
 		}
 		others := slices.Clone(rivals[all[i]])
 		for _, u := range uses {
-			if u.group && len(u.members) > exactInstances {
+			if u.isList && len(u.members) > exactInstances {
 				return nil
-			} else if u.group {
+			} else if u.isList {
 				others = append(append(others, u.user), providersOf(u.relied, u.members)...)
 			}
 		}
@@ -108,8 +88,8 @@ func (part *participant) setOf(port int, test func(*providePort) bool) (set uint
 	return set
 }
 
-func (u *usePort) restingGrip() grip {
-	if u.group && u.maxUnavailable > 0 && !u.renewable() && !u.user.removed() {
+func restingGrip(u *usePort) grip {
+	if u.isList && u.group.MaxUnavailable > 0 && !u.renewable() && !u.user.removed() {
 		return sparing
 	}
 	return firm
@@ -119,7 +99,7 @@ func (part *participant) firstViews() []view {
 	views := make([]view, len(part.uses))
 	for port, u := range part.uses {
 		views[port].has = part.setOf(port, func(p *providePort) bool { return u.is(isRelied, p) })
-		views[port].grip = u.restingGrip()
+		views[port].grip = restingGrip(u)
 	}
 	return views
 }
@@ -152,10 +132,10 @@ func (x *exactSearch) holds(now *jointState, u *usePort, p *providePort) bool {
 func (x *exactSearch) fallsOf(now *jointState, p *providePort) (falls []fall, allowed bool) {
 	at := func(m *providePort) memberEpoch { return memberEpoch{m, x.epochOf(now.locals[x.index[m.provider]], m)} }
 	for _, u := range p.users {
-		if i, inside := x.index[u.user]; !inside || x.participants[i].offered[u.port] == nil || !u.group || u.maxUnavailable == 0 || u.user.removed() {
+		if i, inside := x.index[u.user]; !inside || x.participants[i].offered[u.port] == nil || !u.isList || u.group.MaxUnavailable == 0 || u.user.removed() {
 			continue
 		}
-		f, down, spare := fall{use: u, memberEpoch: at(p), sparedIn: -1}, 0, u.maxUnavailable-len(u.lost)
+		f, down, spare := fall{use: u, memberEpoch: at(p), sparedIn: -1}, 0, u.group.MaxUnavailable-len(u.group.lost)
 		if user := now.locals[x.index[u.user]]; user.tokens[u.port] > 0 && user.views[u.port].grip == sparing {
 			f.sparedIn = epochsBefore(user, u.port)
 		}
@@ -196,10 +176,10 @@ func (x *exactSearch) choose(now *jointState, i int, m jointMove, period concert
 	for set := range uint8(1) << len(part.offered[port]) {
 		missing := bits.OnesCount8(wanted &^ set)
 		next := view{has: set, period: uint8(period.Epoch)}
-		fits := set&^wanted == 0 && needed&^set == 0 && (missing == 0 || set != 0 && missing <= u.maxUnavailable && u.group)
+		fits := set&^wanted == 0 && needed&^set == 0 && (missing == 0 || set != 0 && missing <= u.group.MaxUnavailable && u.isList)
 		if period.Continued {
 			next = view{has: old.has, gets: set, grip: renewing}
-			fits = set == wanted || set == old.has || set != 0 && set&^(wanted|old.has) == 0 && u.group && u.maxUnavailable > 0
+			fits = set == wanted || set == old.has || set != 0 && set&^(wanted|old.has) == 0 && u.isList && u.group.MaxUnavailable > 0
 		}
 		if !fits || set&^up != 0 {
 			continue
@@ -237,7 +217,8 @@ func (x *exactSearch) chooseAll(now *jointState, i int, m jointMove, periods []c
 func (part *participant) restViews(views []view) []view {
 	views = slices.Clone(views)
 	for port, v := range views {
-		if views[port].grip, views[port].period = part.uses[port].restingGrip(), 0; v.grip == renewing {
+		views[port].grip, views[port].period = restingGrip(part.uses[port]), 0
+		if v.grip == renewing {
 			views[port].has, views[port].gets = v.gets, 0
 		}
 	}

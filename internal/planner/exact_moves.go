@@ -160,7 +160,8 @@ func (x *exactSearch) guard(now *jointState, i int, step concerto.PortStep) (m j
 				continue
 			}
 			falls, allowed := x.fallsOf(now, part.provides[c.Port])
-			if m.falls = append(m.falls, falls...); !allowed || x.needed(now, part.provides[c.Port]) {
+			m.falls = append(m.falls, falls...)
+			if !allowed || x.needed(now, part.provides[c.Port]) {
 				return m, nil, false
 			}
 		case concerto.Use:
@@ -171,7 +172,8 @@ func (x *exactSearch) guard(now *jointState, i int, step concerto.PortStep) (m j
 			if period.Continued && part.offered[c.Port] != nil {
 				return m, nil, false
 			}
-			if entered = append(entered, period); providers[0] != providers[1] {
+			entered = append(entered, period)
+			if providers[0] != providers[1] {
 				to.entered |= 1 << c.Port
 			}
 			if p := providers[1]; p != nil && !x.isUp(now, p) {

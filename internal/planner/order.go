@@ -23,16 +23,14 @@ type ordering struct {
 	soaks map[*instance]concerto.Checkpoint
 	// tied marks, by id, the use ports that have a tie.
 	tied []bool
-	// readsEarly marks, by id, the use ports that may be left with old data.
-	readsEarly []bool
 	// uncertain holds the instances with a claim whose name is unknown, and may be one that is handed over.
 	uncertain map[*instance]bool
 	// undoFrees holds the instances whose undo must succeed, because that is the evidence that a claim is free.
 	undoFrees map[*instance]bool
 	// orphans lists the roles that instances are dropped with.
 	orphans []record.Orphan
-	// unprepared lists the instances that are still in service when their machine reboots.
-	unprepared []*instance
+	// warnings tells of the rules that are not kept.
+	warnings diag.List
 	// closedFor names, by export, the instance whose change closes it.
 	closedFor map[*instance]string
 	// problems is set when a role is to pass on without evidence that it is free.
@@ -47,163 +45,110 @@ type tieOrigin struct {
 	member *providePort
 }
 
-// orderKind says what an order is for.
-type orderKind uint8
-
-const (
-	// delay keeps a user up until its new providers are.
-	delay orderKind = iota
-	// passedDelay passes a delay on to the users of the delayed instance.
-	passedDelay
-	// turnWait keeps a list within its cap.
-	turnWait
-	// timetableWait does so in the order that the exact search has found.
-	timetableWait
-	// rollWait puts the batches, gates, soaks and evictions of a named group one after the other.
-	rollWait
-	// lateGate keeps a health gate waiting until its members are about to go down.
-	lateGate
-	// trafficWait begins a soak once its members are back in a list.
-	trafficWait
-	// founderWait keeps the founders of a group waiting for each other's data.
-	founderWait
-	// leaverWait does the same for the members that leave a group whose user does not drain them.
-	leaverWait
-	// anchorWait keeps the members of a group up until its anchor is.
-	anchorWait
-	// dataWait keeps a user out of a port until the data is final.
-	dataWait
-	// handOver passes a claim from one holder to the next.
-	handOver
-	// succession adds a successor once its predecessor is gone.
-	succession
-	// evidence keeps a claim from its next holder until the last one's undo has succeeded.
-	evidence
-	// lateLeave keeps a user in a port until its provider has nothing else to do first.
-	lateLeave
-	// lateAside keeps an instance up until its machine is about to reboot.
-	lateAside
-	// undoWait makes an undo obey ports: its providers are up, and its users have drained it.
-	undoWait
-	// healthWait keeps users and the next turn waiting until an instance has passed its checks.
-	healthWait
-	// returnWait holds a machine that was lost until its former holders have let go, and its owed teardowns have run.
-	returnWait
-	// fallbackWait holds an instance that has fallen back onto a claim, until the one that has the claim lets go.
-	fallbackWait
-	// rebootWait puts a reboot between an instance's stepping aside and its return.
-	rebootWait
-	// exportWait keeps the users of a port in service until other assemblies have let go of it.
-	exportWait
-)
-
-// orderOrigin says why an order is in the program.
-type orderOrigin struct {
-	kind orderKind
-	// use is nil for a hand-over and for a succession.
-	use *usePlan
-	// instance is the one that the order is for, where use is nil or does not say.
-	instance *instance
-	// roll is set for a rollWait.
-	roll *roll
-	// giver and taker are the two sides of a hand-over.
-	giver, taker holding
-}
-
 // orderBuilder runs the third stage. It writes only to result.
 type orderBuilder struct {
 	*ways
 	assembly *assembly
-	decided  orderDecisions
+	decided  *orderDecisions
 	result   *ordering
 	// held lists the steps of each instance whose beginning is delayed.
 	held map[*instance][]int
 	// waitsForTurn holds the ports whose going down is delayed.
 	waitsForTurn map[*providePort]bool
-	// ahead lists, by machine that reboots, the members elsewhere that must be back before one there may go down.
-	ahead map[string][]*providePort
-	// turnsOn lists, by machine that reboots, the points with which its members' turns in named groups begin.
-	turnsOn map[string][]concerto.Point
+	// beforeReboot lists, by machine that reboots, the points that must be reached before a member there has its turn.
+	beforeReboot map[string][]concerto.Point
 	// gated holds the ports that have a health gate just before they go down.
 	gated map[*providePort]bool
-	// checkpointsOf counts the checkpoints of each instance.
+
+	forgone       map[preference]bool
 	checkpointsOf map[*instance]int
-	// poolsOfLists and poolsOfRolls hold indexes of result.pools.
-	poolsOfLists map[*usePort]int
-	poolsOfRolls map[*group]int
-	pools        pools
+	// pools holds indexes of result.pools. Lists with the same members and cap share theirs, and their gates.
+	pools       map[*group]int
+	sharedPools map[string]int
+	gates       map[gateKey]concerto.Checkpoint
+}
+
+// passes lists the parts of the stage, in their order. Each reads the ways and the decisions. The comments say which of
+// the builder's notes it reads besides, and which it adds to. No pass but orderDelays reads a note that is still to grow.
+var passes = []func(*orderBuilder){
+	(*orderBuilder).orderRolls,      // adds soaks, held, waitsForTurn, beforeReboot
+	(*orderBuilder).orderPorts,      // reads soaks; adds gated, waitsForTurn, beforeReboot
+	(*orderBuilder).orderUndos,      // adds waitsForTurn
+	(*orderBuilder).orderSuccessors, //
+	(*orderBuilder).orderReboots,    // reads beforeReboot; adds held
+	(*orderBuilder).orderReturns,    // adds held
+	(*orderBuilder).orderExports,    // adds closedFor
+	(*orderBuilder).orderDelays,     // reads closedFor, gated, waitsForTurn; reads and adds held, providers first
+	(*orderBuilder).orderHandOvers,  //
+	(*orderBuilder).gateAgain,       // reads held; reads and adds gated
 }
 
 // orderInstances orders the ways of the instances through their ports, groups and claims.
-func orderInstances(a *assembly, w *ways, decided orderDecisions) *ordering {
+func orderInstances(a *assembly, w *ways, decided *orderDecisions) *ordering {
 	b := &orderBuilder{ways: w, assembly: a, decided: decided, result: &ordering{
-		tied: make([]bool, a.useCount), readsEarly: make([]bool, a.useCount), uncertain: map[*instance]bool{},
-		undoFrees: map[*instance]bool{}, soaks: map[*instance]concerto.Checkpoint{}, closedFor: map[*instance]string{},
+		tied: make([]bool, a.useCount), uncertain: map[*instance]bool{}, undoFrees: map[*instance]bool{},
+		soaks: map[*instance]concerto.Checkpoint{}, closedFor: map[*instance]string{},
 	},
-		held: map[*instance][]int{}, waitsForTurn: map[*providePort]bool{}, ahead: map[string][]*providePort{},
-		turnsOn: map[string][]concerto.Point{}, gated: map[*providePort]bool{}, checkpointsOf: map[*instance]int{},
-		poolsOfLists: map[*usePort]int{}, poolsOfRolls: map[*group]int{},
-		pools: pools{map[string]int{}, map[gateKey]concerto.Checkpoint{}},
+		held: map[*instance][]int{}, waitsForTurn: map[*providePort]bool{}, beforeReboot: map[string][]concerto.Point{},
+		gated: map[*providePort]bool{}, forgone: map[preference]bool{}, checkpointsOf: map[*instance]int{},
+		pools: map[*group]int{}, sharedPools: map[string]int{}, gates: map[gateKey]concerto.Checkpoint{},
 	}
-	for i := range w.rolls {
-		b.orderRoll(&w.rolls[i])
-	}
-	for _, in := range a.instances {
-		for _, u := range in.uses {
-			b.orderPort(&w.uses[u.id])
-			b.orderUndos(&w.uses[u.id])
-		}
-		if in.predecessor != nil {
-			gone := concerto.Point{Kind: concerto.Gone, Instance: in.predecessor.node}
-			b.order(gone, concerto.Point{Kind: concerto.Arrive, Instance: in.node}, orderOrigin{kind: succession})
-		}
-	}
-	b.orderReboots()
-	b.orderReturns()
-	b.orderExports()
-	b.orderDelays()
-	b.orderHandOvers()
-	for i := range w.rolls {
-		b.gateAgain(&w.rolls[i])
+	for _, pass := range passes {
+		pass(b)
 	}
 	return b.result
 }
 
-// order holds back the point then until the point first has been reached.
-func (b *orderBuilder) order(first, then concerto.Point, origin orderOrigin) {
-	b.result.orders = append(b.result.orders, concerto.Order{After: first, Before: then})
-	b.result.orderOrigins = append(b.result.orderOrigins, origin)
+// orderSuccessors adds each successor once its predecessor is gone.
+func (b *orderBuilder) orderSuccessors() {
+	for _, in := range b.assembly.instances {
+		if in.predecessor != nil {
+			b.order(in.predecessor.point(concerto.Gone), in.point(concerto.Arrive), succession.of(in))
+		}
+	}
 }
 
-// prefer adds an order unless a repair has dropped it, and reports whether it did.
-func (b *orderBuilder) prefer(first, then concerto.Point, origin orderOrigin) bool {
-	if b.decided.dropped[origin.preference()] {
+// order holds back the point then until the point first has been reached. It reports false if a repair has dropped that.
+func (b *orderBuilder) order(first, then concerto.Point, origin orderOrigin) bool {
+	if b.drops(origin) {
 		return false
 	}
-	b.order(first, then, origin)
+	b.result.orders = append(b.result.orders, concerto.Order{After: first, Before: then})
+	b.result.orderOrigins = append(b.result.orderOrigins, origin)
 	return true
 }
 
-func (o orderOrigin) preference() preference {
-	if o.use == nil {
-		return preference{kind: o.kind, instance: o.instance}
+// drops reports whether a repair has dropped an order, and notes that for the warnings.
+func (b *orderBuilder) drops(origin orderOrigin) bool {
+	dropped := b.decided.dropped[origin.preference]
+	if dropped {
+		b.forgo(origin)
 	}
-	return preference{kind: o.kind, use: o.use.usePort}
+	return dropped
 }
 
-func (in *instance) point(kind concerto.PointKind) concerto.Point {
-	return concerto.Point{Kind: kind, Instance: in.node}
+// forgo warns that the program does not keep a rule.
+func (b *orderBuilder) forgo(origin orderOrigin) {
+	if !b.forgone[origin.preference] {
+		b.forgone[origin.preference], b.result.warnings = true, append(b.result.warnings, origin.warning()...)
+	}
 }
 
-// stepPoint is the beginning or the end of a step of the instance's way.
-func (in *instance) stepPoint(kind concerto.PointKind, step int) concerto.Point {
-	return concerto.Point{Kind: kind, Instance: in.node, Count: step + 1}
+// hold keeps a step from beginning until some points have been reached, and notes that for the passes that follow.
+func (b *orderBuilder) hold(in *instance, step int, origin orderOrigin, until ...concerto.Point) {
+	if step < 0 || len(until) == 0 || b.drops(origin) {
+		return
+	}
+	b.held[in] = append(b.held[in], step)
+	for _, point := range until {
+		b.order(point, in.stepPoint(concerto.Begin, step), origin)
+	}
 }
 
 // awaitHealth holds a point back until a provider that is repaired, or takes a turn, has passed its checks.
 func (b *orderBuilder) awaitHealth(p *providePort, then concerto.Point) {
 	if in := p.provider; b.verifies(in) && p.upAtEnd() {
-		b.prefer(in.point(concerto.Healthy), then, orderOrigin{kind: healthWait, instance: in})
+		b.order(in.point(concerto.Healthy), then, healthWait.of(in))
 	}
 }
 
@@ -216,11 +161,35 @@ func (b *orderBuilder) tie(u *usePlan, first, last int, p *providePort, epoch in
 	b.result.tieOrigins = append(b.result.tieOrigins, tieOrigin{u, p})
 	b.result.tied[u.id] = true
 	if first > 0 && epoch == b.lastEpoch(p) {
-		b.awaitHealth(p, concerto.Point{Kind: concerto.Enter, Instance: u.user.node, Name: u.name(), Count: first})
+		b.awaitHealth(p, u.entry(first))
 	}
 }
 
 // finallyUp is the point at which a provide port comes up for the last time.
 func (b *orderBuilder) finallyUp(p *providePort) concerto.Point {
 	return p.point(concerto.Up, b.lastEpoch(p))
+}
+
+// orderDecisions loosens or changes the order between instances. It never changes a way.
+type orderDecisions struct {
+	// dropped holds the orders that were only preferred, and have led to a deadlock.
+	dropped map[preference]bool
+	// waived holds the links whose provider goes down while it is still used. Both ends are being removed.
+	waived map[link]bool
+	// providerEpoch ties an epoch of a user to another epoch of a provider than its last.
+	providerEpoch map[*usePort]map[tieKey]int
+	// takings numbers the takings of claims in the order that the exact search has found.
+	takings map[taking]int
+	// overtakes holds the pairs of which the first gets a claim before the second. No pair is there in both orders.
+	overtakes map[[2]holding]bool
+}
+
+// tieKey is one provider of a use port, in one epoch of the user.
+type tieKey struct {
+	member *providePort
+	epoch  int
+}
+
+func newOrderDecisions() *orderDecisions {
+	return &orderDecisions{map[preference]bool{}, map[link]bool{}, map[*usePort]map[tieKey]int{}, map[taking]int{}, map[[2]holding]bool{}}
 }

@@ -137,7 +137,7 @@ func (b *orderBuilder) orderHandOvers() {
 				earlier := holdings[j]
 				if earlier.instance != h.instance {
 					b.order(earlier.point(concerto.Released, earlier.last), h.point(concerto.Acquire, h.first),
-						orderOrigin{kind: handOver, giver: earlier, taker: h})
+						orderOrigin{preference: preference{rule: handOver}, giver: earlier, taker: h})
 				}
 				if earlier.first > 0 {
 					break
@@ -159,9 +159,9 @@ func (b *orderBuilder) orderFallbacks(key claimKey, holdings []holding) {
 			for _, other := range ahead {
 				if presumed && other.instance != in {
 					free := other.point(concerto.Released, other.last)
-					origin := orderOrigin{kind: fallbackWait, instance: in}
-					b.prefer(free, in.point(concerto.CleanUp), origin)
-					b.prefer(free, in.stepPoint(concerto.Begin, 0), origin)
+					origin := fallbackWait.of(in)
+					b.order(free, in.point(concerto.CleanUp), origin)
+					b.order(free, in.stepPoint(concerto.Begin, 0), origin)
 				}
 			}
 			if presumed {

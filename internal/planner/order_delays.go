@@ -1,42 +1,31 @@
 package planner
 
-import (
-	"slices"
-
-	"terraform-provider-concerto/internal/concerto"
-)
+import "terraform-provider-concerto/internal/concerto"
 
 // orderDelays keeps a user that is to enter a port again up until there is something new to enter it with. The users
 // of that user stay up as long.
 func (b *orderBuilder) orderDelays() {
-	held := b.held
 	for _, in := range b.assembly.byRank {
+		_, ordered := b.result.closedFor[in]
 		for _, port := range in.uses {
 			u := &b.uses[port.id]
-			_, ordered := b.result.closedFor[in]
 			if !ordered {
 				b.orderLateLeave(u)
 			}
-			if !u.activeAtStart() || in.removed() || b.decided.noDelay[u.usePort] {
+			origin := delay.at(u)
+			if !u.activeAtStart() || in.removed() {
 				continue
 			}
-			step, signals, kind := b.pause(u), []concerto.Point(nil), delay
+			step, signals := b.pause(u), []concerto.Point(nil)
 			if u.drains {
-				step = slices.IndexFunc(b.of(in).steps, func(step Step) bool { return step.drains == 1+u.port })
+				step = b.drainSteps(u)[0][0]
 			} else if step >= 0 && b.of(in).trace(u.port).firstEntry() > 0 {
 				signals = b.awaited(u)
 			}
 			if signals == nil && !ordered {
-				signals, kind = b.heldProviders(u, held), passedDelay
+				signals, origin.passedOn = b.heldProviders(u), true
 			}
-			if step < 0 || signals == nil {
-				continue
-			}
-			held[in] = append(held[in], step)
-			begin := concerto.Point{Kind: concerto.Begin, Instance: in.node, Count: step + 1}
-			for _, signal := range signals {
-				b.order(signal, begin, orderOrigin{kind: kind, use: u})
-			}
+			b.hold(in, step, origin, signals...)
 		}
 	}
 }
@@ -72,11 +61,11 @@ func (b *orderBuilder) awaited(u *usePlan) []concerto.Point {
 	return signals
 }
 
-func (b *orderBuilder) heldProviders(u *usePlan, held map[*instance][]int) []concerto.Point {
+func (b *orderBuilder) heldProviders(u *usePlan) []concerto.Point {
 	closing := u.relied
 	if u.drains {
 		closing = nil
-		for _, t := range u.turns.batches()[0] {
+		for _, t := range u.roll.batches[0] {
 			if t.down != nil {
 				closing = append(closing, t.down)
 			}
@@ -86,10 +75,9 @@ func (b *orderBuilder) heldProviders(u *usePlan, held map[*instance][]int) []con
 	}
 	var signals []concerto.Point
 	for _, p := range closing {
-		for _, step := range held[p.provider] {
+		for _, step := range b.held[p.provider] {
 			if b.closes(p) && step <= b.of(p.provider).trace(p.port).released {
-				cleared := concerto.Point{Kind: concerto.Cleared, Instance: p.provider.node, Count: step + 1}
-				signals = append(signals, cleared)
+				signals = append(signals, p.provider.stepPoint(concerto.Cleared, step))
 			}
 		}
 	}

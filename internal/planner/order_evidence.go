@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -49,7 +50,7 @@ func (b *orderBuilder) awaitUnfreed(in *instance, key claimKey, all map[claimKey
 		b.orphan(in, key)
 		return
 	}
-	origin := orderOrigin{kind: evidence, instance: in}
+	origin := evidence.of(in)
 	for _, h := range all[key] {
 		switch {
 		case h.instance == in || h.first == 0:
@@ -85,5 +86,5 @@ func (b *orderBuilder) refuseTaker(h holding, why, advice string) {
 	}
 	detail := fmt.Sprintf("%s is to take the claim %q, but %s. %s", in.name, in.typ.Ports[h.port].Name, why, advice)
 	b.result.problems = append(b.result.problems,
-		refusal("A claim is not known to be free", detail, "instances", in.name)...)
+		diag.Of(diag.Impossible, "A claim is not known to be free", detail, "instances", in.name)...)
 }

@@ -21,10 +21,10 @@ func (b *orderBuilder) orderExports() {
 		}
 		chain, causes := b.goingDownFor(exported)
 		for _, p := range causes {
-			b.prefer(p.point(concerto.Due, 0), in.stepPoint(concerto.Begin, step), orderOrigin{kind: lateLeave, use: u})
+			b.order(p.point(concerto.Due, 0), in.stepPoint(concerto.Begin, step), lateLeave.at(u))
 		}
 		b.result.closedFor[in] = causes[0].provider.name
-		b.holdUsers(chain, in.stepPoint(concerto.Ended, step), orderOrigin{kind: exportWait, instance: in})
+		b.holdUsers(chain, in.stepPoint(concerto.Ended, step), exportWait.of(in))
 	}
 }
 
@@ -35,7 +35,8 @@ func (b *orderBuilder) goingDownFor(port *providePort) (chain, causes []*provide
 		follows := false
 		for _, u := range b.usesOf(chain[i].provider) {
 			if u.onlyForProvider && len(u.relied) == 1 && b.closes(u.relied[0]) && !slices.Contains(chain[:i+1], u.relied[0]) {
-				if follows = true; !slices.Contains(chain, u.relied[0]) {
+				follows = true
+				if !slices.Contains(chain, u.relied[0]) {
 					chain = append(chain, u.relied[0])
 				}
 			}
@@ -57,7 +58,7 @@ func (b *orderBuilder) holdUsers(ports []*providePort, signal concerto.Point, or
 				continue
 			}
 			held[in] = true
-			b.prefer(signal, in.stepPoint(concerto.Begin, step), origin)
+			b.order(signal, in.stepPoint(concerto.Begin, step), origin)
 			for _, p := range in.provides {
 				if p != nil && b.closes(p) {
 					todo = append(todo, p)

@@ -1,17 +1,14 @@
 package planner
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
+	"time"
 
 	"terraform-provider-concerto/internal/concerto"
 )
-
-// pools finds the pool and the gates that lists with the same members and the same cap share.
-type pools struct {
-	byMembers map[string]int
-	gates     map[gateKey]concerto.Checkpoint
-}
 
 // gateKey identifies the health gate of some turns by the first of them, and their number.
 type gateKey struct {
@@ -33,95 +30,84 @@ func (b *orderBuilder) checkpoint(kind concerto.CheckpointKind, in *instance, du
 	return c
 }
 
-// poolSeat describes a member for the health gates. before and after may be nil.
-func (b *orderBuilder) poolSeat(before, after *instance, serving bool) Seat {
-	s := Seat{Serving: serving}
-	for _, in := range []*instance{before, after} {
-		if in != nil {
-			s.Name = in.name
+// newPool describes a group for its health gates.
+func (b *orderBuilder) newPool(r *roll) Pool {
+	pool := Pool{Name: r.name, Named: r.list == nil, Cap: r.MaxUnavailable, Out: slices.Clone(r.lost), Soak: r.Soak, Reverts: r.Reverts, Evictions: r.evictions}
+	out := map[*seat]bool{}
+	for _, t := range r.unavailable {
+		// One that is only unreachable still has its turn, and so its seat.
+		out[t.seat] = t.kind == noTurn || !t.servesAtStart()
+		if out[t.seat] && (pool.Named || !r.ends) {
+			pool.Out = append(pool.Out, t.first().name)
 		}
 	}
-	if before != nil {
-		s.Before = before.node
+	for _, s := range r.seats {
+		// A list has no say over a leaver that stays up, or that its user drains.
+		ignored := s.old != nil && s.member == nil && (r.list.renewable() || !b.closes(s.old))
+		if out[s] || ignored || pool.Named && s.before == nil && !s.servesAtEnd() {
+			continue
+		}
+		described := Seat{Name: cmp.Or(s.after, s.before).name, Serving: s.servesAtStart(), Stops: s.after != nil && !s.servesAtEnd()}
+		if s.before != nil {
+			described.Before = s.before.node
+		}
+		if s.after != nil {
+			described.After = s.after.node
+		}
+		pool.Seats = append(pool.Seats, described)
 	}
-	if after != nil {
-		s.After = after.node
-	}
-	return s
+	return pool
 }
 
 // poolOf returns the pool that the gates of a list look at. A list has none if its named group's gates do the same
 // work, or if nothing could be learned: without a check or a remote host, the record tells all.
 func (b *orderBuilder) poolOf(u *usePlan) int {
-	if known, found := b.poolsOfLists[u.usePort]; found {
+	if !u.isList || u.roll.width <= 0 {
+		return noPool
+	}
+	if known, found := b.pools[&u.group]; found {
 		return known
 	}
-	pool, key := Pool{Name: u.String(), Cap: u.maxUnavailable, Out: slices.Clone(u.lost)}, []byte{}
-	var named *group
-	covered, telling, unavailable := true, false, map[*providePort]bool{}
-	for _, m := range u.turns.unavailable {
-		unavailable[m] = true
-	}
-	add := func(before, after *providePort) {
-		var holders [2]*instance
-		for i, p := range []*providePort{before, after} {
-			if p == nil {
-				continue
-			}
-			in := p.provider
-			holders[i], key = in, binary.AppendUvarint(key, uint64(p.id))
+	pool, named := b.newPool(&u.roll.roll), map[*group]bool{}
+	covered, telling, key := true, false, []byte{}
+	for _, s := range u.group.seats {
+		key = binary.AppendVarint(key, int64(cmp.Or(s.old, s.member).id))
+		for _, in := range s.holders() {
 			telling = telling || in.entry.Host != concerto.Local || len(in.typ.Def.Checks) > 0
-			if covered = covered && in.seat != nil && (named == nil || named == in.seat.group); covered {
-				named = in.seat.group
+			covered = covered && in.seat != nil && in.seat.group.MaxUnavailable <= pool.Cap
+			if covered {
+				named[in.seat.group] = true
 			}
 		}
-		pool.Seats = append(pool.Seats, b.poolSeat(holders[0], holders[1], before != nil && before.upAtStart()))
-		pool.Seats[len(pool.Seats)-1].Stops = after != nil && !after.upAtEnd()
 	}
-	for _, m := range u.members {
-		switch before := u.before(m); {
-		case unavailable[m] && (u.activeAtEnd() || m.provider.doubted()):
-			pool.Out = append(pool.Out, m.provider.name)
-		case unavailable[m]:
-		case before == nil:
-			add(m.serving(), m)
-		default:
-			add(before, m)
-		}
-	}
-	for _, p := range u.relied {
-		if !u.renewable() && !u.hasTurn(p) && p.upAtStart() && b.closes(p) {
-			add(p, nil)
-		}
-	}
-	key = binary.AppendVarint(binary.AppendVarint(key, int64(pool.Cap)), int64(len(pool.Out)))
-	index, shared := b.pools.byMembers[string(key)]
+	key = fmt.Append(key, pool.Cap, len(pool.Out), len(pool.Seats))
+	index, shared := b.sharedPools[string(key)]
 	switch {
-	case !u.group || u.turns.width <= 0 || len(pool.Seats) < 2 || !telling || covered && named.MaxUnavailable <= pool.Cap:
+	case len(pool.Seats) < 2 || !telling || covered && len(named) == 1:
 		index = noPool
 	case !shared:
-		index = len(b.result.pools)
-		b.pools.byMembers[string(key)], b.result.pools = index, append(b.result.pools, pool)
+		index, pool.Name = len(b.result.pools), u.String()
+		b.sharedPools[string(key)], b.result.pools = index, append(b.result.pools, pool)
 	}
-	b.poolsOfLists[u.usePort] = index
+	b.pools[&u.group] = index
 	return index
 }
 
 // gatePorts puts a health gate just before some ports go down. It returns the point that their turns have to wait for.
 func (b *orderBuilder) gatePorts(pool int, ports []*providePort, origin orderOrigin) concerto.Point {
 	key := gateKey{pool, len(ports), ports[0].provider}
-	gate, known := b.pools.gates[key]
+	gate, known := b.gates[key]
 	if !known {
 		duty := Duty{Pool: pool}
 		for _, p := range ports {
 			duty.Members = append(duty.Members, p.provider.node)
 		}
 		gate = b.checkpoint(concerto.Inspect, key.first, duty)
-		b.pools.gates[key] = gate
+		b.gates[key] = gate
 	}
 	for _, p := range ports {
 		if !known || !b.gated[p] {
-			b.prefer(p.point(concerto.Near, 0), gate.Point(concerto.Reach), orderOrigin{kind: lateGate, instance: p.provider})
+			b.order(p.point(concerto.Near, 0), gate.Point(concerto.Reach), lateGate.of(p.provider))
 			b.order(gate.Point(concerto.Passed), p.point(concerto.Leave, 0), origin)
 		}
 		b.gated[p] = true
@@ -132,17 +118,17 @@ func (b *orderBuilder) gatePorts(pool int, ports []*providePort, origin orderOri
 // gateTurns returns, for each member of a list that goes down, the point at which its turn begins. A user that drains
 // takes a whole batch out at once, so that has one gate.
 func (b *orderBuilder) gateTurns(u *usePlan) map[*providePort]concerto.Point {
-	begins, turns := map[*providePort]concerto.Point{}, u.turns.all[u.turns.out:]
+	begins, turns := map[*providePort]concerto.Point{}, u.roll.turns[u.roll.out:]
 	if len(turns) == 0 {
 		return begins
 	}
-	pool, origin := b.poolOf(u), orderOrigin{kind: turnWait, use: u}
+	pool, origin := b.poolOf(u), turnWait.in(&u.roll.roll)
 	if pool != noPool && u.drains {
-		batches := u.turns.batches()
+		batches := u.roll.batches
 		var ahead []turn
-		if len(batches[0]) == 0 || batches[0][0] != u.turns.all[0] {
+		if len(batches[0]) == 0 || batches[0][0] != u.roll.turns[0] {
 			// Those that are out already are in no batch, and come back first.
-			ahead = u.turns.all[:u.turns.out+u.turns.drained]
+			ahead = u.roll.turns[:u.roll.out+u.roll.unused]
 		}
 		for i, batch := range batches {
 			var ports []*providePort
@@ -159,7 +145,7 @@ func (b *orderBuilder) gateTurns(u *usePlan) map[*providePort]concerto.Point {
 				for _, t := range ahead {
 					b.awaitTurn(t, reach, origin)
 				}
-				if i == u.regrouping(batches) {
+				if i == u.regrouping() {
 					b.gateAfterArrivals(u, reach)
 				}
 			}
@@ -177,8 +163,8 @@ func (b *orderBuilder) gateTurns(u *usePlan) map[*providePort]concerto.Point {
 // gateAfterArrivals holds a gate for the newcomers that its renewal takes up. It would be stale by then.
 func (b *orderBuilder) gateAfterArrivals(u *usePlan, reach concerto.Point) {
 	for _, p := range u.members {
-		if u.before(p) == nil && !p.upAtStart() && p.upAtEnd() && (!u.lateArrivals || p == u.turns.anchor) {
-			b.prefer(b.backAndWell(p), reach, orderOrigin{kind: lateGate, use: u})
+		if u.before(p) == nil && !p.upAtStart() && p.upAtEnd() && (!u.lateArrivals || p == u.roll.anchor) {
+			b.order(b.backAndWell(p), reach, lateGate.at(u))
 		}
 	}
 }
@@ -189,4 +175,42 @@ func (b *orderBuilder) gateTurn(u *usePlan, p *providePort, origin orderOrigin) 
 		return b.gatePorts(pool, []*providePort{p}, origin)
 	}
 	return p.point(concerto.Leave, 0)
+}
+
+// Duty says what a checkpoint is about.
+type Duty struct {
+	// Pool is an index of Plan.Pools. Batch counts from 1, and is 0 for a gate that is not at the beginning of one.
+	Pool, Batch int
+	// Members holds names in the program: of those that are to go down, that soak, or that can run an eviction.
+	Members []string
+	// Leaver is the former member to evict.
+	Leaver string
+}
+
+// Pool is the members that share a cap: a named group, or a list in `connections`.
+type Pool struct {
+	// Name is that of the group or, for a list, "instance.port".
+	Name  string
+	Named bool
+	Cap   int
+	// Out names the members that count against the cap for the whole change. They have no seat.
+	Out   []string
+	Seats []Seat
+	// The rest is set for a named group only. Batches holds the names of the members that go together.
+	Batches   [][]string
+	Evictions []string
+	Soak      time.Duration
+	Reverts   bool
+	// Founds is set if the one batch is that of the founders.
+	Founds bool
+}
+
+// Seat is one member of a pool.
+type Seat struct {
+	// Name is its name in the configuration.
+	Name string
+	// Before and After are its names in the program. A newcomer has no Before, and a leaver no After.
+	Before, After string
+	// Serving is set if it is in service at the start, and Stops if it stays but is not in service at the end.
+	Serving, Stops bool
 }

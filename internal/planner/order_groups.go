@@ -8,22 +8,24 @@ import (
 
 // orderCap keeps a list within its cap. Each member goes down once the one that is width places ahead of it is back.
 func (b *orderBuilder) orderCap(u *usePlan) {
-	t := &u.turns
+	t := &u.roll
 	if t.width <= 0 {
 		return
 	}
 	begins := b.gateTurns(u)
-	for i := max(t.out, t.width); i < len(t.all); i++ {
+	for i := max(t.out, t.width); i < len(t.turns); i++ {
 		first := i - t.width
 		if i < t.out+t.width {
 			// More members may be out at the start than the cap allows. All of the excess must be back first.
 			first = 0
 		}
-		for _, ahead := range t.all[first : i-t.width+1] {
-			if down := t.all[i].down; ahead.up != nil {
-				b.awaitTurn(ahead, begins[down], orderOrigin{kind: turnWait, use: u})
+		for _, ahead := range t.turns[first : i-t.width+1] {
+			if down := t.turns[i].down; ahead.up != nil {
+				b.awaitTurn(ahead, begins[down], turnWait.in(&u.roll.roll))
 				b.waitsForTurn[down] = true
-				b.noteAhead(ahead.up, down.provider.machine)
+				if machine := t.turns[i].machine; machine != "" && ahead.after.machine != machine {
+					b.beforeReboot[machine] = append(b.beforeReboot[machine], b.backAndWell(ahead.up))
+				}
 			}
 		}
 	}
@@ -40,21 +42,21 @@ func (b *orderBuilder) awaitTurn(t turn, then concerto.Point, origin orderOrigin
 // orderLeavers gives the last turns to members that go down for good while the user still has them.
 // The turn of a leaver ends with the behavior that takes its port down.
 func (b *orderBuilder) orderLeavers(u *usePlan, leavers []*providePort) {
-	origin := orderOrigin{kind: leaverWait, use: u}
+	origin := leaverWait.at(u)
 	// A named group gives its leavers their turns itself.
 	leavers = slices.DeleteFunc(leavers, func(p *providePort) bool {
-		return b.placeOf(p.provider).batch > 0 && p.provider.seat.group.MaxUnavailable <= u.maxUnavailable
+		return b.placeOf(p.provider).batch > 0 && p.provider.seat.group.MaxUnavailable <= u.group.MaxUnavailable
 	})
-	if !u.group || len(leavers) == 0 || b.decided.dropped[origin.preference()] {
+	if !u.isList || len(leavers) == 0 || b.drops(origin) {
 		return
 	}
 	var ends []concerto.Point
-	for _, t := range u.turns.all {
+	for _, t := range u.roll.turns {
 		if t.up != nil {
 			ends = append(ends, b.backAndWell(t.up))
 		}
 	}
-	width := max(1, u.turns.width)
+	width := max(1, u.roll.width)
 	for _, p := range leavers {
 		if begin := b.gateTurn(u, p, origin); len(ends) >= width {
 			b.order(ends[len(ends)-width], begin, origin)
@@ -81,8 +83,8 @@ func (b *orderBuilder) tieDrains(u *usePlan) {
 	first := 1 + slices.IndexFunc(b.of(in).trace(u.port).epochs, func(t epoch) bool {
 		return b.of(in).steps[t.step].drains == 1+u.port
 	})
-	batches := u.turns.batches()
-	final, regrouped := first+len(batches), first+u.regrouping(batches)
+	batches := u.roll.batches
+	final, regrouped := first+len(batches), first+u.regrouping()
 	out, back := map[*providePort]int{}, map[*providePort]int{}
 	for i, batch := range batches {
 		for _, turn := range batch {
@@ -114,7 +116,7 @@ func (b *orderBuilder) tieDrains(u *usePlan) {
 		} else if !hasTurn {
 			from = first
 		}
-		if u.lateArrivals && u.before(p) == nil && p != u.turns.anchor {
+		if u.lateArrivals && u.before(p) == nil && p != u.roll.anchor {
 			from = final
 		} else if epochs := b.of(in).trace(u.port).epochs; hasTurn && from <= len(epochs) {
 			b.awaitTraffic(u, p, epochs[from-1].step)

@@ -9,17 +9,11 @@ import (
 // orderLateLeave keeps a user in service while its providers still have something else to do.
 // If that fails, the user never stops. The same holds for a member that a user is to drain.
 func (b *orderBuilder) orderLateLeave(u *usePlan) {
-	in := u.user
-	await := func(p *providePort, step int) {
-		if b.prefer(p.point(concerto.Due, 0), in.stepPoint(concerto.Begin, step),
-			orderOrigin{kind: lateLeave, use: u}) {
-			b.held[in] = append(b.held[in], step)
-		}
-	}
+	await := func(p *providePort, step int) { b.hold(u.user, step, lateLeave.at(u), p.point(concerto.Due, 0)) }
 	switch {
 	case u.drains:
 		steps := b.drainSteps(u)
-		for i, batch := range u.turns.batches() {
+		for i, batch := range u.roll.batches {
 			for _, t := range batch {
 				// The renewal waits for the batch before it anyway, so a member's turn needs no order.
 				if t.down != nil && steps[i] != nil && b.busyFirst(t.down) {
@@ -50,7 +44,7 @@ func (b *orderBuilder) drainSteps(u *usePlan) [][]int {
 			steps = append(steps, i)
 		}
 	}
-	renewals := slices.Collect(slices.Chunk(steps, len(steps)/len(u.turns.batches())))
+	renewals := slices.Collect(slices.Chunk(steps, len(steps)/len(u.roll.batches)))
 	for i := 1; i < len(renewals); i++ {
 		if renewals[i][0] > renewals[i-1][0]+len(renewals[i]) {
 			return slices.Insert(renewals, i, nil)

@@ -11,11 +11,11 @@ import (
 type reboot struct {
 	instance   *instance
 	step       int
-	transition string
+	transition *concerto.Transition
 }
 
 func (r reboot) point(kind concerto.PointKind) concerto.Point {
-	return concerto.Point{Kind: kind, Instance: r.instance.node, Name: r.transition, Count: r.step + 1}
+	return r.instance.actionPoint(kind, r.step, r.transition)
 }
 
 // orderReboots puts the reboots of each machine into the time in which its other instances are out of service.
@@ -24,7 +24,7 @@ func (b *orderBuilder) orderReboots() {
 		var reboots []reboot
 		for _, in := range b.assembly.neighbours[machine] {
 			for step, tr := range b.of(in).reboots() {
-				reboots = append(reboots, reboot{in, step, tr.Name})
+				reboots = append(reboots, reboot{in, step, tr})
 			}
 		}
 		for _, in := range b.assembly.neighbours[machine] {
@@ -37,7 +37,7 @@ func (b *orderBuilder) orderReboots() {
 			}
 			// A member without ports has nothing to step aside from, and so takes no turn.
 			if !prepared || in.seat != nil && in.servesAtStart() && !b.hasTurn(in) && len(reboots) > 0 {
-				b.result.unprepared = append(b.result.unprepared, in)
+				b.forgo(rebootWait.of(in))
 			}
 		}
 	}
@@ -49,7 +49,7 @@ func (b *orderBuilder) everServes(in *instance) bool {
 
 // orderAside reports whether the instance is out of service during the reboots.
 func (b *orderBuilder) orderAside(in *instance, reboots []reboot) bool {
-	steps, origin := b.of(in).steps, orderOrigin{kind: rebootWait, instance: in}
+	steps, origin := b.of(in).steps, rebootWait.of(in)
 	least := b.of(in).end.ActivePorts()
 	if !in.removed() {
 		least = in.asidePorts()
@@ -66,10 +66,10 @@ func (b *orderBuilder) orderAside(in *instance, reboots []reboot) bool {
 		return slices.ContainsFunc(step.Periods, func(p concerto.Period) bool { return !p.Continued && p.Open })
 	})
 	for _, r := range reboots {
-		if out > 0 && !b.prefer(in.stepPoint(concerto.Ended, out-1), r.point(concerto.Start), origin) {
+		if out > 0 && !b.order(in.stepPoint(concerto.Ended, out-1), r.point(concerto.Start), origin) {
 			return false
 		}
-		if back >= 0 && !b.prefer(r.point(concerto.Done), in.stepPoint(concerto.Begin, out+back), origin) {
+		if back >= 0 && !b.order(r.point(concerto.Done), in.stepPoint(concerto.Begin, out+back), origin) {
 			return false
 		}
 	}
@@ -79,13 +79,6 @@ func (b *orderBuilder) orderAside(in *instance, reboots []reboot) bool {
 	return least == 0
 }
 
-// noteAhead notes that a member's turn comes before the reboot of a machine.
-func (b *orderBuilder) noteAhead(member *providePort, machine string) {
-	if len(b.rebooters[machine]) > 0 && member.provider.machine != machine {
-		b.ahead[machine] = append(b.ahead[machine], member)
-	}
-}
-
 // orderLateAside keeps an instance in service until the reboot is next, and its machine's turn has come in every
 // group. That does not hold for one that stops for a reason of its own.
 func (b *orderBuilder) orderLateAside(in *instance, first reboot) {
@@ -93,23 +86,11 @@ func (b *orderBuilder) orderLateAside(in *instance, first reboot) {
 	if own == nil || slices.ContainsFunc(own.traces, func(t trace) bool { return t.released >= 0 }) {
 		return
 	}
-	signals := slices.Clone(b.turnsOn[in.machine])
+	signals := slices.Clone(b.beforeReboot[in.machine])
 	// A port of the rebooting instance that goes down first cannot wait for the reboot. Its users are late for it.
 	closes := func(p *providePort) bool { return p != nil && p.inUse && b.closes(p) }
 	if !slices.ContainsFunc(first.instance.provides, closes) {
 		signals = append(signals, first.point(concerto.Ready))
 	}
-	for _, member := range b.ahead[in.machine] {
-		if signals = append(signals, b.finallyUp(member)); b.verifies(member.provider) {
-			signals = append(signals, member.provider.point(concerto.Healthy))
-		}
-	}
-	step := slices.IndexFunc(b.of(in).steps, Step.leavesPorts)
-	for _, signal := range signals {
-		if b.prefer(signal, in.stepPoint(concerto.Begin, step), orderOrigin{kind: lateAside, instance: in}) {
-			b.held[in] = append(b.held[in], step)
-		}
-	}
+	b.hold(in, slices.IndexFunc(b.of(in).steps, Step.leavesPorts), lateAside.of(in), signals...)
 }
-
-func (s Step) leavesPorts() bool { return s.To.ActivePorts() < s.From.ActivePorts() }

@@ -9,16 +9,16 @@ import (
 // orderReturns lets nothing start on a machine that was lost before its former holders
 // have given up their roles, and its owed teardowns have run.
 func (b *orderBuilder) orderReturns() {
-	type errand struct {
+	type debt struct {
 		instance *instance
 		done     concerto.Point
 	}
-	first := map[string][]errand{}
+	first := map[string][]debt{}
 	for _, in := range b.assembly.instances {
 		if !in.entry.Returning || in.fixed || in.forgotten {
 			continue
 		}
-		add := func(done concerto.Point) { first[in.entry.Host] = append(first[in.entry.Host], errand{in, done}) }
+		add := func(done concerto.Point) { first[in.entry.Host] = append(first[in.entry.Host], debt{in, done}) }
 		if in.removed() {
 			add(in.point(concerto.Gone))
 			continue
@@ -41,9 +41,8 @@ func (b *orderBuilder) orderReturns() {
 			continue
 		}
 		for _, d := range first[in.entry.Host] {
-			origin := orderOrigin{kind: returnWait, instance: in}
-			if d.instance != in && b.prefer(d.done, in.stepPoint(concerto.Begin, step), origin) {
-				b.held[in] = append(b.held[in], step)
+			if d.instance != in {
+				b.hold(in, step, returnWait.of(in), d.done)
 			}
 		}
 	}

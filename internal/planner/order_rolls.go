@@ -7,12 +7,17 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 )
 
-// orderRoll puts the batches of a named group one after the other, each between its health gate and its soak.
-func (b *orderBuilder) orderRoll(r *roll) {
-	if len(r.batches)+len(r.evictions) == 0 {
-		return
+// orderRolls puts the batches of each named group one after the other, each between its health gate and its soak.
+func (b *orderBuilder) orderRolls() {
+	for i, r := range b.rolls {
+		if len(r.batches)+len(r.evictions) > 0 {
+			b.orderRoll(&b.rolls[i])
+		}
 	}
-	pool, origin := b.addPool(r), orderOrigin{kind: rollWait, roll: r}
+}
+
+func (b *orderBuilder) orderRoll(r *roll) {
+	pool, origin := b.addPool(r), rollWait.in(r)
 	b.orderFounders(r)
 	evictors := r.evictors()
 	var after []concerto.Point
@@ -27,25 +32,26 @@ func (b *orderBuilder) orderRoll(r *roll) {
 		evict()
 	}
 	for i, batch := range r.batches {
-		duty, first := Duty{Pool: pool, Members: nodesOf(batch.seats), Batch: i + 1}, batch.seats[0].first()
+		duty, first := Duty{Pool: pool, Members: nodesOf(batch), Batch: i + 1}, batch[0].first()
 		switch {
-		case batch.kind.gated() && !r.ends:
+		case batch[0].kind.gated() && !r.ends:
 			after = b.passThrough(after, b.checkpoint(concerto.Inspect, first, duty), origin)
-		case len(after) > 1 && len(batch.seats) > 1:
+		case len(after) > 1 && len(batch) > 1:
 			after = b.passThrough(after, b.checkpoint(concerto.Meet, first, duty), origin)
 		}
 		var ends []concerto.Point
-		for _, s := range batch.seats {
-			b.holdTurn(s, after, i > 0, origin)
-			ends = append(ends, b.turnEnds(s)...)
+		for _, s := range batch {
+			b.holdTurn(s.seat, after, i > 0, origin)
+			ends = append(ends, b.turnEnds(s.seat)...)
 		}
 		if len(ends) > 0 {
 			after = ends
 		}
-		if duty.Members = b.soakers(batch); r.Soak > 0 && duty.Members != nil {
+		duty.Members = b.soakers(batch)
+		if r.Soak > 0 && duty.Members != nil {
 			soak := b.checkpoint(concerto.Soak, first, duty)
 			after = b.passThrough(after, soak, origin)
-			for _, s := range batch.seats {
+			for _, s := range batch {
 				b.result.soaks[s.after] = soak
 			}
 		}
@@ -63,7 +69,7 @@ func (b *orderBuilder) passThrough(after []concerto.Point, c concerto.Checkpoint
 	return []concerto.Point{c.Point(concerto.Passed)}
 }
 
-func nodesOf(seats []*seat) []string {
+func nodesOf[S interface{ first() *instance }](seats []S) []string {
 	nodes := make([]string, len(seats))
 	for i, s := range seats {
 		nodes[i] = s.first().node
@@ -71,53 +77,14 @@ func nodesOf(seats []*seat) []string {
 	return nodes
 }
 
-// evictors lists the members that can run `evict`, those that stay first. If none is in service, they are those that
-// come back in the first batch.
-func (r *roll) evictors() []*seat {
-	if len(r.evictions) == 0 {
-		return nil
-	}
-	seats := slices.DeleteFunc(slices.Clone(r.seats), func(s *seat) bool {
-		return !s.servesAtStart() || s.before.seat != s
-	})
-	if len(seats) == 0 && len(r.batches) > 0 && r.batches[0].kind == recovering {
-		seats = slices.DeleteFunc(slices.Clone(r.batches[0].seats), func(s *seat) bool { return s.before != s.after || !s.servesAtEnd() })
-	}
-	slices.SortStableFunc(seats, func(a, b *seat) int {
-		if c := falseFirst(a.before.doubted(), b.before.doubted()); c != 0 {
-			return c
-		}
-		return falseFirst(a.before != a.after, b.before != b.after)
-	})
-	return seats
-}
-
 func (b *orderBuilder) addPool(r *roll) int {
-	pool := Pool{
-		Name: r.name, Named: true, Cap: r.MaxUnavailable, Out: slices.Clone(r.lost), Soak: r.Soak, Reverts: r.Reverts,
-		Evictions: r.evictions,
-	}
-	out := map[*seat]bool{}
-	for _, s := range r.unavailable {
-		// One that is only unreachable still has its turn, and so its seat.
-		if out[s] = r.places[s.position].batch == 0 || !s.servesAtStart(); out[s] {
-			pool.Out = append(pool.Out, s.first().name)
-		}
-	}
-	for _, s := range r.seats {
-		if !out[s] && (s.before != nil || s.servesAtEnd()) {
-			seat := b.poolSeat(s.before, s.after, s.servesAtStart())
-			seat.Stops = s.after != nil && !s.servesAtEnd()
-			pool.Seats = append(pool.Seats, seat)
-		}
-	}
+	pool := b.newPool(r)
 	for _, batch := range r.batches {
-		pool.Batches = append(pool.Batches, seatNames(batch.seats))
+		pool.Batches = append(pool.Batches, memberNames(batch))
 	}
-	pool.Founds = len(r.batches) == 1 && !slices.ContainsFunc(r.batches[0].seats, func(s *seat) bool { return !s.first().entry.Founder })
-	b.result.pools = append(b.result.pools, pool)
-	b.poolsOfRolls[r.group] = len(b.result.pools) - 1
-	return len(b.result.pools) - 1
+	pool.Founds = len(r.batches) == 1 && !slices.ContainsFunc(r.turns, func(t turn) bool { return !t.first().entry.Founder })
+	b.pools[r.group], b.result.pools = len(b.result.pools), append(b.result.pools, pool)
+	return b.pools[r.group]
 }
 
 // holdTurn keeps the instances of a seat from doing anything before some points have been reached.
@@ -128,16 +95,13 @@ func (b *orderBuilder) holdTurn(s *seat, after []concerto.Point, late bool, orig
 			if in.undoes() {
 				b.order(point, in.point(concerto.CleanUp), origin)
 			}
-			if step >= 0 {
-				b.order(point, in.stepPoint(concerto.Begin, step), origin)
-			}
 		}
 		if step < 0 || len(after) == 0 {
 			continue
 		}
-		b.held[in] = append(b.held[in], step)
+		b.hold(in, step, origin, after...)
 		if b.rebootOf(in) != "" {
-			b.turnsOn[in.machine] = append(b.turnsOn[in.machine], after...)
+			b.beforeReboot[in.machine] = append(b.beforeReboot[in.machine], after...)
 		}
 		for _, p := range in.provides {
 			if p != nil && late {
@@ -164,9 +128,9 @@ func (b *orderBuilder) turnEnds(s *seat) []concerto.Point {
 }
 
 // soakers lists the members of a batch that come back with a check.
-func (b *orderBuilder) soakers(of batch) []string {
+func (b *orderBuilder) soakers(batch []turn) []string {
 	var nodes []string
-	for _, s := range of.seats {
+	for _, s := range batch {
 		if s.servesAtEnd() && b.verifies(s.after) {
 			nodes = append(nodes, s.after.node)
 		}
@@ -177,23 +141,23 @@ func (b *orderBuilder) soakers(of batch) []string {
 // awaitTraffic begins the soak of a member only once a user that has drained it has taken it up again.
 func (b *orderBuilder) awaitTraffic(u *usePlan, p *providePort, step int) {
 	if soak, soaks := b.result.soaks[p.provider]; soaks {
-		b.prefer(u.user.stepPoint(concerto.Ended, step), soak.Point(concerto.Reach), orderOrigin{kind: trafficWait, use: u})
+		b.order(u.user.stepPoint(concerto.Ended, step), soak.Point(concerto.Reach), trafficWait.at(u))
 	}
 }
 
-// gateAgain adds a second health gate for each member that works or waits in its turn before a port goes down.
-func (b *orderBuilder) gateAgain(r *roll) {
-	for _, batch := range r.batches {
-		for _, s := range batch.seats {
-			if !batch.kind.gated() || r.ends {
-				break
+// gateAgain adds a second health gate for each member of a named group that works or waits in its turn before a port
+// goes down.
+func (b *orderBuilder) gateAgain() {
+	for i, r := range b.rolls {
+		for _, t := range r.turns {
+			if !t.kind.gated() || r.ends {
+				continue
 			}
-			in := s.before
-			for _, p := range in.provides {
-				if p != nil && b.closes(p) && (b.worksFirst(p) || len(b.held[in]) > 1) {
-					b.gatePorts(b.poolsOfRolls[r.group], []*providePort{p}, orderOrigin{kind: rollWait, roll: r})
-					break
-				}
+			late := func(p *providePort) bool {
+				return p != nil && b.closes(p) && (b.worksFirst(p) || len(b.held[t.before]) > 1)
+			}
+			if at := slices.IndexFunc(t.before.provides, late); at >= 0 {
+				b.gatePorts(b.pools[r.group], t.before.provides[at:at+1], rollWait.in(&b.rolls[i]))
 			}
 		}
 	}
@@ -215,12 +179,12 @@ func (b *orderBuilder) orderFounders(r *roll) {
 			continue
 		}
 		founders := slices.SortedFunc(maps.Keys(set), (*instance).Compare)
-		meet := b.checkpoint(concerto.Meet, founders[0], Duty{Pool: b.poolsOfRolls[r.group]})
+		meet := b.checkpoint(concerto.Meet, founders[0], Duty{Pool: b.pools[r.group]})
 		for _, in := range founders {
-			origin := orderOrigin{kind: founderWait, instance: in}
-			b.prefer(set[in], meet.Point(concerto.Reach), origin)
+			origin := founderWait.of(in)
+			b.order(set[in], meet.Point(concerto.Reach), origin)
 			for _, gate := range next[in] {
-				b.prefer(meet.Point(concerto.Passed), gate, origin)
+				b.order(meet.Point(concerto.Passed), gate, origin)
 			}
 		}
 	}
@@ -237,13 +201,13 @@ func (b *orderBuilder) publication(in *instance, output string) (done concerto.P
 		setter := &in.typ.Transitions[step.Fired[at]]
 		for _, fired := range step.Fired {
 			if tr := &in.typ.Transitions[fired]; tr != setter && tr.Source == setter.Dests[0] {
-				next = append(next, concerto.Point{Kind: concerto.Start, Instance: in.node, Name: tr.Name, Count: i + 1})
+				next = append(next, in.actionPoint(concerto.Start, i, tr))
 			}
 		}
 		if i+1 < len(steps) {
 			next = append(next, in.stepPoint(concerto.Begin, i+1))
 		}
-		return concerto.Point{Kind: concerto.Done, Instance: in.node, Name: setter.Name, Count: i + 1}, next, true
+		return in.actionPoint(concerto.Done, i, setter), next, true
 	}
 	return done, nil, false
 }

@@ -6,12 +6,16 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 )
 
-// orderPort writes the ties and orders of one use port.
-func (b *orderBuilder) orderPort(u *usePlan) {
-	b.result.readsEarly[u.id] = b.decided.noDataWait[u.usePort]
-	if !b.touched(u) {
-		return
+// orderPorts writes the ties and orders of each use port at which something happens.
+func (b *orderBuilder) orderPorts() {
+	for i := range b.uses {
+		if b.touched(&b.uses[i]) {
+			b.orderPort(&b.uses[i])
+		}
 	}
+}
+
+func (b *orderBuilder) orderPort(u *usePlan) {
 	if u.timetable == nil {
 		b.orderCap(u)
 	}
@@ -75,9 +79,9 @@ func (b *orderBuilder) tieFirstEpochs(u *usePlan, pivot int) {
 		carried := u.passive() || hasTurn && len(u.relied) > 1
 		loose := u.rolls() && carried && (b.closes(p) || !u.is(isMember, p)) || !p.upAtStart()
 		b.tie(u, 0, last, p, 0, loose)
-		if loose && b.closes(p) && u.turns.anchor != nil {
-			origin := orderOrigin{kind: anchorWait, use: u}
-			b.awaitTurn(turn{up: u.turns.anchor}, b.gateTurn(u, p, origin), origin)
+		if loose && b.closes(p) && u.roll.anchor != nil {
+			origin := anchorWait.at(u)
+			b.awaitTurn(turn{up: u.roll.anchor}, b.gateTurn(u, p, origin), origin)
 			b.waitsForTurn[p] = true
 		}
 		if loose && b.closes(p) && !hasTurn {
@@ -115,7 +119,7 @@ func (b *orderBuilder) tieFinal(u *usePlan, from int, members []*providePort) {
 			}
 			b.tie(u, first, last, p, epoch, false)
 			if next > len(epochs) && epoch < b.lastEpoch(p) && b.outdatedBy(u.usePort, p, epoch) {
-				b.result.readsEarly[u.id] = true
+				b.forgo(dataWait.at(u))
 			}
 			if epoch == b.lastEpoch(p) && (first == from || next > len(epochs)) {
 				b.awaitData(u, p, first)
@@ -128,14 +132,13 @@ func (b *orderBuilder) tieFinal(u *usePlan, from int, members []*providePort) {
 // awaitData holds back one of the user's epochs until a provider's data is final.
 func (b *orderBuilder) awaitData(u *usePlan, p *providePort, epoch int) {
 	for _, signal := range b.publications(u, p) {
-		entry := concerto.Point{Kind: concerto.Enter, Instance: u.user.node, Name: u.name(), Count: epoch}
-		b.order(signal, entry, orderOrigin{kind: dataWait, use: u})
+		b.order(signal, u.entry(epoch), dataWait.at(u))
 	}
 }
 
 // publications lists the changes of a provider's data that may still be to come when its last epoch begins.
 func (b *orderBuilder) publications(u *usePlan, p *providePort) []concerto.Point {
-	if b.decided.noDataWait[u.usePort] || !u.user.typ.Ports[u.port].Reads {
+	if !u.user.typ.Ports[u.port].Reads || b.drops(dataWait.at(u)) {
 		return nil
 	}
 	in, opening := p.provider, -1
@@ -147,8 +150,7 @@ func (b *orderBuilder) publications(u *usePlan, p *providePort) []concerto.Point
 		tr := &in.typ.Transitions[pub.transition]
 		if pub.step > opening ||
 			pub.step == opening && !b.of(in).steps[opening].PrecedesLastPeriod(pub.transition, p.port) {
-			done := concerto.Point{Kind: concerto.Done, Instance: in.node, Name: tr.Name, Count: pub.step + 1}
-			signals = append(signals, done)
+			signals = append(signals, in.actionPoint(concerto.Done, pub.step, tr))
 		}
 	}
 	return signals

@@ -8,7 +8,7 @@ import (
 
 // orderTimetable writes the ties and orders of a port as the exact search has found them.
 func (b *orderBuilder) orderTimetable(u *usePlan) {
-	epochs, origin := len(b.of(u.user).trace(u.port).epochs), orderOrigin{kind: timetableWait, use: u}
+	epochs, origin := len(b.of(u.user).trace(u.port).epochs), timetableWait.at(u)
 	until := func(epoch int) int {
 		if epoch == epochs {
 			return b.lastUseEpoch(u.usePort)
@@ -36,7 +36,7 @@ func (b *orderBuilder) orderTimetable(u *usePlan) {
 		case m.providerEpoch == b.lastEpoch(m.member):
 			b.awaitData(u, m.member, m.epoch)
 		case b.outdatedBy(u.usePort, m.member, m.providerEpoch):
-			b.result.readsEarly[u.id] = true
+			b.forgo(dataWait.at(u))
 		}
 	}
 	for _, f := range slices.Backward(u.timetable.falls) {
@@ -48,7 +48,8 @@ func (b *orderBuilder) orderTimetable(u *usePlan) {
 			if ahead.epoch == 0 {
 				continue
 			}
-			if b.order(ahead.member.point(concerto.Up, ahead.epoch), begin, origin); ahead.epoch == b.lastEpoch(ahead.member) {
+			b.order(ahead.member.point(concerto.Up, ahead.epoch), begin, origin)
+			if ahead.epoch == b.lastEpoch(ahead.member) {
 				b.awaitHealth(ahead.member, begin)
 			}
 		}

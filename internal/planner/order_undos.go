@@ -2,20 +2,20 @@ package planner
 
 import (
 	"slices"
+
 	"terraform-provider-concerto/internal/concerto"
 )
 
-// orderUndos makes the undos at both ends of a use port obey it, although they move no token.
-func (b *orderBuilder) orderUndos(u *usePlan) {
-	b.orderUsersUndo(u)
-	if !u.canDrain() {
-		return
-	}
-	// A member that has failed is taken out of the user's variables before its undo stops it.
-	for _, p := range u.relied {
-		if step := b.dropsMember(u, p); step >= 0 {
-			b.prefer(u.user.stepPoint(concerto.Ended, step), p.provider.point(concerto.CleanUp),
-				orderOrigin{kind: undoWait, use: u})
+// orderUndos makes the undos at both ends of each use port obey it, although they move no token.
+func (b *orderBuilder) orderUndos() {
+	for i := range b.uses {
+		u := &b.uses[i]
+		b.orderUsersUndo(u)
+		// A member that has failed is taken out of the user's variables before its undo stops it.
+		for _, p := range u.relied {
+			if step := b.dropsMember(u, p); step >= 0 {
+				b.order(u.user.stepPoint(concerto.Ended, step), p.provider.point(concerto.CleanUp), undoWait.at(u))
+			}
 		}
 	}
 }
@@ -24,8 +24,8 @@ func (b *orderBuilder) orderUndos(u *usePlan) {
 func (b *orderBuilder) dropsMember(u *usePlan, p *providePort) int {
 	epochs := b.of(u.user).trace(u.port).epochs
 	switch {
-	case p.upAtStart() || !p.provider.undoes() || len(epochs) == 0:
-	case u.drains && (u.turns.drainsSick || !p.upAtEnd()):
+	case p.upAtStart() || !p.provider.undoes() || len(epochs) == 0 || !u.canDrain():
+	case u.drains && (u.roll.drainsSick || !p.upAtEnd()):
 		first := b.drainSteps(u)[0]
 		return first[len(first)-1]
 	case !u.drains && !p.upAtEnd() && len(u.relied) > 1:
@@ -41,19 +41,14 @@ func (b *orderBuilder) orderUsersUndo(u *usePlan) {
 		i, known := in.typ.TransitionIndex(name)
 		return known && in.typ.InGroup(u.port, in.typ.OnSpot(i))
 	}
-	needs, enters := false, false
-	for _, undo := range in.entry.Undo {
-		if within(undo) && in.typ.Def.Transitions[undo].Run != "" && !in.fixed {
-			needs = true
-		}
+	if in.fixed || !slices.ContainsFunc(in.entry.Undo, func(undo string) bool { return within(undo) && in.typ.Def.Transitions[undo].Run != "" }) {
+		return
 	}
+	enters := false
 	for undo, attempt := range in.entry.Attempts() {
 		enters = enters || within(undo) && !within(attempt.Transition)
 	}
-	if !needs {
-		return
-	}
-	origin := orderOrigin{kind: undoWait, use: u}
+	origin := undoWait.at(u)
 	unlinked := slices.DeleteFunc(slices.Clone(u.undone), func(p *providePort) bool { return u.is(isLinked, p) })
 	providers := slices.Concat(u.linked, unlinked)
 	if len(providers) == 0 {
@@ -63,13 +58,14 @@ func (b *orderBuilder) orderUsersUndo(u *usePlan) {
 		epoch := 0
 		if !p.upAtStart() {
 			// A user may leave a port that is down, but not enter it.
-			if epoch = 1; !enters || b.lastEpoch(p) == 0 {
+			epoch = 1
+			if !enters || b.lastEpoch(p) == 0 {
 				continue
 			}
-			b.prefer(p.point(concerto.Up, epoch), in.point(concerto.CleanUp), origin)
+			b.order(p.point(concerto.Up, epoch), in.point(concerto.CleanUp), origin)
 		}
 		if (epoch < b.lastEpoch(p) || !p.upAtEnd()) &&
-			b.prefer(in.point(concerto.Undone), p.point(concerto.Leave, epoch), origin) {
+			b.order(in.point(concerto.Undone), p.point(concerto.Leave, epoch), origin) {
 			b.waitsForTurn[p] = b.waitsForTurn[p] || epoch == 0
 		}
 	}

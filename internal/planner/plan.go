@@ -111,39 +111,29 @@ func (c *Change) Runs(behavior string) bool {
 	return slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Behavior == behavior })
 }
 
-type Step struct {
-	*concerto.Execution
-	// Trigger is the digest of the trigger that it serves, if any.
-	Trigger string
-	// Listed is its position in the instance's `behaviors`, from 1, or 0.
-	Listed int
-	// drains is 1 + the use port for which it takes members out of a group, or 0.
-	drains int
-}
-
 // newPlan describes a proven program. It hands the start record over to the Plan, so the assembly is used up.
-func newPlan(a *assembly, solved *solution) *Plan {
+func newPlan(a *assembly, solved *solver) *Plan {
 	plan := &Plan{
 		Start: a.start, World: solved.world.World, Program: &solved.program.Program, MachineKeys: a.machineKeys,
 		Uncertain: uncertainNames(a, solved.uncertain), Goals: a.goals,
-		Pools: solved.order.pools, Duties: solved.order.duties, Lists: listRolls(solved.ways),
+		Pools: solved.ordering.pools, Duties: solved.ordering.duties, Lists: listRolls(solved.ways),
 	}
 	why := explainChanges(a, solved.ways, solved.program)
 	for _, in := range a.instances {
 		w, idle := solved.ways.of(in), !solved.program.threaded[in.id] && in.inFlight == nil
 		if !idle {
 			c := newChange(in, w, why[in.id])
-			_, soaks := solved.order.soaks[in]
-			c.Verifies, c.UndoFrees = solved.ways.verifies(in), solved.order.undoFrees[in]
+			_, soaks := solved.ordering.soaks[in]
+			c.Verifies, c.UndoFrees = solved.ways.verifies(in), solved.ordering.undoFrees[in]
 			c.Soaks, c.Joins = soaks && c.Verifies, in.seat != nil && in.servesAtEnd()
-			c.ClosedFor = solved.order.closedFor[in]
+			c.ClosedFor = solved.ordering.closedFor[in]
 			plan.Changes = append(plan.Changes, c)
 		}
 		if !in.fixed {
 			finishRecord(in, w, idle)
 		}
 	}
-	a.start.Orphans = slices.Concat(a.start.Orphans, solved.order.orphans)
+	a.start.Orphans = slices.Concat(a.start.Orphans, solved.ordering.orphans)
 	finishGroups(a, solved)
 	plan.Warnings = gatherWarnings(a, solved)
 	plan.Renamed, plan.Assumed = restated(a)
@@ -199,10 +189,6 @@ func takenAsApplied(in *instance, w *way) []string {
 	})
 }
 
-func (w *way) applies(param string) bool {
-	return w.meets([]requirement{{kind: applyParam, name: param}})
-}
-
 // restated lists the instances whose entries are renamed or assumed, which no action shows.
 func restated(a *assembly) (renamed, assumed []string) {
 	for _, in := range a.instances {
@@ -226,4 +212,24 @@ func uncertainNames(a *assembly, also map[*instance]bool) []string {
 		}
 	}
 	return names
+}
+
+// RunsScripts reports whether a change needs its host.
+func (p *Plan) RunsScripts(c *Change) bool {
+	t := p.Start.TypeOf(c.Entry)
+	scripted := func(i int) bool { return t.Transitions[i].Run != "" }
+	return !c.Forgotten && (len(c.InFlight) > 0 || c.Verifies ||
+		slices.ContainsFunc(c.Entry.Undo, func(name string) bool { return t.Def.Transitions[name].Run != "" }) ||
+		slices.ContainsFunc(c.Steps, func(step Step) bool { return slices.ContainsFunc(step.Possible, scripted) }))
+}
+
+// BusyMachines lists, by machine, the changes that run scripts there.
+func (p *Plan) BusyMachines() map[string][]*Change {
+	busy := map[string][]*Change{}
+	for _, c := range p.Changes {
+		if p.RunsScripts(c) {
+			busy[c.Entry.Host] = append(busy[c.Entry.Host], c)
+		}
+	}
+	return busy
 }

@@ -18,12 +18,11 @@ type warningLines map[string][]string
 func (found warningLines) add(summary, line string) { found[summary] = append(found[summary], line) }
 
 // gatherWarnings returns one warning of each kind, however many instances it concerns.
-func gatherWarnings(a *assembly, solved *solution) diag.List {
+func gatherWarnings(a *assembly, solved *solver) diag.List {
 	found := warningLines{}
 	edits := map[[2]*concerto.Type]bool{}
 	for _, in := range a.instances {
 		found.aboutWay(in, solved.ways.of(in))
-		found.aboutDroppedWaits(in, solved.decided.order.dropped)
 		for _, u := range in.uses {
 			found.aboutUse(&solved.ways.uses[u.id], solved)
 		}
@@ -32,24 +31,19 @@ func gatherWarnings(a *assembly, solved *solution) diag.List {
 			if scripts := idleScripts(a, solved.ways, in.notes.editedFrom, in.typ); len(scripts) > 0 {
 				found.add("A changed script does not run by itself", fmt.Sprintf(
 					"Type %s: %s. The new text serves the next time that the transition runs; "+
-						"a trigger runs a behavior now.", in.typ.Name, list(scripts)))
+						"a trigger runs a behavior now.", in.typ.Name, phrase.Some(scripts)))
 			}
 		}
 	}
 	for i := range solved.ways.rolls {
 		found.aboutRoll(&solved.ways.rolls[i], solved)
 	}
-	for _, in := range solved.order.unprepared {
-		found.add("A reboot hits instances that are in service", fmt.Sprintf(
-			"%s cannot step aside for the reboot of host %s, and is not started again afterwards.", in.name,
-			record.HostName(in.entry.Host)))
-	}
-	for _, orphan := range solved.order.orphans {
+	for _, orphan := range solved.ordering.orphans {
 		found.add("A role is not given up", fmt.Sprintf(
 			"%s is dropped while it may hold a claim across the assembly. No other instance can take that claim "+
 				"until host %s is `lost`, or an `assume` says who has it.", orphan.Instance, orphan.HostName))
 	}
-	for _, w := range a.warnings {
+	for _, w := range slices.Concat(a.warnings, solved.ordering.warnings) {
 		found.add(w.Summary, w.Detail)
 	}
 	var warnings diag.List
@@ -80,7 +74,7 @@ func (found warningLines) aboutWay(in *instance, w *way) {
 	if in.removed() && !in.forgotten && w.end != in.typ.Start() {
 		found.add("An instance is dropped without a full teardown", fmt.Sprintf(
 			"No behavior takes %s back to %s, so it is left at %s and then forgotten.",
-			in.name, in.typ.Def.Initial, list(w.end.Places())))
+			in.name, in.typ.Def.Initial, phrase.Some(w.end.Places())))
 	}
 	for _, name := range in.notes.waiting {
 		if !w.applies(name) && in.entry.Params[name].Next != nil {
@@ -96,51 +90,34 @@ func (found warningLines) aboutWay(in *instance, w *way) {
 	for _, step := range w.steps {
 		if step.Listed > 0 && len(step.Fired) == 0 && step.From.Stable() {
 			found.add("A listed behavior does nothing", fmt.Sprintf(
-				"%s is at %s, where %s has no transition.", in.name, list(step.From.Places()), step.Behavior))
+				"%s is at %s, where %s has no transition.", in.name, phrase.Some(step.From.Places()), step.Behavior))
 		}
 	}
 }
 
-func (found warningLines) aboutDroppedWaits(in *instance, dropped map[preference]bool) {
-	if dropped[preference{kind: returnWait, instance: in}] {
-		found.add("An instance starts early on a host that was lost", fmt.Sprintf(
-			"%s does not wait for the roles and teardowns that host %s owes, since those need it first.",
-			in.name, record.HostName(in.entry.Host)))
-	}
-	if dropped[preference{kind: healthWait, instance: in}] {
-		found.add("An instance is relied on before its check has passed", fmt.Sprintf(
-			"Those who wait for %s go on before it is checked, since it cannot finish without them.", in.name))
-	}
-}
-
-func (found warningLines) aboutUse(u *usePlan, solved *solution) {
-	switch {
-	case len(solved.decided.ways.forced[u.usePort]) > 0:
+func (found warningLines) aboutUse(u *usePlan, solved *solver) {
+	switch untimed := solved.forWays.untimedIn(&u.group); {
+	case len(untimed) > 0:
 		why := "something that they use themselves"
-		for member := range solved.decided.ways.forced[u.usePort] {
-			if solved.ways.mustStepAside(member.provider) {
+		for _, s := range untimed {
+			if solved.ways.mustStepAside(s.first()) {
 				why = "a reboot"
-			} else if member.provider.entry.Kind == record.KindImport {
+			} else if s.first().entry.Kind == record.KindImport {
 				why = "one change of their owner"
 			}
 		}
 		found.add("A group goes down beyond its cap", fmt.Sprintf(
 			"Several members of %s must go down together for %s, so the user has no group meanwhile.", u, why))
-	case u.leaving && u.group && u.maxUnavailable > 0 && !u.acrossHandOver:
+	case u.leaving && u.isList && u.group.MaxUnavailable > 0 && !u.acrossHandOver:
 		found.add("A user leaves its group", fmt.Sprintf(
 			"%s cannot keep a member throughout the change, so its instance leaves the port meanwhile.", u))
 	}
 	if u.stranded() && u.activeAtEnd() {
 		found.add("A user's provider is on a lost host", fmt.Sprintf(
-			"%s stays as it is, but %s, which it uses, is down.", u.user.name, list(u.lost)))
-	}
-	if solved.decided.order.dropped[preference{kind: undoWait, use: u.usePort}] {
-		found.add("An undo cannot wait for a port", fmt.Sprintf(
-			"An undo at one end of %s runs without regard to the other, since each would wait for the other.",
-			u.usePort))
+			"%s stays as it is, but %s, which it uses, is down.", u.user.name, phrase.Some(u.group.lost)))
 	}
 	for _, p := range u.linked {
-		if solved.decided.order.waived[link{u.usePort, p}] {
+		if solved.forOrder.waived[link{u.usePort, p}] {
 			found.add("Instances that are removed need each other", fmt.Sprintf(
 				"%s goes down while %s still uses it.", p, u.user.name))
 		}
@@ -149,8 +126,5 @@ func (found warningLines) aboutUse(u *usePlan, solved *solution) {
 		found.add("A user may be left with old data", fmt.Sprintf(
 			"The data of %s may change, but taking it up is impossible or would lose data; "+
 				"the next plan shows whether it has to follow.", u))
-	} else if solved.order.readsEarly[u.id] && !u.passive() {
-		found.add("A user reads data before it is final", fmt.Sprintf(
-			"%s cannot wait for its provider's data; the next plan shows whether it has to follow.", u))
 	}
 }

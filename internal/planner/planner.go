@@ -5,17 +5,8 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
-	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
-
-// Options holds what only an apply can find out.
-type Options struct {
-	// Gone lists machines, by their key in Plan.Start, whose instances are forgotten if they are to be removed.
-	Gone map[string]bool
-	// Sick and Silent hold the members whose check has failed at a health gate, or whose host did not answer there.
-	Sick, Silent map[string]bool
-}
 
 // Make plans the way from prior to target, and leaves prior as it is. A target without instances is a destroy.
 // Actions that prior shows as running are taken to succeed.
@@ -36,69 +27,79 @@ func Make(prior *record.Record, target *concerto.Target, options Options) (*Plan
 func attempt(req request) (plan *Plan, resumes bool, problems diag.List) {
 	a, problems := reconcile(req)
 	if problems == nil {
-		problems = checkGoal(a)
+		plan, problems = solve(a)
 	}
-	if problems != nil {
-		return nil, a.resumes, problems
-	}
-	solved, problems := solve(a)
-	if problems != nil {
-		return nil, a.resumes, problems
-	}
-	return newPlan(a, solved), a.resumes, nil
+	return plan, a.resumes, problems
 }
 
-// solution holds the results of the round whose program passed the proof.
-type solution struct {
-	world   *world
-	finder  *finder
-	decided *decisions
-	ways    *ways
-	order   *ordering
-	program *program
+// solver runs the stages after reconcile in rounds. A round that fails adds to the decisions, and the next starts from them.
+type solver struct {
+	assembly *assembly
+	finder   *finder
+	world    *world
+	// forWays and forOrder are all that a round passes on to the later stages of the next.
+	forWays  *wayDecisions
+	forOrder *orderDecisions
+	// searchedWith holds the set in which the exact search last solved an instance, and timetabled the size of the last in
+	// which it looked for timetables. Both only grow, so that no set is searched twice.
+	searchedWith map[*instance][]*instance
+	timetabled   map[*instance]int
 	// uncertain holds the instances whose unknown claims could have affected the order in any round.
 	uncertain map[*instance]bool
+
+	// The rest belongs to the latest round.
+	round    int
+	ways     *ways
+	ordering *ordering
+	program  *program
 }
 
-// solve runs the stages after reconcile in rounds. A round that fails adds to the decisions, and the next round
-// starts again from them.
-func solve(a *assembly) (*solution, diag.List) {
-	world, decided, finder := newWorld(a), newDecisions(), newFinder()
-	decided.ways.forced = askedTogether(a)
-	chooser, uncertain := newChooser(a, finder, &decided.ways), map[*instance]bool{}
-	for round := 0; ; round++ {
-		ways, failed := chooser.chooseWays()
-		repairs := &repairer{ways: ways, finder: finder, decided: decided, round: round}
-		if failed != nil {
-			if problems := repairs.afterFailure(failed); problems != nil {
-				return nil, problems
-			}
-			continue
-		}
-		if problems := append(checkCaps(a, ways), checkRolls(ways)...); problems != nil {
-			return nil, problems
-		}
-		order := orderInstances(a, ways, decided.order)
-		if repairs.keepOut(order.barred) {
-			continue
-		}
-		if order.problems != nil {
-			return nil, order.problems
-		}
-		maps.Copy(uncertain, order.uncertain)
-		program := writeProgram(a, ways, order)
-		proof, problems := prove(world, program, order)
+// solve returns the plan of the first round whose program passes the proof.
+func solve(a *assembly) (*Plan, diag.List) {
+	s := &solver{
+		assembly: a, finder: newFinder(), world: newWorld(a), forWays: newWayDecisions(a), forOrder: newOrderDecisions(),
+		searchedWith: map[*instance][]*instance{}, timetabled: map[*instance]int{}, uncertain: map[*instance]bool{},
+	}
+	for ; ; s.round++ {
+		proven, problems := s.try()
 		if problems != nil {
 			return nil, problems
 		}
-		if proof.finished {
-			return &solution{world, finder, decided, ways, order, program, uncertain}, nil
-		}
-		finder.effort += proofEffort * len(a.instances)
-		if problems := repairs.afterDeadlocks(proof.deadlocks); problems != nil {
-			return nil, problems
+		if proven {
+			return newPlan(a, s), nil
 		}
 	}
+}
+
+// try runs one round. If that ends with neither a proof nor a problem, it has decided something new.
+func (s *solver) try() (proven bool, problems diag.List) {
+	var failed *failure
+	s.ways, failed = chooseWays(s.assembly, s.finder, s.forWays)
+	if failed != nil {
+		return false, s.afterFailure(failed)
+	}
+	if problems := s.ways.checkCaps(); problems != nil {
+		return false, problems
+	}
+	s.ordering = orderInstances(s.assembly, s.ways, s.forOrder)
+	if s.keepOut(s.ordering.barred) {
+		return false, nil
+	}
+	if s.ordering.problems != nil {
+		return false, s.ordering.problems
+	}
+	maps.Copy(s.uncertain, s.ordering.uncertain)
+	s.program = writeProgram(s.assembly, s.ways, s.ordering)
+	// The engine runs the program cautiously, without its actions. If it finishes, it does so under every timing.
+	engine, err := concerto.Verify(s.world.World, &s.program.Program)
+	if err != nil {
+		return false, diag.Of(diag.Bug, "The planner wrote a faulty program", "This is a bug in the provider; nothing was changed. "+err.Error())
+	}
+	if engine.Finished() {
+		return true, nil
+	}
+	s.finder.effort += proofEffort * len(s.assembly.instances)
+	return false, s.afterDeadlocks(findDeadlocks(s.world, s.ordering, engine.Blocks()))
 }
 
 // Uncertainties lists the instances of which Make would have to assume the worst.
@@ -106,11 +107,3 @@ func Uncertainties(prior *record.Record, target *concerto.Target) []string {
 	a, _ := reconcile(request{prior: prior, target: target})
 	return uncertainNames(a, nil)
 }
-
-// refusal is the error for a change that cannot be made as it is written.
-func refusal(summary, detail string, path ...string) diag.List {
-	return diag.Of(diag.Impossible, summary, detail, path...)
-}
-
-// list joins names for a sentence, and cuts a long list short.
-func list(names []string) string { return phrase.List(names, 8) }

@@ -16,16 +16,16 @@ type program struct {
 }
 
 // writeProgram turns the ways into threads, and joins them with the ties and orders.
-func writeProgram(a *assembly, w *ways, order *ordering) *program {
+func writeProgram(a *assembly, w *ways, ordered *ordering) *program {
 	written := &program{
-		Program:  concerto.Program{Ties: order.ties, Orders: order.orders, Checkpoints: order.checkpoints},
+		Program:  concerto.Program{Ties: ordered.ties, Orders: ordered.orders, Checkpoints: ordered.checkpoints},
 		threaded: make([]bool, len(a.instances)),
 	}
 	for _, in := range a.instances {
 		if in.fixed {
 			continue
 		}
-		if code := thread(in, w.of(in), w.verifies(in), order); len(code) > 0 {
+		if code := thread(in, w.of(in), w.verifies(in), ordered); len(code) > 0 {
 			written.threaded[in.id] = true
 			written.Threads = append(written.Threads, code)
 			written.Estimates = append(written.Estimates, newEstimates(a.prior, in)...)
@@ -58,7 +58,7 @@ func newEstimates(prior *record.Record, in *instance) []concerto.Estimate {
 }
 
 // thread lists the instructions of one instance. It is empty if the instance has nothing to do.
-func thread(in *instance, w *way, verifies bool, order *ordering) []concerto.Instruction {
+func thread(in *instance, w *way, verifies bool, ordered *ordering) []concerto.Instruction {
 	var code, last []concerto.Instruction
 	if in.added {
 		code = append(code, concerto.Instruction{
@@ -72,7 +72,7 @@ func thread(in *instance, w *way, verifies bool, order *ordering) []concerto.Ins
 		for _, p := range u.linked {
 			switch {
 			case u.is(isMember, p) && !in.removed():
-			case !order.tied[u.id]:
+			case !ordered.tied[u.id]:
 				code = append(code, connect(concerto.Dcon, p.ref()))
 			case !in.removed() || !w.end.Active[u.port]:
 				// With ties, a dcon waits for the user to let go, so it must not hold up the behaviors.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/diag"
 )
 
 // world is the start of the assembly as the engine sees it. It is the same in every round.
@@ -28,11 +27,11 @@ func newWorld(a *assembly) *world {
 	for _, in := range a.instances {
 		n := concerto.Node{Name: in.node, Host: in.entry.Host, State: in.start, Claims: in.claims}
 		for _, u := range in.uses {
-			if u.maxUnavailable != 1 && u.group {
+			if u.group.MaxUnavailable != 1 && u.isList {
 				if n.MaxUnavailable == nil {
 					n.MaxUnavailable = map[string]int{}
 				}
-				n.MaxUnavailable[u.name()] = u.maxUnavailable
+				n.MaxUnavailable[u.name()] = u.group.MaxUnavailable
 			}
 			if in.added || !u.connected && len(u.linked) == 0 {
 				continue
@@ -60,13 +59,6 @@ func newWorld(a *assembly) *world {
 	return w
 }
 
-// proof is the result of running a program cautiously, without its actions.
-type proof struct {
-	// finished is set when the program ends under every timing.
-	finished  bool
-	deadlocks []deadlock
-}
-
 // deadlock is a set of instances that wait only for each other.
 type deadlock struct {
 	instances []*instance
@@ -85,38 +77,23 @@ type wait struct {
 	order *orderOrigin
 }
 
-// orderedBy reports whether the wait comes from an order of the given kind.
-func (wt wait) orderedBy(kind orderKind) bool { return wt.order != nil && wt.order.kind == kind }
+// orderedBy reports whether the wait comes from an order of the given rule.
+func (wt wait) orderedBy(r *rule) bool { return wt.order != nil && wt.order.rule == r }
 
-// prove checks that a program finishes under every timing, and finds its deadlocks if it does not.
-func prove(w *world, written *program, order *ordering) (proof, diag.List) {
-	engine, err := concerto.Verify(w.World, &written.Program)
-	if err != nil {
-		return proof{}, diag.List{{
-			Kind: diag.Bug, Summary: "The planner wrote a faulty program",
-			Detail: "This is a bug in the provider; nothing was changed. " + err.Error(),
-		}}
-	}
-	if engine.Finished() {
-		return proof{finished: true}, nil
-	}
-	return proof{deadlocks: findDeadlocks(w, order, engine.Blocks())}, nil
-}
-
-func newWait(w *world, order *ordering, b concerto.Block) wait {
+func newWait(w *world, ordered *ordering, b concerto.Block) wait {
 	traced := wait{Block: b, waiter: w.instances[b.Node], awaited: w.instances[b.On]}
 	switch b.Rule.Kind {
 	case concerto.TieEntry, concerto.TieHold:
-		traced.tie, traced.ends = &order.ties[b.Rule.Index], &order.tieOrigins[b.Rule.Index]
+		traced.tie, traced.ends = &ordered.ties[b.Rule.Index], &ordered.tieOrigins[b.Rule.Index]
 	case concerto.Ordered:
-		traced.order = &order.orderOrigins[b.Rule.Index]
+		traced.order = &ordered.orderOrigins[b.Rule.Index]
 	default:
 	}
 	return traced
 }
 
 // findDeadlocks finds the strongly connected sets of instances that wait for nothing outside, by Tarjan's algorithm.
-func findDeadlocks(w *world, order *ordering, blocks []concerto.Block) []deadlock {
+func findDeadlocks(w *world, ordered *ordering, blocks []concerto.Block) []deadlock {
 	count := len(w.instances)
 	out := make([][]concerto.Block, count)
 	for _, b := range blocks {
@@ -161,7 +138,7 @@ func findDeadlocks(w *world, order *ordering, blocks []concerto.Block) []deadloc
 			d.instances = append(d.instances, w.instances[m])
 		}
 		for i, b := range inside {
-			d.waits[i] = newWait(w, order, b)
+			d.waits[i] = newWait(w, ordered, b)
 			if component[b.On] != index[n] {
 				d.instances = append(d.instances, w.instances[b.On])
 			}

@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -54,7 +55,7 @@ func newReconciler(req request) *reconciler {
 }
 
 // reconcile makes every change that needs no action, and works out what the configuration asks of each instance.
-// If there are problems, the assembly lists its instances but has no ports, and cannot be planned.
+// If there are problems, the assembly lists its instances but cannot be planned.
 func reconcile(req request) (*assembly, diag.List) {
 	r := newReconciler(req)
 	r.start.Name, r.start.MaxParallel = r.target.Name, r.target.MaxParallel
@@ -70,7 +71,8 @@ func reconcile(req request) (*assembly, diag.List) {
 	for _, name := range slices.Compact(names) {
 		r.reconcileInstance(name)
 	}
-	if r.checkAssumptions(); r.problems == nil {
+	r.checkAssumptions()
+	if r.problems == nil {
 		r.reconcileExchange()
 	}
 	if r.problems != nil {
@@ -88,7 +90,7 @@ func reconcile(req request) (*assembly, diag.List) {
 	r.findNeighbours()
 	r.freeOrphans()
 	r.warnOfOperations()
-	return r.assembly, nil
+	return r.assembly, checkGoal(r.assembly)
 }
 
 func (r *reconciler) refuse(summary, detail string, path ...string) {
@@ -331,11 +333,19 @@ func (r *reconciler) findListed(in *instance) {
 		in.listed = len(begun)
 		// A behavior that was abandoned already has a reason of its own.
 		if next := wanted[len(begun):]; !in.halfway || len(next) > 1 || len(in.notes.reasons) == 0 {
-			r.explain(in, "its behaviors go on with "+list(next), in.name+"'s behaviors")
+			r.explain(in, "its behaviors go on with "+phrase.Some(next), in.name+"'s behaviors")
 		}
 		// An earlier apply may have abandoned it, and then ended before taking it up again.
 		in.halfway = in.halfway || in.entry.FirstDeployment && in.resume == nil && in.start != in.typ.Goal(begun)
 	case !slices.Equal(begun, wanted) && in.start != in.goal:
 		r.explain(in, "its behaviors change", in.name+"'s behaviors")
 	}
+}
+
+// Options holds what only an apply can find out.
+type Options struct {
+	// Gone lists machines, by their key in Plan.Start, whose instances are forgotten if they are to be removed.
+	Gone map[string]bool
+	// Sick and Silent hold the members whose check has failed at a health gate, or whose host did not answer there.
+	Sick, Silent map[string]bool
 }

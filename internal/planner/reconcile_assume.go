@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -76,6 +77,6 @@ func (r *reconciler) assume(in *instance) {
 		}
 	}
 	if in.start != in.goal {
-		r.explain(in, "it is assumed to be at "+list(e.Places), in.name+"'s behaviors")
+		r.explain(in, "it is assumed to be at "+phrase.Some(e.Places), in.name+"'s behaviors")
 	}
 }

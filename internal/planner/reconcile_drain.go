@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // aimAside makes it the goal of an instance on a drained host to step aside from a state. Its listed behaviors wait.
@@ -42,13 +43,14 @@ func (r *reconciler) drain(in *instance) {
 	}
 	r.aimAside(in, from)
 	r.goals[in.name] = in.goal.Places()
-	if in.own = append(in.own, requirement{kind: neverDestroy}); in.start == in.goal && !in.entry.Returning {
+	in.own = append(in.own, requirement{kind: neverDestroy})
+	if in.start == in.goal && !in.entry.Returning {
 		in.own = append(in.own, requirement{kind: neverServe})
 	}
 	if in.goal.ActivePorts() > 0 {
 		r.warn("An instance cannot leave service", fmt.Sprintf(
 			"Host %s is drained, but %s stays at %s, where it has an active port. "+
 				"It has no way out and back without a destructive or manual behavior.",
-			in.entry.Host, in.name, list(in.goal.Places())))
+			in.entry.Host, in.name, phrase.Some(in.goal.Places())))
 	}
 }

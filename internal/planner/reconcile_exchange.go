@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -39,7 +40,8 @@ func (r *reconciler) reconcileExchange() {
 	for name := range r.start.StandIns() {
 		names = append(names, name)
 	}
-	if r.locateExchange(); len(names) == 0 {
+	r.locateExchange()
+	if len(names) == 0 {
 		return
 	}
 	needed := map[string]bool{}
@@ -109,7 +111,8 @@ func (r *reconciler) standIn(name string, t *concerto.Type, active bool, there s
 	if active {
 		want.Behaviors = []string{there}
 	}
-	if in.listed = len(want.Behaviors); wanted {
+	in.listed = len(want.Behaviors)
+	if wanted {
 		r.configure(in, &want)
 	}
 	return in
@@ -166,7 +169,8 @@ func (r *reconciler) reconcileExport(in *instance, export string) {
 		// A port that is down holds nobody. One that is only repaired stays open, and so needs no exchange.
 		r.restStandIn(in, concerto.Closed)
 	}
-	switch open = e.IsAt(concerto.Open); {
+	open = e.IsAt(concerto.Open)
+	switch {
 	case in.removed():
 		r.explain(in, "it is removed", "its removal")
 	case open && in.start != in.goal:
@@ -198,14 +202,15 @@ func (r *reconciler) checkPublished(in *instance, export string, port concerto.P
 	}
 	published, withheld := r.start.Publishable(offer)
 	text, files := published.Size()
-	if r.published += text + files; text > concerto.MaxPublishedText || r.published > concerto.MaxPublishedBytes {
+	r.published += text + files
+	if text > concerto.MaxPublishedText || r.published > concerto.MaxPublishedBytes {
 		r.refuse("An export is too large", fmt.Sprintf(
 			"The data of one export may have %d KiB, not counting files, and all exports together %d MiB. With %s they have more.",
 			concerto.MaxPublishedText>>10, concerto.MaxPublishedBytes>>20, port), "exports", export)
 	}
 	if in.added && len(withheld) > 0 {
 		r.warn("Secrets are not published", fmt.Sprintf(
-			"The users of the export %s get the data of %s without %s. Hand that to them some other way.", export, port, list(withheld)))
+			"The users of the export %s get the data of %s without %s. Hand that to them some other way.", export, port, phrase.Some(withheld)))
 	}
 }
 
@@ -213,37 +218,4 @@ func (r *reconciler) checkPublished(in *instance, export string, port concerto.P
 func (u *usePort) rewired() bool {
 	return u.user.entry.Kind == record.KindExport && u.activeAtEnd() &&
 		slices.ContainsFunc(u.relied, func(p *providePort) bool { return !u.is(isMember, p) })
-}
-
-// askedTogether lists, for each list, the imports that their owner takes down for one cause. They cannot take turns, since
-// none comes back before all are free.
-func askedTogether(a *assembly) map[*usePort]map[*providePort]bool {
-	forced := map[*usePort]map[*providePort]bool{}
-	if a.start.Exchange == nil {
-		return forced
-	}
-	for _, in := range a.instances {
-		for _, u := range in.uses {
-			byCause := map[[2]string][]*providePort{}
-			for _, p := range u.relied {
-				if request := p.provider.entry.Imported().Request; request != nil && request.Cause != "" {
-					exporter, _, _ := strings.Cut(p.provider.name, "/")
-					key := [2]string{exporter, request.Cause}
-					byCause[key] = append(byCause[key], p)
-				}
-			}
-			for _, together := range byCause {
-				if len(together) <= max(1, u.maxUnavailable) {
-					continue
-				}
-				if forced[u] == nil {
-					forced[u] = map[*providePort]bool{}
-				}
-				for _, p := range together {
-					forced[u][p] = true
-				}
-			}
-		}
-	}
-	return forced
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -53,7 +54,7 @@ func (r *reconciler) resolveFaults(in *instance, before *concerto.Type) bool {
 		r.refuse("An instance is on a place that is gone",
 			fmt.Sprintf("%s is at %s, but %v. Keep the place until the instance has left it, "+
 				"or say where the instance is now with `assume = { places = [...] }`.",
-				in.name, list(e.Places), err), "instances", in.name)
+				in.name, phrase.Some(e.Places), err), "instances", in.name)
 		return false
 	}
 	if troubled || len(e.Unfreed) > 0 {
@@ -241,9 +242,9 @@ func (r *reconciler) abandon(in *instance, t *concerto.Type, why string) {
 	r.leaveBehavior(in)
 	r.explain(in, "its "+progress.Behavior+" is abandoned", in.name+"'s abandoned "+progress.Behavior)
 	detail := fmt.Sprintf("%s gives up %s, because %s, and falls back to %s.",
-		in.name, progress.Behavior, why, list(e.Places))
+		in.name, progress.Behavior, why, phrase.Some(e.Places))
 	if len(left) > 0 {
-		detail += " These actions finished and stay in effect: " + list(left) + "."
+		detail += " These actions finished and stay in effect: " + phrase.Some(left) + "."
 	}
 	if !in.forgotten {
 		r.warn("An unfinished behavior is abandoned", detail)
@@ -342,7 +343,8 @@ func (r *reconciler) heal(in *instance) {
 		if check.Undo != "" && !slices.Contains(e.Undo, check.Undo) {
 			e.Undo = append(slices.Clone(e.Undo), check.Undo)
 		}
-		if e.Repairing = true; !e.Returning {
+		e.Repairing = true
+		if !e.Returning {
 			r.explain(in, "its check of "+place+" failed", in.name+"'s drift")
 		}
 	}

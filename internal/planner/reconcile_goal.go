@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // checkGoal finds what is wrong with the target whichever way leads there.
@@ -32,13 +33,13 @@ func checkProvided(u *usePort) diag.List {
 		return refusal("A use port is not connected", fmt.Sprintf(
 			"%s ends at %s, where it uses its port %s, but `connections` has no entry for that port. "+
 				"Connect it, or write `%s = []` to run without a provider.",
-			in.name, list(in.goal.Places()), u.name(), u.name()), path[:2]...)
+			in.name, phrase.Some(in.goal.Places()), u.name(), u.name()), path[:2]...)
 	}
 	if u.stranded() && (!u.activeAtStart() || len(u.relied) > 0) {
 		return refusal("A provider is on a lost host", fmt.Sprintf(
 			"%s ends at %s, where it needs its port %s, and %s is lost. Connect it to another provider, or move "+
 				"that one.",
-			in.name, list(in.goal.Places()), u.name(), list(u.lost)), path...)
+			in.name, phrase.Some(in.goal.Places()), u.name(), phrase.Some(u.group.lost)), path...)
 	}
 	if u.enough((*providePort).upAtEnd) {
 		return nil
@@ -49,22 +50,22 @@ func checkProvided(u *usePort) diag.List {
 			down = append(down, fmt.Sprintf("%s is on the drained host %s", p.provider.name, p.provider.entry.Host))
 		} else if !p.upAtEnd() {
 			down = append(down, fmt.Sprintf("%s ends at %s, but %s is up only at %s",
-				p.provider.name, list(p.provider.goal.Places()), p,
-				list(p.provider.typ.Def.Provides[p.ref().Port].During)))
+				p.provider.name, phrase.Some(p.provider.goal.Places()), p,
+				phrase.Some(p.provider.typ.Def.Provides[p.ref().Port].During)))
 		}
 	}
 	if slices.ContainsFunc(u.members, func(p *providePort) bool { return !p.upAtEnd() && p.provider.drained }) {
 		spare := ""
-		if count := min(u.maxUnavailable, len(u.members)-1); count > 0 {
+		if count := min(u.group.MaxUnavailable, len(u.members)-1); count > 0 {
 			spare = fmt.Sprintf(", of whose providers %d may be down", count)
 		}
 		return refusal("An instance cannot do without a drained host", fmt.Sprintf(
 			"%s needs its port %s%s. %s. Connect it to another provider first, or stop it.",
-			in.name, u.name(), spare, list(down)), path...)
+			in.name, u.name(), spare, phrase.Some(down)), path...)
 	}
 	return refusal("A provider will not be up", fmt.Sprintf(
 		"%s ends at %s, where it needs its port %s. %s. Change the `behaviors` of either side, or the connection.",
-		in.name, list(in.goal.Places()), u.name(), list(down)), path...)
+		in.name, phrase.Some(in.goal.Places()), u.name(), phrase.Some(down)), path...)
 }
 
 // claimKey identifies something that only one instance can hold at a time.
@@ -119,4 +120,9 @@ func checkClaims(a *assembly) diag.List {
 		}
 	}
 	return problems
+}
+
+// refusal is the error for a change that cannot be made as it is written.
+func refusal(summary, detail string, path ...string) diag.List {
+	return diag.Of(diag.Impossible, summary, detail, path...)
 }

@@ -112,7 +112,8 @@ func (rg regrouping) reconcileGroup(name string) {
 			stored.Members = append(stored.Members, member)
 		}
 	}
-	if slices.Sort(g.evictions); want.Evict == "" {
+	slices.Sort(g.evictions)
+	if want.Evict == "" {
 		g.evictions = nil
 	}
 	g.evictions = slices.Compact(g.evictions)
@@ -193,7 +194,8 @@ func (rg regrouping) admit(s *seat, name string, founder bool) {
 		e.Joined, e.Founder = true, e.Founder && (!in.start.Stable() || !in.start.HasComeUp(in.want.Behaviors))
 	}
 	e.Soaking = e.Soaking && in.servesAtEnd()
-	switch s.after, in.seat = in, s; {
+	s.after, in.seat = in, s
+	switch {
 	case s.before != nil:
 	case in.predecessor != nil && !in.predecessor.forgotten:
 		// The cap holds from the edit that puts a running instance into the group.
@@ -233,7 +235,8 @@ func (r *reconciler) seatInOrder(g *group) {
 	firstOf, endsWith := map[string]int{}, map[string]bool{}
 	for i, s := range g.seats {
 		in := cmp.Or(s.before, s.after)
-		if s.zone = r.start.Machines[in.entry.Host].Labels[g.BatchBy]; in.entry.Host == concerto.Local || g.BatchBy == "" {
+		s.zone = r.start.Machines[in.entry.Host].Labels[g.BatchBy]
+		if in.entry.Host == concerto.Local || g.BatchBy == "" {
 			s.zone = ""
 		}
 		firstOf[s.zone], endsWith[s.zone] = cmp.Or(firstOf[s.zone], i+1), endsWith[s.zone] || s.last

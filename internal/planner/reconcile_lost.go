@@ -110,7 +110,8 @@ func (r *reconciler) reviveOwed() {
 		if entry.Kind != record.KindOwed || !wanted {
 			continue
 		}
-		if entry.Protect = want.Protect; r.start.Instances[name] == nil && r.surelySame(entry.Host, want.Host) {
+		entry.Protect = want.Protect
+		if r.start.Instances[name] == nil && r.surelySame(entry.Host, want.Host) {
 			r.start.Refile(key, name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -69,7 +70,7 @@ func (r *reconciler) restartOf(in *instance) (req requirement, possible bool) {
 	if stuck {
 		r.refuse("An instance cannot restart", fmt.Sprintf(
 			"%s has no way out of %s and back without a destructive or manual behavior. Give the type %s a transition such as stop, "+
-				"or a behavior called restart.", in.name, list(in.goal.Places()), in.typ.Name), "run")
+				"or a behavior called restart.", in.name, phrase.Some(in.goal.Places()), in.typ.Name), "run")
 	}
 	return requirement{kind: restart, port: aside.ActivePorts()}, !stuck
 }
@@ -88,10 +89,12 @@ func (r *reconciler) warnOfOperations() {
 			}
 		}
 	}
-	if slices.Sort(done); done != nil {
-		r.warn("An operation does not run again", "The apply that was interrupted has run "+list(done)+".")
+	slices.Sort(done)
+	if done != nil {
+		r.warn("An operation does not run again", "The apply that was interrupted has run "+phrase.Some(done)+".")
 	}
-	if slices.Sort(idle); idle != nil {
-		r.warn("An operation does not run", "Its instance is new, assumed, stopped, drained or lost: "+list(idle)+".")
+	slices.Sort(idle)
+	if idle != nil {
+		r.warn("An operation does not run", "Its instance is new, assumed, stopped, drained or lost: "+phrase.Some(idle)+".")
 	}
 }

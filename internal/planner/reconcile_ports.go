@@ -1,13 +1,16 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
 )
 
+// makePorts completes an instance whose entry is final.
 func (r *reconciler) makePorts(in *instance) {
+	in.conditions = r.start.Conditions(in.entry)
 	in.uses, in.provides = make([]*usePort, len(in.typ.Ports)), make([]*providePort, len(in.typ.Ports))
 	for i, port := range in.typ.Ports {
 		switch port.Kind {
@@ -76,8 +79,9 @@ func (r *reconciler) wire(in *instance) {
 			// A port whose providers have all vanished is not an empty group.
 			u.connected = known && (len(u.members) > 0 || len(use.Members) == 0)
 		}
-		u.group, u.maxUnavailable = use.Group, use.MaxUnavailable
+		u.isList, u.group.MaxUnavailable = use.Group, use.MaxUnavailable
 		u.unsure = !u.enough((*providePort).surelyUp)
+		u.seatProviders()
 		if !known && !u.connected {
 			continue
 		}
@@ -86,6 +90,24 @@ func (r *reconciler) wire(in *instance) {
 			in.entry.Uses = map[string]record.Use{}
 		}
 		in.entry.Uses[u.name()] = use
+	}
+}
+
+// seatProviders gives a seat to each member of a port, and to each provider that leaves it.
+func (u *usePort) seatProviders() {
+	g := &u.group
+	g.list = u
+	for _, m := range u.members {
+		s := &seat{group: g, after: m.provider, old: cmp.Or(u.before(m), m.serving()), member: m, newcomer: u.before(m) == nil}
+		if s.old != nil {
+			s.before = s.old.provider
+		}
+		g.seats = append(g.seats, s)
+	}
+	for _, p := range u.relied {
+		if !u.hasTurn(p) {
+			g.seats = append(g.seats, &seat{group: g, before: p.provider, old: p})
+		}
 	}
 }
 
@@ -122,7 +144,7 @@ func (r *reconciler) wireMembers(u *usePort, use record.Use) record.Use {
 	for _, ref := range connection.Members {
 		p := providePortOf(r.current[ref.Instance], ref.Port)
 		if p == nil {
-			u.lost = append(u.lost, ref.String())
+			u.group.lost = append(u.group.lost, ref.String())
 			continue
 		}
 		r.attach(u, isMember, &u.members, p)
@@ -143,35 +165,21 @@ func (r *reconciler) wireMembers(u *usePort, use record.Use) record.Use {
 
 // rank orders the instances so that providers come before their users, as far as cycles allow.
 func (r *reconciler) rank() {
-	type visit struct {
-		s    *instance
-		todo []*providePort
-	}
 	seen := make([]bool, len(r.instances))
-	r.byRank = make([]*instance, 0, len(r.instances))
-	var stack []visit
-	push := func(in *instance) {
+	var visit func(in *instance)
+	visit = func(in *instance) {
 		if seen[in.id] {
 			return
 		}
 		seen[in.id] = true
-		v := visit{s: in}
 		for _, u := range in.uses {
-			v.todo = append(append(v.todo, u.linked...), u.members...)
-		}
-		stack = append(stack, v)
-	}
-	for _, root := range r.instances {
-		for push(root); len(stack) > 0; {
-			top := &stack[len(stack)-1]
-			if len(top.todo) == 0 {
-				top.s.rank = len(r.byRank)
-				r.byRank, stack = append(r.byRank, top.s), stack[:len(stack)-1]
-				continue
+			for _, p := range slices.Concat(u.linked, u.members) {
+				visit(p.provider)
 			}
-			provider := top.todo[0].provider
-			top.todo = top.todo[1:]
-			push(provider)
 		}
+		in.rank, r.byRank = len(r.byRank), append(r.byRank, in)
+	}
+	for _, in := range r.instances {
+		visit(in)
 	}
 }

@@ -45,7 +45,8 @@ func (r *reconciler) orderMachinesBySeats() {
 		last := false
 		for _, in := range all {
 			if s := in.seat; s != nil {
-				if last = last || s.last; first == nil || s.group.id < first.group.id {
+				last = last || s.last
+				if first == nil || s.group.id < first.group.id {
 					first = s
 				}
 			}

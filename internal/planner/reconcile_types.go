@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // kinship says what it means that an instance's type has another name than its record has.
@@ -82,7 +83,7 @@ func (r *reconciler) judgeRenaming(old, now *concerto.Type) kinship {
 			"Type %s has gone, and %s has most of its scripts, so their instances stay as they are. "+
 				"These scripts differ: %s. "+
 				"To tear the instances down and deploy them anew, keep %[1]s in `types` for this apply.",
-			old.Name, now.Name, list(edited)))
+			old.Name, now.Name, phrase.Some(edited)))
 	}
 	return sameType
 }
@@ -127,11 +128,12 @@ func (r *reconciler) shelveOutputs(in *instance, before *concerto.Type) {
 	e.Outputs, e.Shelved = maps.Clone(all), all
 	maps.DeleteFunc(e.Outputs, func(name, _ string) bool { return !in.typ.HasOutput(name) })
 	maps.DeleteFunc(e.Shelved, func(name, _ string) bool { return in.typ.HasOutput(name) })
-	if slices.Sort(shelved); len(shelved) > 0 {
+	slices.Sort(shelved)
+	if len(shelved) > 0 {
 		r.warn("A stored output is no longer declared", fmt.Sprintf(
 			"Type %s no longer has these outputs of %s: %s. "+
 				"Scripts and results lose them, but the record keeps their values, "+
 				"which return with the name. An output under a new name is not set until its transition runs again.",
-			in.typ.Name, in.name, list(shelved)))
+			in.typ.Name, in.name, phrase.Some(shelved)))
 	}
 }

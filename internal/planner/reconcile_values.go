@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -123,7 +124,7 @@ func (r *reconciler) findOwnRequirements(in *instance) {
 			changed = append(changed, name)
 		}
 	}
-	if names := list(changed); len(changed) == 1 {
+	if names := phrase.Some(changed); len(changed) == 1 {
 		r.explain(in, "its parameter "+names+" changes", in.name+"'s parameter "+names)
 	} else if len(changed) > 1 {
 		r.explain(in, "its parameters "+names+" change", in.name+"'s parameters "+names)

@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -39,18 +40,18 @@ func explainFailure(f *failure, decided *wayDecisions, certain bool) diag.List {
 	var lines []string
 	first := f.instance
 	for {
-		lines = append(lines, f.describe(decided.pinned[f.instance] != nil))
-		at := slices.IndexFunc(f.requirements, func(req requirement) bool { return req.cause != nil })
+		lines = append(lines, describeFailure(f, decided.pinned[f.instance] != nil))
+		at := slices.IndexFunc(f.requirements, func(req requirement) bool { return req.cause > 0 })
 		if at < 0 {
 			break
 		}
-		f = f.requirements[at].cause
+		f = decided.causes[f.requirements[at].cause-1]
 	}
-	return noProgram(certain, first, lines, f.advice())
+	return noProgram(certain, first, lines, advice(f))
 }
 
-// describe says in one sentence what an instance cannot do. pinned tells whether the exact search has fixed its way.
-func (f *failure) describe(pinned bool) string {
+// describeFailure says in one sentence what an instance cannot do. pinned tells whether the exact search has fixed its way.
+func describeFailure(f *failure, pinned bool) string {
 	in := f.instance
 	if f.cutShort {
 		return fmt.Sprintf("%s: the search for its way reached the limit on search effort "+
@@ -59,18 +60,18 @@ func (f *failure) describe(pinned bool) string {
 	var must, mustNot []string
 	for _, req := range f.requirements {
 		if req.isDemand() {
-			must = append(must, in.describe(req))
+			must = append(must, describe(in, req))
 		} else {
-			mustNot = append(mustNot, in.describe(req))
+			mustNot = append(mustNot, describe(in, req))
 		}
 	}
 	if in.goal != nil {
-		must = append(must, "end at "+list(in.goal.Places()))
+		must = append(must, "end at "+phrase.Some(in.goal.Places()))
 	} else {
 		must = append(must, "be removed")
 	}
 	text := fmt.Sprintf("%s is at %s and has to %s, but no behaviors of type %s do that",
-		in.name, list(in.start.Places()), strings.Join(must, ", then "), in.typ.Name)
+		in.name, phrase.Some(in.start.Places()), strings.Join(must, ", then "), in.typ.Name)
 	if pinned {
 		text = fmt.Sprintf(
 			"%s has to %s, but the only way found for it together with its neighbours does not do that",
@@ -83,7 +84,7 @@ func (f *failure) describe(pinned bool) string {
 }
 
 // describe words a demand to follow "has to", and a ban to follow "without".
-func (in *instance) describe(req requirement) string {
+func describe(in *instance, req requirement) string {
 	switch req.kind {
 	case runTrigger:
 		if in.askedFor(req.name) == record.Requested {
@@ -93,7 +94,7 @@ func (in *instance) describe(req requirement) string {
 	case restart:
 		return "restart"
 	case applyParam:
-		return fmt.Sprintf("apply its parameter %s (by %s)", req.name, list(in.typ.Def.Params[req.name].AppliedBy))
+		return fmt.Sprintf("apply its parameter %s (by %s)", req.name, phrase.Some(in.typ.Def.Params[req.name].AppliedBy))
 	case neverDestroy:
 		return "a destructive transition"
 	case neverReboot:
@@ -120,7 +121,7 @@ func (in *instance) describe(req requirement) string {
 		return "entering its port " + port.Name + ", which is not connected"
 	case req.isBan() && in.uses[req.port].stranded():
 		return fmt.Sprintf("entering its port %s, which needs %s on a lost host", port.Name,
-			list(in.uses[req.port].lost))
+			phrase.Some(in.uses[req.port].group.lost))
 	case req.isBan():
 		return fmt.Sprintf("entering its port %s, which needs %s", port.Name, names(in.uses[req.port].members))
 	case req.newProviders && len(in.uses[req.port].relied) > 0:
@@ -137,11 +138,11 @@ func names(ports []*providePort) string {
 	for i, p := range ports {
 		all[i] = p.String()
 	}
-	return list(all)
+	return phrase.Some(all)
 }
 
 // advice says what the user can change.
-func (f *failure) advice() string {
+func advice(f *failure) string {
 	in := f.instance
 	if f.cutShort {
 		return fmt.Sprintf("Change fewer parameters, triggers and connections of %s at once.", in.name)
@@ -173,7 +174,7 @@ func (f *failure) advice() string {
 		}
 	}
 	if manual := in.typ.Def.ManualBehaviors; len(manual) > 0 {
-		advice += " Manual behaviors (" + list(manual) + ") run only when listed or triggered."
+		advice += " Manual behaviors (" + phrase.Some(manual) + ") run only when listed or triggered."
 	}
 	return advice
 }

@@ -54,8 +54,8 @@ type requirement struct {
 	// name is the behavior of runTrigger or the parameter of applyParam. All other kinds are about port.
 	name string
 	port int
-	// cause is the failure that led to a ban, or nil.
-	cause *failure
+	// cause numbers the failure that led to a ban, or is 0.
+	cause int
 }
 
 func (req requirement) isDemand() bool { return req.kind < neverRelease }

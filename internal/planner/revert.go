@@ -6,81 +6,22 @@ import (
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/record"
 )
 
 // revertBans is what no way of a revert or of settling does.
 var revertBans = []requirement{{kind: neverDestroy}, {kind: neverReboot}}
 
-// FailedRolls lists the groups that revert, and whose members have begun a change that not all of them have ended well.
-func FailedRolls(r *record.Record) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Groups)), func(group string) bool {
-		touched, unfinished := false, false
-		for _, e := range r.Members(group) {
-			if e.Previous == nil {
-				continue
-			}
-			touched = touched || e.Touched
-			unfinished = unfinished || !e.Touched || e.Soaking || !r.AtGoal(e) ||
-				r.Serving(e).InService(e.Behaviors) && slices.ContainsFunc(slices.Collect(maps.Values(e.Params)), record.Param.Pending)
-		}
-		return !r.Groups[group].Reverts || !touched || !unfinished
-	})
-}
-
-// Revert plans the way back to their previous values for the members that were touched, in the groups that the record
-// has as reverting. Those members take turns within the cap, and their users follow. All else stays as it is. The plan
-// is nil if it would be empty.
-func Revert(s Setback) (plan *Plan, problems diag.List) {
-	excluded := map[string]bool{}
-	for {
-		st := s.newSettler(excluded)
-		reverted := st.chooseReverts(excluded)
-		if len(reverted) == 0 {
-			return nil, problems
-		}
-		st.build()
-		st.seatMembers()
-		solved, found := solve(st.assembly)
-		if found == nil {
-			return newPlan(st.assembly, solved), problems
-		}
-		problems = append(problems, found...)
-		if !exclude(excluded, found, reverted) {
-			return nil, problems
-		}
-	}
-}
-
-// exclude leaves out those that some problems are about, since one that cannot move must not keep the others from it.
-// It reports whether any is new.
-func exclude(excluded map[string]bool, problems diag.List, chosen []*instance) bool {
-	count := len(excluded)
-	for _, problem := range problems {
-		switch {
-		case len(problem.Path) < 2:
-		case problem.Path[0] == "groups":
-			for _, in := range chosen {
-				if in.entry.Group == problem.Path[1] && in.servesAtStart() {
-					excluded[in.name] = true
-				}
-			}
-		default:
-			excluded[problem.Path[1]] = true
-		}
-	}
-	return len(excluded) > count
-}
-
-// chooseReverts decides who moves: the members that go back, and the users that have to follow them.
-func (st *settler) chooseReverts(excluded map[string]bool) (reverted []*instance) {
+// forRevert builds the assembly in which the touched members go back, without those that are left. It is nil if none does.
+func (s Setback) forRevert(left map[string]bool) *assembly {
+	st := s.newSettler(left)
+	var reverted []*instance
 	for _, group := range st.start.Reverting() {
 		for name, e := range st.start.Members(group) {
 			if !e.Touched {
 				continue
 			}
-			if in := st.returning(name, e.Previous); in != nil && !excluded[name] {
+			if in := st.returning(name, e.Previous); in != nil && !left[name] {
 				in.entry.Soaking = false
 				st.candidates[name], reverted = in, append(reverted, in)
 			} else {
@@ -88,15 +29,18 @@ func (st *settler) chooseReverts(excluded map[string]bool) (reverted []*instance
 			}
 		}
 	}
-	st.moveWithUsers(reverted, func(user *instance) bool { return user.start == user.goal })
-	return reverted
+	return st.moveWithUsers(reverted, func(user *instance) bool { return user.start == user.goal })
 }
 
-// moveWithUsers gives moves to some instances, and to those of their users that may follow.
-func (st *settler) moveWithUsers(chosen []*instance, follows func(user *instance) bool) {
+// moveWithUsers builds the assembly in which some instances move in turns, with those of their users that may follow.
+// It is nil if none is chosen.
+func (st *settler) moveWithUsers(chosen []*instance, follows func(user *instance) bool) *assembly {
+	if len(chosen) == 0 {
+		return nil
+	}
 	moving := st.withUsers(chosen, follows)
 	for _, in := range moving {
-		st.moves[in.name] = &move{}
+		st.moves[in.name] = &comeback{}
 	}
 	clear(st.inUse)
 	for _, name := range st.names {
@@ -112,6 +56,9 @@ func (st *settler) moveWithUsers(chosen []*instance, follows func(user *instance
 		}
 		m.bans, st.moves[in.name] = append(m.bans, in.own...), m
 	}
+	st.build()
+	st.seatMembers()
+	return st.assembly
 }
 
 // returning describes an instance that is to reach its goal with these values, and otherwise with those in effect.
@@ -119,7 +66,7 @@ func (st *settler) moveWithUsers(chosen []*instance, follows func(user *instance
 func (st *settler) returning(name string, values map[string]record.Param) *instance {
 	e := st.start.Instances[name].Clone()
 	t := st.start.TypeOf(e)
-	if st.Silent[e.Host] || st.start.Machines[e.Host].State != concerto.HostUp || e.Progress.Has(record.Running) {
+	if st.Silent[e.Host] || st.start.Conditions(e).Any(outOfReach) {
 		return nil
 	}
 	in := &instance{name: name, node: name, entry: e, typ: t, want: &concerto.Instance{Behaviors: e.Behaviors}, goal: t.Goal(e.Behaviors)}
@@ -129,22 +76,25 @@ func (st *settler) returning(name string, values map[string]record.Param) *insta
 	in.want.Behaviors, in.goal, in.listed = e.Behaviors, t.Goal(e.Behaviors), len(e.Behaviors)
 	for param, p := range e.Params {
 		previous, changed := values[param]
-		if p.Next = nil; !changed {
+		p.Next = nil
+		if !changed {
 			previous = p
 		}
-		switch p.Path = previous.Path; {
+		p.Path = previous.Path
+		switch {
 		case len(t.Def.Params[param].AppliedBy) == 0:
 			p.Value = previous.Value
 		case p.Value != previous.Value:
 			p.Next = &previous.Value
 		}
-		if e.Params[param] = p; p.Pending() && !in.stoppedFor(param) {
+		e.Params[param] = p
+		if p.Pending() && !in.stoppedFor(param) {
 			in.own = append(in.own, requirement{kind: applyParam, name: param})
 		}
 	}
 	slices.SortFunc(in.own, func(a, b requirement) int { return strings.Compare(a.name, b.name) })
 	st.nameClaims(in)
-	if st.finder.find(newQuery(in, slices.Concat(in.own, revertBans), false)).way == nil {
+	if st.finder.find(in.query(slices.Concat(in.own, revertBans), false)).way == nil {
 		return nil
 	}
 	return in
@@ -183,4 +133,37 @@ func (st *settler) seatMembers() {
 		st.groups = append(st.groups, g)
 		st.seatInOrder(g)
 	}
+}
+
+// keepPrevious notes the value that each parameter had before the first apply that changed it.
+func (in *instance) keepPrevious(prior *record.Instance) {
+	e := in.entry
+	if prior == nil || in.notes.assumed {
+		return
+	}
+	previous := map[string]record.Param{}
+	for name, param := range e.Params {
+		old, known := prior.Params[name]
+		if kept, isKept := e.Previous[name]; isKept && (e.Touched || kept.Value == old.Value) {
+			old = kept
+		}
+		if known && old.Value.Kind == param.Value.Kind && old.Value != param.Wanted() {
+			previous[name] = record.Param{Value: old.Value, Path: old.Path}
+		}
+	}
+	e.Previous = previous
+	if len(previous) == 0 {
+		e.Previous, e.Touched = nil, false
+	}
+}
+
+// revertDemands asks for each previous value that needs an action to be applied.
+func (in *instance) revertDemands() []requirement {
+	var demands []requirement
+	for _, name := range slices.Sorted(maps.Keys(in.entry.Previous)) {
+		if len(in.typ.Def.Params[name].AppliedBy) > 0 && !in.stoppedFor(name) {
+			demands = append(demands, requirement{kind: applyParam, name: name})
+		}
+	}
+	return demands
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -25,36 +24,19 @@ type Setback struct {
 	Barred map[string]bool
 }
 
-// Settle plans the least that restores service after a failure. Each instance that only stepped aside goes back to
-// where it was, with the values in effect, if its providers are up. Each member that is up goes back into its group.
-// The plan runs nothing destructive, retries nothing that failed and starts no change. It is nil if it would be empty.
-func Settle(s Setback) (*Plan, diag.List) {
-	left := map[string]bool{}
-	for {
-		st := s.newSettler(left)
-		st.chooseMoves()
-		st.build()
-		a := st.assembly
-		moving := slices.DeleteFunc(slices.Clone(a.instances), func(in *instance) bool { return in.fixed })
-		if len(moving) == 0 {
-			return nil, nil
-		}
-		solved, problems := solve(a)
-		if problems == nil {
-			return newPlan(a, solved), nil
-		}
-		// One that cannot return must not keep the others down.
-		count := len(left)
-		for _, problem := range problems {
-			if len(problem.Path) > 1 {
-				left[problem.Path[1]] = true
-			}
-		}
-		if len(left) == count {
-			return nil, problems
-		}
+// forSettling builds the assembly in which instances return to service, without those that are left. It is nil if none does.
+func (s Setback) forSettling(left map[string]bool) *assembly {
+	st := s.newSettler(left)
+	st.chooseMoves()
+	if len(st.moves) == 0 {
+		return nil
 	}
+	st.build()
+	return st.assembly
 }
+
+// outOfReach holds the conditions in which an instance neither settles nor reverts.
+const outOfReach = record.Lost | record.Draining | record.Drained | record.ActionRunning
 
 // settler builds the assembly for Settle or Revert. Its instances are those that move, and their providers, which are fixed.
 type settler struct {
@@ -65,15 +47,15 @@ type settler struct {
 	names []string
 	// candidates holds the instances that may move, and moves what those that do are to be connected to.
 	candidates map[string]*instance
-	moves      map[string]*move
+	moves      map[string]*comeback
 	// taken holds, for each claim, the instances that hold it or may.
 	taken map[claimKey][]string
 	// inUse holds the provide ports that some user is in.
 	inUse map[concerto.PortRef]bool
 }
 
-// move is the connections with which an instance settles. renews holds the ports whose group it has to take up anew.
-type move struct {
+// comeback is the connections with which an instance settles. renews holds the ports whose group it has to take up anew.
+type comeback struct {
 	connections map[string]concerto.Connection
 	renews      map[string]bool
 	bans        []requirement
@@ -83,7 +65,7 @@ type move struct {
 func (s Setback) newSettler(left map[string]bool) *settler {
 	st := &settler{
 		reconciler: newReconciler(request{prior: s.Now, target: s.Target, abandonAll: true}), Setback: s, finder: newFinder(),
-		candidates: map[string]*instance{}, moves: map[string]*move{}, taken: map[claimKey][]string{},
+		candidates: map[string]*instance{}, moves: map[string]*comeback{}, taken: map[claimKey][]string{},
 		inUse: map[concerto.PortRef]bool{},
 	}
 	st.names = slices.Sorted(maps.Keys(st.start.Instances))
@@ -152,17 +134,15 @@ func (st *settler) candidate(name string) *instance {
 	e := st.start.Instances[name].Clone()
 	want, wanted := st.wanted(name)
 	state := st.start.Serving(e)
-	if !wanted || st.Barred[name] || state == nil || e.FirstDeployment || st.Leaving[name] || st.Silent[e.Host] || e.Unreachable ||
-		st.start.Machines[e.Host].State != concerto.HostUp || e.Progress.Has(record.Failed) ||
-		e.Progress.Has(record.Running) {
+	if !wanted || st.Barred[name] || state == nil || e.FirstDeployment || st.Leaving[name] || st.Silent[e.Host] ||
+		st.start.Conditions(e).Any(outOfReach|record.Unreachable|record.ActionFailed) {
 		return nil
 	}
 	t := st.start.TypeOf(e)
-	if slices.ContainsFunc(e.Behaviors, func(behavior string) bool { return !t.HasBehavior(behavior) }) {
+	in := &instance{name: name, node: name, entry: e, typ: t, start: state, goal: record.Goal(t, e.Behaviors), listed: len(e.Behaviors)}
+	if in.goal == nil {
 		return nil
 	}
-	in := &instance{name: name, node: name, entry: e, typ: t, start: state, goal: t.Goal(e.Behaviors),
-		listed: len(e.Behaviors)}
 	if p := e.Progress; p != nil {
 		// An action that failed in an earlier apply was made ready to run again, and this one did not get to it.
 		failedBefore := st.Before.Instances[name] != nil && st.Before.Instances[name].Progress.Has(record.Failed)

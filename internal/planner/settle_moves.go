@@ -13,7 +13,8 @@ func (st *settler) chooseMoves() {
 	for todo := slices.Clone(st.names); len(todo) > 0; todo = todo[1:] {
 		name := todo[0]
 		in := st.candidates[name]
-		if queued[name] = false; in == nil {
+		queued[name] = false
+		if in == nil {
 			continue
 		}
 		m := st.findMove(in, true)
@@ -25,7 +26,8 @@ func (st *settler) chooseMoves() {
 			continue
 		}
 		news := st.moves[name] == nil && in.start != in.goal
-		if st.moves[name] = m; !news {
+		st.moves[name] = m
+		if !news {
 			continue
 		}
 		for _, user := range users[name] {
@@ -87,7 +89,7 @@ func (st *settler) isUp(ref concerto.PortRef) bool {
 
 // findMove returns nil if an instance has nothing to do, or no harmless way to do it.
 // With regroup, it also takes up the members that serve now in the ports that it is in.
-func (st *settler) findMove(in *instance, regroup bool) *move {
+func (st *settler) findMove(in *instance, regroup bool) *comeback {
 	m := st.restrict(in, regroup)
 	var demands []requirement
 	for port, def := range in.typ.Ports {
@@ -101,7 +103,7 @@ func (st *settler) findMove(in *instance, regroup bool) *move {
 	if in.start == in.goal && len(demands) == 0 {
 		return nil
 	}
-	w := st.finder.find(newQuery(in, slices.Concat(demands, m.bans), false)).way
+	w := st.finder.find(in.query(slices.Concat(demands, m.bans), false)).way
 	if w == nil {
 		return nil
 	}
@@ -118,8 +120,8 @@ func (st *settler) findMove(in *instance, regroup bool) *move {
 }
 
 // restrict chooses an instance's providers, and bans what would harm those that do not move.
-func (st *settler) restrict(in *instance, regroup bool) *move {
-	m := &move{connections: map[string]concerto.Connection{}, renews: map[string]bool{}, bans: slices.Clone(revertBans)}
+func (st *settler) restrict(in *instance, regroup bool) *comeback {
+	m := &comeback{connections: map[string]concerto.Connection{}, renews: map[string]bool{}, bans: slices.Clone(revertBans)}
 	for port, def := range in.typ.Ports {
 		switch def.Kind {
 		case concerto.Use:
@@ -140,7 +142,7 @@ func (st *settler) restrict(in *instance, regroup bool) *move {
 }
 
 // connect chooses the providers of one use port.
-func (st *settler) connect(m *move, in *instance, port int, regroup bool) {
+func (st *settler) connect(m *comeback, in *instance, port int, regroup bool) {
 	name := in.typ.Ports[port].Name
 	use := in.entry.Uses[name]
 	wanted, previous := st.providers(in, name)
@@ -166,7 +168,8 @@ func (st *settler) connect(m *move, in *instance, port int, regroup bool) {
 	case in.start.Active[port] && (in.resume == nil || in.resume.To.Active[port]):
 		serving := slices.Concat(up(wanted), up(previous))
 		slices.SortFunc(serving, concerto.PortRef.Compare)
-		if serving = slices.Compact(serving); len(serving) == 0 && len(configured.Members) > 0 {
+		serving = slices.Compact(serving)
+		if len(serving) == 0 && len(configured.Members) > 0 {
 			m.bans = append(m.bans, requirement{kind: neverRenew, port: port})
 		}
 		if regroup && use.Group && in.typ.Ports[port].Renewable && len(serving) > 0 &&

@@ -72,65 +72,36 @@ func (w *ways) interrupts(u *usePort, member *providePort) bool {
 	return old != nil && u.is(isRelied, old) && w.closes(old)
 }
 
-// way is a sequence of behaviors. It never changes, because instances with the same query share it.
-type way struct {
-	steps []Step
-	end   *concerto.State
-	// destructive is set when some step may lose data.
-	destructive bool
-	// traces is indexed by port number.
-	traces []trace
-}
-
-// trace is what a way does to one port.
-type trace struct {
-	// epochs describes epoch 1 onwards. Epoch 0 is the one that is under way at the start.
-	epochs []epoch
-	// released is the step in which a period first ends, or -1.
-	released int
-}
-
-// epoch says how an epoch of a port begins.
-type epoch struct {
-	step int
-	// entry is false for a renewal.
-	entry bool
-}
-
-func newWay(start *concerto.State, steps []Step) *way {
-	w := &way{steps: steps, end: start, traces: make([]trace, len(start.Type.Ports))}
-	for port := range w.traces {
-		w.traces[port].released = -1
+// findVerified marks the instances whose threads end with their checks: those that are repaired, and those that come
+// back or join in a turn. Founders are left out, since they may have to wait for each other.
+func (w *ways) findVerified(a *assembly) {
+	w.verified = make([]bool, len(a.instances))
+	mark := func(in *instance) {
+		w.verified[in.id] = w.verified[in.id] || !in.fixed && !in.entry.Founder && in.goal.Checked()
 	}
-	for i, step := range steps {
-		w.end, w.destructive = step.To, w.destructive || step.Destructive
-		for _, period := range step.Periods {
-			t := &w.traces[period.Port]
-			if !period.Continued || period.Renews() {
-				t.epochs = append(t.epochs, epoch{i, !period.Continued})
-			}
-			if !period.Open && t.released < 0 {
-				t.released = i
+	for _, in := range a.instances {
+		w.verified[in.id] = !in.fixed && !in.removed() && in.entry.Repairing
+	}
+	for _, r := range w.rolls {
+		for _, b := range r.batches {
+			for _, s := range b {
+				if s.servesAtEnd() {
+					mark(s.after)
+				}
 			}
 		}
 	}
-	return w
-}
-
-func (w *way) trace(port int) *trace { return &w.traces[port] }
-
-// firstEntry returns the number of the first epoch that enters the port, or 0 if none does.
-func (t *trace) firstEntry() int {
-	return 1 + slices.IndexFunc(t.epochs, func(e epoch) bool { return e.entry })
-}
-
-// meets reports whether the way does every demand and breaks no ban.
-func (w *way) meets(requirements []requirement) bool {
-	for _, req := range requirements {
-		met := slices.ContainsFunc(w.steps, func(s Step) bool { return req.metBy(s.Execution) })
-		if req.isDemand() && !met && !req.optional || req.isBan() && met {
-			return false
+	for _, u := range w.uses {
+		if !u.isList || !slices.ContainsFunc(u.relied, (*providePort).upAtStart) && len(u.roll.turns) == u.roll.out {
+			continue
+		}
+		for _, m := range u.members {
+			if m.upAtEnd() && w.lastEpoch(m) > 0 {
+				mark(m.provider)
+			}
 		}
 	}
-	return true
 }
+
+// verifies reports whether an instance's thread ends with its checks.
+func (w *ways) verifies(in *instance) bool { return w.verified[in.id] }

@@ -88,7 +88,8 @@ func (w *ways) outdatedBy(u *usePort, p *providePort, epoch int) bool {
 		return false
 	}
 	opening := 0
-	if epoch -= p.provider.epochOffset(p.port); epoch > 0 {
+	epoch -= p.provider.epochOffset(p.port)
+	if epoch > 0 {
 		opening = w.of(p.provider).trace(p.port).epochs[epoch-1].step
 	}
 	return slices.ContainsFunc(w.dataOf(p).publishers, func(pub publisher) bool { return pub.step >= opening })

@@ -31,14 +31,10 @@ func (c *chooser) diagnose(in *instance, all []requirement, cutShort bool) *fail
 		return f
 	}
 	weight := func(req requirement) int {
-		switch {
-		case req.imposed:
+		if req.imposed {
 			return 2
-		case req.cause != nil:
-			return 1
-		default:
-			return 0
 		}
+		return min(req.cause, 1)
 	}
 	slices.SortStableFunc(hard, func(a, b requirement) int { return cmp.Compare(weight(a), weight(b)) })
 	fails := func(requirements []requirement) bool {
@@ -63,10 +59,7 @@ func (c *chooser) diagnose(in *instance, all []requirement, cutShort bool) *fail
 		if req.imposed {
 			imposed++
 		}
-		if req.cause != nil && !req.cause.certain || slices.Contains(c.decided.claimReleases[in], req) {
-			f.certain = false
-		}
-		if req.imposed && req.kind == release && len(in.uses[req.port].members) > 1 {
+		if c.decided.guessed(in, req) || req.imposed && req.kind == release && len(in.uses[req.port].members) > 1 {
 			f.certain = false
 		}
 	}
@@ -82,23 +75,20 @@ func (c *chooser) pushBack(f *failure) bool {
 		return false
 	}
 	in, req, banned := f.instance, f.requirements[at], false
+	c.decided.causes = append(c.decided.causes, f)
 	ban := func(other *instance, kind requirementKind, port int) {
-		bans := c.decided.bans[other]
-		if slices.ContainsFunc(bans, func(b requirement) bool { return b.kind == kind && b.port == port }) {
-			return
+		if c.decided.ask(other, requirement{kind: kind, port: port, cause: len(c.decided.causes)}) {
+			// Until it is planned again, its old way must not impose the requirement anew.
+			c.forgetWay(other)
+			c.revisit(other)
+			banned = true
 		}
-		c.decided.bans[other], banned = append(bans, requirement{kind: kind, port: port, cause: f}), true
-		// Until it is planned again, its old way must not impose the requirement anew.
-		c.forgetWay(other)
-		c.revisit(other)
 	}
 	if req.kind == enter {
 		for _, u := range in.provides[req.port].users {
-			if u.is(isMember, in.provides[req.port]) && c.foundUnsure(u) {
+			if u.is(isMember, in.provides[req.port]) && u.unsure {
 				ban(u.user, neverEnter, u.port)
-				if len(u.members) > 1 {
-					f.certain = false
-				}
+				f.certain = f.certain && len(u.members) == 1
 			}
 		}
 		return banned
@@ -116,18 +106,17 @@ func (c *chooser) pushBack(f *failure) bool {
 }
 
 // involved lists the instances whose ways led to a failure.
-func (f *failure) involved() []*instance {
+func (f *failure) involved(d *wayDecisions) []*instance {
 	var found []*instance
-	seen := map[*failure]bool{f: true}
+	seen := map[int]bool{}
 	for todo := []*failure{f}; len(todo) > 0; todo = todo[1:] {
 		in := todo[0].instance
 		found = append(found, in)
 		for _, req := range todo[0].requirements {
 			switch {
-			case req.cause != nil && !seen[req.cause]:
-				seen[req.cause], todo = true, append(todo, req.cause)
-			case req.kind == runTrigger || req.kind == applyParam || req.kind == stepAside || req.kind == restart:
-			case req.kind == neverDestroy || req.kind == neverReboot || req.kind == neverServe:
+			case req.cause > 0 && !seen[req.cause]:
+				seen[req.cause], todo = true, append(todo, d.causes[req.cause-1])
+			case slices.Contains([]requirementKind{runTrigger, applyParam, stepAside, restart, neverDestroy, neverReboot, neverServe}, req.kind):
 			case req.port < len(in.uses):
 				for _, p := range slices.Concat(in.uses[req.port].relied, in.uses[req.port].members) {
 					found = append(found, p.provider)

@@ -7,14 +7,9 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 )
 
-const (
-	// searchLimit bounds the positions that the search for one way may visit.
-	searchLimit = 20_000
-	// effortLimit bounds the whole planning. It counts positions visited and instances handled.
-	effortLimit = 5_000_000
-	// proofEffort is the effort that a failed proof counts for each instance.
-	proofEffort = 10
-)
+// searchLimit bounds the positions that the search for one way may visit. effortLimit bounds the whole planning: it counts
+// positions visited and instances handled.
+const searchLimit, effortLimit = 20_000, 5_000_000
 
 // triggerDue stands for the trigger's digest in a way, because instances with different triggers share ways.
 const triggerDue = "due"
@@ -34,17 +29,6 @@ type query struct {
 	requirements []requirement
 	// together keeps the instance out of the ports that it has released until it has released them all.
 	together bool
-}
-
-func newQuery(in *instance, requirements []requirement, together bool) query {
-	q := query{
-		start: in.start, resume: in.resume, goal: in.goal, done: in.listed, halfway: in.halfway,
-		requirements: requirements, together: together, failed: in.failed,
-	}
-	if in.want != nil && in.listed < len(in.want.Behaviors) {
-		q.listed = in.want.Behaviors
-	}
-	return q
 }
 
 func (q *query) key() string {
@@ -78,11 +62,14 @@ func (o outcome) harmless() bool { return o.way != nil && !o.way.destructive }
 // finder answers queries. It lasts for all rounds, because an answer depends on nothing but its query.
 type finder struct {
 	known map[string]outcome
+	empty map[*concerto.State]*way
 	// effort counts the work of all stages so far against effortLimit. It only grows.
 	effort int
 }
 
-func newFinder() *finder { return &finder{known: map[string]outcome{}} }
+func newFinder() *finder {
+	return &finder{known: map[string]outcome{}, empty: map[*concerto.State]*way{}}
+}
 
 // find returns the cheapest way, and remembers it for instances with the same query.
 func (f *finder) find(q query) outcome {
@@ -95,4 +82,12 @@ func (f *finder) find(q query) outcome {
 		f.effort += s.visited
 	}
 	return found
+}
+
+// stay returns the way without steps, which instances share too.
+func (f *finder) stay(at *concerto.State) *way {
+	if f.empty[at] == nil {
+		f.empty[at] = newWay(at, nil)
+	}
+	return f.empty[at]
 }

@@ -9,8 +9,8 @@ import (
 // usePlan is what the ways of its providers mean for a use port.
 type usePlan struct {
 	*usePort
-	// turns is the order in which the members go down. It is empty if the user is removed.
-	turns turnOrder
+	// roll is the order in which the members go down. It is empty if the user is removed.
+	roll listRoll
 	// change is how what the user has read differs from what it will be offered.
 	change portChange
 	// leaving is set when the user has to leave the port for a while, although it starts and ends inside it.
@@ -44,8 +44,8 @@ func (w *ways) planUse(port *usePort, decided *wayDecisions) usePlan {
 	if u.user.removed() {
 		return u
 	}
-	forced := decided.forced[port]
-	if u.turns = w.orderTurns(port, forced); u.user.added {
+	u.roll = w.planList(port, decided)
+	if u.user.added {
 		return u
 	}
 	interrupted := u.activeAtStart() && u.activeAtEnd() && slices.ContainsFunc(u.relied, w.closes)
@@ -54,15 +54,19 @@ func (w *ways) planUse(port *usePort, decided *wayDecisions) usePlan {
 		return u
 	}
 	if interrupted {
-		if u.acrossHandOver = !u.turns.steady && w.handsOver(port); u.acrossHandOver {
-			u.turns = turnOrder{}
+		u.acrossHandOver = !u.roll.steady && w.handsOver(port)
+		if u.acrossHandOver {
+			u.roll = listRoll{}
 		}
-		u.leaving = decided.mustLeave[port] || len(forced) > 0 || !u.turns.bridged
+		u.leaving = decided.mustLeave[port] || len(decided.untimedIn(&u.group)) > 0 || !u.roll.bridged
 	}
 	u.leaving = u.leaving || port.rewired()
-	u.turns.drainsSick = u.turns.drainsSick && !decided.mustLeave[port]
+	u.roll.drainsSick = u.roll.drainsSick && !decided.mustLeave[port]
 	u.change = w.findChange(port)
-	u.drains = u.canDrain() && (u.turns.inView > 0 || u.turns.drainsSick || u.lateArrivals && w.losesMember(port))
+	u.drains = u.canDrain() && (u.roll.inView > 0 || u.roll.drainsSick || u.lateArrivals && w.losesMember(port))
+	if u.drains {
+		u.roll.batches = u.roll.drainBatches()
+	}
 	return u
 }
 
@@ -101,7 +105,7 @@ func (u *usePlan) canDrain() bool {
 
 // rolls reports whether the user stays in the port, without draining, while the members take their turns.
 func (u *usePlan) rolls() bool {
-	return u.activeAtStart() && u.activeAtEnd() && !u.leaving && !u.renewable() && u.turns.bridged
+	return u.activeAtStart() && u.activeAtEnd() && !u.leaving && !u.renewable() && u.roll.bridged
 }
 
 // losesMember reports whether a provider goes down while others carry the user. The user can then let it go with a
@@ -181,7 +185,7 @@ func (w *ways) requirementsOf(in *instance, uses []usePlan, decided *wayDecision
 		}
 	}
 	requirements = w.appendStepAside(requirements, in)
-	return append(append(requirements, decided.claimReleases[in]...), decided.bans[in]...)
+	return append(requirements, decided.asked[in]...)
 }
 
 // awaits reports whether a user's way enters its port, and can do so only if this provider comes up just for it.
@@ -206,7 +210,7 @@ func (u *usePlan) appendRequirements(requirements []requirement) []requirement {
 	}
 	switch {
 	case u.drains:
-		onlySick := u.turns.inView == 0 && u.turns.drainsSick && !u.hasToFollow()
+		onlySick := u.roll.inView == 0 && u.roll.drainsSick && !u.hasToFollow()
 		add(requirement{kind: renewLater, optional: onlySick, newProviders: u.change == newProviders})
 	case u.hasToFollow():
 		add(requirement{kind: renew, optional: u.change == maybeData, newProviders: u.change == newProviders})

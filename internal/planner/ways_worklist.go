@@ -8,18 +8,12 @@ import (
 	"terraform-provider-concerto/internal/queue"
 )
 
-// chooser runs the second stage, once in each round.
+// chooser builds the ways of one round.
 type chooser struct {
 	assembly *assembly
 	finder   *finder
 	decided  *wayDecisions
-	// emptyWays holds the way without steps from each state, for instances to share.
-	emptyWays map[*concerto.State]*way
-	// examined marks, by id, the instances whose requirements have been listed in this round or an earlier one.
-	examined []bool
-
-	// ways is the result that the current round is building.
-	ways *ways
+	ways     *ways
 	// work holds the instances to look at, providers first. queued marks them by id.
 	work   queue.Queue[*instance]
 	queued []bool
@@ -30,24 +24,17 @@ type chooser struct {
 	staleRolls map[*group]bool
 }
 
-func newChooser(a *assembly, f *finder, decided *wayDecisions) *chooser {
-	return &chooser{
-		assembly: a, finder: f, decided: decided, emptyWays: map[*concerto.State]*way{},
-		examined: make([]bool, len(a.instances)), queued: make([]bool, len(a.instances)),
-		staleRolls: map[*group]bool{},
-	}
-}
-
 // chooseWays gives every instance a way, providers first. When a way changes, the instances that it affects are
 // looked at again. When a user cannot follow, its provider is banned from what caused that.
 //
 // With a failure it returns the ways as far as it got, for the exact search to start from.
-func (c *chooser) chooseWays() (*ways, *failure) {
-	c.beginRound()
+func chooseWays(a *assembly, f *finder, decided *wayDecisions) (*ways, *failure) {
+	c := newChooser(a, f, decided)
 	for c.moreWork() {
 		in := c.work.Pop()
 		c.queued[in.id] = false
-		if c.finder.effort++; c.finder.effort > effortLimit {
+		c.finder.effort++
+		if c.finder.effort > effortLimit {
 			return c.ways, &failure{instance: in, cutShort: true}
 		}
 		w, failed := c.chooseWay(in)
@@ -68,29 +55,23 @@ func (c *chooser) chooseWays() (*ways, *failure) {
 	return c.ways, nil
 }
 
-// beginRound starts from ways in which nobody does anything, with every instance to be looked at.
-func (c *chooser) beginRound() {
-	a := c.assembly
-	c.ways = &ways{
-		choices:   make([]choice, len(a.instances)),
-		data:      make([]portData, a.provideCount),
-		uses:      make([]usePlan, a.useCount),
-		rebooters: map[string]map[*instance]bool{},
-		rolls:     make([]roll, len(a.groups)),
-	}
+// newChooser starts from ways in which nobody does anything, with every instance to be looked at.
+func newChooser(a *assembly, f *finder, decided *wayDecisions) *chooser {
+	c := &chooser{assembly: a, finder: f, decided: decided, queued: make([]bool, len(a.instances)), staleRolls: map[*group]bool{}, ways: &ways{
+		choices: make([]choice, len(a.instances)), data: make([]portData, a.provideCount), uses: make([]usePlan, a.useCount),
+		rebooters: map[string]map[*instance]bool{}, rolls: make([]roll, len(a.groups)),
+	}}
 	for _, g := range a.groups {
 		c.staleRolls[g] = true
 	}
-	c.work, c.deferred = c.work[:0], c.deferred[:0]
-	clear(c.queued)
 	for _, in := range a.instances {
 		for _, u := range in.uses {
 			c.ways.uses[u.id].usePort = u
 		}
-		c.examined[in.id] = c.examined[in.id] || c.decided.searchedWith[in] != nil
 		c.forgetWay(in)
 		c.revisit(in)
 	}
+	return c
 }
 
 func (c *chooser) revisit(in *instance) {
@@ -111,24 +92,18 @@ func (c *chooser) revisitNeighbours(in *instance) {
 	}
 	for _, u := range in.uses {
 		for _, p := range u.members {
-			if c.foundUnsure(u) && !p.surelyUp() {
+			if u.unsure && !p.surelyUp() {
 				c.revisit(p.provider)
 			}
 		}
 	}
 }
 
-// foundUnsure reports whether a user has been examined, and may need providers to come up just for it.
-func (c *chooser) foundUnsure(u *usePort) bool { return u.unsure && c.examined[u.user.id] }
-
 func sameSteps(a, b *way) bool { return a == b || slices.Equal(a.steps, b.steps) }
 
 // forgetWay gives an instance the way that does nothing.
 func (c *chooser) forgetWay(in *instance) {
-	if c.emptyWays[in.start] == nil {
-		c.emptyWays[in.start] = newWay(in.start, nil)
-	}
-	c.setWay(in, c.emptyWays[in.start])
+	c.setWay(in, c.finder.stay(in.start))
 	c.ways.choices[in.id].planned = false
 }
 
@@ -150,7 +125,6 @@ func (c *chooser) chooseWay(in *instance) (*way, *failure) {
 	if in.forgotten || in.fixed {
 		return c.ways.of(in), nil
 	}
-	c.examined[in.id] = true
 	uses := c.ways.usesOf(in)
 	for {
 		for i, u := range in.uses {
@@ -176,7 +150,7 @@ func (c *chooser) findOwnWay(in *instance, uses []usePlan) {
 	if !leaves && !c.ways.mustStepAside(in) {
 		return
 	}
-	own := c.emptyWays[in.start]
+	own := c.finder.stay(in.start)
 	if len(in.own) > 0 || in.start != in.goal || in.listed < len(in.want.Behaviors) {
 		own = cmp.Or(c.find(in, in.own).way, own)
 	}
@@ -187,7 +161,7 @@ func (c *chooser) findOwnWay(in *instance, uses []usePlan) {
 }
 
 func (c *chooser) find(in *instance, requirements []requirement) outcome {
-	return c.finder.find(newQuery(in, requirements, c.decided.together[in]))
+	return c.finder.find(in.query(requirements, c.decided.together[in]))
 }
 
 // findWay finds a way for the requirements, and returns those that it kept. It drops the optional ones that cannot be
@@ -242,11 +216,12 @@ func (c *chooser) addDrains(in *instance, w *way, requirements []requirement) (*
 		}
 		renewal := c.renewal(requirements, u.usePort, w.steps[at].From)
 		if renewal == nil {
-			if at, renewal = first, c.renewal(requirements, u.usePort, w.steps[first].From); renewal == nil {
+			at, renewal = first, c.renewal(requirements, u.usePort, w.steps[first].From)
+			if renewal == nil {
 				return nil, u.usePort
 			}
 		}
-		steps, count := slices.Clone(w.steps), len(u.turns.batches())
+		steps, count := slices.Clone(w.steps), len(u.roll.batches)
 		if at == released && len(w.trace(u.port).epochs) == 1 && w.end == w.steps[at].From {
 			// The user is away only while its own machine reboots, and then goes on with the later batches.
 			later := c.ways.batchesAfterReboot(&u)
@@ -271,4 +246,16 @@ func (c *chooser) renewal(all []requirement, u *usePort, state *concerto.State) 
 		steps[i].drains = 1 + u.port
 	}
 	return steps
+}
+
+// moreWork reports whether an instance is left to look at. It takes up the deferred ones when no other is.
+func (c *chooser) moreWork() bool {
+	if len(c.work) == 0 {
+		c.replanRolls()
+		for _, in := range c.deferred {
+			c.revisit(in)
+		}
+		c.deferred = c.deferred[:0]
+	}
+	return len(c.work) > 0
 }

@@ -4,61 +4,33 @@ import (
 	"maps"
 	"slices"
 
-	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// Heal plans the repairs of a record and nothing else. Each drifted instance goes back to its goal with the values in
-// effect, and its users follow. applied is the configuration of the last apply, which may have failed: what that has
-// left undone stays so. The plan runs nothing destructive and reboots nothing. It is nil if it would be empty.
-func Heal(prior *record.Record, applied *concerto.Target) (plan *Plan, problems diag.List) {
-	if prior.Creating || len(prior.Reverting()) > 0 {
-		return nil, nil
-	}
-	excluded := map[string]bool{}
-	for {
-		st := Setback{Before: prior, Now: prior, Target: applied}.newSettler(excluded)
-		healed := st.chooseRepairs(excluded)
-		if len(healed) == 0 {
-			return nil, problems
-		}
-		st.start.Applies++
-		for _, e := range prior.Instances {
-			if e.Progress.Has(record.Running) {
-				st.machineKeys[e.Host] = e.Host
-			}
-		}
-		st.build()
-		st.seatMembers()
-		solved, found := solve(st.assembly)
-		if found == nil {
-			return newPlan(st.assembly, solved), problems
-		}
-		problems = append(problems, found...)
-		if !exclude(excluded, found, healed) {
-			return nil, problems
-		}
-	}
-}
-
-// chooseRepairs decides who moves: the instances that are repaired, and the users that may have to follow them.
-func (st *settler) chooseRepairs(excluded map[string]bool) (healed []*instance) {
+// forRepairs builds the assembly in which instances are repaired, without those that are left. It is nil if none is.
+func (s Setback) forRepairs(left map[string]bool) *assembly {
+	st := s.newSettler(left)
+	var healed []*instance
 	// Only then does the target tell what the last apply has left undone.
 	current := record.FingerprintOf(st.Target).Matches(st.start.Digest)
 	for _, name := range st.names {
-		if excluded[name] || !st.needsRepair(name, current) {
+		if left[name] || !st.needsRepair(name, current) {
 			continue
 		}
 		if in := st.returning(name, nil); in != nil {
 			st.candidates[name], healed = in, append(healed, in)
 		}
 	}
-	st.moveWithUsers(healed, func(user *instance) bool {
+	st.start.Applies++
+	for _, e := range s.Now.Instances {
+		if e.Progress.Has(record.Running) {
+			st.machineKeys[e.Host] = e.Host
+		}
+	}
+	return st.moveWithUsers(healed, func(user *instance) bool {
 		// One that is away from its goal has stepped aside for a repair that failed.
 		return user.start == user.goal || current && st.hasNoChange(user.name)
 	})
-	return healed
 }
 
 // needsRepair reports whether an instance is in doubt, and is not in the middle of a change of its own.

@@ -1,0 +1,79 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+
+	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/store/record"
+)
+
+// FailedRolls lists the groups that revert, and whose members have begun a change that not all of them have ended well.
+func FailedRolls(r *record.Record) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Groups)), func(group string) bool {
+		touched, unfinished := false, false
+		for _, e := range r.Members(group) {
+			if e.Previous == nil {
+				continue
+			}
+			touched = touched || e.Touched
+			unfinished = unfinished || !e.Touched || e.Soaking || !r.AtGoal(e) ||
+				r.Serving(e).InService(e.Behaviors) && slices.ContainsFunc(slices.Collect(maps.Values(e.Params)), record.Param.Pending)
+		}
+		return !r.Groups[group].Reverts || !touched || !unfinished
+	})
+}
+
+// Settle plans the least that restores service after a failure. Each instance that only stepped aside goes back to
+// where it was, with the values in effect, if its providers are up. Each member that is up goes back into its group.
+// The plan runs nothing destructive, retries nothing that failed and starts no change. It is nil if it would be empty.
+func Settle(s Setback) (*Plan, diag.List) {
+	plan, problems, stuck := restore(s.forSettling)
+	if !stuck {
+		problems = nil
+	}
+	return plan, problems
+}
+
+// Revert plans the way back to their previous values for the members that were touched, in the groups that the record
+// has as reverting. Those members take turns within the cap, and their users follow. All else stays as it is. The plan
+// is nil if it would be empty. The problems say who is left out.
+func Revert(s Setback) (*Plan, diag.List) {
+	plan, problems, _ := restore(s.forRevert)
+	return plan, problems
+}
+
+// restore plans for as many instances as it can: one that cannot go back must not keep the others from it. stuck is set if
+// there is no plan, and nobody more to leave out.
+func restore(build func(left map[string]bool) *assembly) (plan *Plan, problems diag.List, stuck bool) {
+	left := map[string]bool{}
+	for a := build(left); a != nil; a = build(left) {
+		plan, found := solve(a)
+		count := len(left)
+		for _, problem := range found {
+			for _, in := range a.instances {
+				inGroup := slices.Equal(problem.Path, []string{"groups", in.entry.Group, "max_unavailable"})
+				if inGroup && !in.fixed && in.servesAtStart() || len(problem.Path) > 1 && problem.Path[0] == "instances" && problem.Path[1] == in.name {
+					left[in.name] = true
+				}
+			}
+		}
+		problems = append(problems, found...)
+		if len(left) == count {
+			return plan, problems, plan == nil
+		}
+	}
+	return nil, problems, false
+}
+
+// Heal plans the repairs of a record and nothing else. Each drifted instance goes back to its goal with the values in
+// effect, and its users follow. applied is the configuration of the last apply, which may have failed: what that has
+// left undone stays so. The plan runs nothing destructive and reboots nothing. It is nil if it would be empty.
+func Heal(prior *record.Record, applied *concerto.Target) (plan *Plan, problems diag.List) {
+	if prior.Creating || len(prior.Reverting()) > 0 {
+		return nil, nil
+	}
+	plan, problems, _ = restore(Setback{Before: prior, Now: prior, Target: applied}.forRepairs)
+	return plan, problems
+}

@@ -3,6 +3,7 @@ package concerto
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -92,14 +93,7 @@ func (e *Engine) Blocks() []Block {
 }
 
 func (n *node) parkedSteps() []*step {
-	steps := make([]*step, 0, len(n.parked))
-	for s := range n.parked {
-		steps = append(steps, s)
-	}
-	slices.SortFunc(steps, func(a, b *step) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.index, b.index))
-	})
-	return steps
+	return slices.SortedFunc(maps.Keys(n.parked), func(a, b *step) int { return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.index, b.index)) })
 }
 
 func (s *step) String() string {

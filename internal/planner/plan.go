@@ -5,6 +5,8 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/planner/reconcile"
+	"terraform-provider-concerto/internal/planner/search"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -112,55 +114,60 @@ func (c *Change) Runs(behavior string) bool {
 }
 
 // newPlan describes a proven program. It hands the start record over to the Plan, so the assembly is used up.
-func newPlan(a *assembly, solved *solver) *Plan {
+func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 	plan := &Plan{
-		Start: a.start, World: solved.world.World, Program: &solved.program.Program, MachineKeys: a.machineKeys,
-		Uncertain: uncertainNames(a, solved.uncertain), Goals: a.goals,
-		Pools: solved.ordering.pools, Duties: solved.ordering.duties, Lists: listRolls(solved.ways),
+		Start: a.Start, World: solved.world.World, Program: &solved.program.Program, MachineKeys: a.MachineKeys,
+		Uncertain: uncertainNames(a, solved.uncertain), Goals: a.Goals,
+		Pools: solved.ordering.Pools, Duties: solved.ordering.Duties, Lists: listRolls(solved.ways),
 	}
 	why := explainChanges(a, solved.ways, solved.program)
-	for _, in := range a.instances {
-		w, idle := solved.ways.of(in), !solved.program.threaded[in.id] && in.inFlight == nil
+	for _, in := range a.Instances {
+		w, idle := solved.ways.Of(in), !solved.program.threaded[in.ID] && in.InFlight == nil
 		if !idle {
-			c := newChange(in, w, why[in.id])
-			_, soaks := solved.ordering.soaks[in]
-			c.Verifies, c.UndoFrees = solved.ways.verifies(in), solved.ordering.undoFrees[in]
-			c.Soaks, c.Joins = soaks && c.Verifies, in.seat != nil && in.servesAtEnd()
-			c.ClosedFor = solved.ordering.closedFor[in]
+			c := newChange(in, w, why[in.ID])
+			_, soaks := solved.ordering.Soaks[in]
+			c.Verifies, c.UndoFrees = solved.ways.Verifies(in), solved.ordering.UndoFrees[in]
+			c.Soaks, c.Joins = soaks && c.Verifies, in.Seat != nil && in.ServesAtEnd()
+			c.ClosedFor = solved.ordering.ClosedFor[in]
 			plan.Changes = append(plan.Changes, c)
 		}
-		if !in.fixed {
+		if !in.Added && !in.Removed() && a.Prior.Instances[in.Name] == nil && a.Prior.Instances[in.Want.MovedFrom] != nil {
+			plan.Renamed = append(plan.Renamed, in.Name)
+		}
+		if in.Notes.Assumed {
+			plan.Assumed = append(plan.Assumed, in.Name)
+		}
+		if !in.Fixed {
 			finishRecord(in, w, idle)
 		}
 	}
-	a.start.Orphans = slices.Concat(a.start.Orphans, solved.ordering.orphans)
+	a.Start.Orphans = slices.Concat(a.Start.Orphans, solved.ordering.Orphans)
 	finishGroups(a, solved)
 	plan.Warnings = gatherWarnings(a, solved)
-	plan.Renamed, plan.Assumed = restated(a)
 	return plan
 }
 
-func newChange(in *instance, w *way, why explanation) *Change {
-	lost, goes := lossesOf(in, w), in.removed() && (!in.entry.Forget || in.notes.lostMachine) && !in.entry.StandsIn()
+func newChange(in *reconcile.Instance, w *search.Way, why explanation) *Change {
+	lost, goes := lossesOf(in, w), in.Removed() && (!in.Entry.Forget || in.Notes.LostMachine) && !in.Entry.StandsIn()
 	c := &Change{
-		Name: in.node, Instance: in.name, Entry: in.entry,
-		Added: in.added, Removed: in.removed(), Forgotten: in.forgotten,
-		TornDown: lost.some || goes, Forbidden: lost.forbidden || goes && in.entry.Protect, Destructive: lost.actions,
-		InFlight: in.inFlight, Steps: slices.Clone(w.steps), Reasons: why.texts(),
-		Operations: in.notes.operations, Drained: in.drained, Claims: in.claims,
+		Name: in.Node, Instance: in.Name, Entry: in.Entry,
+		Added: in.Added, Removed: in.Removed(), Forgotten: in.Forgotten,
+		TornDown: lost.some || goes, Forbidden: lost.forbidden || goes && in.Entry.Protect, Destructive: lost.actions,
+		InFlight: in.InFlight, Steps: slices.Clone(w.Steps), Reasons: why.texts(),
+		Operations: in.Notes.Operations, Drained: in.Drained, Claims: in.Claims,
 	}
-	if in.successor != nil {
-		c.Successor = in.successor.entry.Host
+	if in.Successor != nil {
+		c.Successor = in.Successor.Entry.Host
 	}
 	if why.follows {
-		c.Follows = why.reasons[0].cause
+		c.Follows = why.reasons[0].Cause
 	}
-	if !in.removed() {
-		c.Goal, c.Behaviors, c.Triggers = in.goal.Places(), in.want.Behaviors, triggersDigest(in.want)
+	if !in.Removed() {
+		c.Goal, c.Behaviors, c.Triggers = in.Goal.Places(), in.Want.Behaviors, reconcile.TriggersDigest(in.Want)
 	}
 	for i, step := range c.Steps {
-		if step.Trigger == triggerDue {
-			c.Steps[i].Trigger = in.askedFor(step.Behavior)
+		if step.Trigger == search.TriggerDue {
+			c.Steps[i].Trigger = in.AskedFor(step.Behavior)
 		}
 	}
 	return c
@@ -168,47 +175,33 @@ func newChange(in *instance, w *way, why explanation) *Change {
 
 // finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It and
 // finishGroups are the only writers of the start record after reconcile.
-func finishRecord(in *instance, w *way, idle bool) {
-	in.entry.Returning = in.entry.Returning && !idle
-	if idle && !in.drained {
+func finishRecord(in *reconcile.Instance, w *search.Way, idle bool) {
+	in.Entry.Returning = in.Entry.Returning && !idle
+	if idle && !in.Drained {
 		// Nothing is left to do, so the whole list counts as run.
-		in.entry.Behaviors = in.want.Behaviors
-		in.entry.Settle()
+		in.Entry.Behaviors = in.Want.Behaviors
+		in.Entry.Settle()
 	}
 	for _, name := range takenAsApplied(in, w) {
-		param := in.entry.Params[name]
+		param := in.Entry.Params[name]
 		param.Dirty = false
-		in.entry.Params[name] = param
+		in.Entry.Params[name] = param
 	}
 }
 
 // takenAsApplied lists the new parameters that count as in effect, although the way does not apply them.
-func takenAsApplied(in *instance, w *way) []string {
-	return slices.DeleteFunc(slices.Clone(in.notes.newParams), func(name string) bool {
-		return slices.Contains(in.notes.waiting, name) || w.applies(name)
+func takenAsApplied(in *reconcile.Instance, w *search.Way) []string {
+	return slices.DeleteFunc(slices.Clone(in.Notes.NewParams), func(name string) bool {
+		return slices.Contains(in.Notes.Waiting, name) || w.Applies(name)
 	})
 }
 
-// restated lists the instances whose entries are renamed or assumed, which no action shows.
-func restated(a *assembly) (renamed, assumed []string) {
-	for _, in := range a.instances {
-		kept := !in.added && !in.removed()
-		if kept && a.prior.Instances[in.name] == nil && a.prior.Instances[in.want.MovedFrom] != nil {
-			renamed = append(renamed, in.name)
-		}
-		if in.notes.assumed {
-			assumed = append(assumed, in.name)
-		}
-	}
-	return renamed, assumed
-}
-
 // uncertainNames lists, once each, the instances that reconcile found uncertain and those in the set also.
-func uncertainNames(a *assembly, also map[*instance]bool) []string {
+func uncertainNames(a *reconcile.Assembly, also map[*reconcile.Instance]bool) []string {
 	var names []string
-	for _, in := range a.instances {
-		if (in.notes.uncertain || also[in]) && (len(names) == 0 || names[len(names)-1] != in.name) {
-			names = append(names, in.name)
+	for _, in := range a.Instances {
+		if (in.Notes.Uncertain || also[in]) && (len(names) == 0 || names[len(names)-1] != in.Name) {
+			names = append(names, in.Name)
 		}
 	}
 	return names
@@ -232,4 +225,61 @@ func (p *Plan) BusyMachines() map[string][]*Change {
 		}
 	}
 	return busy
+}
+
+// losses is what a change may destroy.
+type losses struct {
+	// actions names the transitions with a script that may run and are destructive, as an action or as an undo.
+	actions []string
+	// some is set for a destructive transition without a script too, and forbidden if `protect` forbids one.
+	some, forbidden bool
+}
+
+// lossesOf follows every route to a destructive transition: the way with all arms of its
+// switches, the actions in flight, the undos that are owed, and those between retries.
+func lossesOf(in *reconcile.Instance, w *search.Way) losses {
+	var found losses
+	e, transitions := in.Entry, in.Type.Def.Transitions
+	note := func(name string, listed bool) {
+		if tr := transitions[name]; tr.Destructive && !in.Forgotten {
+			found.some, found.forbidden = true, found.forbidden || !e.MayLoseData(listed)
+			if tr.Run != "" {
+				found.actions = append(found.actions, name)
+			}
+		}
+	}
+	noteAttempts := func(name string, listed bool) {
+		note(name, listed)
+		// A protected instance is retried without such an undo.
+		if tr := transitions[name]; tr.Retries > 0 && tr.Run != "" && !e.Protect {
+			note(tr.Undo, false)
+		}
+	}
+	for _, step := range w.Steps {
+		for _, i := range step.Possible {
+			noteAttempts(in.Type.Transitions[i].Name, step.Listed > 0)
+		}
+	}
+	// An action in flight may turn out not to have started, and then runs in this apply.
+	for _, name := range in.InFlight {
+		noteAttempts(name, in.Resume == nil || in.Resume.Listed > 0)
+	}
+	for _, name := range e.Undo {
+		note(name, false)
+	}
+	slices.Sort(found.actions)
+	found.actions = slices.Compact(found.actions)
+	return found
+}
+
+// Destructive lists, as "instance.Transition", every destructive action that may run.
+func (p *Plan) Destructive() []string {
+	names := []string{}
+	for _, c := range p.Changes {
+		for _, transition := range c.Destructive {
+			names = append(names, record.InstanceName(c.Instance)+"."+transition)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/planner/choose"
+	"terraform-provider-concerto/internal/planner/reconcile"
+	"terraform-provider-concerto/internal/planner/search"
 )
 
 // ListRoll says how many members of a list take a turn, and how many of them at once.
@@ -16,12 +19,12 @@ type ListRoll struct {
 }
 
 // listRolls leaves out the lists whose turns a named group orders.
-func listRolls(w *ways) []ListRoll {
+func listRolls(w *choose.Ways) []ListRoll {
 	var rolls []ListRoll
-	for _, u := range w.uses {
-		turns := u.roll.turns[u.roll.out:]
-		if u.isList && len(turns) > 1 && u.roll.width > 0 && slices.ContainsFunc(turns, func(t turn) bool { return t.lead.group == nil }) {
-			rolls = append(rolls, ListRoll{u.String(), len(turns), u.roll.width, u.drains})
+	for _, u := range w.Uses {
+		turns := u.Roll.Turns[u.Roll.Out:]
+		if u.IsList && len(turns) > 1 && u.Roll.Width > 0 && slices.ContainsFunc(turns, func(t choose.Turn) bool { return t.Lead.Group == nil }) {
+			rolls = append(rolls, ListRoll{u.String(), len(turns), u.Roll.Width, u.Drains})
 		}
 	}
 	return rolls
@@ -41,57 +44,57 @@ func (p *Plan) WatchedMachines() []string {
 }
 
 // finishGroups keeps the values that a revert would go back to, and drops the evictions that nobody is left to run.
-func finishGroups(a *assembly, solved *solver) {
-	for _, r := range solved.ways.rolls {
-		if stored := a.start.Groups[r.name]; len(stored.Evictions) > 0 && len(r.evictors()) == 0 && len(r.lost) == 0 {
+func finishGroups(a *reconcile.Assembly, solved *solver) {
+	for _, r := range solved.ways.Rolls {
+		if stored := a.Start.Groups[r.Name]; len(stored.Evictions) > 0 && len(r.Evictors()) == 0 && len(r.Lost) == 0 {
 			stored.Evictions = nil
-			a.start.Groups[r.name] = stored
+			a.Start.Groups[r.Name] = stored
 		}
-		for _, s := range r.changed() {
-			if s.before == s.after {
-				s.after.keepPrevious(a.priorEntry(s.after.name))
+		for _, s := range r.Changed() {
+			if s.Before == s.After {
+				s.After.KeepPrevious(a.PriorEntry(s.After.Name))
 			}
 		}
 	}
 }
 
 // aboutRoll warns of what a group cannot keep to.
-func (found warningLines) aboutRoll(r *roll, solved *solver) {
-	untimed := slices.DeleteFunc(slices.Clone(r.turns), func(t turn) bool { return !solved.forWays.untimed[t.seat] || !t.servesAtStart() })
-	if len(untimed) > max(0, r.width) {
+func (found warningLines) aboutRoll(r *choose.Roll, solved *solver) {
+	untimed := slices.DeleteFunc(slices.Clone(r.Turns), func(t choose.Turn) bool { return !solved.forWays.Untimed[t.Seat] || !t.ServesAtStart() })
+	if len(untimed) > max(0, r.Width) {
 		found.add("A group goes down beyond its cap", fmt.Sprintf(
 			"These members of the group %s must change together, for a reboot or for something that they use themselves: %s.",
-			r.name, phrase.Some(memberNames(untimed))))
+			r.Name, phrase.Some(choose.MemberNames(untimed))))
 	}
-	if len(r.evictions) > 0 && len(r.evictors()) == 0 {
+	if len(r.Evictions) > 0 && len(r.Evictors()) == 0 {
 		found.add("Nobody can evict a former member", fmt.Sprintf(
-			"No member of the group %s is in service, so `evict` does not run for %s.", r.name, phrase.Some(r.evictions)))
+			"No member of the group %s is in service, so `evict` does not run for %s.", r.Name, phrase.Some(r.Evictions)))
 	}
-	byReason := map[string][]turn{}
-	for _, s := range r.changed() {
-		if why := whyNoRevert(s.seat, solved); why != "" {
+	byReason := map[string][]choose.Turn{}
+	for _, s := range r.Changed() {
+		if why := whyNoRevert(s.Seat, solved); why != "" {
 			byReason[why] = append(byReason[why], s)
 		}
 	}
 	for _, why := range slices.Sorted(maps.Keys(byReason)) {
-		found.add("Some members cannot be reverted", fmt.Sprintf("In the group %s, %s: %s.", r.name, why, phrase.Some(memberNames(byReason[why]))))
+		found.add("Some members cannot be reverted", fmt.Sprintf("In the group %s, %s: %s.", r.Name, why, phrase.Some(choose.MemberNames(byReason[why]))))
 	}
 }
 
 // whyNoRevert says what a revert would not take back of a member's change, or returns "".
-func whyNoRevert(s *seat, solved *solver) string {
-	in := s.after
-	w, demands := solved.ways.of(in), in.revertDemands()
+func whyNoRevert(s *reconcile.Seat, solved *solver) string {
+	in := s.After
+	w, demands := solved.ways.Of(in), in.RevertDemands()
 	switch {
-	case s.before != in:
+	case s.Before != in:
 		return "these are replaced"
-	case w.destructive:
+	case w.Destructive:
 		return "these run a destructive transition"
-	case slices.ContainsFunc(w.steps, func(step Step) bool { return step.Trigger != "" || step.Listed > 0 }):
+	case slices.ContainsFunc(w.Steps, func(step Step) bool { return step.Trigger != "" || step.Listed > 0 }):
 		return "a revert restores parameters only, and these run a trigger or a listed behavior"
-	case in.entry.Previous == nil && s.servesAtStart() && solved.ways.hasTurn(in):
+	case in.Entry.Previous == nil && s.ServesAtStart() && solved.ways.HasTurn(in):
 		return "a revert restores parameters only, and these change for another reason"
-	case solved.finder.find(query{start: in.goal, goal: in.goal, requirements: slices.Concat(demands, revertBans)}).way == nil:
+	case solved.finder.Find(search.Query{Start: in.Goal, Goal: in.Goal, Requirements: slices.Concat(demands, reconcile.RevertBans)}).Way == nil:
 		return "these have no way back without a destructive transition or a reboot"
 	}
 	return ""

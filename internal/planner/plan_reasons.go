@@ -4,116 +4,119 @@ import (
 	"fmt"
 	"slices"
 
+	"terraform-provider-concerto/internal/planner/choose"
+	"terraform-provider-concerto/internal/planner/reconcile"
+	"terraform-provider-concerto/internal/planner/search"
 	"terraform-provider-concerto/internal/store/record"
 )
 
 // explanation says why one instance changes.
 type explanation struct {
 	// reasons lists its own reasons first, and then what other instances ask of it.
-	reasons []reason
+	reasons []reconcile.Reason
 	// follows is set when the first reason is that a provider goes down.
 	follows bool
 }
 
 func (e *explanation) add(text, cause string) {
-	e.reasons = append(e.reasons, reason{text: text, cause: cause})
+	e.reasons = append(e.reasons, reconcile.Reason{Text: text, Cause: cause})
 }
 
 func (e *explanation) texts() []string {
 	var texts []string
 	for _, r := range e.reasons {
-		if r.text != "" {
-			texts = append(texts, r.text)
+		if r.Text != "" {
+			texts = append(texts, r.Text)
 		}
 	}
 	return texts
 }
 
-// explainer works out the explanations, which are indexed by instance.id.
+// explainer works out the explanations, which are indexed by instance.ID.
 type explainer struct {
-	*ways
+	*choose.Ways
 	explanations []explanation
 }
 
 // explainChanges returns an explanation for each instance, by id. Providers go first, because users quote them.
-func explainChanges(a *assembly, w *ways, written *program) []explanation {
-	x := explainer{ways: w, explanations: make([]explanation, len(a.instances))}
-	for _, in := range a.instances {
-		x.explanations[in.id].reasons = slices.Clip(in.notes.reasons)
+func explainChanges(a *reconcile.Assembly, w *choose.Ways, written *program) []explanation {
+	x := explainer{Ways: w, explanations: make([]explanation, len(a.Instances))}
+	for _, in := range a.Instances {
+		x.explanations[in.ID].reasons = slices.Clip(in.Notes.Reasons)
 	}
-	for _, in := range a.byRank {
-		x.explain(in, written.threaded[in.id])
+	for _, in := range a.ByRank {
+		x.explain(in, written.threaded[in.ID])
 	}
 	return x.explanations
 }
 
 // explain adds what other instances ask of an instance to its own reasons.
-func (x explainer) explain(in *instance, threaded bool) {
-	e, uses := &x.explanations[in.id], x.usesOf(in)
-	for _, req := range x.choices[in.id].requirements {
+func (x explainer) explain(in *reconcile.Instance, threaded bool) {
+	e, uses := &x.explanations[in.ID], x.UsesOf(in)
+	for _, req := range x.Choices[in.ID].Requirements {
 		switch {
-		case req.kind == stepAside:
-			e.add("its machine reboots", "the reboot of "+record.HostName(in.entry.Host))
-		case req.kind == release && in.entry.Returning && slices.Contains(in.own, req):
-		case req.kind == release && in.entry.StandsIn() && len(in.notes.reasons) > 0:
-		case req.kind == enter:
-			e.add("a user needs "+in.portName(req.port)+" for a while", in.name+"'s users")
-		case req.kind == release && req.port >= len(in.uses):
-			e.add(fmt.Sprintf("it hands over its claim %q", in.typ.Ports[req.port].Name), in.name+"'s claim")
-		case req.kind == release:
-			p := x.firstClosing(in.uses[req.port])
+		case req.Kind == search.StepAside:
+			e.add("its machine reboots", "the reboot of "+record.HostName(in.Entry.Host))
+		case req.Kind == search.Release && in.Entry.Returning && slices.Contains(in.Own, req):
+		case req.Kind == search.Release && in.Entry.StandsIn() && len(in.Notes.Reasons) > 0:
+		case req.Kind == search.Enter:
+			e.add("a user needs "+in.PortName(req.Port)+" for a while", in.Name+"'s users")
+		case req.Kind == search.Release && req.Port >= len(in.Uses):
+			e.add(fmt.Sprintf("it hands over its claim %q", in.Type.Ports[req.Port].Name), in.Name+"'s claim")
+		case req.Kind == search.Release:
+			p := x.firstClosing(in.Uses[req.Port])
 			e.follows = e.follows || len(e.reasons) == 0
 			e.add(fmt.Sprintf("%s goes down for %s", p, x.cause(p)), x.cause(p))
-		case req.kind == renewLater:
-			p := x.firstClosing(in.uses[req.port])
-			e.add(fmt.Sprintf("its group %s rolls for %s", in.uses[req.port].name(), x.cause(p)), x.cause(p))
-		case req.kind == renew && !uses[req.port].leaving:
-			u := &uses[req.port]
-			what := map[portChange]string{
-				maybeData:    "the data of its port %s may change",
-				newData:      "the data of its port %s changes",
-				newProviders: "the providers of its port %s change",
+		case req.Kind == search.RenewLater:
+			p := x.firstClosing(in.Uses[req.Port])
+			e.add(fmt.Sprintf("its group %s rolls for %s", in.Uses[req.Port].Name(), x.cause(p)), x.cause(p))
+		case req.Kind == search.Renew && !uses[req.Port].Leaving:
+			u := &uses[req.Port]
+			what := map[choose.PortChange]string{
+				choose.MaybeData:    "the data of its port %s may change",
+				choose.NewData:      "the data of its port %s changes",
+				choose.NewProviders: "the providers of its port %s change",
 			}
-			e.add(fmt.Sprintf(what[u.change], u.name()), in.name+"'s port "+u.name())
+			e.add(fmt.Sprintf(what[u.Change], u.Name()), in.Name+"'s port "+u.Name())
 		}
 	}
 	switch {
 	case len(e.reasons) > 0 || !threaded:
-	case in.start != in.goal:
-		e.add("it is not at its goal", in.name+"'s return to its goal")
-	case len(x.of(in).steps) > 0:
-		e.add("it has to step aside for others", in.name+"'s stepping aside")
-	case len(in.entry.Undo) > 0:
-		e.add("a failed action is still to be undone", in.name+"'s undo")
-	case in.entry.Soaking:
-		e.add("its soak is unfinished", in.name+"'s soak")
-	case x.verifies(in):
-		e.add("it is not known to be healthy", in.name+"'s check")
+	case in.Start != in.Goal:
+		e.add("it is not at its goal", in.Name+"'s return to its goal")
+	case len(x.Of(in).Steps) > 0:
+		e.add("it has to step aside for others", in.Name+"'s stepping aside")
+	case len(in.Entry.Undo) > 0:
+		e.add("a failed action is still to be undone", in.Name+"'s undo")
+	case in.Entry.Soaking:
+		e.add("its soak is unfinished", in.Name+"'s soak")
+	case x.Verifies(in):
+		e.add("it is not known to be healthy", in.Name+"'s check")
 	default:
-		e.add("its connections change, which needs no action now", in.name+"'s connections")
+		e.add("its connections change, which needs no action now", in.Name+"'s connections")
 	}
 }
 
-func (x explainer) firstClosing(u *usePort) *providePort {
-	at := slices.IndexFunc(u.relied, x.closes)
+func (x explainer) firstClosing(u *reconcile.UsePort) *reconcile.ProvidePort {
+	at := slices.IndexFunc(u.Relied, x.Closes)
 	if at < 0 {
-		at = slices.IndexFunc(u.relied, func(p *providePort) bool { return !p.upAtStart() })
+		at = slices.IndexFunc(u.Relied, func(p *reconcile.ProvidePort) bool { return !p.UpAtStart() })
 	}
-	return u.relied[max(0, at)]
+	return u.Relied[max(0, at)]
 }
 
 // cause names the change for which a port goes down. That is its instance's first reason that is not over by then.
-func (x explainer) cause(p *providePort) string {
-	w, reasons := x.of(p.provider), x.explanations[p.provider.id].reasons
-	before := w.steps[:max(0, w.trace(p.port).released)]
+func (x explainer) cause(p *reconcile.ProvidePort) string {
+	w, reasons := x.Of(p.Provider), x.explanations[p.Provider.ID].reasons
+	before := w.Steps[:max(0, w.Trace(p.Port).Released)]
 	for _, r := range reasons {
-		ends := func(step Step) bool { return r.until.metBy(step.Execution) }
-		if r.until == nil || !slices.ContainsFunc(before, ends) {
-			return r.cause
+		ends := func(step Step) bool { return r.Until.MetBy(step.Execution) }
+		if r.Until == nil || !slices.ContainsFunc(before, ends) {
+			return r.Cause
 		}
 	}
 	if len(reasons) == 0 {
-		return "a change of " + p.provider.name
+		return "a change of " + p.Provider.Name
 	}
-	return reasons[0].cause
+	return reasons[0].Cause
 }

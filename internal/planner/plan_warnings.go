@@ -9,6 +9,9 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/planner/choose"
+	"terraform-provider-concerto/internal/planner/reconcile"
+	"terraform-provider-concerto/internal/planner/search"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -18,32 +21,32 @@ type warningLines map[string][]string
 func (found warningLines) add(summary, line string) { found[summary] = append(found[summary], line) }
 
 // gatherWarnings returns one warning of each kind, however many instances it concerns.
-func gatherWarnings(a *assembly, solved *solver) diag.List {
+func gatherWarnings(a *reconcile.Assembly, solved *solver) diag.List {
 	found := warningLines{}
 	edits := map[[2]*concerto.Type]bool{}
-	for _, in := range a.instances {
-		found.aboutWay(in, solved.ways.of(in))
-		for _, u := range in.uses {
-			found.aboutUse(&solved.ways.uses[u.id], solved)
+	for _, in := range a.Instances {
+		found.aboutWay(in, solved.ways.Of(in))
+		for _, u := range in.Uses {
+			found.aboutUse(&solved.ways.Uses[u.ID], solved)
 		}
-		if key := [2]*concerto.Type{in.notes.editedFrom, in.typ}; in.notes.editedFrom != nil && !edits[key] {
+		if key := [2]*concerto.Type{in.Notes.EditedFrom, in.Type}; in.Notes.EditedFrom != nil && !edits[key] {
 			edits[key] = true
-			if scripts := idleScripts(a, solved.ways, in.notes.editedFrom, in.typ); len(scripts) > 0 {
+			if scripts := idleScripts(a, solved.ways, in.Notes.EditedFrom, in.Type); len(scripts) > 0 {
 				found.add("A changed script does not run by itself", fmt.Sprintf(
 					"Type %s: %s. The new text serves the next time that the transition runs; "+
-						"a trigger runs a behavior now.", in.typ.Name, phrase.Some(scripts)))
+						"a trigger runs a behavior now.", in.Type.Name, phrase.Some(scripts)))
 			}
 		}
 	}
-	for i := range solved.ways.rolls {
-		found.aboutRoll(&solved.ways.rolls[i], solved)
+	for i := range solved.ways.Rolls {
+		found.aboutRoll(&solved.ways.Rolls[i], solved)
 	}
-	for _, orphan := range solved.ordering.orphans {
+	for _, orphan := range solved.ordering.Orphans {
 		found.add("A role is not given up", fmt.Sprintf(
 			"%s is dropped while it may hold a claim across the assembly. No other instance can take that claim "+
 				"until host %s is `lost`, or an `assume` says who has it.", orphan.Instance, orphan.HostName))
 	}
-	for _, w := range slices.Concat(a.warnings, solved.ordering.warnings) {
+	for _, w := range slices.Concat(a.Warnings, solved.ordering.Warnings) {
 		found.add(w.Summary, w.Detail)
 	}
 	var warnings diag.List
@@ -55,74 +58,74 @@ func gatherWarnings(a *assembly, solved *solver) diag.List {
 }
 
 // idleScripts names the edited scripts of a type that some instance of it does not run in this plan.
-func idleScripts(a *assembly, w *ways, before, now *concerto.Type) []string {
+func idleScripts(a *reconcile.Assembly, w *choose.Ways, before, now *concerto.Type) []string {
 	var names []string
 	for i, tr := range now.Transitions {
-		skips := func(in *instance) bool {
+		skips := func(in *reconcile.Instance) bool {
 			fires := func(step Step) bool { return slices.Contains(step.Fired, i) }
-			return in.notes.editedFrom == before && !slices.ContainsFunc(w.of(in).steps, fires)
+			return in.Notes.EditedFrom == before && !slices.ContainsFunc(w.Of(in).Steps, fires)
 		}
 		old, ok := before.Def.Transitions[tr.Name]
-		if ok && old.Run != tr.Run && !now.Def.ActionsUnknown && slices.ContainsFunc(a.instances, skips) {
+		if ok && old.Run != tr.Run && !now.Def.ActionsUnknown && slices.ContainsFunc(a.Instances, skips) {
 			names = append(names, tr.Name)
 		}
 	}
 	return names
 }
 
-func (found warningLines) aboutWay(in *instance, w *way) {
-	if in.removed() && !in.forgotten && w.end != in.typ.Start() {
+func (found warningLines) aboutWay(in *reconcile.Instance, w *search.Way) {
+	if in.Removed() && !in.Forgotten && w.End != in.Type.Start() {
 		found.add("An instance is dropped without a full teardown", fmt.Sprintf(
 			"No behavior takes %s back to %s, so it is left at %s and then forgotten.",
-			in.name, in.typ.Def.Initial, phrase.Some(w.end.Places())))
+			in.Name, in.Type.Def.Initial, phrase.Some(w.End.Places())))
 	}
-	for _, name := range in.notes.waiting {
-		if !w.applies(name) && in.entry.Params[name].Next != nil {
+	for _, name := range in.Notes.Waiting {
+		if !w.Applies(name) && in.Entry.Params[name].Next != nil {
 			found.add("A value waits for a stopped service", fmt.Sprintf(
 				"The parameter %s of %s takes effect at its next %s.",
-				name, in.name, strings.Join(in.typ.Def.Params[name].AppliedBy, " or ")))
+				name, in.Name, strings.Join(in.Type.Def.Params[name].AppliedBy, " or ")))
 		}
 	}
 	for _, name := range takenAsApplied(in, w) {
 		found.add("A new parameter is taken as applied", fmt.Sprintf(
-			"Applying %s to %s is impossible or would lose data, so its value counts as in effect.", name, in.name))
+			"Applying %s to %s is impossible or would lose data, so its value counts as in effect.", name, in.Name))
 	}
-	for _, step := range w.steps {
+	for _, step := range w.Steps {
 		if step.Listed > 0 && len(step.Fired) == 0 && step.From.Stable() {
 			found.add("A listed behavior does nothing", fmt.Sprintf(
-				"%s is at %s, where %s has no transition.", in.name, phrase.Some(step.From.Places()), step.Behavior))
+				"%s is at %s, where %s has no transition.", in.Name, phrase.Some(step.From.Places()), step.Behavior))
 		}
 	}
 }
 
-func (found warningLines) aboutUse(u *usePlan, solved *solver) {
-	switch untimed := solved.forWays.untimedIn(&u.group); {
+func (found warningLines) aboutUse(u *choose.UsePlan, solved *solver) {
+	switch untimed := solved.forWays.UntimedIn(&u.Group); {
 	case len(untimed) > 0:
 		why := "something that they use themselves"
 		for _, s := range untimed {
-			if solved.ways.mustStepAside(s.first()) {
+			if solved.ways.MustStepAside(s.First()) {
 				why = "a reboot"
-			} else if s.first().entry.Kind == record.KindImport {
+			} else if s.First().Entry.Kind == record.KindImport {
 				why = "one change of their owner"
 			}
 		}
 		found.add("A group goes down beyond its cap", fmt.Sprintf(
 			"Several members of %s must go down together for %s, so the user has no group meanwhile.", u, why))
-	case u.leaving && u.isList && u.group.MaxUnavailable > 0 && !u.acrossHandOver:
+	case u.Leaving && u.IsList && u.Group.MaxUnavailable > 0 && !u.AcrossHandOver:
 		found.add("A user leaves its group", fmt.Sprintf(
 			"%s cannot keep a member throughout the change, so its instance leaves the port meanwhile.", u))
 	}
-	if u.stranded() && u.activeAtEnd() {
+	if u.Stranded() && u.ActiveAtEnd() {
 		found.add("A user's provider is on a lost host", fmt.Sprintf(
-			"%s stays as it is, but %s, which it uses, is down.", u.user.name, phrase.Some(u.group.lost)))
+			"%s stays as it is, but %s, which it uses, is down.", u.User.Name, phrase.Some(u.Group.Lost)))
 	}
-	for _, p := range u.linked {
-		if solved.forOrder.waived[link{u.usePort, p}] {
+	for _, p := range u.Linked {
+		if solved.forOrder.Waived[choose.Link{u.UsePort, p}] {
 			found.add("Instances that are removed need each other", fmt.Sprintf(
-				"%s goes down while %s still uses it.", p, u.user.name))
+				"%s goes down while %s still uses it.", p, u.User.Name))
 		}
 	}
-	if u.hasToFollow() && len(solved.ways.of(u.user).trace(u.port).epochs) == 0 {
+	if u.HasToFollow() && len(solved.ways.Of(u.User).Trace(u.Port).Epochs) == 0 {
 		found.add("A user may be left with old data", fmt.Sprintf(
 			"The data of %s may change, but taking it up is impossible or would lose data; "+
 				"the next plan shows whether it has to follow.", u))

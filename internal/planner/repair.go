@@ -7,6 +7,11 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/planner/choose"
+	"terraform-provider-concerto/internal/planner/exact"
+	"terraform-provider-concerto/internal/planner/order"
+	"terraform-provider-concerto/internal/planner/reconcile"
+	"terraform-provider-concerto/internal/planner/search"
 )
 
 const (
@@ -20,17 +25,17 @@ const (
 )
 
 // afterFailure decides how to go on when an instance has no way. It returns the error if there is nothing to try.
-func (s *solver) afterFailure(f *failure) diag.List {
-	if !f.cutShort && s.unpinRemovals(f.involved(s.forWays)) {
+func (s *solver) afterFailure(f *choose.Failure) diag.List {
+	if !f.CutShort && s.unpinRemovals(f.Involved(s.forWays)) {
 		return nil
 	}
-	certain := f.certain
-	if !f.certain && !f.cutShort {
-		found := s.pinExactWays(f.involved(s.forWays))
-		if found == solvable {
+	certain := f.Certain
+	if !f.Certain && !f.CutShort {
+		found := s.pinExactWays(f.Involved(s.forWays))
+		if found == exact.Solvable {
 			return nil
 		}
-		certain = found == impossible
+		certain = found == exact.Impossible
 	}
 	return explainFailure(f, s.forWays, certain)
 }
@@ -39,100 +44,104 @@ func (s *solver) afterFailure(f *failure) diag.List {
 func (s *solver) afterDeadlocks(deadlocks []deadlock) diag.List {
 	var problems diag.List
 	for _, d := range deadlocks {
-		if s.finder.effort < effortLimit && s.applyRemedy(d) {
+		if s.finder.Effort < search.EffortLimit && s.applyRemedy(d) {
 			continue
 		}
 		onlyRemovals := allRemoved(d.instances)
-		found := undecided
+		found := exact.Undecided
 		if !onlyRemovals || len(d.instances) <= exactRemovals {
 			found = s.pinExactWays(d.instances)
 		}
-		if found != solvable && (!onlyRemovals || !s.waive(d)) {
-			problems = append(problems, explainDeadlock(d, found == impossible)...)
+		if found != exact.Solvable && (!onlyRemovals || !s.waive(d)) {
+			problems = append(problems, explainDeadlock(d, found == exact.Impossible)...)
 		}
 	}
 	return problems
 }
 
-func allRemoved(instances []*instance) bool {
-	return !slices.ContainsFunc(instances, func(in *instance) bool { return !in.removed() })
+func allRemoved(instances []*reconcile.Instance) bool {
+	return !slices.ContainsFunc(instances, func(in *reconcile.Instance) bool { return !in.Removed() })
 }
 
 // pinExactWays runs the exact search on some instances, and on all that were searched with them before. If it finds
 // ways, they are fixed for the rounds that follow.
-func (s *solver) pinExactWays(instances []*instance) verdict {
-	decided, epochs := s.forWays, s.forOrder.providerEpoch
+func (s *solver) pinExactWays(instances []*reconcile.Instance) exact.Verdict {
+	decided, epochs := s.forWays, s.forOrder.ProviderEpoch
 	all := s.withSearched(instances)
-	if len(all) > exactInstances || s.finder.effort > effortLimit {
-		return undecided
+	if len(all) > exact.MaxInstances || s.finder.Effort > search.EffortLimit {
+		return exact.Undecided
 	}
-	result := exactResult{verdict: undecided}
+	result := exact.Result{Verdict: exact.Undecided}
 	if len(all) > len(s.searchedWith[all[0]]) {
-		result = searchExactly(all, s.ways, decided, false)
-		s.finder.effort += result.visited
+		result = exact.Search(all, s.ways, decided, false)
+		s.finder.Effort += result.Visited
 	}
-	if result.verdict == undecided {
+	if result.Verdict == exact.Undecided {
 		// Lists are taken to be helpful at first, which is quicker, and can show that there is no program.
 		for size := 0; all != nil && len(all) > size; {
-			size, all = len(all), withLists(s.withSearched(all), decided.rivals)
+			size, all = len(all), exact.WithLists(s.withSearched(all), decided.Rivals)
 		}
 		if all == nil || len(all) <= s.timetabled[all[0]] {
-			return undecided
+			return exact.Undecided
 		}
 		for _, in := range all {
 			s.timetabled[in] = len(all)
 		}
-		result = searchExactly(all, s.ways, decided, true)
-		s.finder.effort += result.visited
+		result = exact.Search(all, s.ways, decided, true)
+		s.finder.Effort += result.Visited
 	}
-	if result.verdict != solvable {
-		return result.verdict
+	if result.Verdict != exact.Solvable {
+		return result.Verdict
 	}
 	for i, in := range all {
-		decided.pinned[in], s.searchedWith[in] = result.ways[i], all
-		decided.asked[in] = slices.DeleteFunc(decided.asked[in], func(req requirement) bool { return req.isBan() && decided.guessed(in, req) })
-		delete(decided.together, in)
-		for _, u := range in.uses {
-			epochs[u], decided.timetables[u] = map[tieKey]int{}, result.timetables[u]
-			maps.DeleteFunc(decided.untimed, func(member *seat, _ bool) bool { return member.group.list == u && result.timetables[u] != nil })
+		decided.Pinned[in], s.searchedWith[in] = result.Ways[i], all
+		decided.Asked[in] = slices.DeleteFunc(decided.Asked[in], func(req search.Requirement) bool { return req.IsBan() && decided.Guessed(in, req) })
+		delete(decided.Together, in)
+		for _, u := range in.Uses {
+			epochs[u], decided.Timetables[u] = map[order.TieKey]int{}, result.Timetables[u]
+			maps.DeleteFunc(decided.Untimed, func(member *reconcile.Seat, _ bool) bool {
+				return member.Group.List == u && result.Timetables[u] != nil
+			})
 		}
 	}
-	for _, m := range result.meetings {
-		epochs[m.use][tieKey{m.member, m.epoch}] = m.providerEpoch
+	for _, m := range result.Meetings {
+		epochs[m.Use][order.TieKey{m.Member, m.Epoch}] = m.ProviderEpoch
 	}
-	for i, t := range result.takings {
-		s.forOrder.takings[t] = len(result.takings) - i
+	for i, t := range result.Takings {
+		s.forOrder.Takings[t] = len(result.Takings) - i
 	}
-	return solvable
+	return exact.Solvable
 }
 
-func (s *solver) withSearched(instances []*instance) (all []*instance) {
+func (s *solver) withSearched(instances []*reconcile.Instance) (all []*reconcile.Instance) {
 	for _, in := range instances {
 		all = append(append(all, in), s.searchedWith[in]...)
 	}
-	slices.SortFunc(all, func(a, b *instance) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(all, func(a, b *reconcile.Instance) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.Compact(all)
 }
 
 // unpin frees an instance from the way that the exact search chose. The timetables that count on it go too.
-func (s *solver) unpin(in *instance) {
-	delete(s.forWays.pinned, in)
-	maps.DeleteFunc(s.forWays.timetables, func(u *usePort, _ *timetable) bool { return slices.Contains(s.searchedWith[in], u.user) })
+func (s *solver) unpin(in *reconcile.Instance) {
+	delete(s.forWays.Pinned, in)
+	maps.DeleteFunc(s.forWays.Timetables, func(u *reconcile.UsePort, _ *choose.Timetable) bool {
+		return slices.Contains(s.searchedWith[in], u.User)
+	})
 }
 
 // unpinRemovals frees instances that are all being removed from the ways that the exact search chose in vain. A
 // removal can always settle for less, so it need never stand in the way. It reports whether any was pinned.
-func (s *solver) unpinRemovals(instances []*instance) bool {
+func (s *solver) unpinRemovals(instances []*reconcile.Instance) bool {
 	if !allRemoved(instances) {
 		return false
 	}
 	freed := false
 	for _, in := range instances {
-		if s.forWays.pinned[in] != nil {
+		if s.forWays.Pinned[in] != nil {
 			freed = true
 			s.unpin(in)
-			for _, u := range in.uses {
-				delete(s.forOrder.providerEpoch, u)
+			for _, u := range in.Uses {
+				delete(s.forOrder.ProviderEpoch, u)
 			}
 		}
 	}
@@ -142,32 +151,32 @@ func (s *solver) unpinRemovals(instances []*instance) bool {
 // waive breaks a deadlock of instances that are all being removed. The first by name stops waiting for its users. If
 // they only wait to enter a port, one of them goes without it.
 func (s *solver) waive(d deadlock) bool {
-	var first *instance
+	var first *reconcile.Instance
 	for _, wt := range d.waits {
 		if wt.Rule.Kind != concerto.TieHold || wt.tie.First > 0 || wt.tie.Last > 0 {
 			continue
 		}
 		if first == nil {
-			first = wt.ends.member.provider
+			first = wt.ends.Member.Provider
 		}
-		if wt.ends.member.provider == first {
-			s.forOrder.waived[link{wt.ends.use.usePort, wt.ends.member}] = true
+		if wt.ends.Member.Provider == first {
+			s.forOrder.Waived[choose.Link{wt.ends.Use.UsePort, wt.ends.Member}] = true
 		}
 	}
-	return first != nil || slices.ContainsFunc(d.waits, func(wt wait) bool { return wt.tie != nil && s.ban(wt.ends.use.user, wt.ends.use.port) })
+	return first != nil || slices.ContainsFunc(d.waits, func(wt wait) bool { return wt.tie != nil && s.ban(wt.ends.Use.User, wt.ends.Use.Port) })
 }
 
 // keepOut bans instances that are being removed from claims that may not be free. It reports whether any ban is new.
-func (s *solver) keepOut(holdings []holding) (banned bool) {
+func (s *solver) keepOut(holdings []order.Holding) (banned bool) {
 	for _, h := range holdings {
-		banned = s.ban(h.instance, h.port) || banned
+		banned = s.ban(h.Instance, h.Port) || banned
 	}
 	return banned
 }
 
 // ban keeps an instance from beginning any epoch of a port, and reports whether that is new.
-func (s *solver) ban(in *instance, port int) bool {
-	banned := s.forWays.ask(in, requirement{kind: neverRenew, port: port})
+func (s *solver) ban(in *reconcile.Instance, port int) bool {
+	banned := s.forWays.Ask(in, search.Requirement{Kind: search.NeverRenew, Port: port})
 	if banned {
 		s.unpin(in)
 	}

@@ -4,6 +4,10 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/planner/choose"
+	"terraform-provider-concerto/internal/planner/order"
+	"terraform-provider-concerto/internal/planner/reconcile"
+	"terraform-provider-concerto/internal/planner/search"
 )
 
 // remedy tries to lift one wait of a deadlock. It reports whether it has made a new decision.
@@ -12,21 +16,21 @@ type remedy func(wait) bool
 // applyRemedy makes the mildest decision that may undo a deadlock, and reports whether it found one.
 func (s *solver) applyRemedy(d deadlock) bool {
 	remedies := []remedy{
-		s.drop(d, slower),
+		s.drop(d, order.Slower),
 		s.restoring(s.advance),
 		s.overtake,
-		s.drop(d, hastier),
+		s.drop(d, order.Hastier),
 		s.restoring(s.admitLater),
-		s.drop(d, unguarded),
+		s.drop(d, order.Unguarded),
 		s.tieEarlierIfFresh,
 		s.restoring(s.stopDraining),
-		s.restoring(s.giveUpTurns(turnWait, d)),
-		s.restoring(s.giveUpTurns(rollWait, d)),
+		s.restoring(s.giveUpTurns(order.TurnWait, d)),
+		s.restoring(s.giveUpTurns(order.RollWait, d)),
 		s.restoring(s.leavePort),
 		s.releaseTogether,
 		s.releaseClaim,
 		s.tieEarlier,
-		s.drop(d, lastResort),
+		s.drop(d, order.LastResort),
 	}
 	for _, try := range remedies {
 		changed := false
@@ -52,39 +56,39 @@ func mark[K comparable](set map[K]bool, key K) bool {
 }
 
 // drop makes the remedy that does without the orders of a deadlock whose rule has the lowest rank, up to a limit.
-func (s *solver) drop(d deadlock, limit dropRank) remedy {
-	dropped := s.forOrder.dropped
+func (s *solver) drop(d deadlock, limit order.DropRank) remedy {
+	dropped := s.forOrder.Dropped
 	droppable := func(wt wait) bool {
-		return wt.order != nil && wt.order.rule.rank > 0 && wt.order.rule.rank <= limit && !dropped[wt.order.preference]
+		return wt.order != nil && wt.order.Rule.Rank > 0 && wt.order.Rule.Rank <= limit && !dropped[wt.order.Preference]
 	}
 	for _, wt := range d.waits {
 		if droppable(wt) {
-			limit = wt.order.rule.rank
+			limit = wt.order.Rule.Rank
 		}
 	}
-	return func(wt wait) bool { return droppable(wt) && mark(dropped, wt.order.preference) }
+	return func(wt wait) bool { return droppable(wt) && mark(dropped, wt.order.Preference) }
 }
 
 // stopDraining makes a user leave its group, if the reboot of its own machine is among the members' turns.
 func (s *solver) stopDraining(wt wait) bool {
-	if !wt.orderedBy(rebootWait) {
+	if !wt.orderedBy(order.RebootWait) {
 		return false
 	}
-	uses := s.ways.usesOf(wt.order.instance)
-	at := slices.IndexFunc(uses, func(u usePlan) bool { return u.drains })
-	return at >= 0 && mark(s.forWays.mustLeave, uses[at].usePort)
+	uses := s.ways.UsesOf(wt.order.Instance)
+	at := slices.IndexFunc(uses, func(u choose.UsePlan) bool { return u.Drains })
+	return at >= 0 && mark(s.forWays.MustLeave, uses[at].UsePort)
 }
 
 // overtake swaps two instances that each hold a claim only for a while.
 func (s *solver) overtake(wt wait) bool {
-	if !wt.orderedBy(handOver) || !wt.order.giver.temporary() || !wt.order.taker.temporary() {
+	if !wt.orderedBy(order.HandOver) || !wt.order.Giver.Temporary() || !wt.order.Taker.Temporary() {
 		return false
 	}
-	overtakes, giver, taker := s.forOrder.overtakes, wt.order.giver, wt.order.taker
-	if overtakes[[2]holding{taker, giver}] || overtakes[[2]holding{giver, taker}] {
+	overtakes, giver, taker := s.forOrder.Overtakes, wt.order.Giver, wt.order.Taker
+	if overtakes[[2]order.Holding{taker, giver}] || overtakes[[2]order.Holding{giver, taker}] {
 		return false
 	}
-	overtakes[[2]holding{taker, giver}] = true
+	overtakes[[2]order.Holding{taker, giver}] = true
 	return true
 }
 
@@ -93,9 +97,9 @@ func (s *solver) admitLater(wt wait) bool {
 	if wt.Rule.Kind != concerto.TieEntry {
 		return false
 	}
-	u := wt.ends.use
-	couldRoll := u.canDrain() && (u.roll.inView > 0 || u.roll.drainsSick || s.ways.losesMember(u.usePort))
-	return couldRoll && u.before(wt.ends.member) == nil && mark(s.forWays.lateArrivals, u.usePort)
+	u := wt.ends.Use
+	couldRoll := u.CanDrain() && (u.Roll.InView > 0 || u.Roll.DrainsSick || s.ways.LosesMember(u.UsePort))
+	return couldRoll && u.Before(wt.ends.Member) == nil && mark(s.forWays.LateArrivals, u.UsePort)
 }
 
 // tieEarlierIfFresh is tieEarlier, but only where the user is not left with data that is out of date.
@@ -103,22 +107,22 @@ func (s *solver) tieEarlierIfFresh(wt wait) bool {
 	if wt.Rule.Kind != concerto.TieEntry {
 		return false
 	}
-	u := wt.ends.use.usePort
-	outdated := wt.tie.Last == s.ways.lastUseEpoch(u) && s.ways.outdatedBy(u, wt.ends.member, wt.tie.Epoch-1)
+	u := wt.ends.Use.UsePort
+	outdated := wt.tie.Last == s.ways.LastUseEpoch(u) && s.ways.OutdatedBy(u, wt.ends.Member, wt.tie.Epoch-1)
 	return !outdated && s.tieEarlier(wt)
 }
 
 // suspects lists the instances whose turns may be behind a deadlock. The first suspects are those that wait for a
 // provider of their own, or that one waits for.
-func (d deadlock) suspects() []map[*instance]bool {
-	waiting, tied := map[*instance]bool{}, map[*instance]bool{}
+func (d deadlock) suspects() []map[*reconcile.Instance]bool {
+	waiting, tied := map[*reconcile.Instance]bool{}, map[*reconcile.Instance]bool{}
 	for _, wt := range d.waits {
 		waiting[wt.waiter] = true
 		if wt.tie != nil {
-			tied[wt.ends.use.user] = true
+			tied[wt.ends.Use.User] = true
 		}
 	}
-	return []map[*instance]bool{tied, waiting}
+	return []map[*reconcile.Instance]bool{tied, waiting}
 }
 
 // restoring wraps a remedy that changes the turns. The orders that were dropped before it may have been dropped in vain,
@@ -127,24 +131,24 @@ func (s *solver) restoring(try remedy) remedy {
 	return func(wt wait) bool {
 		changed := try(wt)
 		if changed {
-			clear(s.forOrder.dropped)
+			clear(s.forOrder.Dropped)
 		}
 		return changed
 	}
 }
 
 // giveUpTurns frees from their turns the members of a group that something else takes down together.
-func (s *solver) giveUpTurns(rule *rule, d deadlock) remedy {
-	handled, untimed := map[*roll]bool{}, s.forWays.untimed
+func (s *solver) giveUpTurns(rule *order.Rule, d deadlock) remedy {
+	handled, untimed := map[*choose.Roll]bool{}, s.forWays.Untimed
 	return func(wt wait) (changed bool) {
-		if !wt.orderedBy(rule) || handled[wt.order.roll] {
+		if !wt.orderedBy(rule) || handled[wt.order.Roll] {
 			return false
 		}
-		handled[wt.order.roll] = true
+		handled[wt.order.Roll] = true
 		for _, suspects := range d.suspects() {
-			for _, t := range wt.order.roll.turns {
-				if t.kind != recovering && !untimed[t.seat] && (suspects[t.before] || suspects[t.after]) {
-					untimed[t.seat], changed = true, true
+			for _, t := range wt.order.Roll.Turns {
+				if t.Kind != choose.Recovering && !untimed[t.Seat] && (suspects[t.Before] || suspects[t.After]) {
+					untimed[t.Seat], changed = true, true
 				}
 			}
 			if changed {
@@ -157,15 +161,15 @@ func (s *solver) giveUpTurns(rule *rule, d deadlock) remedy {
 
 // advance lets a member go first, if another whose turn is earlier needs its change and can stay up meanwhile.
 func (s *solver) advance(wt wait) bool {
-	awaits := wt.orderedBy(delay) && !wt.order.passedOn || wt.orderedBy(dataWait)
-	needs := wt.orderedBy(handOver) || awaits && !s.ways.uses[wt.order.use.id].leaving ||
-		wt.Rule.Kind == concerto.TieEntry && !wt.ends.use.leaving
-	early, late, ahead := wt.waiter.seat, wt.awaited.seat, s.forWays.advanced
-	if !needs || early == nil || late == nil || early.group != late.group || ahead[late] > 0 {
+	awaits := wt.orderedBy(order.Delay) && !wt.order.PassedOn || wt.orderedBy(order.DataWait)
+	needs := wt.orderedBy(order.HandOver) || awaits && !s.ways.Uses[wt.order.Use.ID].Leaving ||
+		wt.Rule.Kind == concerto.TieEntry && !wt.ends.Use.Leaving
+	early, late, ahead := wt.waiter.Seat, wt.awaited.Seat, s.forWays.Advanced
+	if !needs || early == nil || late == nil || early.Group != late.Group || ahead[late] > 0 {
 		return false
 	}
-	first, then := s.ways.placeOf(wt.waiter), s.ways.placeOf(wt.awaited)
-	if then.batch <= first.batch || then.kind != changing || first.kind <= ailing {
+	first, then := s.ways.PlaceOf(wt.waiter), s.ways.PlaceOf(wt.awaited)
+	if then.Batch <= first.Batch || then.Kind != choose.Changing || first.Kind <= choose.Ailing {
 		return false
 	}
 	ahead[late] = len(ahead) + 1
@@ -174,50 +178,50 @@ func (s *solver) advance(wt wait) bool {
 
 // leavePort makes a user leave a port in which it was meant to stay while its providers change.
 func (s *solver) leavePort(wt wait) bool {
-	var u *usePlan
+	var u *choose.UsePlan
 	switch {
-	case wt.orderedBy(anchorWait):
-		u = &s.ways.uses[wt.order.use.id]
+	case wt.orderedBy(order.AnchorWait):
+		u = &s.ways.Uses[wt.order.Use.ID]
 	case wt.tie != nil:
-		u = wt.ends.use
+		u = wt.ends.Use
 	default:
 		return false
 	}
-	stays := u.activeAtStart() && u.activeAtEnd() && !u.leaving && (u.renewable() || u.passive() || len(u.members) > 1)
-	if !stays || !slices.ContainsFunc(u.relied, s.ways.closes) {
+	stays := u.ActiveAtStart() && u.ActiveAtEnd() && !u.Leaving && (u.Renewable() || u.Passive() || len(u.Members) > 1)
+	if !stays || !slices.ContainsFunc(u.Relied, s.ways.Closes) {
 		return false
 	}
-	leaving := append(slices.Clone(u.user.own), requirement{kind: release, port: u.port})
-	found := s.finder.find(u.user.query(leaving, s.forWays.together[u.user]))
-	return found.way != nil && mark(s.forWays.mustLeave, u.usePort)
+	leaving := append(slices.Clone(u.User.Own), search.Requirement{Kind: search.Release, Port: u.Port})
+	found := s.finder.Find(u.User.Query(leaving, s.forWays.Together[u.User]))
+	return found.Way != nil && mark(s.forWays.MustLeave, u.UsePort)
 }
 
 // releaseTogether makes an instance that leaves several ports be out of all of them at the same time.
 func (s *solver) releaseTogether(wt wait) bool {
 	in, decided := wt.waiter, s.forWays
-	requirements, releases := s.ways.choices[in.id].requirements, 0
+	requirements, releases := s.ways.Choices[in.ID].Requirements, 0
 	for _, req := range requirements {
-		if req.kind == release {
+		if req.Kind == search.Release {
 			releases++
 		}
 	}
-	if releases < 2 || decided.together[in] || decided.pinned[in] != nil {
+	if releases < 2 || decided.Together[in] || decided.Pinned[in] != nil {
 		return false
 	}
-	decided.together[in] = s.finder.find(in.query(requirements, true)).way != nil
-	return decided.together[in]
+	decided.Together[in] = s.finder.Find(in.Query(requirements, true)).Way != nil
+	return decided.Together[in]
 }
 
 // releaseClaim makes a holder give a claim up before it takes its new one.
 func (s *solver) releaseClaim(wt wait) bool {
-	if !wt.orderedBy(handOver) {
+	if !wt.orderedBy(order.HandOver) {
 		return false
 	}
-	in, demand := wt.order.giver.instance, requirement{kind: release, port: wt.order.giver.port}
-	if in.removed() || s.ways.of(in).trace(demand.port).released >= 0 || !s.forWays.ask(in, demand) {
+	in, demand := wt.order.Giver.Instance, search.Requirement{Kind: search.Release, Port: wt.order.Giver.Port}
+	if in.Removed() || s.ways.Of(in).Trace(demand.Port).Released >= 0 || !s.forWays.Ask(in, demand) {
 		return false
 	}
-	s.forWays.rivals[in] = append(s.forWays.rivals[in], wt.order.taker.instance)
+	s.forWays.Rivals[in] = append(s.forWays.Rivals[in], wt.order.Taker.Instance)
 	return true
 }
 
@@ -226,19 +230,19 @@ func (s *solver) tieEarlier(wt wait) bool {
 	if wt.Rule.Kind != concerto.TieEntry {
 		return false
 	}
-	tie, u, p := wt.tie, wt.ends.use, wt.ends.member
-	pinned := s.forWays.pinned[u.user] != nil
-	if tie.Last == concerto.Forever || u.drains || pinned || tie.Epoch == 1 && !p.upAtStart() {
+	tie, u, p := wt.tie, wt.ends.Use, wt.ends.Member
+	pinned := s.forWays.Pinned[u.User] != nil
+	if tie.Last == concerto.Forever || u.Drains || pinned || tie.Epoch == 1 && !p.UpAtStart() {
 		return false
 	}
-	epochs := s.forOrder.providerEpoch[u.usePort]
+	epochs := s.forOrder.ProviderEpoch[u.UsePort]
 	if epochs == nil {
-		epochs = map[tieKey]int{}
-		s.forOrder.providerEpoch[u.usePort] = epochs
+		epochs = map[order.TieKey]int{}
+		s.forOrder.ProviderEpoch[u.UsePort] = epochs
 	}
 	for epoch := 1; epoch <= tie.First; epoch++ {
-		if chosen, ok := epochs[tieKey{p, epoch}]; !ok || chosen >= tie.Epoch {
-			epochs[tieKey{p, epoch}] = tie.Epoch - 1
+		if chosen, ok := epochs[order.TieKey{p, epoch}]; !ok || chosen >= tie.Epoch {
+			epochs[order.TieKey{p, epoch}] = tie.Epoch - 1
 		}
 	}
 	return true

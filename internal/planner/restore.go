@@ -6,6 +6,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/planner/reconcile"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -29,7 +30,7 @@ func FailedRolls(r *record.Record) []string {
 // where it was, with the values in effect, if its providers are up. Each member that is up goes back into its group.
 // The plan runs nothing destructive, retries nothing that failed and starts no change. It is nil if it would be empty.
 func Settle(s Setback) (*Plan, diag.List) {
-	plan, problems, stuck := restore(s.forSettling)
+	plan, problems, stuck := restore(s.ForSettling)
 	if !stuck {
 		problems = nil
 	}
@@ -40,22 +41,22 @@ func Settle(s Setback) (*Plan, diag.List) {
 // has as reverting. Those members take turns within the cap, and their users follow. All else stays as it is. The plan
 // is nil if it would be empty. The problems say who is left out.
 func Revert(s Setback) (*Plan, diag.List) {
-	plan, problems, _ := restore(s.forRevert)
+	plan, problems, _ := restore(s.ForRevert)
 	return plan, problems
 }
 
 // restore plans for as many instances as it can: one that cannot go back must not keep the others from it. stuck is set if
 // there is no plan, and nobody more to leave out.
-func restore(build func(left map[string]bool) *assembly) (plan *Plan, problems diag.List, stuck bool) {
+func restore(build func(left map[string]bool) *reconcile.Assembly) (plan *Plan, problems diag.List, stuck bool) {
 	left := map[string]bool{}
 	for a := build(left); a != nil; a = build(left) {
 		plan, found := solve(a)
 		count := len(left)
 		for _, problem := range found {
-			for _, in := range a.instances {
-				inGroup := slices.Equal(problem.Path, []string{"groups", in.entry.Group, "max_unavailable"})
-				if inGroup && !in.fixed && in.servesAtStart() || len(problem.Path) > 1 && problem.Path[0] == "instances" && problem.Path[1] == in.name {
-					left[in.name] = true
+			for _, in := range a.Instances {
+				inGroup := slices.Equal(problem.Path, []string{"groups", in.Entry.Group, "max_unavailable"})
+				if inGroup && !in.Fixed && in.ServesAtStart() || len(problem.Path) > 1 && problem.Path[0] == "instances" && problem.Path[1] == in.Name {
+					left[in.Name] = true
 				}
 			}
 		}
@@ -74,6 +75,6 @@ func Heal(prior *record.Record, applied *concerto.Target) (plan *Plan, problems 
 	if prior.Creating || len(prior.Reverting()) > 0 {
 		return nil, nil
 	}
-	plan, problems, _ = restore(Setback{Before: prior, Now: prior, Target: applied}.forRepairs)
+	plan, problems, _ = restore(Setback{Before: prior, Now: prior, Target: applied}.ForRepairs)
 	return plan, problems
 }

@@ -1,0 +1,142 @@
+package choose
+
+import (
+	"slices"
+
+	"terraform-provider-concerto/internal/planner/reconcile"
+)
+
+// ListRoll is the roll of a use port's providers, with what it means for the user.
+type ListRoll struct {
+	Roll
+	// Out counts the first turns, of the members that are down already. Unused counts those right after them, whose
+	// members are not in the user's variables, and InView the members that go down while it relies on them.
+	Out, Unused, InView int
+	// Anchor is a member that must be up before any other goes down, or nil.
+	Anchor *reconcile.ProvidePort
+	// bridged is set when the user has some provider throughout the change, and steady when that is one and the same.
+	bridged, steady bool
+	// DrainsSick is set when a member that is out is still in the user's variables, and is to run an undo.
+	DrainsSick bool
+	// regroups is set when members join or leave.
+	regroups bool
+	// lastArrival is the batch of a named group in which its last newcomer joins.
+	lastArrival int
+	// serving counts the providers that the user relies on, and that are up at the start.
+	serving int
+}
+
+// planList schedules the providers of a use port, and narrows the roll so that the user keeps one of them.
+func (w *Ways) planList(u *reconcile.UsePort, decided *Decisions) ListRoll {
+	r := ListRoll{Roll: w.schedule(&u.Group, decided)}
+	var arrival *reconcile.Seat
+	for _, s := range r.Seats {
+		r.regroups = r.regroups || s.Newcomer || s.After == nil
+		if u.Is(reconcile.IsRelied, s.Old) && s.ServesAtStart() && (s.After != nil || u.Lingers(s.Old)) {
+			r.serving++
+		}
+		switch {
+		case s.Newcomer:
+			if s.ServesAtEnd() && (arrival == nil || w.RebootOf(s.After) < w.RebootOf(arrival.After)) {
+				arrival = s
+			}
+			if at := w.PlaceOf(s.After); s.Old == nil && at.Kind == Joining {
+				r.lastArrival = max(r.lastArrival, at.Batch)
+			}
+		case s.After != nil && s.ServesAtStart() && !w.Closes(s.Old) && !s.After.Doubted():
+			r.steady = true
+		}
+	}
+	if !u.ActiveAtEnd() {
+		// Nobody waits for the members that stop.
+		r.Turns = slices.DeleteFunc(r.Turns, func(t Turn) bool { return t.Kind == Stopping })
+	}
+	r.count()
+	returns := slices.ContainsFunc(r.Turns[r.Out:], func(t Turn) bool { return t.Up != nil })
+	if r.Out == 0 && !returns {
+		// Members that only stop are let go by the one renewal that takes up the change.
+		r.InView = 0
+	}
+	carried, narrows := true, false
+	switch {
+	case r.steady || len(u.Members) == 0:
+	case arrival != nil:
+		// The anchor may have a turn itself, and cannot share it with all the others.
+		r.Anchor, narrows = arrival.Member, slices.ContainsFunc(r.Turns, func(t Turn) bool { return t.Newcomer })
+	default:
+		carried, narrows = len(r.Turns) > 1, u.ActiveAtStart() && u.ActiveAtEnd()
+		if r.Out > 0 && !returns {
+			r.Anchor = r.Turns[0].Up
+		}
+	}
+	if narrows && len(r.Turns) > 1 {
+		r.Width = min(r.Width, len(r.Turns)-1)
+	}
+	r.bridged = len(r.Turns) == r.Out || r.Width > 0 && carried
+	return r
+}
+
+func (r *ListRoll) count() {
+	for _, t := range r.Turns {
+		relied := r.List.Is(reconcile.IsRelied, t.Old)
+		switch {
+		case t.Kind == Recovering:
+			r.Out++
+			r.DrainsSick = r.DrainsSick || relied && r.serving > 0 && !t.ServesAtStart() && t.Before.Undoes()
+		case relied:
+			r.InView++
+		case r.InView == 0:
+			r.Unused++
+		}
+	}
+}
+
+// drainBatches cuts the turns into the sets of members that a draining user takes out together.
+// Members that are in no batch are back before the first one is taken out.
+func (r *ListRoll) drainBatches() [][]Turn {
+	first, rest := r.Turns[:r.Out+r.Unused], r.Turns[r.Out+r.Unused:]
+	switch {
+	case r.InView == 0 && r.DrainsSick:
+		return [][]Turn{first}
+	case r.InView == 0:
+		// Only members that leave the group are taken out.
+		return [][]Turn{nil}
+	case len(first) == 0 || len(first) < r.Width && !rest[0].follows(first[0]) && (!r.DrainsSick || !r.regroups):
+		return withSoaks(cut(r.Turns, r.Width, nil))
+	case r.DrainsSick:
+		return withSoaks(slices.Insert(cut(rest, r.Width, nil), 0, first))
+	}
+	return withSoaks(cut(rest, r.Width, nil))
+}
+
+// Regrouping counts the batches that go before a draining user takes up newcomers and lets go of leavers: that of the sick
+// members, and those that a named group puts ahead of its newcomers.
+func (u *UsePlan) Regrouping() (count int) {
+	for i, batch := range u.Roll.Batches {
+		switch {
+		case u.LateArrivals:
+			return 0
+		case i == 0 && u.Roll.DrainsSick:
+		case len(batch) == 0 && i > 0 && u.Roll.Batches[i-1][0].Lead.Batch < u.Roll.lastArrival:
+		case len(batch) > 0 && batch[0].Lead.Batch > 0 && batch[0].Lead.Batch < u.Roll.lastArrival && len(batch) < u.Roll.serving:
+		default:
+			return count
+		}
+		count++
+	}
+	return count
+}
+
+// withSoaks adds an empty batch wherever a named group soaks, so that the members which are watched take traffic.
+func withSoaks(batches [][]Turn) [][]Turn {
+	all := make([][]Turn, 0, len(batches))
+	for i, batch := range batches {
+		if i > 0 {
+			if ahead := batches[i-1][len(batches[i-1])-1]; batch[0].follows(ahead) && ahead.Lead.Group.Soak > 0 {
+				all = append(all, nil)
+			}
+		}
+		all = append(all, batch)
+	}
+	return all
+}

@@ -32,6 +32,7 @@ linters:
           list-mode: strict
           files:
             - "**/internal/{concerto,custody,planner,perf,preview,ledger,diag,phrase,queue}/*.go"
+            - "**/internal/planner/*/*.go"
             - "**/internal/store/record/*.go"
             - "**/internal/design/*/*.go"
             - "!$test"
@@ -66,9 +67,10 @@ linters:
             - terraform-provider-concerto/internal/queue
         planner:
           list-mode: lax
-          files: ["**/internal/planner/*.go", "!$test"]
+          files: ["**/internal/planner/**", "!$test"]
           deny: *project
           allow:
+            - terraform-provider-concerto/internal/planner/
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
@@ -83,7 +85,7 @@ linters:
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/perf
-            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/store/record
         design:
           list-mode: lax
@@ -95,7 +97,7 @@ linters:
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/queue
             - terraform-provider-concerto/internal/perf
-            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/preview
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/store/record
@@ -120,7 +122,7 @@ linters:
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/config
-            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/preview
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/operate
@@ -152,7 +154,7 @@ linters:
             - terraform-provider-concerto/internal/exchange
             - terraform-provider-concerto/internal/host
             - terraform-provider-concerto/internal/perf
-            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/store/journal
             - terraform-provider-concerto/internal/ledger
@@ -169,7 +171,7 @@ linters:
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/host
             - terraform-provider-concerto/internal/perf
-            - terraform-provider-concerto/internal/planner
+            - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/preview
             - terraform-provider-concerto/internal/runner
             - terraform-provider-concerto/internal/store/record
@@ -209,7 +211,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(concerto|custody|planner|perf|preview|store/record|ledger|design/[a-z]+)/[^/]+$
+      - path-except: internal/(concerto|custody|planner(/[a-z]+)?|perf|preview|store/record|ledger|design/[a-z]+)/[^/]+$
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

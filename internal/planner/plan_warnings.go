@@ -120,7 +120,7 @@ func (found warningLines) aboutUse(u *choose.UsePlan, solved *solver) {
 			"%s stays as it is, but %s, which it uses, is down.", u.User.Name, phrase.Some(u.Group.Lost)))
 	}
 	for _, p := range u.Linked {
-		if solved.forOrder.Waived[choose.Link{u.UsePort, p}] {
+		if solved.forOrder.Waived[choose.Link{Use: u.UsePort, Member: p}] {
 			found.add("Instances that are removed need each other", fmt.Sprintf(
 				"%s goes down while %s still uses it.", p, u.User.Name))
 		}

@@ -105,7 +105,7 @@ func (s *solver) pinExactWays(instances []*reconcile.Instance) exact.Verdict {
 		}
 	}
 	for _, m := range result.Meetings {
-		epochs[m.Use][order.TieKey{m.Member, m.Epoch}] = m.ProviderEpoch
+		epochs[m.Use][order.TieKey{Member: m.Member, Epoch: m.Epoch}] = m.ProviderEpoch
 	}
 	for i, t := range result.Takings {
 		s.forOrder.Takings[t] = len(result.Takings) - i
@@ -160,7 +160,7 @@ func (s *solver) waive(d deadlock) bool {
 			first = wt.ends.Member.Provider
 		}
 		if wt.ends.Member.Provider == first {
-			s.forOrder.Waived[choose.Link{wt.ends.Use.UsePort, wt.ends.Member}] = true
+			s.forOrder.Waived[choose.Link{Use: wt.ends.Use.UsePort, Member: wt.ends.Member}] = true
 		}
 	}
 	return first != nil || slices.ContainsFunc(d.waits, func(wt wait) bool { return wt.tie != nil && s.ban(wt.ends.Use.User, wt.ends.Use.Port) })

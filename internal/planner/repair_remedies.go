@@ -241,8 +241,8 @@ func (s *solver) tieEarlier(wt wait) bool {
 		s.forOrder.ProviderEpoch[u.UsePort] = epochs
 	}
 	for epoch := 1; epoch <= tie.First; epoch++ {
-		if chosen, ok := epochs[order.TieKey{p, epoch}]; !ok || chosen >= tie.Epoch {
-			epochs[order.TieKey{p, epoch}] = tie.Epoch - 1
+		if chosen, ok := epochs[order.TieKey{Member: p, Epoch: epoch}]; !ok || chosen >= tie.Epoch {
+			epochs[order.TieKey{Member: p, Epoch: epoch}] = tie.Epoch - 1
 		}
 	}
 	return true

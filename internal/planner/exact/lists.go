@@ -131,7 +131,7 @@ func (x *explorer) holds(now *jointState, u *reconcile.UsePort, p *reconcile.Pro
 // fallsOf applies the caps to a port that is to go down.
 func (x *explorer) fallsOf(now *jointState, p *reconcile.ProvidePort) (falls []choose.Fall, allowed bool) {
 	at := func(m *reconcile.ProvidePort) choose.MemberEpoch {
-		return choose.MemberEpoch{m, x.epochOf(now.locals[x.index[m.Provider]], m)}
+		return choose.MemberEpoch{Member: m, Epoch: x.epochOf(now.locals[x.index[m.Provider]], m)}
 	}
 	for _, u := range p.Users {
 		if i, inside := x.index[u.User]; !inside || x.participants[i].offered[u.Port] == nil || !u.IsList || u.Group.MaxUnavailable == 0 || u.User.Removed() {
@@ -192,7 +192,7 @@ func (x *explorer) choose(now *jointState, i int, m jointMove, period concerto.P
 		for n, p := range part.offered[port] {
 			if set&(1<<n) != 0 {
 				mine, theirs := epochsBefore(m.to, port)+period.Epoch, x.epochOf(now.locals[x.index[p.Provider]], p)
-				chosen.meetings = append(chosen.meetings, choose.Meeting{choose.Link{u, p}, mine, theirs})
+				chosen.meetings = append(chosen.meetings, choose.Meeting{Link: choose.Link{Use: u, Member: p}, Epoch: mine, ProviderEpoch: theirs})
 			}
 		}
 		moves = append(moves, chosen)

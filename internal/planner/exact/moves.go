@@ -182,14 +182,14 @@ func (x *explorer) guard(now *jointState, i int, step concerto.PortStep) (m join
 				return m, nil, false
 			} else if p != nil {
 				mine, theirs := epochsBefore(to, c.Port)+period.Epoch, x.epochOf(now.locals[x.index[p.Provider]], p)
-				m.meetings = append(m.meetings, choose.Meeting{choose.Link{part.Uses[c.Port], p}, mine, theirs})
+				m.meetings = append(m.meetings, choose.Meeting{Link: choose.Link{Use: part.Uses[c.Port], Member: p}, Epoch: mine, ProviderEpoch: theirs})
 			}
 		case concerto.Claim:
 			if to.tokens[c.Port] == 0 && x.taken(now, part.Instance, c.Port) {
 				return m, nil, false
 			} else if to.tokens[c.Port] == 0 {
 				epoch := part.EpochOffset(c.Port) + epochsBefore(to, c.Port) + to.running.Periods[c.Period].Epoch
-				m.takings = append(m.takings, choose.Taking{part.Instance, c.Port, epoch})
+				m.takings = append(m.takings, choose.Taking{Instance: part.Instance, Port: c.Port, Epoch: epoch})
 			}
 		}
 	}

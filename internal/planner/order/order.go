@@ -160,7 +160,7 @@ func (b *builder) awaitHealth(p *reconcile.ProvidePort, then concerto.Point) {
 func (b *builder) tie(u *choose.UsePlan, first, last int, p *reconcile.ProvidePort, epoch int, loose bool) {
 	b.result.Ties = append(b.result.Ties, concerto.Tie{
 		User: concerto.PortRef{Instance: u.User.Node, Port: u.Name()}, First: first, Last: last,
-		Provider: p.Ref(), Epoch: epoch, Loose: loose || first == 0 && b.decided.Waived[choose.Link{u.UsePort, p}],
+		Provider: p.Ref(), Epoch: epoch, Loose: loose || first == 0 && b.decided.Waived[choose.Link{Use: u.UsePort, Member: p}],
 	})
 	b.result.TieOrigins = append(b.result.TieOrigins, TieOrigin{u, p})
 	b.result.Tied[u.ID] = true

@@ -137,7 +137,9 @@ func TestATeardownStaysOwedWhileItsHostIsLost(t *testing.T) {
 	s.hosts["a"] = fleetHost(a, `state = "lost"`)
 	s.set("db", "db", `host = "b", protect = true`)
 	logins := strings.Count(a.Log(), "Accepted")
-	s.settle().ran("db.install b > db.start b").tornDown("").Says("A teardown is owed")
+	// The refresh before this edit is shown no configuration, so it would still read the host's marker.
+	s.apply("-refresh=false").ran("db.install b > db.start b").tornDown("").Says("A teardown is owed")
+	s.ExpectEmptyPlan()
 	basicExpect(t, "log-ins to the lost host", strings.Count(a.Log(), "Accepted"), logins)
 
 	s.hosts["a"] = fleetHost(a, "")

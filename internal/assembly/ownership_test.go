@@ -84,19 +84,81 @@ func TestAStateFromBeforeARenamingIsStillSeenAsStale(t *testing.T) {
 	}
 }
 
-func TestALostMarkerStopsOneApply(t *testing.T) {
-	s := newStage(t)
-	tf := s.otherState(s.deploy(onPort(t, "1")))
-	clear(s.markers)
-	p, stored, _ := tf.refresh()
-	if r, _ := decode(stored); stateOf(r, stored).Status["db"].Condition != "unknown" {
-		t.Error("db reads ok")
-	} else if expected, _ := p.Plan(stored, onPort(t, "1")); expected.Idle {
-		t.Error("the plan is empty")
+// reads refreshes, and compares the condition of db.
+func (s *stage) reads(tf *terraform, condition string) {
+	s.t.Helper()
+	_, stored, _ := tf.refresh()
+	if r, _ := decode(stored); stateOf(r, stored).Status["db"].Condition != condition {
+		s.t.Errorf("db is %s, want %s", stateOf(r, stored).Status["db"].Condition, condition)
 	}
-	s.refuses(tf.apply(onPort(t, "2")), "A host has lost the assembly's marker")
-	s.accepts(tf.apply(onPort(t, "2")), restart)
+}
 
+// wiped deploys instances without checks, and wipes their host. The work directory stays.
+func wiped(t *testing.T, id string) (*stage, *terraform) {
+	s := newStage(t)
+	tf := s.terraform(s.dir)
+	tf.stored = s.deploy(unchecked(t, id, `"db": {"type": "forked"}, "web": {"type": "forked"}`))
+	clear(s.markers)
+	clear(s.runs)
+	return s, tf
+}
+
+func unchecked(t *testing.T, id, instances string) *concerto.Target {
+	return withHosts(services(t, "shop", instances), "a", map[string]concerto.Host{"a": {Address: "a", ID: id}})
+}
+
+func TestAWipedHostStaysInDoubtUntilEachInstanceIsAssumed(t *testing.T) {
+	s, tf := wiped(t, "")
+	const db, web = `"db": {"type": "forked", "assume": {"places": ["running"]}}`, `"web": {"type": "forked", "assume": {"places": ["absent"]}}`
+	for range 3 {
+		s.reads(tf, "unknown")
+		// Each of these runners loses its work directory, and the first its result too.
+		s.refuses(s.otherState(tf.stored).apply(unchecked(t, "", `"db": {"type": "forked"}, "web": {"type": "forked"}`)), "has them: db, web.")
+		s.refuses(tf.apply(unchecked(t, "", `"db": {"type": "forked"}, "web": {"type": "forked"}`)), "has them: db, web.")
+		if r, _ := decode(tf.stored); !r.InDoubt() {
+			t.Error("the failed apply has ended the doubt")
+		}
+	}
+	s.refuses(tf.apply(unchecked(t, "", db+`, "web": {"type": "forked"}`)), "has them: web.")
+	all := unchecked(t, "", db+","+web+`, "new": {"type": "forked"}`)
+	s.accepts(tf.apply(all), "web.deploy new.deploy")
+	s.reads(tf, "ok")
+	s.accepts(tf.apply(all), "")
+}
+
+func TestANewIDDeploysAWipedHostAnew(t *testing.T) {
+	const both = `"db": {"type": "forked"}, "web": {"type": "forked"}`
+	for _, id := range []string{"", "1"} {
+		for refusals := range 2 {
+			s, tf := wiped(t, id)
+			for range refusals {
+				s.refuses(tf.apply(unchecked(t, id, both)), "A host has lost the assembly's marker")
+			}
+			s.accepts(tf.apply(unchecked(t, "2", both)), "db.deploy web.deploy")
+			s.reads(tf, "ok")
+		}
+	}
+}
+
+func TestATeardownOnAWipedHostIsNotSilentAndVouchesForNothing(t *testing.T) {
+	s, tf := wiped(t, "")
+	s.failing["db.archive"] = true
+	tf.destroy()
+	s.expect("db.archive db.unregister web.archive web.unregister")
+	s.refuses(tf.apply(unchecked(t, "", `"db": {"type": "forked"}`)), "A host has lost the assembly's marker")
+	clear(s.failing)
+	if diagnostics := tf.destroy(); diagnostics.Failed() || !strings.Contains(diagnostics.String(), "A teardown runs on a host that has lost") {
+		t.Errorf("the destroy said %v", diagnostics)
+	}
+
+	s, tf = wiped(t, "")
+	s.accepts(tf.apply(unchecked(t, "", `"db": {"type": "forked", "assume": {"places": ["running"]}}`)), "web.archive web.unregister")
+	s.reads(tf, "ok")
+}
+
+func TestAnotherUserIsNoLossOfTheMarker(t *testing.T) {
+	s := newStage(t)
+	tf := s.otherState(s.deploy(onPort(t, "2")))
 	// Another user has another home, where no marker is to be expected.
 	asOther := withHosts(onPort(t, "2"), "a", map[string]concerto.Host{"a": {Address: "a", User: "other"}})
 	s.accepts(tf.apply(asOther), "")
@@ -116,7 +178,7 @@ func TestARunningActionWhoseMarkerIsGoneIsReportedAsLost(t *testing.T) {
 	s.mu.Unlock()
 	tf.stored = stored
 	s.refuses(tf.apply(target), "lost")
-	s.accepts(tf.apply(target), "db.migrate")
+	s.refuses(tf.apply(target), "A host has lost the assembly's marker")
 }
 
 func TestATwinWithOtherValuesIsNeitherTornDownNorDropped(t *testing.T) {
@@ -221,4 +283,23 @@ func TestASpentAssumptionDoesNotPassToARenamedResource(t *testing.T) {
 	s.accepts(tf.apply(services(t, "shop", `"cache": {"type": "cache"}`)), "db.stop db.remove")
 	_, diagnostics := tf.rename(services(t, "store", assumed("db", "running")), true)
 	s.refuses(diagnostics, "An assumption has been used before")
+}
+
+func TestAStateIsStaleAlsoOnceARenamingHasPrunedTheReceipts(t *testing.T) {
+	migrated := func(name string) *concerto.Target {
+		return services(t, name, `"db": {"type": "db", "triggers": {"migrate": 1}}`)
+	}
+	for _, name := range []string{"shop", "store"} {
+		s := newStage(t)
+		old := s.deploy(services(t, "shop", `"db": {"type": "db"}`))
+		current := s.otherState(old)
+		s.accepts(current.apply(migrated("shop")), "db.migrate")
+		s.accepts(current.apply(migrated("store")), "")
+		s.refuses(s.otherState(old).apply(migrated(name)), "The state is out of date")
+		s.refuses(s.otherState(old).destroy(), "The state is out of date")
+		if warnings := s.otherState(old).apply(services(t, name, `"db": {"type": "db"}`)); !warnings.Failed() {
+			t.Errorf("an old state without an edit got %v", warnings)
+		}
+		s.accepts(current.apply(migrated("store")), "")
+	}
 }

@@ -55,8 +55,6 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 
 func (s *Service) check(ctx context.Context, r workdir.Recalled) (changed bool, warnings diag.List) {
 	round := health.Prepare(r.Record, s.keys(), s.settings.Secrets)
-	// Without the journal of the last apply, only the hosts can tell whether one came after it.
-	round.Doubt(!r.Witnessed)
 	if round.Empty() || s.settings.Unknown && !round.HasChecks() {
 		return false, nil
 	}

@@ -80,7 +80,7 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 	}
 	a.record = r
 	a.fleet.Claim(ctx)
-	if losses := a.fleet.Losses(); losses != nil && !config.Settles {
+	if losses := a.fleet.Losses(); losses != nil && !config.Settles && !a.repairsOnly {
 		a.last = cmp.Or(a.last, &runner.Result{})
 		a.fleet.AwaitClaims(ctx)
 		_ = writer.Close() // Nothing was appended.

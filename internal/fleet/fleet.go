@@ -85,6 +85,8 @@ type site struct {
 	space    string
 	// wiped is set when the record has a marker there, and the machine does not.
 	wiped bool
+	// cleared is set once a finished apply has torn down whatever was in doubt there.
+	cleared bool
 	// old holds the receipts that the record has long had, and unknown those that it knows nothing of.
 	old     []string
 	unknown []record.RunID
@@ -284,6 +286,9 @@ func (f *Fleet) OpenForCheck(ctx context.Context, key string) (runner.Access, er
 // learned is what the record is to keep of a claimed machine. Its bastions only gain a pinned key.
 func (f *Fleet) learned(st *site) runner.Learned {
 	l := runner.Learned{Marked: f.name, Space: st.space, Stamp: f.ours.stamp(), Keys: map[string]string{}}
+	if f.inDoubt(st) && !st.cleared {
+		l.Doubt = record.Unmarked
+	}
 	key := st.key
 	for _, seen := range st.machine.HostKeys() {
 		l.Keys[key], key = seen, f.machines[key].Bastion

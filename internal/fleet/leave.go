@@ -25,6 +25,7 @@ func (f *Fleet) AwaitClaims(ctx context.Context) {
 func (f *Fleet) Record(r *record.Record, finished bool) {
 	for _, st := range f.sites {
 		if st.ready() {
+			st.cleared = finished && f.inDoubt(st) && len(f.residents[st.key].staying) == 0
 			f.learned(st).Enter(r, st.key)
 		} else if m, known := r.Machines[st.key]; known && closed(st.surveyed) && st.err != nil {
 			m.Announced = f.machines[st.key].Announced
@@ -99,7 +100,7 @@ func (f *Fleet) Leave(r *record.Record, end Ending) {
 		if prunes {
 			mark = st.machine.SetMarker
 		}
-		if (f.ours.State != state || vacates) && (used[st.key] || !end.Finished) {
+		if (f.ours.State != state || vacates || st.cleared) && (used[st.key] || !end.Finished) {
 			if err := mark(ctx, f.name, f.markerFor(st, state).String()); err != nil {
 				return err
 			}

@@ -26,6 +26,8 @@ type Marker struct {
 	Vouched []string `json:"vouched,omitempty"`
 	// Renamed is set when a signpost leads to this marker.
 	Renamed bool `json:"renamed,omitempty"`
+	// Wiped is set when the marker was written on a machine that had lost the one before, until nobody is left there in doubt.
+	Wiped bool `json:"wiped,omitempty"`
 	// SealKey keys the hashes by which a refresh notices that a secret has changed. It is kept out of the state.
 	SealKey string `json:"seal_key,omitempty"`
 

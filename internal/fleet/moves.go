@@ -37,7 +37,7 @@ func (f *Fleet) checkMoves(moves map[string]string) diag.List {
 		if !st.reached {
 			// Tearing the old machine down is no use, and may be fatal, while the new one cannot be seen.
 			diagnostics = append(diagnostics, unreachable(st)...)
-		} else if keys := st.machine.HostKeys(); st.found.Generation == f.ours.Generation &&
+		} else if keys := st.machine.HostKeys(); st.found.Generation == f.ours.Generation && !st.found.Wiped &&
 			(old.PinnedKey == "" || slices.Index(keys, old.PinnedKey) == 0) {
 			diagnostics = append(diagnostics, diag.Fail("A new address leads to the old machine", fmt.Sprintf(
 				"Host %s has a new address and no `id` to go by, so the plan was to tear its instances down and deploy them anew. "+

@@ -27,6 +27,12 @@ func refuseOutlived(hostName, assembly string) error {
 			"If there is a newer state, use that.", assembly, hostName, replaceAgain)}
 }
 
+func refuseOutdated(hostName, assembly string) error {
+	return diag.Diagnostic{Summary: "The state is out of date", Detail: fmt.Sprintf(
+		"Host %s has seen applies of assembly %q finish that this state does not know. Use the newer state. "+
+			"If there is none, look at the host, and say with `assume` where each of its instances is.", hostName, assembly)}
+}
+
 func (f *Fleet) refuseForeign(hostName string, found Marker, state custody.State, here *residents) error {
 	detail := fmt.Sprintf("Host %s carries another assembly named %q, which another state manages or once managed.", hostName, f.name)
 	switch {
@@ -96,6 +102,12 @@ func refuseUnknown(hostName string, unknown []record.RunID) error {
 func reportWiped(hostName string, instances []string) diag.Diagnostic {
 	return diag.Diagnostic{Summary: "A host has lost the assembly's marker", Detail: fmt.Sprintf(
 		"The marker in ~/.concerto on host %s is gone, so nothing shows that these are still where the state has them: %s. "+
-			"Look at the host. If it was rebuilt, or the assembly was destroyed from elsewhere, say with `assume` where they are, "+
-			"such as on their initial place. If only those files were lost, apply again.", hostName, phrase.Names(instances, 8))}
+			"Look at the host. If it was rebuilt, give it a new `id`, which deploys them anew. Otherwise say with `assume` where each of them is, "+
+			"also if only those files were lost. Until then every apply stops here.", hostName, phrase.Names(instances, 8))}
+}
+
+func warnOfWiped(hostName string, instances []string) diag.List {
+	return diag.Warn("A teardown runs on a host that has lost the assembly's marker", fmt.Sprintf(
+		"The marker in ~/.concerto on host %s is gone, so nothing shows that these are still there: %s. Their teardown runs all the same. "+
+			"If the address leads to another machine now, they may still run on the former one.", hostName, phrase.Names(instances, 8)))
 }

@@ -44,6 +44,9 @@ func (f *Fleet) survey(ctx context.Context, st *site) error {
 	met.Untouched = found.State == creating && len(runs) == 0 && len(found.Spent) == 0
 	met.Vouched = here.allVouched()
 	switch verdict := custody.Decide(met); {
+	case verdict == custody.Continue && found.Serial > f.ours.Serial && !met.Vouched:
+		// The receipts need not show it, since a later apply removes them.
+		return refuseOutdated(name, f.name)
 	case verdict == custody.Continue:
 		return f.takeUp(st, runs)
 	case verdict == custody.Resume:
@@ -98,14 +101,17 @@ func (f *Fleet) takeUp(st *site, runs []string) error {
 	return refuseUnknown(record.HostName(st.key), f.residents[st.key].unvouchedRuns(st.unknown))
 }
 
-// lossOfMarker stops the first apply that finds the marker gone from a machine on which instances stay.
-// That apply writes a new marker, so the next one goes on.
+// inDoubt reports whether a machine has lost its marker, and no assumption has said since where its instances are.
+func (f *Fleet) inDoubt(st *site) bool {
+	return (st.wiped || st.found.Wiped) && f.machines[st.key].ExpectsMarker(st.key) && f.residents[st.key].someUnproved()
+}
+
+// lossOfMarker stops each apply that would keep an instance on a machine in doubt.
 func (f *Fleet) lossOfMarker(st *site) (loss diag.Diagnostic, lost bool) {
-	here := f.residents[st.key]
-	if !st.wiped || !f.machines[st.key].ExpectsMarker(st.key) || !here.someStay() || here.allVouched() {
+	if !f.inDoubt(st) || len(f.residents[st.key].staying) == 0 {
 		return loss, false
 	}
-	return reportWiped(record.HostName(st.key), here.unvouched), true
+	return reportWiped(record.HostName(st.key), f.residents[st.key].staying), true
 }
 
 // Unaccounted reports the runs of a lost apply that this one, which resumes it, has not come to.
@@ -226,6 +232,7 @@ func (f *Fleet) renames(st *site) bool {
 func (f *Fleet) markerFor(st *site, state markerState) Marker {
 	m := f.ours
 	m.Space, m.State, m.SealKey = st.space, state, cmp.Or(st.found.SealKey, m.SealKey)
+	m.Wiped = f.inDoubt(st) && !st.cleared
 	var earlier []string
 	if st.found.Generation == m.Generation {
 		earlier, m.Renamed = st.found.Spent, st.found.Renamed || f.renames(st)

@@ -106,8 +106,11 @@ var errUnmarked = errors.New("what answers at its address lacks the assembly's m
 
 // judge turns a machine's objection into an error, or notes that the machine is gone.
 func (f *Fleet) judge(st *site, changes []*planner.Change, wanted, replaced bool) diag.List {
-	if st.err == nil && st.found.Generation == "" && f.machines[st.key].Marked != "" && replaced {
+	if st.err == nil && (st.found.Generation == "" || st.found.Wiped) && f.machines[st.key].Marked != "" && replaced {
 		st.err, st.reached = errUnmarked, false
+	}
+	if st.err == nil && f.inDoubt(st) && len(f.residents[st.key].staying) == 0 {
+		return warnOfWiped(record.HostName(st.key), f.residents[st.key].leaving)
 	}
 	if st.err == nil || f.isLost(st.key) {
 		return nil

@@ -18,8 +18,8 @@ type residents struct {
 	// taken holds the digests of all assumptions that the instances have taken.
 	// released holds those of instances that are dropped while they still run, and may be adopted again.
 	taken, released []string
-	// stay is set if an instance that is there already is not removed.
-	stay bool
+	// staying and leaving list those of the unvouched that are there already.
+	staying, leaving []string
 }
 
 func residentsOf(plan *planner.Plan) map[string]*residents {
@@ -32,7 +32,6 @@ func residentsOf(plan *planner.Plan) map[string]*residents {
 			all[in.Host] = &residents{vouched: map[string]string{}}
 		}
 		r := all[in.Host]
-		r.stay = r.stay || !change.Added && !change.Removed
 		switch {
 		case change.Forgotten:
 			r.released = append(r.released, in.Assumed)
@@ -41,6 +40,11 @@ func residentsOf(plan *planner.Plan) map[string]*residents {
 			r.vouched[name] = in.Assumed
 		default:
 			r.unvouched = append(r.unvouched, name)
+			if change.Removed {
+				r.leaving = append(r.leaving, name)
+			} else if !change.Added {
+				r.staying = append(r.staying, name)
+			}
 		}
 		if in.Assumed != "" {
 			r.taken = append(r.taken, in.Assumed)
@@ -59,6 +63,8 @@ func residentsOf(plan *planner.Plan) map[string]*residents {
 	for _, r := range all {
 		slices.Sort(r.unvouched)
 		slices.Sort(r.released)
+		slices.Sort(r.staying)
+		slices.Sort(r.leaving)
 	}
 	return all
 }
@@ -67,7 +73,8 @@ func (r *residents) someVouched() bool { return r != nil && len(r.vouched) > 0 }
 
 func (r *residents) allVouched() bool { return r.someVouched() && len(r.unvouched) == 0 }
 
-func (r *residents) someStay() bool { return r != nil && r.stay }
+// someUnproved reports whether only the record says where some instance is.
+func (r *residents) someUnproved() bool { return r != nil && len(r.staying)+len(r.leaving) > 0 }
 
 // spent adds the assumptions of these instances to those that a marker lists.
 func (r *residents) spent(earlier []string) []string {

@@ -78,6 +78,11 @@ func (v *Visitor) compare(ctx context.Context, shown *sight, key string) (Visit,
 	case custody.Refuse:
 		return Visit{Doubt: record.Taken}, nil
 	}
+	if found.Wiped && entry.ExpectsMarker(key) {
+		return Visit{Doubt: record.Unmarked}, nil
+	} else if found.Serial > v.knows.serial {
+		return Visit{Doubt: record.UnknownRuns}, nil
+	}
 	runs, err := shown.runs(ctx, found.Space)
 	_, unknown := v.knows.sort(found, runs)
 	unknown = slices.DeleteFunc(unknown, func(id record.RunID) bool { return v.knows.undos[id] })

@@ -50,18 +50,14 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{Check: c, entry: in})
 		}
 	}
-	return round
-}
-
-// Doubt adds machines without checks, for their markers alone: all that have one, or only those in doubt already
-// and those that hold the key to a seal.
-func (round *Round) Doubt(all bool) {
-	for key := range round.record.Inhabited() {
-		if m := round.record.Machines[key]; round.byMachine[key] == nil && m.State != concerto.HostLost &&
-			(m.Doubt != "" || round.sealed[key] != nil || all && m.ExpectsMarker(key)) {
+	// Only its marker can tell whether a machine without checks was wiped, or has seen a later apply.
+	for key := range r.Inhabited() {
+		m := r.Machines[key]
+		if round.byMachine[key] == nil && m.State != concerto.HostLost && (m.ExpectsMarker(key) || m.Doubt != "" || round.sealed[key] != nil) {
 			round.byMachine[key] = []*probe{}
 		}
 	}
+	return round
 }
 
 // HasChecks reports whether some instance has a check to run.

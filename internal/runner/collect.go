@@ -89,8 +89,6 @@ func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics d
 		case fl.err != nil:
 			diagnostics = append(diagnostics, fl.explain(ctx)...)
 		case fl.result.Outcome == host.NotStarted && fl.wiped:
-			// The loss is reported with the action, so the next apply need not stop for it again.
-			c.Record.Machines[fl.entry.Host] = c.Record.Machines[fl.entry.Host].Unmark()
 			fl.result.Outcome = host.Lost
 			found.Ended = append(found.Ended, c.land(judge, fl))
 		case fl.result.Outcome == host.NotStarted:

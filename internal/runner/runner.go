@@ -47,6 +47,7 @@ func (open Opener) Checker() *check.Driver {
 // Learned is what making contact with a machine adds to the record.
 type Learned struct {
 	Marked, Space, Stamp string
+	Doubt                record.Doubt
 	// Keys holds the host keys that were seen, by machine: its own and its bastions'.
 	Keys map[string]string
 }
@@ -54,7 +55,7 @@ type Learned struct {
 // Enter writes it into a record.
 func (l Learned) Enter(r *record.Record, key string) {
 	m := r.Machines[key].Unmark()
-	m.Marked, m.Space, m.Stamp = l.Marked, l.Space, l.Stamp
+	m.Marked, m.Space, m.Stamp, m.Doubt = l.Marked, l.Space, l.Stamp, l.Doubt
 	r.Machines[key] = m
 	for hop, seen := range l.Keys {
 		m := r.Machines[hop]

@@ -53,6 +53,14 @@ func (m Machine) ExpectsMarker(key string) bool {
 	return m.Marked != "" && !m.NewUser && key != concerto.Local
 }
 
+// SameMachine is that of the host, except that a first id cannot vouch for a machine that has lost its marker.
+func (m Machine) SameMachine(now concerto.Host, sameName bool) concerto.Likeness {
+	if m.Doubt == Unmarked && m.ID == "" && now.ID != "" {
+		return concerto.Different
+	}
+	return m.Host.SameMachine(now, sameName)
+}
+
 // Unmark forgets the assembly's marker on a machine, and all that goes with it.
 func (m Machine) Unmark() Machine {
 	return Machine{Host: m.Host, PinnedKey: m.PinnedKey, Rebuilt: m.Rebuilt}

@@ -59,8 +59,7 @@ module "db" {
 
 resource "concerto_assembly" "db" {
   name      = "db"
-  types     = module.db.types
-  instances = module.db.instances
+  include   = [module.db]
   hosts     = { for node, m in var.nodes : node => { address = "127.0.0.1", port = var.machines[m].ssh_port } }
 }
 `

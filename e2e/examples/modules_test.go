@@ -129,8 +129,7 @@ module "packages" {
 }
 resource "concerto_assembly" "a" {
   name      = "a"
-  types     = merge([for m in module.packages : m.types]...)
-  instances = merge([for m in module.packages : m.instances]...)
+  include   = [module.packages]
 }`, modulePath("package")))
 	versions := func() string {
 		return w.Read(root+"/concerto-one") + "," + w.Read(root+"/concerto-two") + "," + w.Read(root+"/concerto-old")

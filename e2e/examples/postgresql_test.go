@@ -15,9 +15,9 @@ import (
 // twoPrimaries gives db.b the goal of a primary, which the module's one variable cannot.
 const twoPrimaries = `
 resource "concerto_assembly" "shop" {
-  instances = merge(merge([for m in local.modules : m.instances]...), {
+  include = [module.packages, module.pooler, merge(module.db, { instances = merge(module.db.instances, {
     "db.b" = merge(module.db.instances["db.b"], { behaviors = ["install", "start", "promote"] })
-  })
+  }) })]
 }`
 
 // TestPostgreSQL takes one database through all stages, each of which starts where the one before has ended.

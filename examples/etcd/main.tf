@@ -25,10 +25,8 @@ module "etcd" {
 }
 
 resource "concerto_assembly" "store" {
-  name      = "store"
-  types     = merge(module.etcd.types, [for m in module.packages : m.types]...)
-  instances = merge(module.etcd.instances, [for m in module.packages : m.instances]...)
-  groups    = module.etcd.groups
+  name    = "store"
+  include = [module.packages, module.etcd]
   hosts = { for name, machine in var.machines : name => {
     address = machine.address
     port    = machine.ssh_port

@@ -41,11 +41,9 @@ module "db" {
 }
 
 resource "concerto_assembly" "galera" {
-  name      = "galera"
-  types     = merge(module.package.types, module.db.types)
-  instances = merge(module.package.instances, module.db.instances)
-  groups    = module.db.groups
-  hosts     = { for node, machine in local.machines : node => { address = machine.address, port = machine.ssh_port, user = machine.user } }
+  name    = "galera"
+  include = [module.package, module.db]
+  hosts   = { for node, machine in local.machines : node => { address = machine.address, port = machine.ssh_port, user = machine.user } }
 }
 
 output "estimated_seconds" {

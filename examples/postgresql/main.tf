@@ -55,15 +55,9 @@ module "pooler" {
   sudo      = var.sudo
 }
 
-locals {
-  modules = concat(values(module.packages), [module.db, module.pooler])
-}
-
 resource "concerto_assembly" "shop" {
-  name      = "shop"
-  types     = merge([for m in local.modules : m.types]...)
-  instances = merge([for m in local.modules : m.instances]...)
-  groups    = module.db.groups
+  name    = "shop"
+  include = [module.packages, module.db, module.pooler]
   hosts = { for name, machine in var.machines : name => {
     address         = machine.address
     port            = machine.ssh_port

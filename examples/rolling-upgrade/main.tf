@@ -65,15 +65,11 @@ module "balancer" {
   sudo        = var.sudo
 }
 
-locals {
-  modules = concat(values(module.packages), values(module.pools), [module.db, module.balancer])
-}
-
 resource "concerto_assembly" "shop" {
   name      = "shop"
-  types     = merge({ schema = local.schema_type }, [for m in local.modules : m.types]...)
-  instances = merge({ schema = local.schema }, [for m in local.modules : m.instances]...)
-  groups    = merge([for pool in module.pools : pool.groups]...)
+  types     = { schema = local.schema_type }
+  instances = { schema = local.schema }
+  include   = [module.packages, module.db, module.pools, module.balancer]
   hosts     = { for name, machine in var.machines : name => { address = machine.address, port = machine.ssh_port, user = machine.user } }
 }
 

@@ -47,6 +47,7 @@ module "web" {
   command = "exec ./program"
   ready   = "curl -fsS http://$ADDRESS:$PORT/"
   healthy = "curl -fsS http://$ADDRESS:$PORT/"
+  rollout = { max_unavailable = 2 }
 }
 
 module "balancer" {
@@ -65,9 +66,8 @@ module "balancer" {
 }
 
 resource "concerto_assembly" "site" {
-  name      = "site"
-  types     = merge(module.web.types, module.balancer.types)
-  instances = merge(module.web.instances, module.balancer.instances)
+  name    = "site"
+  include = [module.web, module.balancer]
   hosts = { for name, host in local.hosts :
     name => merge(host, { state = contains(concerto_placement.web.lost_hosts, name) ? "lost" : "up" })
   }

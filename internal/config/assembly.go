@@ -12,24 +12,27 @@ import (
 func Assembly(arguments Value, hash Hasher) (*concerto.Target, diag.List) {
 	var r Reader
 	root := func(name string) Node { return r.Root(name, arguments.Get(name)) }
-	required := func(name string) Node {
-		n := root(name)
-		if n.Absent() {
-			n.Errorf("This argument is required.")
-		}
-		return n
+	nameNode, limit := root("name"), root("max_parallel_actions")
+	if nameNode.Absent() {
+		nameNode.Errorf("This argument is required.")
 	}
-	nameNode, limit := required("name"), root("max_parallel_actions")
 	name, given := nameNode.Text()
 	if given {
 		nameNode.CheckName(name, true)
 	}
-	catalog, instances := ReadCatalog(required("types"), root("hosts")), required("instances")
+	modules := readModules(root("include"))
+	types, instances, groups := join(root("types"), modules), join(root("instances"), modules), join(root("groups"), modules)
+	if instances.Absent() && root("include").Absent() {
+		// Silence must not be taken for the wish to tear everything down.
+		instances.Errorf("Give instances or include. For an assembly without any instance, write instances = {}.")
+	}
+	instances = instances.orEmpty()
+	catalog := ReadCatalog(types, root("hosts"))
 	catalog.assembly, catalog.hasExchange = name, !root("exchange").Absent()
 	target := catalog.ReadTarget(instances, hash)
 	catalog.readExchange(target, root("exchange"), root("exports"), instances)
-	catalog.ReadGroups(target, root("groups"), instances, root("hosts"))
-	catalog.readOperations(target, root("run"), instances, root("groups"))
+	catalog.ReadGroups(target, groups, instances, root("hosts"))
+	catalog.readOperations(target, root("run"), instances, groups)
 	target.Name = name
 	target.MaxParallel = limit.parallelism()
 	target.Unknown.Timing = target.Unknown.Timing || !limit.Known()

@@ -40,6 +40,8 @@ type step struct {
 	parent *step
 	key    string
 	index  int // -1 for a key
+	// origins has the places of entries that were written elsewhere.
+	origins map[string]*step
 }
 
 func (s *step) path() diag.Path {
@@ -145,6 +147,9 @@ func (n Node) is(kind Kind) bool {
 func (n Node) Get(key string) Node { return n.child(key, n.value.Get(key)) }
 
 func (n Node) child(key string, v Value) Node {
+	if origin := n.path.origins[key]; origin != nil {
+		return Node{value: v, reader: n.reader, path: origin}
+	}
 	return Node{value: v, reader: n.reader, path: &step{parent: n.path, key: key, index: -1}}
 }
 

@@ -45,6 +45,10 @@ func Simulation(arguments Value, hash Hasher) (WhatIf, diag.List) {
 	read := func(instances Node) *concerto.Target {
 		target := catalog.ReadTarget(instances, func(_, path string) (string, error) { return unhashed(path), nil })
 		target.Name, target.MaxParallel = "simulation", limit
+		elsewhere := func(name string) bool {
+			return instances.Get(name).Absent() && (!root("from").Get(name).Absent() || !to.Get(name).Absent())
+		}
+		catalog.ReadGroups(target, root("groups").withoutMembers(elsewhere), instances.orEmpty(), root("hosts"))
 		return target
 	}
 	w := WhatIf{From: read(root("from")), Program: program.TextOr("")}
@@ -52,12 +56,43 @@ func Simulation(arguments Value, hash Hasher) (WhatIf, diag.List) {
 		w.To = read(to)
 	}
 	if problems := r.Problems(); problems != nil {
-		return WhatIf{}, problems
+		// The groups were read for both sides.
+		seen := nameSet{}
+		return WhatIf{}, slices.DeleteFunc(problems, func(d diag.Diagnostic) bool {
+			defer func() { seen[d.Error()] = true }()
+			return seen[d.Error()]
+		})
 	}
 	if w.To != nil && hash != nil {
 		w.compareUploads(hash)
 	}
 	return w, nil
+}
+
+// withoutMembers blanks some members in the lists of `groups`. The others keep their positions, for messages.
+func (n Node) withoutMembers(drop func(name string) bool) Node {
+	n.value.Items = slices.Clone(n.value.Items)
+	for i, group := range n.value.Items {
+		if group.Get("members").Kind != List {
+			continue
+		}
+		entries := group.Entries()
+		entries["members"] = ListOf(entries["members"].Items, func(member Value) Value {
+			if member.scalar() && drop(member.Text) {
+				return Value{}
+			}
+			return member
+		})
+		n.value.Items[i] = MapValue(entries)
+	}
+	return n
+}
+
+func (n Node) orEmpty() Node {
+	if n.Absent() {
+		n.value = MapValue(nil)
+	}
+	return n
 }
 
 func unhashed(path string) string { return "path:" + path }

@@ -72,10 +72,13 @@ var assemblySchema = schema.Schema{
 			Required:            true,
 			MarkdownDescription: "Identifies the assembly in logs and on hosts. No two in one working directory, or on one host, may share it. Changing it runs nothing.",
 		},
-		"types":     schema.DynamicAttribute{Required: true, MarkdownDescription: "Component types by name."},
-		"instances": schema.DynamicAttribute{Required: true, MarkdownDescription: "Instances by name."},
-		"hosts":     schema.DynamicAttribute{Optional: true, MarkdownDescription: "SSH hosts by name."},
-		"groups":    schema.DynamicAttribute{Optional: true, MarkdownDescription: "By name, the sets of instances that change in turns."},
+		"types":     schema.DynamicAttribute{Optional: true, MarkdownDescription: "Component types by name."},
+		"instances": schema.DynamicAttribute{Optional: true, MarkdownDescription: "Instances by name."},
+		"include": schema.DynamicAttribute{
+			Optional: true, MarkdownDescription: "Modules, or other objects, whose `types`, `instances` and `groups` join the assembly's own.",
+		},
+		"hosts":  schema.DynamicAttribute{Optional: true, MarkdownDescription: "SSH hosts by name."},
+		"groups": schema.DynamicAttribute{Optional: true, MarkdownDescription: "By name, the sets of instances that change in turns."},
 		"exchange": schema.DynamicAttribute{
 			Optional: true, MarkdownDescription: "Where this assembly meets those of other states: `host`, `directory`, `wait`.",
 		},

@@ -20,6 +20,9 @@ var simulationDataSource = dataSource{
 		Attributes: map[string]schema.Attribute{
 			"types": schema.DynamicAttribute{Required: true, MarkdownDescription: "Component types by name, as in `concerto_assembly`."},
 			"hosts": schema.DynamicAttribute{Optional: true, MarkdownDescription: "Hosts by name, as in `concerto_assembly`."},
+			"groups": schema.DynamicAttribute{
+				Optional: true, MarkdownDescription: "Groups by name, as in `concerto_assembly`. A member may be in `from` or in `to` alone.",
+			},
 			"from": schema.DynamicAttribute{
 				Optional: true, MarkdownDescription: "The instances at the start, taken as deployed. Default: none.",
 			},

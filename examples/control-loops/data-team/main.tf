@@ -20,9 +20,8 @@ module "db" {
 }
 
 resource "concerto_assembly" "data" {
-  name      = "data"
-  types     = module.db.types
-  instances = module.db.instances
-  exchange  = { host = "local", directory = abspath("../exchange") }
-  exports   = { sql = { port = module.db.service[0], when_used = "ask" } }
+  name     = "data"
+  include  = [module.db]
+  exchange = { host = "local", directory = abspath("../exchange") }
+  exports  = { sql = { port = module.db.service[0], when_used = "ask" } }
 }

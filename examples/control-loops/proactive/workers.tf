@@ -13,7 +13,6 @@ module "worker" {
 }
 
 resource "concerto_assembly" "jobs" {
-  name      = "jobs"
-  types     = module.worker.types
-  instances = module.worker.instances
+  name    = "jobs"
+  include = [module.worker]
 }

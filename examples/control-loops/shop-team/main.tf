@@ -9,8 +9,7 @@ module "web" {
 }
 
 resource "concerto_assembly" "shop" {
-  name      = "shop"
-  types     = module.web.types
-  instances = module.web.instances
-  exchange  = { host = "local", directory = abspath("../exchange") }
+  name     = "shop"
+  include  = [module.web]
+  exchange = { host = "local", directory = abspath("../exchange") }
 }

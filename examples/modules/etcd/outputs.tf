@@ -1,15 +1,15 @@
 output "types" {
-  description = "To merge into the assembly's types."
+  description = "The types, for the assembly's `include`."
   value       = { (var.name) = local.type, "${var.name}_cluster" = local.guard_type }
 }
 
 output "instances" {
-  description = "To merge into the assembly's instances."
+  description = "The instances, for the assembly's `include`."
   value       = merge(local.instances, { "${var.name}-cluster" = local.guard })
 }
 
 output "groups" {
-  description = "To merge into the assembly's groups. The members do not start without it."
+  description = "The groups, for the assembly's `include`. The members do not start without it."
   value       = { (var.name) = local.group }
 }
 

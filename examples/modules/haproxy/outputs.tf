@@ -1,10 +1,10 @@
 output "types" {
-  description = "To merge into the assembly's types."
+  description = "The types, for the assembly's `include`."
   value       = { (var.name) = local.type }
 }
 
 output "instances" {
-  description = "To merge into the assembly's instances."
+  description = "The instances, for the assembly's `include`."
   value       = { (var.name) = local.instance }
 }
 

@@ -1,10 +1,10 @@
 output "types" {
-  description = "To merge into the assembly's types."
+  description = "The types, for the assembly's `include`."
   value       = { "${var.name}_node" = local.node, "${var.name}_cluster" = local.cluster }
 }
 
 output "instances" {
-  description = "To merge into the assembly's instances."
+  description = "The instances, for the assembly's `include`."
   value       = merge(local.nodes, { (var.name) = local.watcher })
 
   precondition {
@@ -18,7 +18,7 @@ output "instances" {
 }
 
 output "groups" {
-  description = "To merge into the assembly's groups, so that nodes change one at a time, and the primary last."
+  description = "The groups, for the assembly's `include`, so that nodes change one at a time, and the primary last."
   value = { "${var.name}-nodes" = {
     members = [for name in concat(local.standbys, [var.primary]) : "${var.name}.${name}"]
     # A failover changes the survivors, which a cap of 1 would refuse. The cluster's own list still caps restarts.

@@ -1,10 +1,10 @@
 output "types" {
-  description = "To merge into the assembly's types."
+  description = "The types, for the assembly's `include`."
   value       = { (var.name) = local.type }
 }
 
 output "instances" {
-  description = "To merge into the assembly's instances."
+  description = "The instances, for the assembly's `include`."
   value       = local.instances
 
   precondition {
@@ -16,7 +16,7 @@ output "instances" {
 }
 
 output "groups" {
-  description = "To merge into the assembly's groups, so that the replicas change in turns."
+  description = "The groups, for the assembly's `include`, so that the replicas change in turns."
   value       = { (var.name) = merge(var.rollout, { members = keys(local.instances) }) }
 }
 

@@ -22,10 +22,9 @@ module "db" {
 }
 
 resource "concerto_assembly" "data" {
-  name      = "data"
-  hosts     = { db = var.machine, ops = var.ops }
-  types     = module.db.types
-  instances = module.db.instances
+  name    = "data"
+  hosts   = { db = var.machine, ops = var.ops }
+  include = [module.db]
 
   exchange = { host = "ops", directory = var.exchange }
   exports  = { sql = { port = module.db.sql[0], when_used = var.when_used } }

@@ -37,8 +37,9 @@ module "balancer" {
 resource "concerto_assembly" "shop" {
   name      = "shop"
   hosts     = { front = var.machine, ops = var.ops }
-  types     = merge(module.web.types, module.balancer.types, { schema = local.schema_type })
-  instances = merge(module.web.instances, module.balancer.instances, { schema = local.schema })
+  types     = { schema = local.schema_type }
+  instances = { schema = local.schema }
+  include   = [module.web, module.balancer]
 
   exchange = { host = "ops", directory = var.exchange, wait = "10m" }
 }

@@ -313,3 +313,22 @@ func TestAPortThatBecomesConnectedToNobodyFeedsBack(t *testing.T) {
 	planned := run(t, w)
 	expect(t, run(t, config.WhatIf{From: w.From, Program: planned.Plan.Program}).Plan, planned.Plan)
 }
+
+func TestAGroupChangesInTurns(t *testing.T) {
+	member := func(version int) string {
+		return fmt.Sprintf(`{"type": "app", "host": "local", "behaviors": ["start"], "params": {"version": %d}}`, version)
+	}
+	for groups, want := range map[string]float64{
+		`null`:                                   10,
+		`{"apps": {"members": ["a", "b", "c"]}}`: 30,
+		`{"apps": {"members": ["a", "b"], "max_unavailable": 2, "soak": 0}}`: 10,
+	} {
+		result, problems := simulate(read(t, fmt.Sprintf(`{"groups": %s, "types": {"app": {
+		  "initial": "off", "params": {"version": {"applied_by": ["start"]}}, "provides": {"http": {"during": ["on"]}},
+		  "transitions": {"start": {"from": "off", "to": "on", "estimate": 10}, "stop": {"from": "on", "to": "off", "destructive": false}}}},
+		  "from": {"a": %[2]s, "b": %[2]s}, "to": {"a": %[3]s, "b": %[3]s, "c": %[3]s}}`, groups, member(1), member(2))))
+		if result == nil || result.Plan.EstimatedSeconds != want {
+			t.Errorf("%s: got %+v %v, want %v s", groups, result, problems, want)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -177,4 +178,27 @@ func TestARenamedTypeAndOutputLoseNothing(t *testing.T) {
 	})`}
 	s.set("db", "db", `type = "mysql"`)
 	s.refused("A type may be renamed or replaced")
+}
+
+func TestProtectCountsInADestroyAsSoonAsItIsWritten(t *testing.T) {
+	t.Parallel()
+	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
+		configure := func(keys string) {
+			w.Configure(basicShop(`instances = { db = merge(local.db, { `+keys+` }) }`) + "\nvariable \"on\" { default = true }\n")
+		}
+		const refusal = "the configuration now gives `protect`"
+		configure("")
+		w.Apply()
+		w.Drain("log")
+		configure("protect = var.on")
+		w.TryApply("-destroy", "-target=concerto_assembly.shop").Fails(refusal)
+		configure(`on_remove = "forget"`)
+		w.Run("plan", "-destroy", "-refresh=false").Fails(refusal)
+		basicExpect(t, "actions", len(w.Drain("log")), 0)
+
+		// What those commands have seen does not outlive them.
+		w.Configure("")
+		w.Apply()
+		basicExpect(t, "stopped", slices.Contains(w.Drain("log"), "db.stop"), true)
+	})
 }

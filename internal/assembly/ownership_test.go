@@ -303,3 +303,10 @@ func TestAStateIsStaleAlsoOnceARenamingHasPrunedTheReceipts(t *testing.T) {
 		s.accepts(current.apply(migrated("store")), "")
 	}
 }
+
+func TestProtectInARenamedResourceStopsTheDestroyOfItsNamesake(t *testing.T) {
+	s := newStage(t)
+	tf := s.otherState(s.deploy(services(t, "shop", `"db": {"type": "db"}`)))
+	_, diagnostics := tf.rename(services(t, "shop", `"main": {"type": "db", "moved_from": "db", "protect": true}`), false)
+	s.refuses(diagnostics, "A protected instance would be torn down")
+}

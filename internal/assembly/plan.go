@@ -22,12 +22,16 @@ func (s *Service) Plan(stored string, target *concerto.Target) (preview.Preview,
 }
 
 // PlanDestroy refuses to destroy protected instances, and sums up the rest.
-func (s *Service) PlanDestroy(stored string) diag.List {
+// kept names those that the configuration protects or would forget.
+func (s *Service) PlanDestroy(stored string, kept ...string) diag.List {
 	prior, diagnostics := s.recall(stored)
 	if diagnostics.Failed() || prior.Custody == custody.Superseded {
 		return diagnostics
 	}
 	s.peers.note(prior.Generation, stored, leaving)
+	if refusal := preview.RefuseUnapplied(prior.Record, kept); refusal != nil {
+		return refusal
+	}
 	return preview.Destroy(prior.Record)
 }
 
@@ -58,6 +62,9 @@ func (s *Service) PlanCreate(ctx context.Context, target *concerto.Target, repla
 	}
 	for _, old := range s.peers.find(func(o object) bool { return o.purpose == leaving }) {
 		diagnostics = append(diagnostics, preview.RefuseVoidedProtection(old.record(), target)...)
+		if old.record().Name == target.Name {
+			diagnostics = append(diagnostics, preview.RefuseUnapplied(old.record(), successor.Protected)...)
+		}
 		if old.record().SharesMachine(target) {
 			diagnostics = append(diagnostics, refuseSpent(target, "in this state", old.record())...)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -52,4 +53,22 @@ func Protect(r *record.Record, names []string) {
 		_, listed := slices.BinarySearch(names, name)
 		in.Protect = in.Protect || listed
 	}
+}
+
+// RefuseUnapplied stops the destroy of instances that the configuration keeps from a teardown, while the record does not know yet.
+func RefuseUnapplied(r *record.Record, kept []string) diag.List {
+	var names []string
+	kept = union(kept, nil)
+	for key, in := range r.Residents() {
+		if _, listed := slices.BinarySearch(kept, record.InstanceName(key)); listed && !in.Protect && !in.Forget {
+			names = append(names, record.InstanceName(key))
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return diag.Fail("A protected instance would be torn down", fmt.Sprintf(
+		"This plan destroys assembly %q, but the configuration now gives `protect` or `on_remove = \"forget\"` to %s. "+
+			"If the teardown is meant, take that out. Otherwise apply the edit first; if the resource was renamed, with a `moved` block.",
+		r.Name, phrase.Names(union(names, nil), 12)), "instances", names[0])
 }

@@ -44,7 +44,7 @@ var assemblyResource = resourceType{
 		service.Hold(results.Get("id").Text, results.Get("record").Text)
 		return err
 	},
-	plan: planAssembly, apply: applyAssembly, read: readAssembly,
+	beginPlan: beginPlan, plan: planAssembly, apply: applyAssembly, read: readAssembly,
 	notImportable: diag.Fail("An assembly cannot be imported",
 		"To adopt services that already run, give each of their instances\n\n"+
 			"  assume = { places = [\"running\"] }\n\nwith the places that it is on, and apply. That records them and runs nothing."),

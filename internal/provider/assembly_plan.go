@@ -12,6 +12,7 @@ import (
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/preview"
+	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // intent is the private state. It tells Delete why it is called, and the second plan
@@ -35,14 +36,14 @@ func intentOf(private []byte) (i intent) {
 }
 
 func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
-	before, decodeErr := call.prior.decode("id", "record", "upload_sha256")
+	before, decodeErr := call.prior.decode("id", "name", "record", "upload_sha256")
 	arguments, argumentsErr := call.configured.decode(argumentNames...)
 	if err := errors.Join(decodeErr, argumentsErr); err != nil {
 		return answer{}, err
 	}
-	record := before.Get("record").Text
+	record, formerName := before.Get("record").Text, before.Get("name").Text
 	if call.configured == nil {
-		return answer{private: intent{}.encode(), diagnostics: call.service.PlanDestroy(record)}, nil
+		return answer{private: intent{}.encode(), diagnostics: call.service.PlanDestroy(record, workdir.CurrentCommand().Kept(formerName)...)}, nil
 	}
 	target, mistakes := config.Assembly(arguments, config.HashFiles())
 	mistakes = append(mistakes, checkSize(call.configured, arguments)...)
@@ -61,6 +62,7 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 		a.private = intent{Generation: before.Get("id").Text}.encode()
 		expected, a.diagnostics = call.service.Plan(record, target)
 	}
+	a.diagnostics = append(a.diagnostics, noteKept(nil, arguments, formerName)...)
 	if a.diagnostics.Failed() {
 		return a, nil
 	}

@@ -14,7 +14,6 @@ import (
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
-	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // resourceType is what one resource does with Terraform's calls.
@@ -25,6 +24,8 @@ type resourceType struct {
 	schema schema.Schema
 	// validate may meet unknown values.
 	validate func(arguments config.Value) diag.List
+	// beginPlan, if set, is also shown the arguments while the provider is not configured yet.
+	beginPlan func(arguments config.Value) diag.List
 	// plan and apply get no configuration for a destroy; read gets only the prior object.
 	plan, apply, read func(context.Context, resourceCall) (answer, error)
 	// stored, if set, is shown each object that Terraform has loaded from its state.
@@ -87,9 +88,8 @@ func (s *server) ValidateResourceConfig(_ context.Context, req *tfprotov6.Valida
 	}
 	arguments, err := call.configured.decode(attributeNames(r.schema, false)...)
 	problems := r.validate(arguments)
-	if r.stored != nil && call.service == nil {
-		// Each plan begins with a process that only validates. If this fails, the command passes for the apply of a saved plan.
-		_ = workdir.CurrentCommand().BeginPlan()
+	if r.beginPlan != nil && call.service == nil {
+		problems = append(problems, r.beginPlan(arguments)...)
 	}
 	for _, name := range arguments.Keys {
 		given := arguments.Get(name).Kind != config.Null && arguments.Get(name).Kind != config.Unknown

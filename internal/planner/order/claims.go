@@ -76,7 +76,9 @@ func (b *builder) lineUp(holdings []Holding) {
 		}
 	}
 	// Those that the exact search has ordered share out their places in the line.
-	turn := func(h Holding) int { return b.decided.Takings[choose.Taking{Instance: h.Instance, Port: h.Port, Epoch: h.first}] }
+	turn := func(h Holding) int {
+		return b.decided.Takings[choose.Taking{Instance: h.Instance, Port: h.Port, Epoch: h.first}]
+	}
 	searched := slices.DeleteFunc(slices.Clone(holdings), func(h Holding) bool { return turn(h) == 0 })
 	slices.SortStableFunc(searched, func(h, other Holding) int { return cmp.Compare(turn(h), turn(other)) })
 	for i, h := range holdings {

@@ -170,7 +170,9 @@ func (b *builder) orderTimetable(u *choose.UsePlan) {
 		return epoch
 	}
 	tie := func(epoch int, p *reconcile.ProvidePort, theirs int) {
-		spared := slices.ContainsFunc(u.Timetable.Falls, func(f choose.Fall) bool { return f.MemberEpoch == choose.MemberEpoch{Member: p, Epoch: theirs} && f.SparedIn == epoch })
+		spared := slices.ContainsFunc(u.Timetable.Falls, func(f choose.Fall) bool {
+			return f.MemberEpoch == choose.MemberEpoch{Member: p, Epoch: theirs} && f.SparedIn == epoch
+		})
 		b.tie(u, epoch, until(epoch), p, theirs, spared || theirs == 0 && !p.UpAtStart())
 		if spared && epoch > 0 {
 			b.order(u.User.StepPoint(concerto.Ended, b.Of(u.User).Trace(u.Port).Epochs[epoch-1].Step), p.Point(concerto.Leave, theirs), origin)

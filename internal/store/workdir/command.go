@@ -1,11 +1,15 @@
 package workdir
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // Command is one run of the CLI, which starts a provider process for each of its steps. It is the path of a directory
@@ -33,4 +37,28 @@ func (c Command) BeginPlan() error {
 		}
 	}
 	return os.MkdirAll(string(c), 0o700)
+}
+
+func (c Command) keptPath(assembly string) string {
+	return filepath.Join(string(c), record.Digest(assembly))
+}
+
+// NoteKept replaces the list of an assembly's instances that the configuration keeps from a teardown.
+// The apply of a saved plan has no use for it, and writes none.
+func (c Command) NoteKept(assembly string, instances []string) (err error) {
+	if len(instances) == 0 {
+		err = os.Remove(c.keptPath(assembly))
+	} else {
+		err = os.WriteFile(c.keptPath(assembly), []byte(strings.Join(instances, "\n")), 0o600)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Kept returns what NoteKept was last given in this command.
+func (c Command) Kept(assembly string) []string {
+	text, _ := os.ReadFile(c.keptPath(assembly))
+	return strings.Fields(string(text))
 }

@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -192,4 +193,17 @@ func TestALockHoldsOneNameInOneWorkspace(t *testing.T) {
 			t.Error("the lock was not freed")
 		}
 	})
+}
+
+func TestWhatIsKeptIsKnownToOneCommandAlone(t *testing.T) {
+	commands := t.TempDir()
+	first, second, applying := Command(commands+"/1"), Command(commands+"/2"), Command(commands+"/3")
+	must(t, errors.Join(first.BeginPlan(), second.BeginPlan(), first.NoteKept("shop", []string{"db", "files"}), applying.NoteKept("shop", []string{"db"})))
+	if len(first.Kept("shop")) != 2 || len(first.Kept("store"))+len(second.Kept("shop")) > 0 || exists(string(applying)) {
+		t.Errorf("kept: %v, %v, %v", first.Kept("shop"), first.Kept("store"), second.Kept("shop"))
+	}
+	must(t, first.NoteKept("shop", nil))
+	if kept := first.Kept("shop"); len(kept) > 0 {
+		t.Errorf("%v are still kept", kept)
+	}
 }

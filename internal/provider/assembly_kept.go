@@ -1,0 +1,38 @@
+package provider
+
+import (
+	"errors"
+	"slices"
+
+	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/store/workdir"
+)
+
+// The plan of a destroy is shown no configuration. But the same command has validated it before, without its
+// variables, and has made an ordinary plan unless it refreshes nothing. Each of those leaves word of what it has seen.
+
+// beginPlan is for the process that only validates, with which each plan begins.
+func beginPlan(arguments config.Value) diag.List {
+	return noteKept(workdir.CurrentCommand().BeginPlan(), arguments)
+}
+
+// noteKept tells a destroy by this command which instances the configuration keeps from a teardown.
+// formerly is the name in the state. A failure matters only if there is something to tell.
+func noteKept(earlier error, arguments config.Value, formerly ...string) diag.List {
+	var reader config.Reader
+	var kept []string
+	for name, in := range reader.Root("instances", arguments.Get("instances")).Entries() {
+		if in.Get("protect").Bool(false) || in.Get("on_remove").TextOr("") == "forget" {
+			kept = append(kept, name, in.Get("moved_from").TextOr(name))
+		}
+	}
+	err := earlier
+	for _, assembly := range slices.Compact(append(formerly, arguments.Get("name").Text)) {
+		err = errors.Join(err, workdir.CurrentCommand().NoteKept(assembly, kept))
+	}
+	if err == nil || kept == nil {
+		return nil
+	}
+	return diag.Warn("Terraform's data directory cannot be written", diag.Sentence(err)+" So a destroy obeys only the `protect` that has been applied.")
+}

@@ -9,7 +9,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"terraform-provider-concerto/internal/assembly"
+	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // typeTable is every resource and data source. A new one is a file that defines it, and a line here.
@@ -54,7 +56,7 @@ func NewServer(version string) tfprotov6.ProviderServer {
 // would print the attribute's whole expression, with its scripts and values.
 func convertDiagnostics(diagnostics diag.List) []*tfprotov6.Diagnostic {
 	var converted []*tfprotov6.Diagnostic
-	for _, d := range diagnostics {
+	for _, d := range bounded(diagnostics) {
 		one := &tfprotov6.Diagnostic{Severity: tfprotov6.DiagnosticSeverityError, Summary: d.Summary, Detail: d.Detail}
 		if d.Kind == diag.Warning {
 			one.Severity = tfprotov6.DiagnosticSeverityWarning
@@ -68,4 +70,25 @@ func convertDiagnostics(diagnostics diag.List) []*tfprotov6.Diagnostic {
 		converted = append(converted, one)
 	}
 	return converted
+}
+
+// bounded keeps config.MaxProblems errors and as many warnings, and counts the rest. The last of each stays, since it sums up.
+func bounded(all diag.List) (shown diag.List) {
+	total, seen := map[bool]int{}, map[bool]int{}
+	for _, d := range all {
+		total[d.Kind == diag.Warning]++
+	}
+	for _, d := range all {
+		warns := d.Kind == diag.Warning
+		seen[warns]++
+		switch {
+		case seen[warns] < config.MaxProblems, seen[warns] == total[warns], total[warns] == config.MaxProblems+1:
+			shown = append(shown, d)
+		case seen[warns] == config.MaxProblems && warns:
+			shown = append(shown, diag.Warn(phrase.Count(total[warns]-config.MaxProblems, "more warning")+" are not shown", "The first of them is: "+d.Error())...)
+		case seen[warns] == config.MaxProblems:
+			shown = append(shown, diag.Fail(phrase.Count(total[warns]-config.MaxProblems, "more error")+" are not shown", "The first of them is: "+d.Error())...)
+		}
+	}
+	return shown
 }

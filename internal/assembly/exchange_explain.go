@@ -9,6 +9,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/exchange"
 	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -41,7 +42,8 @@ func (a *apply) explainCrossing(c runner.Crossing) diag.List {
 		return diag.Warn("An export was closed without the exchange", a.meeting.explain(a.record, c.Skipped)+fmt.Sprintf(
 			" With `when_used = \"proceed\"` the change went ahead, and the users of %s were not told.", export))
 	case c.Skipped != nil:
-		return diag.Warn("A lease was left behind", a.meeting.explain(a.record, c.Skipped)+fmt.Sprintf(" The owner of %s may still see it.", c.StandIn))
+		return diag.Warn("A lease was left behind", a.meeting.explain(a.record, c.Skipped)+fmt.Sprintf(
+			" It holds %s until somebody removes the file %s there.", c.StandIn, exchange.LeaseFile(c.StandIn, a.record.Generation)))
 	case c.Err == nil:
 		return diag.Warn("A leased port went down under its users", fmt.Sprintf("The export %s was leased by %s.", export, record.NameHolders(c.Passed)))
 	}
@@ -58,7 +60,7 @@ func (a *apply) explainCrossing(c runner.Crossing) diag.List {
 		advice = "That lease was taken after the plan. The port stays up."
 	case c.Transition == concerto.Close && errors.Is(c.Err, exchange.ErrLate):
 		advice = "The request was taken back, and the port stays up. Each user has to apply while this side waits. " +
-			"If a lease's owner is gone, set `when_used = \"proceed\"`."
+			"To go past them, set `when_used = \"proceed\"`." + preview.HowToEndLeases(a.record, a.record.Holders[export])
 	case c.Transition == concerto.Close:
 		advice = "The port stays up. To go ahead without the exchange, set `when_used = \"proceed\"`."
 	case c.Transition == concerto.GiveBack:

@@ -3,6 +3,7 @@ package assembly
 import (
 	"context"
 	"fmt"
+
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/exchange"

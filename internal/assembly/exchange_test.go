@@ -366,6 +366,30 @@ func TestProceedGoesPastALease(t *testing.T) {
 	})
 }
 
+func TestALeaseEndsWithItsFileUnlessItsOwnerIsAlive(t *testing.T) {
+	inCompany(t, 1, func(c *company) {
+		data, shop := c.dataAndShop("ask")
+		lease := "lease+data+sql+" + generationOf(shop.stored)
+		data.instances["db"] = newPort
+		data.fails(data.change(), "remove its lease from /x on host ops", lease)
+
+		delete(c.files(), lease)
+		shop.succeeds(shop.change(), "The exchange is out of date")
+		data.exports = `"sql": {"port": "db.sql"}`
+		data.fails(data.change(), "remove its lease from /x on host ops", lease)
+
+		c.down["ops"] = true
+		p := shop.start(shop.dir, -1)
+		p.settings.ForgetUnreachable = true
+		shop.succeeds(shop.delete(p, nil), "until somebody removes the file "+lease)
+		c.down["ops"] = false
+		data.fails(data.change(), lease)
+		delete(c.files(), lease)
+		data.succeeds(data.change())
+		c.expect("web.stop db.stop db.start")
+	})
+}
+
 func TestAnExportIsAwaited(t *testing.T) {
 	inCompany(t, 1, func(c *company) {
 		data, shop := c.team("data"), c.team("shop")

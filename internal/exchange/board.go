@@ -47,7 +47,7 @@ func (p *Party) Add(standIns iter.Seq2[string, *record.Instance]) {
 // reads selects the files that concern the party. Those of others, however damaged, do it no harm.
 func (p Party) reads() []host.Selection {
 	var exports []string
-	leases := []string{fileOf(leasePrefix, "*", p.Generation), fileOf(leftPrefix, "*", p.Generation)}
+	leases := []string{LeaseFile("*", p.Generation), fileOf(leftPrefix, "*", p.Generation)}
 	if p.Exports {
 		exports, leases = append(exports, exportsPrefix+p.Name), append(leases, leasePrefix+p.Name+"+*")
 	}
@@ -154,7 +154,7 @@ func (b *Board) HasOwnFiles() bool {
 }
 
 func (b *Board) holds(imported string) bool {
-	return b.has(fileOf(leasePrefix, imported, b.me.Generation))
+	return b.has(LeaseFile(imported, b.me.Generation))
 }
 
 // leftUnseen reports whether an apply that the party's record does not know has begun to step aside.
@@ -220,7 +220,7 @@ func (b *Board) put(name, content string) {
 
 func (b *Board) putLease(imported string, instances []string) {
 	lease := leaseFile{head: b.head, Assembly: b.me.Name, Instances: instances[:min(len(instances), namedInstances)]}
-	b.put(fileOf(leasePrefix, imported, b.me.Generation), encode(lease))
+	b.put(LeaseFile(imported, b.me.Generation), encode(lease))
 }
 
 // Edits lists what is to be written.

@@ -167,6 +167,9 @@ func parseLease(content string) (leaseFile, error) {
 	return f, nil
 }
 
+// LeaseFile names the lease of a generation on "assembly/export".
+func LeaseFile(imported, generation string) string { return fileOf(leasePrefix, imported, generation) }
+
 // fileOf names a lease or a note. imported is "assembly/export".
 func fileOf(prefix, imported, generation string) string {
 	return prefix + strings.Replace(imported, "/", "+", 1) + "+" + generation

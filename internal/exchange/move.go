@@ -83,7 +83,7 @@ func (a *attempt) fail(err error) bool {
 }
 
 func (a *attempt) lease(b *Board) bool {
-	name, held := fileOf(leasePrefix, a.StandIn, b.me.Generation), b.holds(a.StandIn)
+	name, held := LeaseFile(a.StandIn, b.me.Generation), b.holds(a.StandIn)
 	p, err := b.portOf(a.StandIn)
 	switch {
 	case b.refusal(name) != nil:
@@ -129,7 +129,7 @@ func describe(imported string, p port, err error) string {
 }
 
 func (a *attempt) giveBack(b *Board) bool {
-	name := fileOf(leasePrefix, a.StandIn, b.me.Generation)
+	name := LeaseFile(a.StandIn, b.me.Generation)
 	switch {
 	case !b.holds(a.StandIn), a.Inside:
 		return true

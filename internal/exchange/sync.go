@@ -61,7 +61,7 @@ func (b *Board) syncLeases(r *record.Record, trust Trust) {
 			if importers == nil {
 				importers = r.Importers()
 			}
-			kept[fileOf(leasePrefix, name, b.me.Generation)] = true
+			kept[LeaseFile(name, b.me.Generation)] = true
 			b.putLease(name, importers[name])
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -38,15 +39,16 @@ func checkLeases(prior *record.Record, plan *planner.Plan) (diagnostics diag.Lis
 		if plan.Start.Exchange.Unreachable {
 			detail += " The exchange does not answer, so those are the leases that were last seen."
 		}
+		ending := HowToEndLeases(plan.Start, holdersOf(plan.Start, c.Instance))
 		switch c.Entry.WhenUsed {
 		case concerto.Refuse:
-			advice := " Set `when_used = \"ask\"` to have its users step aside, or `\"proceed\"` if a lease's owner is gone."
+			advice := " Set `when_used = \"ask\"` to have its users step aside, or `\"proceed\"` to go past them."
 			if c.Removed {
 				advice += " A removal obeys the value that was last applied, so apply that first."
 			}
-			diagnostics = append(diagnostics, diag.Fail("A leased port would go down", detail+advice, "exports", export)...)
+			diagnostics = append(diagnostics, diag.Fail("A leased port would go down", detail+advice+ending, "exports", export)...)
 		case concerto.Proceed:
-			diagnostics = append(diagnostics, diag.Warn("A leased port goes down under its users", detail+" With `when_used = \"proceed\"`, they are not asked.")...)
+			diagnostics = append(diagnostics, diag.Warn("A leased port goes down under its users", detail+" With `when_used = \"proceed\"`, they are not asked."+ending)...)
 		case concerto.Ask:
 		}
 	}
@@ -54,6 +56,19 @@ func checkLeases(prior *record.Record, plan *planner.Plan) (diagnostics diag.Lis
 		diagnostics = append(diagnostics, CheckAbandoned(prior, plan.Start, "The assembly's new name")...)
 	}
 	return diagnostics
+}
+
+// HowToEndLeases is a paragraph of advice. Only a person can know that a lease's owner is gone, so no apply removes another's lease.
+func HowToEndLeases(r *record.Record, holders []record.Holder) string {
+	var files []string
+	for _, h := range holders {
+		files = append(files, "  "+h.File)
+	}
+	if files == nil {
+		return ""
+	}
+	return fmt.Sprintf("\n\nIf a user is gone for good, remove its lease from %s on host %s. The file's name ends with the `id` of that user's assembly:\n%s",
+		r.Exchange.Directory, record.HostName(r.Exchange.Host), strings.Join(phrase.Lines(files, 10), "\n"))
 }
 
 func reasonOf(c *planner.Change) string {
@@ -75,7 +90,7 @@ func CheckAbandoned(prior, next *record.Record, cause string) (diagnostics diag.
 			diagnostics = append(diagnostics, diag.Warn("A leased port is taken from its users", detail+" Nothing guards them until they follow.")...)
 		} else {
 			diagnostics = append(diagnostics, diag.Fail("A leased port would be taken from its users",
-				detail+" Set `when_used = \"proceed\"` for this change, and have them follow at once.", "exports", export)...)
+				detail+" Set `when_used = \"proceed\"` for this change, and have them follow at once."+HowToEndLeases(prior, prior.Holders[export]), "exports", export)...)
 		}
 	}
 	return diagnostics

@@ -202,3 +202,18 @@ func TestProtectCountsInADestroyAsSoonAsItIsWritten(t *testing.T) {
 		basicExpect(t, "stopped", slices.Contains(w.Drain("log"), "db.stop"), true)
 	})
 }
+
+func TestTheCleanUpOfATestRemovesWhatItDeployedAndNoMore(t *testing.T) {
+	t.Parallel()
+	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
+		w.Configure(basicShop(`instances = {
+		  db   = merge(local.db, { assume = { places = ["running"] } })
+		  copy = merge(local.db, { protect = var.on })
+		}`) + "\nvariable \"on\" { default = false }\n")
+		w.Write("smoke.tftest.hcl", "run \"applied\" {}\nrun \"planned\" {\n command = plan\n variables { on = true }\n}\n")
+		w.Run("test", "-no-color").OK()
+		if log := w.Drain("log"); !slices.Contains(log, "copy.stop") || slices.Contains(log, "db.stop") {
+			t.Errorf("ran %v", log)
+		}
+	})
+}

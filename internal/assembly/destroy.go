@@ -3,18 +3,35 @@ package assembly
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// Removal is an approved destroy.
+// Removal is a destroy.
 type Removal struct {
 	Record string
 	// Successor is set when Terraform deletes only to create again.
 	Successor *Successor
+	// Kept names the instances that the configuration protects or would forget, for the plan.
+	Kept []string
+	// Spared names those that are dropped without a teardown, since a test has only adopted them.
+	Spared []string
+}
+
+func (m Removal) spare(r *record.Record) diag.List {
+	spared := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(m.Spared))), func(name string) bool { return r.Instances[name] == nil })
+	if len(spared) == 0 || m.Successor != nil {
+		return nil
+	}
+	for _, name := range spared {
+		r.Instances[name].Forget = true
+	}
+	return diag.Warn("What a test has adopted is left running", "The test did not deploy "+phrase.Names(spared, 12)+", so its clean-up runs no teardown there.")
 }
 
 // Successor is the create that follows a destroy, as it was planned. Terraform keeps it in the private state.
@@ -40,11 +57,11 @@ func (s *Service) Destroy(ctx context.Context, removal Removal) (*State, diag.Li
 	// A create that waits for this call may go on now, since it will find the departure.
 	s.peers.note(stored.Generation, removal.Record, deleting)
 	s.peers.change(stored.Generation, func(o *object) { o.successor = removal.Successor })
-	return s.locked(ctx, stored.Name, func() (*State, diag.List) { return s.destroy(ctx, stored, removal.Successor, passage) })
+	return s.locked(ctx, stored.Name, func() (*State, diag.List) { return s.destroy(ctx, stored, removal, passage) })
 }
 
-func (s *Service) destroy(ctx context.Context, stored *record.Record, successor *Successor, passage *passage) (*State, diag.List) {
-	slot := s.peers.slot(stored.Name)
+func (s *Service) destroy(ctx context.Context, stored *record.Record, removal Removal, passage *passage) (*State, diag.List) {
+	slot, successor := s.peers.slot(stored.Name), removal.Successor
 	prior, diagnostics := s.dir.Recall(stored)
 	if diagnostics.Failed() {
 		return nil, diagnostics
@@ -75,6 +92,7 @@ func (s *Service) destroy(ctx context.Context, stored *record.Record, successor 
 	}
 	slot.destroying.announce()
 	s.dir.TakeNote(s.peers.command, stored.Name)
+	warnings := removal.spare(prior.Record)
 	a := s.newApply(destroying, prior.Record, prior.EmptyTarget())
 	a.replaced = successor != nil
 	if successor != nil {
@@ -84,5 +102,5 @@ func (s *Service) destroy(ctx context.Context, stored *record.Record, successor 
 	if !diagnostics.Failed() {
 		s.peers.change(stored.Generation, func(o *object) { o.destroyed = prior.Record })
 	}
-	return state, diagnostics
+	return state, append(warnings, diagnostics...)
 }

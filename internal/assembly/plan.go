@@ -22,17 +22,17 @@ func (s *Service) Plan(stored string, target *concerto.Target) (preview.Preview,
 }
 
 // PlanDestroy refuses to destroy protected instances, and sums up the rest.
-// kept names those that the configuration protects or would forget.
-func (s *Service) PlanDestroy(stored string, kept ...string) diag.List {
-	prior, diagnostics := s.recall(stored)
+func (s *Service) PlanDestroy(removal Removal) diag.List {
+	prior, diagnostics := s.recall(removal.Record)
 	if diagnostics.Failed() || prior.Custody == custody.Superseded {
 		return diagnostics
 	}
-	s.peers.note(prior.Generation, stored, leaving)
-	if refusal := preview.RefuseUnapplied(prior.Record, kept); refusal != nil {
+	s.peers.note(prior.Generation, removal.Record, leaving)
+	if refusal := preview.RefuseUnapplied(prior.Record, removal.Kept); refusal != nil {
 		return refusal
 	}
-	return preview.Destroy(prior.Record)
+	warnings := removal.spare(prior.Record)
+	return append(warnings, preview.Destroy(prior.Record)...)
 }
 
 // PlanCreate previews a create. replaces is the generation that -replace destroys before it, if any.

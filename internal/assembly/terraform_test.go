@@ -186,7 +186,7 @@ func (tf *terraform) destroy() diag.List {
 	if stored == "" {
 		return warnings
 	}
-	if warnings = append(warnings, p.PlanDestroy(stored)...); warnings.Failed() {
+	if warnings = append(warnings, p.PlanDestroy(Removal{Record: stored})...); warnings.Failed() {
 		return warnings
 	}
 	tf.approve(nil, warnings)
@@ -199,7 +199,7 @@ func (tf *terraform) rename(target *concerto.Target, createFirst bool) (old *ter
 	p, stored, warnings := tf.refresh()
 	old = tf.terraform(tf.dir)
 	old.stored = stored
-	warnings = append(warnings, p.PlanDestroy(stored)...)
+	warnings = append(warnings, p.PlanDestroy(Removal{Record: stored})...)
 	expected, _, diagnostics := p.PlanCreate(p.ctx, target, "")
 	if warnings = append(warnings, diagnostics...); warnings.Failed() {
 		old.stored = ""

@@ -11,22 +11,24 @@ import (
 )
 
 func applyAssembly(ctx context.Context, call resourceCall) (a answer, err error) {
-	before, err := call.prior.decode("record")
+	before, err := call.prior.decode("id", "name", "record")
 	if err != nil {
 		return answer{}, err
 	}
-	if record := before.Get("record").Text; call.planned == nil {
-		a, err = destroyAssembly(ctx, call, record)
+	if call.planned == nil {
+		a, err = destroyAssembly(ctx, call, removalOf(before))
 	} else {
-		a, err = changeAssembly(ctx, call, record)
+		a, err = changeAssembly(ctx, call, before.Get("record").Text)
 	}
 	a.private = intent{}.encode()
 	return a, err
 }
 
-func destroyAssembly(ctx context.Context, call resourceCall, record string) (answer, error) {
-	state, diagnostics := call.service.Destroy(ctx, assembly.Removal{Record: record, Successor: intentOf(call.private).Successor})
-	if diagnostics = append(diagnostics, outcomeOf(state)...); !diagnostics.Failed() {
+func destroyAssembly(ctx context.Context, call resourceCall, removal assembly.Removal) (answer, error) {
+	removal.Successor = intentOf(call.private).Successor
+	state, diagnostics := call.service.Destroy(ctx, removal)
+	diagnostics = append(diagnostics, outcomeOf(state)...)
+	if !diagnostics.Failed() {
 		return answer{diagnostics: diagnostics}, nil
 	}
 	var err error
@@ -66,6 +68,7 @@ func changeAssembly(ctx context.Context, call resourceCall, record string) (answ
 		"upload_sha256": settle(promised.Get("upload_sha256"), uploadHashes(target)),
 	}
 	if state != nil {
+		noteAdopted(state.ID, target)
 		maps.Copy(results, stateAttributes(state))
 		if !diagnostics.Failed() {
 			diagnostics = append(diagnostics, keepPromises(promised, results)...)

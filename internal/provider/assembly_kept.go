@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"terraform-provider-concerto/internal/assembly"
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/store/workdir"
@@ -29,10 +31,35 @@ func noteKept(earlier error, arguments config.Value, formerly ...string) diag.Li
 	}
 	err := earlier
 	for _, assembly := range slices.Compact(append(formerly, arguments.Get("name").Text)) {
-		err = errors.Join(err, workdir.CurrentCommand().NoteKept(assembly, kept))
+		err = errors.Join(err, workdir.CurrentCommand().Tell(workdir.Kept(assembly), kept))
 	}
 	if err == nil || kept == nil {
 		return nil
 	}
 	return diag.Warn("Terraform's data directory cannot be written", diag.Sentence(err)+" So a destroy obeys only the `protect` that has been applied.")
+}
+
+// Only `terraform test` destroys what the same command has applied. That clean-up is for the test's own deployment:
+// it leaves what the test has adopted, and obeys no run that was only planned.
+
+func noteAdopted(generation string, target *concerto.Target) {
+	command := workdir.CurrentCommand()
+	adopted, _ := command.Hear(workdir.Adopted(generation))
+	for name, in := range target.Instances {
+		if in.Assume != nil && !slices.Equal(in.Assume.Places, []string{target.Types[in.Type].Def.Initial}) || in.MovedFrom != "" && slices.Contains(adopted, in.MovedFrom) {
+			adopted = append(adopted, name)
+		}
+	}
+	_ = command.Tell(workdir.Adopted(generation), adopted) // An apply does not fail for the sake of a test's clean-up.
+}
+
+// removalOf describes the destroy of an object by this command.
+func removalOf(before config.Value) assembly.Removal {
+	command, removal := workdir.CurrentCommand(), assembly.Removal{Record: before.Get("record").Text}
+	adopted, cleansUp := command.Hear(workdir.Adopted(before.Get("id").Text))
+	removal.Spared = adopted
+	if !cleansUp {
+		removal.Kept, _ = command.Hear(workdir.Kept(before.Get("name").Text))
+	}
+	return removal
 }

@@ -12,7 +12,6 @@ import (
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/preview"
-	"terraform-provider-concerto/internal/store/workdir"
 )
 
 // intent is the private state. It tells Delete why it is called, and the second plan
@@ -43,7 +42,7 @@ func planAssembly(ctx context.Context, call resourceCall) (answer, error) {
 	}
 	record, formerName := before.Get("record").Text, before.Get("name").Text
 	if call.configured == nil {
-		return answer{private: intent{}.encode(), diagnostics: call.service.PlanDestroy(record, workdir.CurrentCommand().Kept(formerName)...)}, nil
+		return answer{private: intent{}.encode(), diagnostics: call.service.PlanDestroy(removalOf(before))}, nil
 	}
 	target, mistakes := config.Assembly(arguments, config.HashFiles())
 	mistakes = append(mistakes, checkSize(call.configured, arguments)...)

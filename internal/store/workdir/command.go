@@ -1,9 +1,7 @@
 package workdir
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,26 +37,29 @@ func (c Command) BeginPlan() error {
 	return os.MkdirAll(string(c), 0o700)
 }
 
-func (c Command) keptPath(assembly string) string {
-	return filepath.Join(string(c), record.Digest(assembly))
+// Topic is what the processes of a command leave word about. The word is a list of instances.
+type Topic string
+
+// Kept is the instances of an assembly that the configuration keeps from a teardown.
+func Kept(assembly string) Topic { return Topic("kept " + assembly) }
+
+// Adopted is the instances that the command has adopted in its applies of a generation.
+func Adopted(generation string) Topic { return Topic("adopted " + generation) }
+
+func (c Command) path(topic Topic) string {
+	return filepath.Join(string(c), record.Digest(string(topic)))
 }
 
-// NoteKept replaces the list of an assembly's instances that the configuration keeps from a teardown.
-// The apply of a saved plan has no use for it, and writes none.
-func (c Command) NoteKept(assembly string, instances []string) (err error) {
-	if len(instances) == 0 {
-		err = os.Remove(c.keptPath(assembly))
-	} else {
-		err = os.WriteFile(c.keptPath(assembly), []byte(strings.Join(instances, "\n")), 0o600)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
+// Tell replaces the word on a topic. The apply of a saved plan has no later process to tell, and writes nothing.
+func (c Command) Tell(topic Topic, instances []string) error {
+	if !exists(string(c)) {
 		return nil
 	}
-	return err
+	return os.WriteFile(c.path(topic), []byte(strings.Join(instances, "\n")), 0o600)
 }
 
-// Kept returns what NoteKept was last given in this command.
-func (c Command) Kept(assembly string) []string {
-	text, _ := os.ReadFile(c.keptPath(assembly))
-	return strings.Fields(string(text))
+// Hear returns the last word on a topic, if there has been any.
+func (c Command) Hear(topic Topic) (instances []string, told bool) {
+	text, err := os.ReadFile(c.path(topic))
+	return strings.Fields(string(text)), err == nil
 }

@@ -2,6 +2,7 @@ package workdir
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -195,15 +196,21 @@ func TestALockHoldsOneNameInOneWorkspace(t *testing.T) {
 	})
 }
 
-func TestWhatIsKeptIsKnownToOneCommandAlone(t *testing.T) {
+func TestWordIsLeftForOneCommandAlone(t *testing.T) {
 	commands := t.TempDir()
 	first, second, applying := Command(commands+"/1"), Command(commands+"/2"), Command(commands+"/3")
-	must(t, errors.Join(first.BeginPlan(), second.BeginPlan(), first.NoteKept("shop", []string{"db", "files"}), applying.NoteKept("shop", []string{"db"})))
-	if len(first.Kept("shop")) != 2 || len(first.Kept("store"))+len(second.Kept("shop")) > 0 || exists(string(applying)) {
-		t.Errorf("kept: %v, %v, %v", first.Kept("shop"), first.Kept("store"), second.Kept("shop"))
+	must(t, errors.Join(first.BeginPlan(), second.BeginPlan(), first.Tell(Kept("shop"), []string{"db", "files"}), applying.Tell(Kept("shop"), nil)))
+	hears := func(c Command, topic Topic, want string) {
+		t.Helper()
+		if got := fmt.Sprint(c.Hear(topic)); got != want {
+			t.Errorf("%s hears %s of %q", c, got, topic)
+		}
 	}
-	must(t, first.NoteKept("shop", nil))
-	if kept := first.Kept("shop"); len(kept) > 0 {
-		t.Errorf("%v are still kept", kept)
-	}
+	hears(first, Kept("shop"), "[db files] true")
+	hears(first, Kept("store"), "[] false")
+	hears(first, Adopted("shop"), "[] false")
+	hears(second, Kept("shop"), "[] false")
+	hears(applying, Kept("shop"), "[] false")
+	must(t, first.Tell(Kept("shop"), nil))
+	hears(first, Kept("shop"), "[] true")
 }

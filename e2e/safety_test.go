@@ -192,7 +192,7 @@ func TestProtectCountsInADestroyAsSoonAsItIsWritten(t *testing.T) {
 		w.Drain("log")
 		configure("protect = var.on")
 		w.TryApply("-destroy", "-target=concerto_assembly.shop").Fails(refusal)
-		configure(`on_remove = "forget"`)
+		w.Configure(basicShop(`include = [{ instances = { db = merge(local.db, { on_remove = "forget" }) } }]`))
 		w.Run("plan", "-destroy", "-refresh=false").Fails(refusal)
 		basicExpect(t, "actions", len(w.Drain("log")), 0)
 

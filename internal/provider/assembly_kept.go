@@ -24,7 +24,7 @@ func beginPlan(arguments config.Value) diag.List {
 func noteKept(earlier error, arguments config.Value, formerly ...string) diag.List {
 	var reader config.Reader
 	var kept []string
-	for name, in := range reader.Root("instances", arguments.Get("instances")).Entries() {
+	for name, in := range reader.Root("instances", config.Instances(arguments)).Entries() {
 		if in.Get("protect").Bool(false) || in.Get("on_remove").TextOr("") == "forget" {
 			kept = append(kept, name, in.Get("moved_from").TextOr(name))
 		}

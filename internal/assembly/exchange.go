@@ -84,7 +84,7 @@ func (a *apply) openExchange(ctx context.Context, plan *planner.Plan) (learned b
 	me.Add(maps.All(added))
 	me.Apply = a.record.Applies
 	if a.operation == creating {
-		me.Creating = a.fingerprint.Digest
+		me.Creating = exchange.FirstApply(a.fingerprint.Digest, a.target)
 	}
 	moves := a.record.UsesExchange() && !sameExchange(a.record, plan.Start)
 	me.Exports, me.Published = me.Exports || a.record.Exchange != nil && a.record.Exchange.Stale, me.Published && !moves

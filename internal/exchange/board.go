@@ -16,7 +16,7 @@ import (
 // Party is one assembly as the exchange knows it.
 type Party struct {
 	Name, Generation string
-	// Creating is the digest of its configuration while its first apply runs.
+	// Creating is set, by FirstApply, while its first apply runs.
 	Creating string
 	// Apply counts its applies, up to the latest that its record knows.
 	Apply int
@@ -42,6 +42,28 @@ func (p *Party) Add(standIns iter.Seq2[string, *record.Instance]) {
 			p.Exports, p.Published = true, p.Published || !in.FirstDeployment
 		}
 	}
+}
+
+// namedMachines keeps a lease within its size.
+const namedMachines = 24
+
+// FirstApply lists digests by which a later create knows the files of this one: that of its configuration, and those of its machines.
+func FirstApply(configuration string, target *concerto.Target) string {
+	var machines []string
+	for _, in := range target.Instances {
+		if h, remote := target.Hosts[in.Host]; remote {
+			machines = append(machines, record.Digest(h.Endpoint().String()))
+		}
+	}
+	machines = slices.Compact(slices.Sorted(slices.Values(machines)))
+	return strings.Join(append([]string{configuration}, machines[:min(len(machines), namedMachines)]...), " ")
+}
+
+// takesOver reports whether a file under the party's name is that of a first apply which no state holds, and which it goes on from.
+// A machine has one assembly of a name, so a namesake that shares none is another team's.
+func (p Party) takesOver(h head) bool {
+	theirs := strings.Fields(h.Creating)
+	return slices.ContainsFunc(strings.Fields(p.Creating), func(digest string) bool { return slices.Contains(theirs, digest) })
 }
 
 // reads selects the files that concern the party. Those of others, however damaged, do it no harm.
@@ -134,7 +156,7 @@ func (b *Board) own() (map[string]port, error) {
 		return nil, err
 	case f == nil:
 		return nil, nil
-	case f.Generation != b.me.Generation && (f.Creating == "" || f.Creating != b.me.Creating):
+	case f.Generation != b.me.Generation && !b.me.takesOver(f.head):
 		return nil, ErrTaken
 	default:
 		return f.Ports, nil

@@ -34,7 +34,7 @@ const exportsPrefix, leasePrefix, leftPrefix = "exports+", "lease+", "left+"
 // head begins every file.
 type head struct {
 	Format int `json:"format"`
-	// Creating is the digest of a first apply whose result no state holds yet. The same configuration may take over from it.
+	// Creating is the Party.Creating of a first apply whose result no state holds yet.
 	Creating string `json:"creating,omitempty"`
 }
 

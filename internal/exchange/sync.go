@@ -80,7 +80,7 @@ func (b *Board) isOwnLease(name string) bool {
 		return true
 	}
 	lease, _ := parseLease(b.Files[name])
-	return lease.Creating != "" && lease.Creating == b.me.Creating && lease.Assembly == b.me.Name
+	return b.me.takesOver(lease.head) && lease.Assembly == b.me.Name
 }
 
 // Inform writes into a record what a refresh has seen, and returns what is wrong with the files.

@@ -17,8 +17,13 @@ import (
 const shutGate = "A group has no member to spare"
 
 // roll runs to the target. Where a health gate finds room for a smaller batch only, it plans again around the members
-// that are not well.
+// that are not well. It also plans again to repair what has not come back from a reboot.
 func (a *apply) roll(ctx context.Context) (warnings diag.List) {
+	// rebooted holds the instances that are still to be repaired if they fail their check. Each is once.
+	rebooted := map[string]bool{}
+	for _, c := range a.first.Changes {
+		rebooted[c.Instance] = c.Rebooted
+	}
 	for {
 		before := a.last
 		diagnostics := a.run(ctx, a.target)
@@ -27,14 +32,34 @@ func (a *apply) roll(ctx context.Context) (warnings diag.List) {
 		}
 		narrow := !slices.ContainsFunc(a.last.Halts, func(h runner.Halt) bool { return !h.Narrow })
 		others := slices.DeleteFunc(slices.Clone(diagnostics), func(d diag.Diagnostic) bool { return d.Kind == diag.Halted })
-		if news := a.noteUnwell(); a.last.Finished {
+		news, casualties := a.noteUnwell(), a.casualties(rebooted)
+		switch {
+		case a.last.Finished:
 			return slices.Concat(warnings, diagnostics, a.warnOfUnwell())
-		} else if !news || !narrow || len(a.last.Halts) == 0 || others.Failed() {
+		case casualties != nil && a.maySettle(ctx):
+			maps.DeleteFunc(rebooted, func(name string, _ bool) bool { return slices.Contains(casualties, name) })
+			a.log.Milestone("repairing what has not come back from the reboot: " + phrase.Names(casualties, 4))
+			continue
+		case !news || !narrow || len(a.last.Halts) == 0 || others.Failed():
 			return append(warnings, diagnostics...)
 		}
 		warnings = append(warnings, a.explainFailures(a.last.Failures)...)
 		a.log.Milestone("the rest is planned again, around the members that are not well")
 	}
+}
+
+// casualties lists the instances that have failed their check after a reboot, if nothing else has failed in the latest run.
+func (a *apply) casualties(rebooted map[string]bool) (names []string) {
+	for _, f := range a.last.Failures {
+		switch {
+		case f.Undo:
+		case rebooted[f.Instance] && f.Place != "" && !f.Soak && len(a.record.Instances[f.Instance].Drift) > 0:
+			names = append(names, f.Instance)
+		default:
+			return nil
+		}
+	}
+	return names
 }
 
 // noteUnwell takes over what the gates of the latest run have found, and reports whether any of it is new.

@@ -63,7 +63,7 @@ func (a *apply) restore(ctx context.Context, setback planner.Setback) (returned 
 		before, silent := a.last, len(setback.Silent)
 		diagnostics = append(diagnostics, a.execute(ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
 		for _, c := range plan.Changes {
-			if c.Entry.Progress == nil && slices.Equal(c.Entry.Places, c.Goal) && len(c.Steps) > 0 && !c.Entry.StandsIn() {
+			if c.Entry.Progress == nil && !c.Entry.Repairing && slices.Equal(c.Entry.Places, c.Goal) && len(c.Steps) > 0 && !c.Entry.StandsIn() {
 				returned = append(returned, c.Instance)
 			}
 		}

@@ -76,6 +76,8 @@ type CheckDef struct {
 	User     string        `json:"user,omitempty"`
 	// HealthyWithin is 0 for the default.
 	HealthyWithin time.Duration `json:"healthy_within,omitempty"`
+	// NeedsUsers stands for `healthy_within = 0`: users enter at once, and the check comes after them.
+	NeedsUsers bool `json:"needs_users,omitempty"`
 }
 
 // Patience is how long a service that is back may take to pass the check.

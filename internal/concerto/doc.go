@@ -106,7 +106,8 @@ users. A user that waits for this serves for as long as it can:
 
 Two instructions queue a job that moves no token. An undo runs the script of a
 transition. It waits at the gate cleanup, and the last in a row gives the signal
-undone. A check asks whether the instance is well, and gives the signal healthy.
+undone. A check asks whether the instance is well. It waits at the gate examine,
+and gives the signal healthy.
 
 A [Checkpoint] is a job of a whole group: a health gate, a soak or an eviction.
 It waits at the gate reach, and gives the signal passed. The signal near says

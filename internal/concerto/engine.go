@@ -36,6 +36,8 @@ type Engine struct {
 	// RunsChecks makes the engine report each check, health gate and eviction, and wait for the answer. Otherwise they
 	// pass at once.
 	RunsChecks bool
+	// TimesCheck, if set, picks the nodes whose checks are reported even so, because they take time in an estimate.
+	TimesCheck func(NodeID) bool
 	// These four are copied from the World. serial is its OneActionPerInstance.
 	hostCaps    map[string]int
 	machines    map[string]string

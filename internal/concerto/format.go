@@ -15,7 +15,7 @@ var pointNames = [...]string{
 	Up: "up", Released: "released", Done: "done", Cleared: "cleared", Gone: "gone",
 	Enter: "enter", Acquire: "acquire", Leave: "leave", Begin: "begin", Arrive: "arrive", epochEnded: "over",
 	Due: "due", Ready: "ready", Ended: "ended", Undone: "undone", Healthy: "healthy", Start: "start",
-	CleanUp: "cleanup", Near: "near", Passed: "passed", Reach: "reach",
+	CleanUp: "cleanup", Near: "near", Passed: "passed", Reach: "reach", Examine: "examine",
 }
 
 // String writes the program one instruction a line, threads first.
@@ -90,7 +90,7 @@ func (t Tie) String() string {
 func (p Point) String() string {
 	name, count := pointNames[p.Kind], strconv.Itoa(p.Count)
 	switch p.Kind {
-	case Gone, Arrive, Undone, Healthy, CleanUp:
+	case Gone, Arrive, Undone, Healthy, CleanUp, Examine:
 		return call(name, p.Instance)
 	case Cleared, Begin, Ended, Passed, Reach:
 		return call(name, p.Instance, count)

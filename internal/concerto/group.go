@@ -54,5 +54,10 @@ func (s *State) HasComeUp(behaviors []string) bool {
 
 // Checked reports whether one of the state's places has a check.
 func (s *State) Checked() bool {
-	return slices.ContainsFunc(s.Places(), func(place string) bool { return s.Type.Def.Checks[place].Run != "" })
+	return len(s.Type.Def.Checks) > 0 && slices.ContainsFunc(s.Places(), func(place string) bool { return s.Type.Def.Checks[place].Run != "" })
+}
+
+// CheckNeedsUsers reports whether a check of one of the state's places can pass only once the instance has its users.
+func (s *State) CheckNeedsUsers() bool {
+	return slices.ContainsFunc(s.Places(), func(place string) bool { return s.Type.Def.Checks[place].NeedsUsers })
 }

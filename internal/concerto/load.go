@@ -316,7 +316,7 @@ func (l *loader) loadOrder(index int, o Order) {
 	l.line = o.Line
 	if o.After.Kind >= Enter || o.Before.Kind < Enter {
 		l.fail("an order takes a signal (up, released, done, cleared, gone, due, near, ready, ended, undone, healthy " +
-			"or passed) and then a gate (enter, acquire, leave, begin, arrive, start, cleanup or reach)")
+			"or passed) and then a gate (enter, acquire, leave, begin, arrive, start, cleanup, reach or examine)")
 		return
 	}
 	source, signal := l.point(o.After)
@@ -334,7 +334,7 @@ func (l *loader) point(p Point) (*node, pointKey) {
 	key := pointKey{kind: p.Kind, count: p.Count}
 	kind := Provide
 	switch p.Kind {
-	case Cleared, Gone, Begin, Arrive, Ended, Undone, Healthy, CleanUp:
+	case Cleared, Gone, Begin, Arrive, Ended, Undone, Healthy, CleanUp, Examine:
 		return l.node(p.Instance), key
 	case Reach, Passed:
 		n := l.node(p.Instance)

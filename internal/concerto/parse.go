@@ -95,7 +95,7 @@ var pointForms = map[string][]string{
 	"gone": {"instance"}, "arrive": {"instance"},
 	"due": {"instance, provide_port, epoch"}, "ended": {"instance, position"},
 	"ready": {"instance, transition, position"}, "start": {"instance, transition, position"},
-	"undone": {"instance"}, "cleanup": {"instance"}, "healthy": {"instance"},
+	"undone": {"instance"}, "cleanup": {"instance"}, "healthy": {"instance"}, "examine": {"instance"},
 	"near": {"instance, provide_port, epoch"}, "reach": {"instance, number"}, "passed": {"instance, number"},
 }
 

@@ -136,6 +136,7 @@ const (
 	Start                       // the action of a transition starts, in a behavior
 	CleanUp                     // an undo starts
 	Reach                       // a checkpoint starts
+	Examine                     // the instance's checks start
 	epochEnded                  // a use port's epoch has ended (a signal for ties only)
 )
 

@@ -75,10 +75,12 @@ func (e *Engine) start(s *step, held []*resource) {
 }
 
 func (e *Engine) check(s *step) {
-	if !e.RunsChecks {
+	switch {
+	case !e.pass(s, s.node.gates[pointKey{kind: Examine}]):
+	case !e.RunsChecks && (e.TimesCheck == nil || !e.TimesCheck(s.node.id)):
 		s.node.cause = s.cause
 		e.endJob(s)
-	} else if e.machineIsFree(s) {
+	case e.machineIsFree(s):
 		e.start(s, nil)
 	}
 }

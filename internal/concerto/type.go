@@ -49,6 +49,9 @@ type Transition struct {
 	before Spot
 }
 
+// ClosingCheck stands for the wait until an instance has passed its checks, where a transition is expected.
+var ClosingCheck = &Transition{Name: "check"}
+
 // PortKind tells use ports, provide ports and claims apart.
 type PortKind int
 

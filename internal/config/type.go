@@ -251,7 +251,8 @@ func (t *typeInfo) readChecks(checks Node) {
 			}
 			d.Timeout = n.Get("timeout").timeout(defaultCheckTimeout)
 			if within := n.Get("healthy_within"); !within.Absent() {
-				d.HealthyWithin = within.timeout(defaultCheckTimeout)
+				d.HealthyWithin = within.Duration(defaultCheckTimeout)
+				d.NeedsUsers = d.HealthyWithin == 0
 			}
 			d.Sudo = n.Get("sudo").optionalBool()
 			d.User = readAccount(n.Get("user"))

@@ -12,6 +12,7 @@ import (
 )
 
 // Durations says how long a transition of an instance takes. name is the instance's name in the program.
+// It is asked about concerto.ClosingCheck too.
 type Durations func(name string, t *concerto.Type, transition *concerto.Transition) time.Duration
 
 // Schedule is one simulated run.
@@ -74,21 +75,31 @@ func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Sch
 		return nil, err
 	}
 	s := &Schedule{Engine: e, last: none}
+	e.TimesCheck = func(id concerto.NodeID) bool { return durations(e.Name(id), e.Type(id), concerto.ClosingCheck) > 0 }
+	// back holds, by node, the indexes of the outages that have ended.
+	back := map[concerto.NodeID][]int{}
 	var running queue.Queue[ending]
 	outages := NewOutages(e)
 	for {
 		for _, event := range e.Advance() {
-			if port, down := outages.Observe(event); port != "" {
-				s.noteOutage(outages, port, down)
+			if port, down := outages.Observe(event); down {
+				outages.since[port] = s.Total
+			} else if port != "" {
+				back[event.Node] = append(back[event.Node], len(s.Outages))
+				s.Outages = append(s.Outages, Outage{port, outages.since[port], s.Total})
 			}
-			if event.Kind != concerto.Started && event.Kind != concerto.Reached {
+			if event.Kind != concerto.Started && event.Kind != concerto.Reached && event.Kind != concerto.Checking {
 				continue
 			}
 			t, name := e.Type(event.Node), e.Name(event.Node)
 			span := Span{Instance: concerto.BaseName(name), Host: e.Host(event.Node), Start: s.Total, After: s.last, standsIn: e.Type(event.Node).StandsIn()}
-			if event.Kind == concerto.Reached {
+			switch event.Kind {
+			case concerto.Reached:
 				span.Transition, span.End = soak, s.Total+p.Checkpoints[event.Count].Duration
-			} else {
+			case concerto.Checking:
+				span.Transition, span.End = concerto.ClosingCheck, s.Total+durations(name, t, concerto.ClosingCheck)
+				s.prolong(back[event.Node], span)
+			default:
 				span.Transition = &t.Transitions[event.Transition]
 				span.End = s.Total + durations(name, t, span.Transition)
 			}
@@ -104,11 +115,12 @@ func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Sch
 	}
 }
 
-func (s *Schedule) noteOutage(o *Outages, port string, down bool) {
-	if down {
-		o.since[port] = s.Total
-	} else {
-		s.Outages = append(s.Outages, Outage{port, o.since[port], s.Total})
+// prolong counts a port as down during the check with which its return ends.
+func (s *Schedule) prolong(outages []int, check Span) {
+	for _, i := range outages {
+		if s.Outages[i].End == check.Start {
+			s.Outages[i].End = check.End
+		}
 	}
 }
 

@@ -95,8 +95,8 @@ type Change struct {
 	Drained bool
 	// Claims gives the names of its claims.
 	Claims map[string]concerto.ClaimNames
-	// Verifies is set when its checks must pass at the end.
-	Verifies bool
+	// Verifies is set when its checks must pass at the end. Rebooted is set too if they follow a reboot of its machine.
+	Verifies, Rebooted bool
 	// Joins is set when it counts as a member of its group from its first step on. Soaks is set when a soak follows.
 	Joins, Soaks bool
 	// UndoFrees is set when its undos must succeed, because a claim depends on them.
@@ -129,6 +129,11 @@ func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 			c.Verifies, c.UndoFrees = solved.ways.Verifies(in), solved.ordering.UndoFrees[in]
 			c.Soaks, c.Joins = soaks && c.Verifies, in.Seat != nil && in.ServesAtEnd()
 			c.ClosedFor = solved.ordering.ClosedFor[in]
+			c.Rebooted = c.Verifies && solved.ways.RebootOf(in) != ""
+			if c.Verifies && len(c.Steps) == 0 && (in.OwesCheck() || !c.Rebooted) {
+				// No step will end and note this, and an apply that stops before the check has to leave it to the next.
+				in.Entry.Repairing, in.Entry.Soaking = true, in.Entry.Soaking || c.Soaks
+			}
 			plan.Changes = append(plan.Changes, c)
 		}
 		if !in.Added && !in.Removed() && a.Prior.Instances[in.Name] == nil && a.Prior.Instances[in.Want.MovedFrom] != nil {

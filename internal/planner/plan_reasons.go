@@ -90,6 +90,10 @@ func (x explainer) explain(in *reconcile.Instance, threaded bool) {
 		e.add("a failed action is still to be undone", in.Name+"'s undo")
 	case in.Entry.Soaking:
 		e.add("its soak is unfinished", in.Name+"'s soak")
+	case in.Notes.Assumed && x.Verifies(in):
+		e.add("it is assumed", in.Name+"'s check")
+	case x.RebootOf(in) != "" && x.Verifies(in):
+		e.add("its machine reboots", in.Name+"'s check")
 	case x.Verifies(in):
 		e.add("it is not known to be healthy", in.Name+"'s check")
 	default:

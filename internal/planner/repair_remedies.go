@@ -58,7 +58,17 @@ func mark[K comparable](set map[K]bool, key K) bool {
 // drop makes the remedy that does without the orders of a deadlock whose rule has the lowest rank, up to a limit.
 func (s *solver) drop(d deadlock, limit order.DropRank) remedy {
 	dropped := s.forOrder.Dropped
+	// A user that waits for its provider anyway would gain nothing by not waiting for the check.
+	waitsAnyway := map[[2]*reconcile.Instance]bool{}
+	for _, wt := range d.waits {
+		if !wt.orderedBy(order.EntryCheck) {
+			waitsAnyway[[2]*reconcile.Instance{wt.waiter, wt.awaited}] = true
+		}
+	}
 	droppable := func(wt wait) bool {
+		if wt.orderedBy(order.EntryCheck) && waitsAnyway[[2]*reconcile.Instance{wt.waiter, wt.awaited}] {
+			return false
+		}
 		return wt.order != nil && wt.order.Rule.Rank > 0 && wt.order.Rule.Rank <= limit && !dropped[wt.order.Preference]
 	}
 	for _, wt := range d.waits {

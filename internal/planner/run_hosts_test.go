@@ -48,14 +48,14 @@ func (r *run) launch(a *action) {
 	}
 }
 
-// checkNeighbours requires that whoever serves when its machine reboots has been named in a warning.
+// checkNeighbours requires that whoever serves when its machine reboots has a check, or has been named in a warning.
 func (r *run) checkNeighbours(a *action) {
 	for id := range concerto.NodeID(len(r.ports)) {
 		if id == a.node || r.Engine.Host(id) != r.Engine.Host(a.node) || !slices.Contains(r.ports[id], true) {
 			continue
 		}
 		resting := !slices.ContainsFunc(r.tokens[id], func(t concertotest.Token) bool { return t.Transition != "" })
-		if name := concerto.BaseName(r.Engine.Name(id)); resting && !r.warned("reboot", name+" ") {
+		if name := concerto.BaseName(r.Engine.Name(id)); resting && !r.verifies(id) && !r.warned("reboot", name+" ") {
 			r.fault("%s is in service during %s", name, a.String())
 		}
 	}

@@ -33,6 +33,13 @@ type run struct {
 	wasUp map[concerto.Member]bool
 	// stranded marks a user and a provider that was down under it, until the user takes it up again.
 	stranded map[[2]concerto.Member]bool
+	// unchecked marks the nodes on which something has run, or whose machine has rebooted, since their last check began.
+	unchecked map[concerto.NodeID]bool
+	// early names a user that was given a port which has come up in this run, before its instance was checked.
+	early  map[concerto.Member]string
+	cameUp map[concerto.Member]bool
+	// founders names those that are founders at the start.
+	founders []string
 	// doubts outlasts the run. It is nil where earlier applies are not followed.
 	doubts doubts
 	// settling is set for a plan of Settle, which has connections of its own.
@@ -79,7 +86,13 @@ func startRun(original *planner.Plan, target *concerto.Target) *run {
 		Ledger: l, plan: &plan, target: target, tokens: make([]concertotest.Tokens, l.Engine.Nodes()),
 		ports: make([][]bool, l.Engine.Nodes()),
 		holds: map[concerto.Member][]concerto.Member{}, wasUp: map[concerto.Member]bool{},
-		stranded: map[[2]concerto.Member]bool{},
+		stranded: map[[2]concerto.Member]bool{}, unchecked: map[concerto.NodeID]bool{}, early: map[concerto.Member]string{},
+		cameUp: map[concerto.Member]bool{},
+	}
+	for _, c := range plan.Changes {
+		if c.Entry.Founder {
+			r.founders = append(r.founders, c.Name)
+		}
 	}
 	ids := map[string]concerto.NodeID{}
 	for id, n := range plan.World.Nodes {
@@ -190,6 +203,11 @@ func (r *run) advance() []*action {
 			v := r.Verification(event)
 			task := &ledger.Task{Instance: v.Instance, Entry: v.Entry, Transition: &concerto.Transition{Name: "check"}}
 			r.launch(&action{Task: task, node: event.Node, check: &v})
+			r.checkEntries(event.Node, v.Entry)
+		case concerto.PortUp, concerto.PortDown:
+			port := concerto.Member{Node: event.Node, Port: event.Port}
+			r.cameUp[port] = event.Kind == concerto.PortUp
+			delete(r.early, port)
 		case concerto.Reached:
 			r.reach(event)
 		default:
@@ -201,6 +219,7 @@ func (r *run) advance() []*action {
 func (r *run) begin(event concerto.Event) {
 	a := &action{Task: r.Task(event), node: event.Node, views: map[int][]concerto.Member{}}
 	r.launch(a)
+	r.noteUnchecked(a)
 	if a.Undo {
 		a.inputs = r.CleanUp(a.Task, a.Transition.Name)
 		return
@@ -236,6 +255,7 @@ func (r *run) take(user concerto.Member, view []concerto.Member) {
 	for _, m := range view {
 		if r.active(m) && !slices.Contains(r.holds[user], m) {
 			delete(r.stranded, [2]concerto.Member{user, m})
+			r.noteEntry(user, m)
 		}
 		if !r.active(m) && !r.passive(user) && !slices.Contains(r.holds[user], m) &&
 			!r.stranded[[2]concerto.Member{user, m}] {
@@ -405,6 +425,7 @@ func (r *run) checkEnd(end *record.Record) {
 			r.fault("%s ends at %s", name, fmt.Sprint(end.Instances[name].Places))
 		}
 	}
+	r.checkChecked()
 	next, problems := planner.Make(end, r.target, planner.Options{})
 	switch {
 	case r.warned("before it is final", ""), r.warned("left with old data", ""):

@@ -297,6 +297,8 @@ func (s *scenario) apply(r *run, settings []string) string {
 		r.checkEnd(s.record)
 	} else if !r.Engine.Finished() {
 		text.WriteString("unfinished\n")
+	} else {
+		r.checkChecked()
 	}
 	for _, fault := range r.faults {
 		s.Errorf("line %d: %s", strings.Count(s.out.String(), "\n"), fault)

@@ -9,6 +9,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
+	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -90,10 +91,13 @@ func (r *run) verify(v ledger.Verification) {
 	for _, c := range checks {
 		c.Within = r.record.TypeOf(v.Entry).Def.Checks[c.Place].Patience()
 	}
-	r.Report.Note(v.Instance + " is checked")
+	label := report.Action{Instance: v.Instance, Transition: concerto.ClosingCheck.Name, Host: record.HostName(v.Entry.Host), Attempt: 1}
+	r.Report.Started(label)
 	r.await(func() func() {
+		began := time.Now()
 		r.checker.Run(r.ctx, checks)
-		return func() { r.verified(v, checks) }
+		took := time.Since(began)
+		return func() { r.verified(v, label, checks, took) }
 	})
 }
 
@@ -103,13 +107,14 @@ func (r *run) overtaken(nodes ...string) bool {
 	return r.Began != nil && slices.ContainsFunc(nodes, func(node string) bool { return r.Began(concerto.BaseName(node)) })
 }
 
-func (r *run) verified(v ledger.Verification, checks []*check.Check) {
+func (r *run) verified(v ledger.Verification, label report.Action, checks []*check.Check, took time.Duration) {
 	if r.ctx.Err() != nil {
 		return
 	}
 	troubles := r.troubles(v.Instance, checks)
 	if troubles == nil {
-		r.Report.Note(v.Instance + " is healthy")
+		r.Report.Finished(label, report.Outcome{OK: true})
+		v.Entry.Measure(record.CheckWait, took)
 		r.Ledger.Pass(v)
 		return
 	}
@@ -121,6 +126,6 @@ func (r *run) verified(v ledger.Verification, checks []*check.Check) {
 		}
 		r.Failures = append(r.Failures, f)
 	}
-	r.Report.Note(v.Instance + " is not healthy")
+	r.Report.Finished(label, report.Outcome{Summary: "not healthy"})
 	r.Ledger.Reject(v, failing)
 }

@@ -100,7 +100,7 @@ func RandomType(r *rand.Rand, f Features) concerto.Definition {
 		tr.Outputs, data = []string{"o"}, append([]string{"o"}, data...)
 		def.Transitions[name] = tr
 	}
-	def.Checks = map[string]concerto.CheckDef{place(top): {Run: "true", Fallback: place(r.IntN(top))}}
+	def.Checks = map[string]concerto.CheckDef{place(top): {Run: "true", Fallback: place(r.IntN(top)), NeedsUsers: len(def.Transitions)%4 == 0}}
 	if f.Claims && r.IntN(2) == 0 {
 		def.Claims = map[string][]string{"slot": {place(1 + r.IntN(top))}}
 	}

@@ -101,12 +101,12 @@ func (r *ListRoll) drainBatches() [][]Turn {
 	case r.InView == 0:
 		// Only members that leave the group are taken out.
 		return [][]Turn{nil}
-	case len(first) == 0 || len(first) < r.Width && !rest[0].follows(first[0]) && (!r.DrainsSick || !r.regroups):
-		return withSoaks(cut(r.Turns, r.Width, nil))
-	case r.DrainsSick:
-		return withSoaks(slices.Insert(cut(rest, r.Width, nil), 0, first))
+	case len(first) == 0 || len(first) < r.Width && !slices.ContainsFunc(first, rest[0].follows) && (!r.DrainsSick || !r.regroups):
+		return withTraffic(cut(r.Turns, r.Width, nil))
+	case r.DrainsSick, slices.ContainsFunc(first, func(t Turn) bool { return t.After.Goal.CheckNeedsUsers() }):
+		return withTraffic(slices.Insert(cut(rest, r.Width, nil), 0, first))
 	}
-	return withSoaks(cut(rest, r.Width, nil))
+	return withTraffic(cut(rest, r.Width, nil))
 }
 
 // Regrouping counts the batches that go before a draining user takes up newcomers and lets go of leavers: that of the sick
@@ -127,14 +127,16 @@ func (u *UsePlan) Regrouping() (count int) {
 	return count
 }
 
-// withSoaks adds an empty batch wherever a named group soaks, so that the members which are watched take traffic.
-func withSoaks(batches [][]Turn) [][]Turn {
+// withTraffic adds an empty batch after each that has to be back in the user before the next may go: for the soak of its
+// named group, or for a check that needs the user.
+func withTraffic(batches [][]Turn) [][]Turn {
 	all := make([][]Turn, 0, len(batches))
 	for i, batch := range batches {
-		if i > 0 {
-			if ahead := batches[i-1][len(batches[i-1])-1]; batch[0].follows(ahead) && ahead.Lead.Group.Soak > 0 {
-				all = append(all, nil)
-			}
+		needsTraffic := func(t Turn) bool {
+			return t.Up != nil && (t.After.Goal.CheckNeedsUsers() || t.Lead.Group != nil && t.Lead.Group.Soak > 0 && batch[0].follows(t))
+		}
+		if i > 0 && slices.ContainsFunc(batches[i-1], needsTraffic) {
+			all = append(all, nil)
 		}
 		all = append(all, batch)
 	}

@@ -72,3 +72,9 @@ func (w *Ways) batchesAfterReboot(u *UsePlan) (count int) {
 	}
 	return count
 }
+
+// RidesOut reports whether an instance with a check stays where it serves while its machine reboots. Its turn is then the
+// time from the reboot until its check has passed.
+func (w *Ways) RidesOut(in *reconcile.Instance) bool {
+	return w.MustStepAside(in) && in.ServesAtStart() && in.Start.ActivePorts() <= in.AsidePorts() && w.Verifies(in)
+}

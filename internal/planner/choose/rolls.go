@@ -34,6 +34,8 @@ type Turn struct {
 	Kind TurnKind
 	// Machine is that of the member, if it reboots.
 	Machine string
+	// Open is set if an earlier apply has begun this turn. No turn after it begins until it has passed its check.
+	Open bool
 	// The rest is set in a list. Down is nil if the member counts as down at the start, and up if it does not come back.
 	Down, Up *reconcile.ProvidePort
 	// Lead is the member's place in its named group, which the list follows.
@@ -78,7 +80,7 @@ func (w *Ways) HasTurn(in *reconcile.Instance) bool {
 // moves reports whether a seat's member changes. A list sees only its port go down or come up.
 func (w *Ways) moves(s *reconcile.Seat) bool {
 	if s.Group.List == nil {
-		return slices.ContainsFunc(s.Holders(), w.HasTurn)
+		return slices.ContainsFunc(s.Holders(), w.HasTurn) || w.RidesOut(s.First())
 	}
 	return s.Old != nil && s.Member != nil && (w.Closes(s.Old) || !s.ServesAtStart() && s.ServesAtEnd())
 }
@@ -87,7 +89,7 @@ func (w *Ways) moves(s *reconcile.Seat) bool {
 func (w *Ways) kindOf(s *reconcile.Seat, decided *Decisions) TurnKind {
 	in, u, moves := s.First(), s.Group.List, w.moves(s)
 	switch {
-	case !moves && u == nil && s.ServesAtEnd() && !in.Fixed && !in.Unreachable() && (in.Conditions.Any(record.OwesCheck) || in.Entry.Soaking):
+	case !moves && in.OwesCheck() && !in.Notes.Assumed && s.ServesAtEnd() && w.Verifies(in) && !s.Newcomer && (u == nil || u.IsList):
 		return Recovering
 	case !moves, s.Newcomer && (!u.IsList || !s.ServesAtEnd() || decided.Untimed[s]):
 		return NoTurn
@@ -103,9 +105,9 @@ func (w *Ways) kindOf(s *reconcile.Seat, decided *Decisions) TurnKind {
 		return Recovering
 	case s.Newcomer, u != nil && u.ActiveAtStart() && u.Renewable() && !u.Is(reconcile.IsRelied, s.Old):
 		return Unused
-	case in.Unreachable():
+	case in.Unreachable() && !in.Unproven:
 		return Unreached
-	case in.Sick, in.Resume != nil, in.Conditions.Any(record.OwesCheck), in.Undoes():
+	case in.Sick, in.Unproven, in.Resume != nil, in.Conditions.Any(record.OwesCheck), in.Undoes():
 		return Ailing
 	case s.After != nil && !s.ServesAtEnd():
 		return Stopping
@@ -117,6 +119,10 @@ func (w *Ways) kindOf(s *reconcile.Seat, decided *Decisions) TurnKind {
 
 func (w *Ways) newTurn(s *reconcile.Seat, decided *Decisions) Turn {
 	t := Turn{Seat: s, Kind: w.kindOf(s, decided), Machine: w.RebootOf(s.First())}
+	if t.Kind != NoTurn && !decided.Untimed[s] && s.Before == s.After && w.Verifies(s.After) {
+		// One that is down without drift has been stopped between two behaviors.
+		t.Open = s.After.Unproven || t.Kind == Recovering && !s.After.OwesCheck()
+	}
 	if s.Member != nil {
 		t.Lead = w.PlaceOf(s.After)
 	}
@@ -203,9 +209,10 @@ func (p Place) compare(o Place) int {
 	return cmp.Or(cmp.Compare(p.Group.ID, o.Group.ID), cmp.Compare(p.index, o.index))
 }
 
-// follows reports whether a named group has this turn of a list wait for the end of an earlier one.
+// follows reports whether a turn of a list waits for the end of an earlier one, which is open or in another batch of a named group.
 func (t Turn) follows(earlier Turn) bool {
-	return t.Lead.Batch > 0 && earlier.Lead.Batch > 0 && (t.Lead.Group != earlier.Lead.Group || t.Lead.Batch != earlier.Lead.Batch)
+	return t.Member != nil && earlier.Open && !t.Open ||
+		t.Lead.Batch > 0 && earlier.Lead.Batch > 0 && (t.Lead.Group != earlier.Lead.Group || t.Lead.Batch != earlier.Lead.Batch)
 }
 
 // cut divides turns into batches of at most room, which begin with the given sizes.

@@ -23,8 +23,6 @@ type Ways struct {
 	Rebooters map[string]map[*reconcile.Instance]bool
 	// Rolls is indexed by group.ID. Unless the stage failed, it agrees with the ways of all members.
 	Rolls []Roll
-	// verified is indexed by instance.ID, and is set once all ways are chosen.
-	verified []bool
 }
 
 // Choice is the way of one instance.
@@ -76,36 +74,9 @@ func (w *Ways) Interrupts(u *reconcile.UsePort, member *reconcile.ProvidePort) b
 	return old != nil && u.Is(reconcile.IsRelied, old) && w.Closes(old)
 }
 
-// findVerified marks the instances whose threads end with their checks: those that are repaired, and those that come
-// back or join in a turn. Founders are left out, since they may have to wait for each other.
-func (w *Ways) findVerified(a *reconcile.Assembly) {
-	w.verified = make([]bool, len(a.Instances))
-	mark := func(in *reconcile.Instance) {
-		w.verified[in.ID] = w.verified[in.ID] || !in.Fixed && !in.Entry.Founder && in.Goal.Checked()
-	}
-	for _, in := range a.Instances {
-		w.verified[in.ID] = !in.Fixed && !in.Removed() && in.Entry.Repairing
-	}
-	for _, r := range w.Rolls {
-		for _, b := range r.Batches {
-			for _, s := range b {
-				if s.ServesAtEnd() {
-					mark(s.After)
-				}
-			}
-		}
-	}
-	for _, u := range w.Uses {
-		if !u.IsList || !slices.ContainsFunc(u.Relied, (*reconcile.ProvidePort).UpAtStart) && len(u.Roll.Turns) == u.Roll.Out {
-			continue
-		}
-		for _, m := range u.Members {
-			if m.UpAtEnd() && w.LastEpoch(m) > 0 {
-				mark(m.Provider)
-			}
-		}
-	}
+// Verifies reports whether an instance's thread ends with its checks. It does if anything has happened to it or its machine.
+func (w *Ways) Verifies(in *reconcile.Instance) bool {
+	acts := func(step search.Step) bool { return len(step.Fired) > 0 }
+	return !in.Fixed && !in.Removed() && in.Goal.Checked() &&
+		(in.OwesCheck() || in.Added || in.Undoes() || w.RebootOf(in) != "" || slices.ContainsFunc(w.Of(in).Steps, acts))
 }
-
-// Verifies reports whether an instance's thread ends with its checks.
-func (w *Ways) Verifies(in *reconcile.Instance) bool { return w.verified[in.ID] }

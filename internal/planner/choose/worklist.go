@@ -53,7 +53,6 @@ func All(a *reconcile.Assembly, f *search.Finder, decided *Decisions) (*Ways, *F
 			c.revisitNeighbours(in)
 		}
 	}
-	c.ways.findVerified(c.assembly)
 	return c.ways, nil
 }
 

@@ -166,7 +166,7 @@ func (b *builder) gateTurns(u *choose.UsePlan) map[*reconcile.ProvidePort]concer
 func (b *builder) gateAfterArrivals(u *choose.UsePlan, reach concerto.Point) {
 	for _, p := range u.Members {
 		if u.Before(p) == nil && !p.UpAtStart() && p.UpAtEnd() && (!u.LateArrivals || p == u.Roll.Anchor) {
-			b.order(b.backAndWell(p), reach, LateGate.at(u))
+			b.order(b.enterable(u, p), reach, LateGate.at(u))
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (b *builder) orderDelays() {
 			if u.Drains {
 				step = b.drainSteps(u)[0][0]
 			} else if step >= 0 && b.Of(in).Trace(u.Port).FirstEntry() > 0 {
-				signals = b.awaited(u)
+				signals = b.awaited(u, step)
 			}
 			if signals == nil && !ordered {
 				signals, origin.PassedOn = b.heldProviders(u), true
@@ -50,8 +50,9 @@ func (b *builder) pause(u *choose.UsePlan) int {
 	return first
 }
 
-// awaited lists what must happen before a user can come back, and can happen while it is still up.
-func (b *builder) awaited(u *choose.UsePlan) []concerto.Point {
+// awaited lists what must happen before a user can come back, and can happen before it goes down in a step.
+// It holds that step for the providers' checks itself, since those waits are dropped on their own.
+func (b *builder) awaited(u *choose.UsePlan, step int) []concerto.Point {
 	var signals []concerto.Point
 	for _, p := range u.Members {
 		old := u.Before(p)
@@ -61,7 +62,10 @@ func (b *builder) awaited(u *choose.UsePlan) []concerto.Point {
 			continue
 		}
 		if b.LastEpoch(p) > 0 {
-			signals = append(signals, b.backAndWell(p))
+			signals = append(signals, b.finallyUp(p))
+		}
+		if b.guardsEntry(u, p) && !b.drops(Delay.at(u)) {
+			b.hold(u.User, step, EntryCheck.between(u, p.Provider), p.Provider.Point(concerto.Healthy))
 		}
 		signals = append(signals, b.publications(u, p)...)
 	}
@@ -82,7 +86,7 @@ func (b *builder) heldProviders(u *choose.UsePlan) []concerto.Point {
 	}
 	var signals []concerto.Point
 	for _, p := range closing {
-		for _, step := range b.held[p.Provider] {
+		for _, step := range slices.Compact(slices.Clone(b.held[p.Provider])) {
 			if b.Closes(p) && step <= b.Of(p.Provider).Trace(p.Port).Released {
 				signals = append(signals, p.Provider.StepPoint(concerto.Cleared, step))
 			}

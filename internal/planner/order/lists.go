@@ -16,6 +16,7 @@ func (b *builder) orderCap(u *choose.UsePlan) {
 		return
 	}
 	begins := b.gateTurns(u)
+	b.awaitOpenTurns(u, begins)
 	for i := max(t.Out, t.Width); i < len(t.Turns); i++ {
 		first := i - t.Width
 		if i < t.Out+t.Width {
@@ -29,6 +30,25 @@ func (b *builder) orderCap(u *choose.UsePlan) {
 				if machine := t.Turns[i].Machine; machine != "" && ahead.After.Machine != machine {
 					b.beforeReboot[machine] = append(b.beforeReboot[machine], b.backAndWell(ahead.Up))
 				}
+			}
+		}
+	}
+}
+
+// awaitOpenTurns lets no member go before the turns that an earlier apply began have passed their checks.
+func (b *builder) awaitOpenTurns(u *choose.UsePlan, begins map[*reconcile.ProvidePort]concerto.Point) {
+	var open []choose.Turn
+	// The turns beyond one width wait for these anyway.
+	room := u.Roll.Width
+	for _, t := range u.Roll.Turns {
+		switch {
+		case t.Open:
+			open, room = append(open, t), u.Roll.Width
+		case t.Down != nil && room > 0:
+			room--
+			for _, ahead := range open {
+				b.awaitTurn(ahead, begins[t.Down], TurnWait.in(&u.Roll.Roll))
+				b.waitsForTurn[t.Down] = true
 			}
 		}
 	}

@@ -64,6 +64,8 @@ type builder struct {
 	// gated holds the ports that have a health gate just before they go down.
 	gated map[*reconcile.ProvidePort]bool
 
+	// entered holds the links whose user a check already waits for.
+	entered       map[choose.Link]bool
 	forgone       map[Preference]bool
 	checkpointsOf map[*reconcile.Instance]int
 	// pools holds indexes of result.pools. Lists with the same members and cap share theirs, and their gates.
@@ -79,10 +81,11 @@ var passes = []func(*builder){
 	(*builder).orderPorts, // reads soaks; adds gated, waitsForTurn, beforeReboot
 	(*builder).orderUndos, // adds waitsForTurn
 	(*builder).orderSuccessors,
-	(*builder).orderReboots, // reads beforeReboot; adds held
-	(*builder).orderReturns, // adds held
-	(*builder).orderExports, // adds ClosedFor
-	(*builder).orderDelays,  // reads ClosedFor, gated, waitsForTurn; reads and adds held, providers first
+	(*builder).orderRideOuts, // adds beforeReboot
+	(*builder).orderReboots,  // reads beforeReboot; adds held
+	(*builder).orderReturns,  // adds held
+	(*builder).orderExports,  // adds ClosedFor
+	(*builder).orderDelays,   // reads ClosedFor, gated, waitsForTurn; reads and adds held, providers first
 	(*builder).orderHandOvers,
 	(*builder).gateAgain, // reads held; reads and adds gated
 }
@@ -94,7 +97,7 @@ func Instances(a *reconcile.Assembly, w *choose.Ways, decided *Decisions) *Order
 		Soaks: map[*reconcile.Instance]concerto.Checkpoint{}, ClosedFor: map[*reconcile.Instance]string{},
 	},
 		held: map[*reconcile.Instance][]int{}, waitsForTurn: map[*reconcile.ProvidePort]bool{}, beforeReboot: map[string][]concerto.Point{},
-		gated: map[*reconcile.ProvidePort]bool{}, forgone: map[Preference]bool{}, checkpointsOf: map[*reconcile.Instance]int{},
+		gated: map[*reconcile.ProvidePort]bool{}, entered: map[choose.Link]bool{}, forgone: map[Preference]bool{}, checkpointsOf: map[*reconcile.Instance]int{},
 		pools: map[*reconcile.Group]int{}, sharedPools: map[string]int{}, gates: map[gateKey]concerto.Checkpoint{},
 	}
 	for _, pass := range passes {
@@ -149,13 +152,6 @@ func (b *builder) hold(in *reconcile.Instance, step int, origin Origin, until ..
 	}
 }
 
-// awaitHealth holds a point back until a provider that is repaired, or takes a turn, has passed its checks.
-func (b *builder) awaitHealth(p *reconcile.ProvidePort, then concerto.Point) {
-	if in := p.Provider; b.Verifies(in) && p.UpAtEnd() {
-		b.order(in.Point(concerto.Healthy), then, HealthWait.of(in))
-	}
-}
-
 // tie ties the user's epochs from first to last to one epoch of a provider.
 func (b *builder) tie(u *choose.UsePlan, first, last int, p *reconcile.ProvidePort, epoch int, loose bool) {
 	b.result.Ties = append(b.result.Ties, concerto.Tie{
@@ -165,7 +161,7 @@ func (b *builder) tie(u *choose.UsePlan, first, last int, p *reconcile.ProvidePo
 	b.result.TieOrigins = append(b.result.TieOrigins, TieOrigin{u, p})
 	b.result.Tied[u.ID] = true
 	if first > 0 && epoch == b.LastEpoch(p) {
-		b.awaitHealth(p, u.Entry(first))
+		b.orderEntry(u, p, first)
 	}
 }
 

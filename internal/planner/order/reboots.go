@@ -1,6 +1,7 @@
 package order
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -20,15 +21,49 @@ func (r reboot) point(kind concerto.PointKind) concerto.Point {
 	return r.instance.ActionPoint(kind, r.step, r.transition)
 }
 
-// orderReboots puts the reboots of each machine into the time in which its other instances are out of service.
-func (b *builder) orderReboots() {
-	for _, machine := range slices.Sorted(maps.Keys(b.Rebooters)) {
-		var reboots []reboot
-		for _, in := range b.assembly.Neighbours[machine] {
-			for step, tr := range b.Of(in).Reboots() {
-				reboots = append(reboots, reboot{in, step, tr})
+func (b *builder) rebootsOf(machine string) (reboots []reboot) {
+	for _, in := range slices.SortedFunc(maps.Keys(b.Rebooters[machine]), (*reconcile.Instance).Compare) {
+		for step, tr := range b.Of(in).Reboots() {
+			reboots = append(reboots, reboot{in, step, tr})
+		}
+	}
+	return reboots
+}
+
+// holdReboots keeps a machine from rebooting until some points have been reached.
+func (b *builder) holdReboots(machine string, origin Origin, until ...concerto.Point) {
+	for _, r := range b.rebootsOf(machine) {
+		for _, point := range until {
+			b.order(point, r.point(concerto.Start), origin)
+		}
+	}
+	if !b.drops(origin) {
+		b.beforeReboot[machine] = append(b.beforeReboot[machine], until...)
+	}
+}
+
+// orderRideOuts gives turns to the members of a list that cannot step aside. Their ports never go down, but their machines do.
+func (b *builder) orderRideOuts() {
+	for i := range b.Uses {
+		u := &b.Uses[i]
+		var riders []*reconcile.Instance
+		for _, p := range u.Members {
+			if u.IsList && u.Group.MaxUnavailable > 0 && b.RidesOut(p.Provider) && p.Provider.Seat == nil {
+				riders = append(riders, p.Provider)
 			}
 		}
+		slices.SortStableFunc(riders, func(a, b *reconcile.Instance) int { return cmp.Compare(a.Machine, b.Machine) })
+		for width, n := max(1, u.Roll.Width), 0; n+width < len(riders); n++ {
+			b.holdReboots(riders[n+width].Machine, RebootTurn.at(u), riders[n].Point(concerto.Healthy))
+		}
+	}
+}
+
+// orderReboots puts the reboots of each machine into the time in which its other instances are out of service, and before
+// the checks of all that are there.
+func (b *builder) orderReboots() {
+	for _, machine := range slices.Sorted(maps.Keys(b.Rebooters)) {
+		reboots := b.rebootsOf(machine)
 		for _, in := range b.assembly.Neighbours[machine] {
 			var prepared bool
 			if b.Rebooters[machine][in] {
@@ -37,8 +72,14 @@ func (b *builder) orderReboots() {
 			} else {
 				prepared = len(reboots) == 0 || b.orderAside(in, reboots)
 			}
-			// A member without ports has nothing to step aside from, and so takes no turn.
-			if !prepared || in.Seat != nil && in.ServesAtStart() && !b.HasTurn(in) && len(reboots) > 0 {
+			switch {
+			case b.Verifies(in):
+				// The check shows whether it has come back by itself, and the apply repairs it if not.
+				for _, r := range reboots {
+					b.order(r.point(concerto.Done), in.Point(concerto.Examine), RebootWait.of(in))
+				}
+			case !prepared, in.Seat != nil && in.ServesAtStart() && !b.HasTurn(in) && len(reboots) > 0:
+				// A member without ports or a check has nothing to step aside from, and so takes no turn.
 				b.forgo(RebootWait.of(in))
 			}
 		}

@@ -98,13 +98,15 @@ func (b *builder) holdTurn(s *reconcile.Seat, after []concerto.Point, late bool,
 				b.order(point, in.Point(concerto.CleanUp), origin)
 			}
 		}
+		if b.RidesOut(in) {
+			b.holdReboots(in.Machine, origin, after...)
+		} else if step >= 0 && b.RebootOf(in) != "" {
+			b.beforeReboot[in.Machine] = append(b.beforeReboot[in.Machine], after...)
+		}
 		if step < 0 || len(after) == 0 {
 			continue
 		}
 		b.hold(in, step, origin, after...)
-		if b.RebootOf(in) != "" {
-			b.beforeReboot[in.Machine] = append(b.beforeReboot[in.Machine], after...)
-		}
 		for _, p := range in.Provides {
 			b.waitsForTurn[p] = b.waitsForTurn[p] || late
 		}
@@ -127,11 +129,11 @@ func (b *builder) turnEnds(s *reconcile.Seat) []concerto.Point {
 	return ends
 }
 
-// soakers lists the members of a batch that come back with a check.
+// soakers lists the members of a batch that come back with a check. Founders have nobody to protect with a soak.
 func (b *builder) soakers(batch []choose.Turn) []string {
 	var nodes []string
 	for _, s := range batch {
-		if s.ServesAtEnd() && b.Verifies(s.After) {
+		if s.ServesAtEnd() && b.Verifies(s.After) && !s.After.Entry.Founder {
 			nodes = append(nodes, s.After.Node)
 		}
 	}

@@ -65,6 +65,8 @@ type Instance struct {
 	Machine string
 	// Sick and silent are set when a health gate of this apply has found its check to fail, or its host not to answer.
 	Sick, silent bool
+	// Unproven is set if an earlier apply has begun to change it, and has not seen it through its check and soak.
+	Unproven bool
 	// Conditions is how it is in the start record.
 	Conditions record.Conditions
 	// Seat is its place in the group that it ends in or is removed from, or nil. Seats also has the one that it gives up.

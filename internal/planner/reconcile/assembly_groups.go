@@ -79,6 +79,11 @@ func (in *Instance) ServesAtEnd() bool {
 	return !in.Removed() && in.Goal.InService(in.Want.Behaviors)
 }
 
+// OwesCheck reports whether an instance is to be checked whatever its way.
+func (in *Instance) OwesCheck() bool {
+	return in.Unproven || in.Notes.Assumed || in.Conditions.Any(record.OwesCheck)
+}
+
 // Doubted reports whether an instance that the record has as up is not counted on.
 func (in *Instance) Doubted() bool { return in.Sick || in.Unreachable() }
 

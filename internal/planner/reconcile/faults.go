@@ -15,6 +15,7 @@ import (
 // behavior. It reports false if the type no longer has that place.
 func (r *reconciler) resolveFaults(in *Instance, before *concerto.Type) bool {
 	e := in.Entry
+	in.Unproven = r.Start.Conditions(e).Any(record.Underway|record.OwesCheck) || e.Soaking
 	troubled := e.Progress != nil || len(e.Drift) > 0 || e.Returning
 	var mayHold []string
 	if troubled {

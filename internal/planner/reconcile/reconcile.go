@@ -321,7 +321,7 @@ func (r *reconciler) dropUndeclared(in *Instance) {
 	maps.DeleteFunc(e.Uses, func(name string, _ record.Use) bool { _, ok := def.Uses[name]; return !ok })
 	maps.DeleteFunc(e.Triggers, func(name, _ string) bool { _, ok := in.Want.Triggers[name]; return !ok })
 	for name := range e.Durations {
-		if def.Transitions[name].Run == "" {
+		if def.Transitions[name].Run == "" && (name != record.CheckWait || len(def.Checks) == 0) {
 			delete(e.Durations, name)
 		}
 	}

@@ -204,7 +204,7 @@ func (st *settler) build() {
 			in.Want.Connections, in.Own, st.Start.Instances[name] = m.connections, m.bans, in.Entry
 		} else if e := st.Start.Instances[name]; provides[name] || groups[e.Group] {
 			t := st.Start.TypeOf(e)
-			state := cmp.Or(st.Start.Serving(e), t.StateOf())
+			state := cmp.Or(st.serving(e), t.StateOf())
 			in = &Instance{Name: name, Node: name, Entry: e, Type: t, Want: &concerto.Instance{}, Start: state,
 				Goal: state, Fixed: true}
 		} else {

@@ -70,13 +70,22 @@ func (st *settler) providers(in *Instance, port string) (wanted, previous []conc
 		}), previous
 }
 
+// serving is Record.Serving, except that a check which needs its users does not keep them out.
+func (st *settler) serving(e *record.Instance) *concerto.State {
+	state, err := e.State(st.Start.TypeOf(e))
+	if err == nil && st.Start.Conditions(e) == record.OwesCheck && state.CheckNeedsUsers() {
+		return state
+	}
+	return st.Start.Serving(e)
+}
+
 // isUp reports whether a port serves, or will when its instance has returned.
 func (st *settler) isUp(ref concerto.PortRef) bool {
 	e := st.Start.Instances[ref.Instance]
 	if e == nil {
 		return false
 	}
-	state := st.Start.Serving(e)
+	state := st.serving(e)
 	if st.moves[ref.Instance] != nil {
 		state = st.candidates[ref.Instance].Goal
 	}

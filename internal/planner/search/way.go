@@ -18,6 +18,14 @@ type Step struct {
 	Drains int
 }
 
+// TakesIn reports whether the step puts a parameter into effect, or renews a port.
+func (s Step) TakesIn() bool {
+	return slices.ContainsFunc(s.Fired, func(i int) bool {
+		tr := &s.From.Type.Transitions[i]
+		return len(tr.Applies)+len(tr.Takes) > 0
+	})
+}
+
 func (s Step) LeavesPorts() bool { return s.To.ActivePorts() < s.From.ActivePorts() }
 
 // Way is a sequence of behaviors. It never changes, because instances with the same query share it.

@@ -7,6 +7,9 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 )
 
+// CheckWait is the key in Durations of the wait for the checks that end a change. No transition can have this name.
+const CheckWait = "(check)"
+
 // Guess is how long an action is expected to take.
 type Guess struct {
 	Likely, Shortest, Longest time.Duration
@@ -38,13 +41,17 @@ func (r *Record) History() *History {
 
 // Guess prefers an instance's own measurements, then those of its type, then what was declared.
 func (h *History) Guess(in *Instance, t *concerto.Type, tr *concerto.Transition) Guess {
-	if own := in.Durations[tr.Name]; len(own) > 0 {
+	name := tr.Name
+	if tr == concerto.ClosingCheck {
+		name = CheckWait
+	}
+	if own := in.Durations[name]; len(own) > 0 {
 		return summarise(own)
 	}
-	if pooled := h.byType[[2]string{t.Name, tr.Name}]; pooled.Known {
+	if pooled := h.byType[[2]string{t.Name, name}]; pooled.Known {
 		return pooled
 	}
-	declared, known := in.Estimates[tr.Name]
+	declared, known := in.Estimates[name]
 	if !known && tr.Estimate != nil {
 		declared, known = *tr.Estimate, true
 	}

@@ -31,13 +31,13 @@ linters:
         pure:
           list-mode: strict
           files:
-            - "**/internal/{concerto,custody,planner,perf,preview,ledger,diag,phrase,queue}/*.go"
+            - "**/internal/{concerto,custody,planner,perf,preview,ledger,diag,phrase,queue,seal}/*.go"
             - "**/internal/planner/*/*.go"
             - "**/internal/store/record/*.go"
             - "**/internal/design/*/*.go"
             - "!$test"
           allow:
-            [bytes$, cmp$, compress/gzip$, container/, crypto/sha256$, encoding/, errors$, fmt$, io$, iter$, maps$, math$, math/big$,
+            [bytes$, cmp$, compress/gzip$, container/, crypto/hmac$, crypto/sha256$, encoding/, errors$, fmt$, io$, iter$, maps$, math$, math/big$,
              math/bits$, math/rand/v2$, net/netip$, reflect$, regexp$, slices$, sort$, strconv$, strings$, time$, unicode,
              golang.org/x/text/unicode/norm$,
              terraform-provider-concerto/internal/]
@@ -65,6 +65,11 @@ linters:
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/queue
+        seal:
+          list-mode: lax
+          files: ["**/internal/seal/*.go", "!$test"]
+          deny: *project
+          allow: [terraform-provider-concerto/internal/concerto, terraform-provider-concerto/internal/store/record]
         planner:
           list-mode: lax
           files: ["**/internal/planner/**", "!$test"]
@@ -156,6 +161,7 @@ linters:
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/report
+            - terraform-provider-concerto/internal/seal
             - terraform-provider-concerto/internal/store/journal
             - terraform-provider-concerto/internal/ledger
             - terraform-provider-concerto/internal/store/record
@@ -211,7 +217,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(concerto|custody|planner(/[a-z]+)?|perf|preview|store/record|ledger|design/[a-z]+)/[^/]+$
+      - path-except: internal/(concerto|custody|planner(/[a-z]+)?|perf|preview|seal|store/record|ledger|design/[a-z]+)/[^/]+$
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

@@ -47,7 +47,7 @@ func TestATeardownSeesTheProviderThatItHad(t *testing.T) {
 	s.apply().ran("web.stop db 1 > web.remove")
 }
 
-func TestARotatedSecretIsNoticedUntilItIsApplied(t *testing.T) {
+func TestARotatedSecretIsApplied(t *testing.T) {
 	s := newStory(t, tftest.Terraform)
 	s.types["db"] = `merge(local.db_type, { params = merge(local.db_type.params, { pw = { kind = "secret", applied_by = ["start"], default = "k" } }) })`
 	const noticed = "A secret has changed under its key"
@@ -58,11 +58,9 @@ func TestARotatedSecretIsNoticedUntilItIsApplied(t *testing.T) {
 
 	s.rest = `provider "concerto" { secrets = { k = "second-value" } }`
 	s.set("db", "db", `triggers = { backup = 1 }`)
-	s.apply().ran("db.backup v1 1").Says(noticed, "db: its parameter pw, applied by start").Omits("-value")
-	s.ExpectEmptyPlan().Says(noticed)
-
-	s.set("db", "db", `params = { port = 2 }`)
-	s.apply()
+	s.write()
+	s.record(s.TryApply("-refresh=false")).ran().Fails("the plan did not know").Omits("-value")
+	s.apply().ran("db.backup v1 1", "db.stop v1 1 > db.start v1 1").Says(noticed, "db.pw", "cannot be reverted").Omits("-value")
 	s.ExpectEmptyPlan().Omits(noticed)
 }
 

@@ -130,7 +130,7 @@ func TestDestroyTakesLastAppliedInputsAndTheCurrentSecret(t *testing.T) {
 
 	s.rest = `provider "concerto" { secrets = { admin = "rotated" } }`
 	s.write()
-	s.ExpectEmptyPlan()
+	s.Plan().Says("applies the new value of db.version")
 	s.set("db", "db", `params = { version = "admin", port = 8 }`)
 	s.apply("-destroy").ran("db.stop rotated 7 > db.remove rotated 7")
 }

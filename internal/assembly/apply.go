@@ -60,6 +60,8 @@ type apply struct {
 	estimate time.Duration
 	// downtime is the estimate by port.
 	downtime map[string]time.Duration
+	// rotated is set if it was refused for a secret that has changed, which the record is to keep.
+	rotated bool
 	// told is set once the failures among the collected actions have been reported.
 	told bool
 	// accounted is set once settling has reported the receipts that no run has come to.
@@ -86,6 +88,9 @@ func (a *apply) perform(ctx context.Context) (*State, diag.List) {
 	diagnostics := a.open(ctx)
 	if !diagnostics.Failed() {
 		diagnostics = append(diagnostics, a.collect(ctx)...)
+	}
+	if !diagnostics.Failed() {
+		diagnostics = append(diagnostics, a.checkSecrets(ctx)...)
 	}
 	switch {
 	case diagnostics.Failed():
@@ -198,7 +203,7 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 			a.fleet.Sweep(ctx, a.record)
 		}
 		a.fleet.Record(a.record, result.Finished)
-	case len(a.collected.Ended) > 0:
+	case len(a.collected.Ended) > 0 || a.rotated:
 		a.record.Applies++
 		if !a.told {
 			diagnostics = append(diagnostics, a.reportUnseen()...)

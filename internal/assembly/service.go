@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
@@ -98,10 +99,12 @@ func (s *Service) Stop() { s.stopping.Store(true) }
 func (s *Service) OmitsProgram() bool { return s.settings.OmitProgram }
 
 func (s *Service) keys() preview.Keys {
+	filled := func(key string) bool { return strings.TrimSpace(s.settings.Secrets[key]) != "" }
 	return preview.Keys{
-		Credentials: slices.Sorted(maps.Keys(s.settings.Credentials)),
-		Secrets:     slices.Sorted(maps.Keys(s.settings.Secrets)),
-		Unknown:     s.settings.Unknown,
+		EmptySecrets: slices.DeleteFunc(slices.Sorted(maps.Keys(s.settings.Secrets)), filled),
+		Credentials:  slices.Sorted(maps.Keys(s.settings.Credentials)),
+		Secrets:      slices.Sorted(maps.Keys(s.settings.Secrets)),
+		Unknown:      s.settings.Unknown,
 	}
 }
 

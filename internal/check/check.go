@@ -44,6 +44,16 @@ type Check struct {
 	Why string
 	Err error
 	Log []byte
+
+	excuse string
+}
+
+// Excuse makes a failure, found already or later, count as that of the check itself.
+func (c *Check) Excuse(why string) {
+	c.excuse = why
+	if c.Verdict == Sick && why != "" {
+		c.Verdict, c.Why = Broken, why
+	}
 }
 
 // Machine runs a script that leaves no receipt.
@@ -125,6 +135,7 @@ func (c *Check) Note(result host.Result, err error) {
 		c.Verdict, c.Why = Broken, fmt.Sprintf("ended with exit code %d: a command in it was not found or could not be run", result.ExitCode)
 	case outcome == host.Failed, outcome == host.TimedOut:
 		c.Verdict = Sick
+		c.Excuse(c.excuse)
 	default:
 		c.Verdict, c.Why = Broken, "was "+c.Why
 	}

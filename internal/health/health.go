@@ -14,9 +14,9 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
-	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/seal"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -24,20 +24,20 @@ import (
 type Round struct {
 	record    *record.Record
 	byMachine map[string][]*probe
-	// sealed lists, by machine, the instances that have applied a secret.
-	sealed  map[string][]string
-	secrets map[string]string
+	// sealed holds the machines whose markers can tell whether a secret has changed.
+	sealed map[string]bool
+	sealer seal.Sealer
 }
 
 // Prepare finds the check of each place on which an instance rests, and the script `last` of each member in service.
 func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Round {
-	round := &Round{record: r, byMachine: map[string][]*probe{}, sealed: map[string][]string{}, secrets: secrets}
+	round := &Round{record: r, byMachine: map[string][]*probe{}, sealed: map[string]bool{}, sealer: seal.Sealer{Record: r, Secrets: secrets}}
 	for name, in := range r.Residents() {
 		if r.IsLost(in) {
 			continue
 		}
-		if len(in.Seals) > 0 {
-			round.sealed[in.Host] = append(round.sealed[in.Host], name)
+		if len(round.sealer.Holds(in)) > 0 {
+			round.sealed[in.Host] = true
 		}
 		checks := runner.Checks(r, name, in, r.CheckedPlaces(in), secrets)
 		if state := r.Serving(in); r.Groups[in.Group].Last != "" && state != nil && state.InService(in.Behaviors) {
@@ -53,7 +53,7 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 	// Only its marker can tell whether a machine without checks was wiped, or has seen a later apply.
 	for key := range r.Inhabited() {
 		m := r.Machines[key]
-		if round.byMachine[key] == nil && m.State != concerto.HostLost && (m.ExpectsMarker(key) || m.Doubt != "" || round.sealed[key] != nil) {
+		if round.byMachine[key] == nil && m.State != concerto.HostLost && (m.ExpectsMarker(key) || m.Doubt != "" || round.sealed[key]) {
 			round.byMachine[key] = []*probe{}
 		}
 	}
@@ -79,12 +79,16 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 		all.Go(func() { visits[i], hostErrs[i] = round.checkMachine(ctx, visitor, key) })
 	}
 	all.Wait()
-	var drifted, undecided, doubted, rotated []string
+	sealKeys := map[string]string{}
+	for i, key := range keys {
+		sealKeys[key] = visits[i].SealKey
+	}
+	changed = round.sealer.Compare(sealKeys).Changed
+	var drifted, undecided, doubted []string
 	for i, key := range keys {
 		m := round.record.Machines[key]
 		if hostErrs[i] == nil {
 			changed, m.Doubt = changed || m.Doubt != visits[i].Doubt, visits[i].Doubt
-			rotated = append(rotated, round.rotated(key, visits[i].SealKey)...)
 			round.record.Machines[key] = m
 		} else if len(round.byMachine[key]) > 0 {
 			// A plan without checks needs no host, so a silent one is worth no warning.
@@ -94,6 +98,7 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 			doubted = append(doubted, fmt.Sprintf("Host %s: %s.", record.HostName(key), findings[m.Doubt]))
 		}
 		for _, p := range round.byMachine[key] {
+			runner.Excuse(round.record, p.entry, p.Check)
 			undecisive := p.Verdict == check.Silent || p.Verdict == check.Broken
 			if p.Place == "" {
 				last := p.Verdict == check.Healthy
@@ -124,20 +129,7 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 		someOf("The state may be out of date", "The instances of these hosts have the condition `unknown`. "+
 			"An apply looks again, and goes on from what it finds or says how to.", doubted),
 		someOf("Checks have failed", "These instances have drifted, and an apply brings them back:", drifted),
-		someOf("A secret has changed under its key", "Actions get the new value from now on, but these instances have applied the old "+
-			"one. To have it applied, put it under a new key and point the parameter there, or run a transition that applies it.", rotated),
 		someOf("Some checks gave no answer", "This is not taken as drift.", undecided))
-}
-
-func (round *Round) rotated(machine, sealKey string) (lines []string) {
-	for _, name := range round.sealed[machine] {
-		in := round.record.Instances[name]
-		for _, param := range runner.Rotated(round.record, in, sealKey, round.secrets) {
-			lines = append(lines, fmt.Sprintf("  %s: its parameter %s, applied by %s", name, param,
-				phrase.Names(round.record.TypeOf(in).Def.Params[param].AppliedBy, 4)))
-		}
-	}
-	return lines
 }
 
 var findings = map[record.Doubt]string{

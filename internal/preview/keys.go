@@ -17,6 +17,8 @@ import (
 type Keys struct {
 	// Credentials and Secrets are sorted.
 	Credentials, Secrets []string
+	// EmptySecrets names those whose value is blank.
+	EmptySecrets []string
 	// Unknown is set during a plan in which part of the block is not known yet.
 	Unknown bool
 }

@@ -55,10 +55,10 @@ func (p *Plan) Lacks(plan *planner.Plan) []string {
 func Approvable(prior *record.Record, target *concerto.Target, keys Keys, options planner.Options) (*planner.Plan, diag.List) {
 	plan, problems := planner.Make(prior, target, options)
 	if problems != nil {
-		return nil, blameUnknowns(problems, planner.Uncertainties(prior, target))
+		return nil, blameRotations(blameUnknowns(problems, planner.Uncertainties(prior, target)), prior, target, options)
 	}
 	plan.Start.MarkSensitive(nil)
-	return plan, slices.Concat(checkProtection(plan), checkLeases(prior, plan), keys.check(plan, target))
+	return plan, slices.Concat(checkProtection(plan), checkLeases(prior, plan), keys.check(plan, target), checkRotations(prior, target, plan, keys, options))
 }
 
 // Change previews a create or an update.
@@ -102,7 +102,7 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	if summary != "" {
 		diagnostics = append(diagnostics, diag.Warn(title, summary)...)
 	}
-	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfMissedMoves(plan, target), warnOfRenaming(prior, target), warnOfStaleFiles(prior), warnOfRequests(plan))
+	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfRotations(plan), warnOfMissedMoves(plan, target), warnOfRenaming(prior, target), warnOfStaleFiles(prior), warnOfRequests(plan))
 }
 
 // warnOfMissedMoves catches a typo in `moved_from`. A name that matches nothing is

@@ -31,7 +31,7 @@ func (concertoProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp
 			},
 			"secrets": schema.MapAttribute{
 				Optional: true, Sensitive: true, ElementType: types.StringType,
-				MarkdownDescription: "Values for parameters of kind `secret`. To rotate one, add it under a new key and point the parameter there.",
+				MarkdownDescription: "Values for parameters of kind `secret`. A new value is a change, and is applied like any parameter.",
 			},
 			"known_hosts_file": schema.StringAttribute{
 				Optional:            true,

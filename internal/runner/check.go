@@ -21,7 +21,9 @@ func Checks(r *record.Record, instance string, in *record.Instance, places []str
 		resting, _ := t.Resting([]string{place})
 		script := concerto.TransitionDef{Run: def.Run, Timeout: def.Timeout, Sudo: def.Sudo, User: def.User}
 		action := assemble(r, instance, in, "", script, ledger.InEffect(in, t, resting.Spots[0]), secrets)
-		checks = append(checks, &check.Check{Instance: instance, Place: place, Machine: in.Host, Action: action})
+		c := &check.Check{Instance: instance, Place: place, Machine: in.Host, Action: action}
+		Excuse(r, in, c)
+		checks = append(checks, c)
 	}
 	return checks
 }

@@ -6,6 +6,7 @@ import (
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/report"
+	"terraform-provider-concerto/internal/seal"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -88,6 +89,7 @@ func (r *run) pass(j *job) {
 		label := j.label(j.Transition.Name, false)
 		label.Scripted = false
 		r.Ledger.Begin(j.Task, "", 1)
+		seal.Sealer{Record: r.record}.Begin(j.Entry, j.Transition.Applies, nil, "")
 		r.Report.Started(label)
 		r.Report.Finished(label, report.Outcome{OK: true})
 	}
@@ -169,7 +171,7 @@ func (r *run) try(j *job) {
 	j.attempts++
 	id := r.nextRun(j, j.Transition.Name, false)
 	inputs := r.Ledger.Begin(j.Task, id.String(), j.attempts)
-	seal(r.record, j.Entry, j.Transition.Applies, r.sites[j.Entry.Host].SealKey, r.Secrets)
+	seal.Sealer{Record: r.record, Secrets: r.Secrets}.Begin(j.Entry, j.Transition.Applies, inputs.Reads, r.sites[j.Entry.Host].SealKey)
 	r.queue(j, j.Transition.Name, id, inputs, func(end ending) {
 		switch result := end.Result; {
 		case result.Outcome == host.Succeeded:

@@ -148,7 +148,7 @@ func (in *Instance) KeepPrevious(prior *record.Instance) {
 		if kept, isKept := e.Previous[name]; isKept && (e.Touched || kept.Value == old.Value) {
 			old = kept
 		}
-		if known && old.Value.Kind == param.Value.Kind && old.Value != param.Wanted() {
+		if known && old.Value.Kind == param.Value.Kind && old.Value != param.Wanted() && !old.Value.SameSecret(param.Wanted()) {
 			previous[name] = record.Param{Value: old.Value, Path: old.Path}
 		}
 	}
@@ -176,6 +176,11 @@ func (s Setback) ForRepairs(left map[string]bool) *Assembly {
 	// Only then does the target tell what the last apply has left undone.
 	current := record.FingerprintOf(st.Target).Matches(st.Start.Digest)
 	for _, name := range st.names {
+		// Its scripts would get the new value of a secret, and that is a change.
+		if e := st.Start.Instances[name]; len(e.RotatedParams())+len(st.Start.RotatedData(e)) > 0 {
+			delete(st.candidates, name)
+			continue
+		}
 		if left[name] || !st.needsRepair(name, current) {
 			continue
 		}

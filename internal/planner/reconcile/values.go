@@ -67,7 +67,7 @@ func (r *reconciler) takeValues(in *Instance, first bool) {
 	if !first {
 		return
 	}
-	e.Triggers = nil
+	e.Triggers, e.Seals = nil, nil
 	for behavior, value := range in.Want.Triggers {
 		if e.Triggers == nil {
 			e.Triggers = map[string]string{}

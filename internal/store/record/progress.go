@@ -64,7 +64,10 @@ func (in *Instance) Succeed(token *Token, to string, outputs map[string]string) 
 			continue
 		}
 		wanted := param.Wanted()
-		param = Param{Value: value, Path: param.Path}
+		if !value.SameSecret(param.Value) || value.Edition >= param.Newest {
+			param.Newest = 0
+		}
+		param = Param{Value: value, Path: param.Path, Newest: param.Newest}
 		if wanted != value {
 			param.Next = &wanted
 		}

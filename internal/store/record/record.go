@@ -121,7 +121,7 @@ type Instance struct {
 	Unreachable bool `json:"unreachable,omitempty"`
 	// Seen holds the latest sensitive values that it has read or replaced. Its files may still show them.
 	Seen []Value `json:"seen,omitempty"`
-	// Seals holds, by parameter, a keyed hash of the secret that it has applied. The key is in its machine's marker only.
+	// Seals holds a keyed hash of each secret that it has applied or read. The key is in its machine's marker only.
 	// The map is replaced, never written.
 	Seals map[string]string `json:"seals,omitempty"`
 
@@ -146,6 +146,8 @@ type Param struct {
 	Dirty bool `json:"dirty,omitempty"`
 	// Path is where the wanted value of an upload is read from.
 	Path string `json:"path,omitempty"`
+	// Newest is the edition that the provider block has of the secret in Value, if that is a later one.
+	Newest int `json:"newest,omitempty"`
 }
 
 // Wanted is the value that the next applying transition sees.
@@ -167,6 +169,8 @@ type Value struct {
 	Blob string `json:"blob,omitempty"`
 	// Canonical is a digest of the canonical form, where that is not the text.
 	Canonical string `json:"canonical,omitempty"`
+	// Edition counts how often a secret has changed under its key, for the parameter that holds it.
+	Edition int `json:"edition,omitempty"`
 	// Masked marks a provider's sensitive output.
 	Masked bool `json:"masked,omitempty"`
 	// Unknown occurs only in a plan's working copy.
@@ -368,8 +372,12 @@ func (r *Record) Keep(v concerto.Value) Value {
 }
 
 // KeepFor is Keep, but returns a value that the parameter has if the new one only spells it differently.
+// A secret gets its newest edition.
 func (r *Record) KeepFor(p Param, v concerto.Value) Value {
 	kept := r.Keep(v)
+	if kept.SameSecret(p.Value) {
+		kept.Edition = p.Edition()
+	}
 	for _, old := range []Value{p.Value, p.Wanted()} {
 		respelt := old.Kind == kept.Kind && !kept.Unknown && old.Canonical+kept.Canonical != ""
 		if respelt && cmp.Or(old.Canonical, Digest(r.Text(old))) == Digest(v.Text) {

@@ -2,7 +2,6 @@ package assembly
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -64,8 +63,8 @@ type apply struct {
 	rotated bool
 	// told is set once the failures among the collected actions have been reported.
 	told bool
-	// accounted is set once settling has reported the receipts that no run has come to.
-	accounted bool
+	// recovered is set if receipts have told the record of an apply whose result was lost.
+	recovered bool
 	programs  []string
 	// cancelled is closed by the `cancel` command.
 	cancelled chan struct{}
@@ -86,7 +85,12 @@ func (a *apply) perform(ctx context.Context) (*State, diag.List) {
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	diagnostics := a.open(ctx)
+	// The next plan may need machines that the last did not, but a few rounds reach all.
+	for round := 0; round < 4 && !diagnostics.Failed() && a.recover(ctx); round++ {
+		diagnostics = a.open(ctx)
+	}
 	if !diagnostics.Failed() {
+		a.mendExchange(ctx, a.first)
 		diagnostics = append(diagnostics, a.collect(ctx)...)
 	}
 	if !diagnostics.Failed() {
@@ -113,6 +117,9 @@ func (a *apply) open(ctx context.Context) diag.List {
 	if diagnostics.Failed() {
 		return diagnostics
 	}
+	if a.meeting != nil {
+		a.meeting.host.Close()
+	}
 	learned, warnings := a.openExchange(ctx, plan)
 	if warnings.Failed() {
 		return warnings
@@ -121,18 +128,19 @@ func (a *apply) open(ctx context.Context) diag.List {
 			return diagnostics
 		}
 	}
-	if diagnostics = slices.Concat(warnings, a.beginReport(plan)); diagnostics.Failed() {
-		return diagnostics
+	diagnostics, a.first, a.unrun = warnings, plan, plan
+	if a.fleet != nil {
+		a.fleet = a.fleet.Renewed(a.record, plan)
+		return append(diagnostics, a.fleet.Preflight(ctx, a.record, plan, a.target)...)
 	}
-	a.first = plan
-	a.unrun, a.fleet = plan, fleet.New(fleet.Config{
+	if failure := a.beginReport(plan); failure != nil {
+		return append(diagnostics, failure...)
+	}
+	a.fleet = fleet.New(fleet.Config{
 		Access: a.access(), Fingerprint: a.fingerprint, ForgetUnreachable: a.settings.ForgetUnreachable,
 		ResumedJournal: a.resumedJournal, Custody: a.dir.Custody, Note: a.log.Note,
 	}, a.record, plan)
-	if diagnostics = append(diagnostics, a.fleet.Preflight(ctx, a.record, plan, a.target)...); !diagnostics.Failed() {
-		a.mendExchange(ctx, plan)
-	}
-	return diagnostics
+	return append(diagnostics, a.fleet.Preflight(ctx, a.record, plan, a.target)...)
 }
 
 // collect waits for the actions that the record has as running, so that no run is planned on a guess.
@@ -170,7 +178,7 @@ func (a *apply) run(ctx context.Context, target *concerto.Target) (diagnostics d
 			return diagnostics
 		}
 	}
-	return a.execute(ctx, plan, runner.Config{Gate: a.newGate(plan.Destructive()), Replay: a.replay()})
+	return a.execute(ctx, plan, runner.Config{Gate: a.newGate(plan.Destructive())})
 }
 
 // close writes the last journal, leaves the machines, ends the report and makes the state.
@@ -188,9 +196,7 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		result = *a.last
 		if result.Finished {
 			a.fleet.AwaitClaims(ctx)
-			if !a.accounted {
-				diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
-			}
+			diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)
 		}
 		result.Finished = result.Finished && !diagnostics.Failed()
 		diagnostics = append(diagnostics, a.closeExchange(ctx, result)...)
@@ -203,7 +209,7 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 			a.fleet.Sweep(ctx, a.record)
 		}
 		a.fleet.Record(a.record, result.Finished)
-	case len(a.collected.Ended) > 0 || a.rotated:
+	case len(a.collected.Ended) > 0, a.recovered, a.rotated:
 		a.record.Applies++
 		if !a.told {
 			diagnostics = append(diagnostics, a.reportUnseen()...)

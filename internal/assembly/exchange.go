@@ -171,8 +171,6 @@ func (a *apply) closeExchange(ctx context.Context, result runner.Result) diag.Li
 	}
 	if result.Finished {
 		trust = exchange.Final
-	} else if a.fleet.Replay() != nil {
-		trust = exchange.Doubted
 	}
 	ctx, cancel := outlive(ctx)
 	defer cancel()

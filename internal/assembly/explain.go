@@ -53,9 +53,6 @@ func (a *apply) explain(plan *planner.Plan, config runner.Config, result runner.
 		diagnostics = append(diagnostics, diag.Fail("The apply was interrupted", "No action is running. The next apply continues from here.")...)
 	case result.Cancelled:
 		diagnostics = append(diagnostics, cancellation()...)
-	case !diagnostics.Failed() && config.Replay != nil:
-		diagnostics = append(diagnostics, diag.Fail("An earlier apply has failed",
-			"Its result was lost, and has now been read from the receipts on the hosts. Nothing new was started. Apply again.")...)
 	case !diagnostics.Failed():
 		diagnostics = diag.Fail("The program cannot go on", "After a switch took another arm than planned, "+phrase.Names(waits(engine), 6)+". Plan again to go on from there.")
 	default:

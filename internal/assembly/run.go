@@ -18,7 +18,6 @@ import (
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
-	"terraform-provider-concerto/internal/store/record"
 )
 
 // plan makes a plan from the newest record, and refuses one that goes beyond what was approved.
@@ -38,14 +37,6 @@ func (a *apply) plan(target *concerto.Target, gone map[string]bool) (*planner.Pl
 				". Nothing new was run. Plan again.")...)
 	}
 	return plan, diagnostics
-}
-
-// replay applies to the first run alone.
-func (a *apply) replay() func(string, record.RunID) bool {
-	if a.last != nil {
-		return nil
-	}
-	return a.fleet.Replay()
 }
 
 // reportUnseen tells of the collected actions. A failure among them stops the apply, so that none is retried unseen.

@@ -39,12 +39,6 @@ func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 		a.record.EndRolls()
 	}
 	a.markSilent()
-	if a.accounted = a.fleet.Replay() != nil; a.accounted {
-		// The record is then wrong about some instances, so it cannot say what is down.
-		if unaccounted := a.fleet.Unaccounted(a.record); unaccounted != nil {
-			return append(diagnostics, unaccounted...)
-		}
-	}
 	return endWith(diagnostics, reverted+a.describeService(returned))
 }
 

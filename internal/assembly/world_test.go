@@ -33,7 +33,7 @@ type world struct {
 	mu sync.Mutex
 	// markers and runs are keyed by address first.
 	markers map[string]string
-	runs    map[string]*receipt
+	runs    map[string]*claim
 	seed    uint64
 	// virtual is set on a virtual clock. Each request to a machine then takes a time of its own, so they have one order.
 	virtual bool
@@ -46,14 +46,15 @@ type world struct {
 	shared map[string]map[string]string
 }
 
-type receipt struct {
+type claim struct {
+	facts  []string
 	done   chan struct{}
 	result host.Result
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
 	return &world{
-		t: t, markers: map[string]string{}, runs: map[string]*receipt{}, down: map[string]bool{}, seed: seed, shared: map[string]map[string]string{},
+		t: t, markers: map[string]string{}, runs: map[string]*claim{}, down: map[string]bool{}, seed: seed, shared: map[string]map[string]string{},
 		script: func(host.Action, bool) host.Result { return host.Result{Outcome: host.Succeeded} },
 	}
 }
@@ -213,6 +214,23 @@ func (m fakeMachine) Runs(_ context.Context, space string) ([]string, error) {
 	return ids, nil
 }
 
+func (m fakeMachine) Receipts(_ context.Context, space string, ids []string) (map[string]host.Receipt, error) {
+	m.travel("receipts")
+	m.world.mu.Lock()
+	defer m.world.mu.Unlock()
+	receipts := map[string]host.Receipt{}
+	for _, id := range ids {
+		c := m.world.runs[m.address+"/"+space+"/"+id]
+		found := host.Receipt{Facts: c.facts}
+		if c.result.Outcome == host.Succeeded {
+			found.Outputs = map[string]string{}
+			maps.Copy(found.Outputs, c.result.Outputs)
+		}
+		receipts[id] = found
+	}
+	return receipts, nil
+}
+
 func (m fakeMachine) Prune(_ context.Context, space string, ids []string, _ ...string) error {
 	m.travel("prune")
 	return m.do(func() error {
@@ -239,7 +257,7 @@ func (m fakeMachine) Run(ctx context.Context, a host.Action) (host.Result, error
 		if w.runs[key] != nil {
 			return nil
 		}
-		r := &receipt{done: make(chan struct{})}
+		r := &claim{facts: a.Facts, done: make(chan struct{})}
 		w.runs[key], earlier = r, false
 		w.script(a, false)
 		time.AfterFunc(w.pace[a.Script]+w.span(1500*time.Microsecond, a.ID), func() {

@@ -39,6 +39,7 @@ type Machine interface {
 	HostKeys() []string
 	Foresee(survey host.Survey)
 	Survey(ctx context.Context, survey host.Survey) (host.Sighting, error)
+	Receipts(ctx context.Context, space string, ids []string) (map[string]host.Receipt, error)
 	SetMarker(ctx context.Context, assembly, content string) error
 	Part(ctx context.Context, assembly, marker string) error
 	Prune(ctx context.Context, space string, ids []string, keep ...string) error

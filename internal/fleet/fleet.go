@@ -87,10 +87,8 @@ type site struct {
 	wiped bool
 	// cleared is set once a finished apply has torn down whatever was in doubt there.
 	cleared bool
-	// old holds the receipts that the record has long had, and unknown those that it knows nothing of.
-	old     []string
-	unknown []record.RunID
-	// overruled is set when the unknown runs are set aside, and not collected.
+	inventory
+	// overruled is set when the undescribed runs are set aside, and not collected.
 	overruled bool
 
 	claimed  chan struct{}
@@ -99,7 +97,11 @@ type site struct {
 
 // New connects to nothing yet. prior is the record as the apply found it, and plan its first plan.
 func New(config Config, prior *record.Record, plan *planner.Plan) *Fleet {
-	start, knows := plan.Start, knowledgeOf(prior)
+	return newFleet(config, config.NewPool(config.Settings), rand.Text(), prior, plan)
+}
+
+func newFleet(config Config, pool Pool, owner string, prior *record.Record, plan *planner.Plan) *Fleet {
+	start, knows := plan.Start, knowledgeOf(prior, plan.Start.Machines)
 	ours := Marker{
 		Format: markerFormat, Generation: start.Generation, Creates: start.Creates,
 		Serial: knows.serial, Digest: config.Fingerprint.Digest, State: owned, SealKey: rand.Text(),
@@ -108,8 +110,8 @@ func New(config Config, prior *record.Record, plan *planner.Plan) *Fleet {
 		ours.State = creating
 	}
 	return &Fleet{
-		config: config, pool: config.NewPool(config.Settings), machines: maps.Clone(start.Machines), name: start.Name,
-		owner: rand.Text(), ours: ours, knows: knows, limited: limited(start), sites: map[string]*site{}, gone: map[string]bool{},
+		config: config, pool: pool, machines: maps.Clone(start.Machines), name: start.Name,
+		owner: owner, ours: ours, knows: knows, limited: limited(start), sites: map[string]*site{}, gone: map[string]bool{},
 		residents: residentsOf(plan), uploads: start.UploadsInEffect(),
 	}
 }
@@ -245,7 +247,7 @@ func (f *Fleet) Unreached() map[string]bool {
 func (f *Fleet) Silent() map[string]bool {
 	silent := map[string]bool{}
 	for key, st := range f.sites {
-		if !closed(st.surveyed) || st.err != nil {
+		if !closed(st.surveyed) || st.err != nil || len(st.Runs) > 0 {
 			silent[key] = true
 		} else if _, lost := f.lossOfMarker(st); lost {
 			silent[key] = true
@@ -272,7 +274,7 @@ func (f *Fleet) Open(ctx context.Context, key string) (runner.Access, error) {
 	if loss, lost := f.lossOfMarker(st); lost {
 		return runner.Access{}, loss
 	}
-	return runner.Access{Machine: st.machine, Learned: f.learned(st), SealKey: cmp.Or(st.found.SealKey, f.ours.SealKey)}, nil
+	return runner.Access{Machine: st.machine, Undescribed: f.adopted(st), Learned: f.learned(st), SealKey: cmp.Or(st.found.SealKey, f.ours.SealKey)}, nil
 }
 
 // OpenForCheck is Open within a time that suits a check. That time starts once a log-in that is under way has ended.
@@ -285,7 +287,7 @@ func (f *Fleet) OpenForCheck(ctx context.Context, key string) (runner.Access, er
 
 // learned is what the record is to keep of a claimed machine. Its bastions only gain a pinned key.
 func (f *Fleet) learned(st *site) runner.Learned {
-	l := runner.Learned{Marked: f.name, Space: st.space, Stamp: f.ours.stamp(), Keys: map[string]string{}}
+	l := runner.Learned{Marked: f.name, Space: st.space, Stamp: f.ours.stamp(), LastRun: st.LastRun, Keys: map[string]string{}}
 	if f.inDoubt(st) && !st.cleared {
 		l.Doubt = record.Unmarked
 	}

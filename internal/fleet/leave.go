@@ -30,6 +30,10 @@ func (f *Fleet) Record(r *record.Record, finished bool) {
 		} else if m, known := r.Machines[st.key]; known && closed(st.surveyed) && st.err != nil {
 			m.Announced = f.machines[st.key].Announced
 			r.Machines[st.key] = m
+		} else if known && closed(st.surveyed) && len(st.Runs) > 0 {
+			// The next apply then waits for this machine.
+			m.Doubt = record.UnknownRuns
+			r.Machines[st.key] = m
 		}
 	}
 	if !finished {
@@ -84,6 +88,7 @@ func (f *Fleet) Leave(r *record.Record, end Ending) {
 	if end.Unheard {
 		state = f.ours.State
 	}
+	f.ours.Finished = end.Finished && !end.Unheard
 	used, uploads := r.Inhabited(), r.UploadsInEffect()
 	vacates := end.Finished && slices.ContainsFunc(ready, func(st *site) bool { return !used[st.key] })
 	// Two hosts may share a home directory, so those that stay are marked last.
@@ -96,19 +101,14 @@ func (f *Fleet) Leave(r *record.Record, end Ending) {
 		})
 	}
 	tidy(func(ctx context.Context, st *site) error {
-		prunes, mark := len(st.old) > 0 && end.Finished, st.machine.Part
-		if prunes {
-			mark = st.machine.SetMarker
+		var pruned error
+		if len(st.old) > 0 && end.Finished {
+			pruned = st.machine.Prune(ctx, st.space, st.old, uploads[st.key]...)
 		}
-		if (f.ours.State != state || vacates || st.cleared) && (used[st.key] || !end.Finished) {
-			if err := mark(ctx, f.name, f.markerFor(st, state).String()); err != nil {
-				return err
-			}
+		if (f.ours.State != state || end.Finished) && (used[st.key] || !end.Finished) {
+			return errors.Join(pruned, st.machine.Part(ctx, f.name, f.markerFor(st, state).String()))
 		}
-		if !prunes {
-			return nil
-		}
-		return st.machine.Prune(ctx, st.space, st.old, uploads[st.key]...)
+		return pruned
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -19,6 +18,8 @@ type Marker struct {
 	Digest string      `json:"digest"`
 	Space  string      `json:"space"`
 	State  markerState `json:"state"`
+	// Finished is set once that apply has reached its target, with Terraform still there to save it.
+	Finished bool `json:"finished,omitempty"`
 	// Spent holds the digests of the assumptions that this generation has taken there.
 	// No other may take them again.
 	Spent []string `json:"spent,omitempty"`
@@ -35,12 +36,12 @@ type Marker struct {
 	under string
 }
 
-const markerFormat = 2
+const markerFormat = 3
 
 type markerState string
 
 const (
-	// creating is a first apply that has not told Terraform of itself, so that the same create may take it up.
+	// creating is a first apply that has not told Terraform of itself, so that a create may take it up.
 	creating markerState = "creating"
 	owned    markerState = "owned"
 	// released is a host that the assembly has left.
@@ -114,66 +115,4 @@ func parseMarker(text string) (Marker, error) {
 			"and this release of the provider reads up to version %d: upgrade the provider", m.Format, markerFormat)
 	}
 	return m, nil
-}
-
-// knowledge is what a record can tell of the runs on its hosts.
-type knowledge struct {
-	// serial is that of the apply to come, and spent counts its runs that have ended.
-	serial   int
-	spent    map[string]int
-	inFlight map[string]bool
-	stamps   map[string]bool
-	// undos holds the ids of the queued undos and evictions, which may have started already.
-	undos map[record.RunID]bool
-}
-
-func knowledgeOf(r *record.Record) knowledge {
-	k := knowledge{
-		serial: r.Serial, spent: maps.Clone(r.Runs),
-		inFlight: map[string]bool{}, stamps: map[string]bool{}, undos: map[record.RunID]bool{},
-	}
-	if !r.Open {
-		k.serial++
-	}
-	k.stamps[Marker{Serial: r.Serial, Digest: r.Digest}.stamp()] = true
-	for _, m := range r.Machines {
-		for _, stamp := range append([]string{m.Stamp}, m.Announced...) {
-			k.stamps[stamp] = true
-		}
-	}
-	for _, g := range r.Groups {
-		for _, leaver := range g.Evictions {
-			k.undos[r.NextEviction(leaver)] = true
-		}
-	}
-	for name, in := range r.Instances {
-		for _, undo := range in.Undo {
-			k.undos[r.NextRun(name, undo, true)] = true
-		}
-		if in.Progress != nil {
-			for _, token := range in.Progress.Tokens {
-				k.inFlight[token.Run] = true
-			}
-		}
-	}
-	return k
-}
-
-// sort splits a host's runs into those that the record has long had, and those that it knows nothing of.
-func (k knowledge) sort(m Marker, runs []string) (old []string, unknown []record.RunID) {
-	for _, text := range runs {
-		id, ok := record.ParseRunID(text)
-		unspent := id.Serial == k.serial && id.Count > k.spent[id.Name]
-		// The marker tells of an apply that the record never saw, unless that one only left the host.
-		ofUnknownApply := id.Serial != k.serial && id.Serial == m.Serial && !k.stamps[m.stamp()] &&
-			(m.State != released || id.Serial > k.serial)
-		switch {
-		case !ok || k.inFlight[text]:
-		case unspent || ofUnknownApply:
-			unknown = append(unknown, id)
-		case id.Serial < k.serial:
-			old = append(old, text)
-		}
-	}
-	return old, unknown
 }

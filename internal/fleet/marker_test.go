@@ -24,7 +24,7 @@ func TestMarkersOfEveryFormatOpenWhole(t *testing.T) {
 }
 
 func TestBadMarkersAreRefused(t *testing.T) {
-	for text, want := range map[string]string{`{"format":3}`: "format version 3", `{"format":`: "damaged"} {
+	for text, want := range map[string]string{`{"format":4}`: "format version 4", `{"format":`: "damaged"} {
 		if _, err := parseMarker(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}

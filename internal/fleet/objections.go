@@ -42,7 +42,7 @@ func (f *Fleet) refuseForeign(hostName string, found Marker, state custody.State
 		detail += " It was created from this directory. If Terraform was killed before it had saved that, " +
 			"so that no state holds it, apply with CONCERTO_RESUME=" + found.Generation + "."
 	case state == custody.Unsaved:
-		detail += " Its first apply was cut off, and was for a different configuration: apply that one again to resume it."
+		detail += " Its first apply, by an earlier release, was cut off, and was for a different configuration: apply that one again to resume it."
 	}
 	if f.ours.State == creating && state != custody.Returned {
 		detail += " If it is this resource's own failed first apply, run `terraform untaint`."
@@ -86,17 +86,33 @@ func reportUnaccounted(hostName string, runs []record.RunID) diag.Diagnostic {
 			"Everything else is done. Look at the host, and say with `assume` where each of those instances is.", hostName, actionsOf(runs))}
 }
 
-func refuseUnknown(hostName string, unknown []record.RunID) error {
-	// An undo that was owed may have run, and runs again harmlessly.
-	if unknown = slices.DeleteFunc(unknown, record.RunID.Undo); len(unknown) == 0 {
+func refuseRuns(runs []record.RunID, format, hostName string) error {
+	if len(runs) == 0 {
 		return nil
 	}
-	return diag.Diagnostic{Summary: unknownRuns, Detail: fmt.Sprintf(
-		"An apply of a different configuration ran these on host %s, and neither the state nor the journal here holds it: %s. "+
-			"Apply that configuration again, which collects its results, and then this one. "+
-			"If it was a destroy or a replacement, repeat that. If the state is out of date, use the newer one. "+
-			"Or look at the host, and say with `assume` where each of those instances is.",
-		hostName, actionsOf(unknown))}
+	return diag.Diagnostic{Summary: unknownRuns, Detail: fmt.Sprintf(format, hostName, actionsOf(runs))}
+}
+
+func refuseOlder(hostName string, runs []record.RunID) error {
+	return refuseRuns(runs, "An apply of a different configuration ran these on host %s and finished, so this state is out of date: %s. "+
+		"Use the newer state. If Terraform was killed before it had saved that, apply that configuration again, which collects its results, "+
+		"and then this one.", hostName)
+}
+
+func refuseUndescribed(hostName string, runs []record.RunID) error {
+	return refuseRuns(runs, "An earlier release of the provider ran these on host %s, and neither the state nor the journal here holds them: %s. "+
+		"Its receipts do not say what they were. Apply that configuration again, with that release if the apply had failed, and then this one. "+
+		"If the state is out of date, use the newer one. Or look at the host, and say with `assume` where each of those instances is.", hostName)
+}
+
+func refuseDamaged(hostName string, runs []record.RunID) error {
+	return refuseRuns(runs, "An apply whose result was lost ran these on host %s, and the host has lost the files that say what they were: %s. "+
+		"Look at the host, and say with `assume` where each of those instances is.", hostName)
+}
+
+func reportLate(hostName string, runs []record.RunID) error {
+	return refuseRuns(runs, "Host %s answered only after the work had begun, with the receipts of an apply whose result was lost: %s. "+
+		"Apply again, which waits for them.", hostName)
 }
 
 func reportWiped(hostName string, instances []string) diag.Diagnostic {

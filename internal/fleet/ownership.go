@@ -40,7 +40,7 @@ func (f *Fleet) survey(ctx context.Context, st *site) error {
 	if f.ours.State == creating {
 		met.Call = custody.Create
 	}
-	met.Fits = len(runs) == 0 || f.resumes(found)
+	met.Fits = len(runs) == 0 || found.Format > 2 || f.resumes(found)
 	met.Untouched = found.State == creating && len(runs) == 0 && len(found.Spent) == 0
 	met.Vouched = here.allVouched()
 	switch verdict := custody.Decide(met); {
@@ -48,10 +48,10 @@ func (f *Fleet) survey(ctx context.Context, st *site) error {
 		// The receipts need not show it, since a later apply removes them.
 		return refuseOutdated(name, f.name)
 	case verdict == custody.Continue:
-		return f.takeUp(st, runs)
+		return f.takeUp(ctx, st, runs)
 	case verdict == custody.Resume:
 		untrue := Marker{Spent: slices.DeleteFunc(slices.Clone(found.Spent), func(digest string) bool { return slices.Contains(found.Vouched, digest) })}
-		return cmp.Or(here.refuseSpent(name, untrue), f.takeUp(st, runs))
+		return cmp.Or(here.refuseSpent(name, untrue), f.takeUp(ctx, st, runs))
 	case verdict == custody.Refuse && met.State == custody.Destroyed:
 		return refuseOutlived(name, f.name)
 	case verdict == custody.Refuse:
@@ -92,13 +92,17 @@ func (f *Fleet) resumes(found Marker) bool {
 }
 
 // takeUp goes on from the receipts that a machine has.
-func (f *Fleet) takeUp(st *site, runs []string) error {
+func (f *Fleet) takeUp(ctx context.Context, st *site, runs []string) (err error) {
 	st.space = st.found.Space
-	st.old, st.unknown = f.knows.sort(st.found, runs)
-	if st.overruled = !f.resumes(st.found); !st.overruled {
-		return nil
+	if st.inventory, err = f.knows.takeInventory(ctx, st.machine, st.key, st.found, runs); err != nil {
+		return err
 	}
-	return refuseUnknown(record.HostName(st.key), f.residents[st.key].unvouchedRuns(st.unknown))
+	name, here := record.HostName(st.key), f.residents[st.key]
+	// The same configuration shows that it is this state's own apply, and that Terraform was killed just as it returned.
+	if unvouched := here.unvouchedRuns(st.newRuns()); len(unvouched) > 0 && f.knows.isOutdated(st.found, st.inventory) && !f.resumes(st.found) {
+		return refuseOlder(name, unvouched)
+	}
+	return cmp.Or(refuseDamaged(name, here.unvouchedRuns(st.damaged)), f.admitUndescribed(st))
 }
 
 // inDoubt reports whether a machine has lost its marker, and no assumption has said since where its instances are.
@@ -112,47 +116,6 @@ func (f *Fleet) lossOfMarker(st *site) (loss diag.Diagnostic, lost bool) {
 		return loss, false
 	}
 	return reportWiped(record.HostName(st.key), f.residents[st.key].staying), true
-}
-
-// Unaccounted reports the runs of a lost apply that this one, which resumes it, has not come to.
-// The record would be wrong about their instances.
-func (f *Fleet) Unaccounted(r *record.Record) diag.List {
-	var objections diag.List
-	for _, st := range f.sorted() {
-		if !st.ready() || st.overruled {
-			continue
-		}
-		left := slices.DeleteFunc(f.residents[st.key].unvouchedRuns(st.unknown), func(id record.RunID) bool { return id.Count <= r.Runs[id.Name] })
-		if len(left) > 0 && len(r.Instances) > 0 {
-			objections = append(objections, reportUnaccounted(record.HostName(st.key), left))
-		}
-	}
-	return objections
-}
-
-// Replay returns nil, unless an apply whose result was lost has failed and settled. Going beyond its receipts would
-// then take instances for stopped that it has started again. So the function tells the runs that have one.
-func (f *Fleet) Replay() func(key string, id record.RunID) bool {
-	settled := slices.ContainsFunc(f.sorted(), func(st *site) bool {
-		return closed(st.surveyed) && st.err == nil && !st.overruled &&
-			slices.ContainsFunc(f.residents[st.key].unvouchedRuns(st.unknown), record.RunID.Settles)
-	})
-	if !settled {
-		return nil
-	}
-	return func(key string, id record.RunID) bool { return slices.Contains(f.sites[key].unknown, id) }
-}
-
-// Began reports whether an apply whose result was lost has run something of an instance, beyond the runs that are spent.
-func (f *Fleet) Began(r *record.Record, instance string) bool {
-	in := r.Instances[instance]
-	if in == nil {
-		return false
-	}
-	st := f.sites[in.Host]
-	return st != nil && closed(st.surveyed) && !st.overruled && slices.ContainsFunc(st.unknown, func(id record.RunID) bool {
-		return id.Count > r.Runs[id.Name] && id.Instance() == instance
-	})
 }
 
 // Losses reports the surveyed machines that have lost their marker.
@@ -189,7 +152,8 @@ func (f *Fleet) Claim(ctx context.Context) {
 		go func() {
 			defer close(st.claimed)
 			<-st.surveyed
-			if st.claimErr = st.err; st.err == nil {
+			st.claimErr = st.err
+			if st.err == nil {
 				st.claimErr = f.mark(ctx, st)
 			}
 		}()
@@ -197,23 +161,11 @@ func (f *Fleet) Claim(ctx context.Context) {
 }
 
 func (f *Fleet) mark(ctx context.Context, st *site) error {
-	var ids []string
-	for _, id := range st.unknown {
-		if !f.knows.undos[id] {
-			ids = append(ids, id.String())
-		}
-		if !st.overruled && !f.limited {
-			continue
-		}
-		// Actions of an apply that was lost may still run, under locks that this one knows nothing of.
-		if _, err := st.machine.Collect(ctx, host.Action{Space: st.space, ID: id.String()}); err != nil {
-			return err
-		}
+	if len(st.Runs) > 0 {
+		return reportLate(record.HostName(st.key), st.newRuns())
 	}
-	if st.overruled && len(ids) > 0 {
-		if err := st.machine.Prune(ctx, st.space, ids, f.uploads[st.key]...); err != nil {
-			return err
-		}
+	if err := f.awaitUndescribed(ctx, st); err != nil {
+		return err
 	}
 	if err := st.machine.SetMarker(ctx, f.name, f.markerFor(st, f.ours.State).String()); err != nil || !f.renames(st) {
 		return err
@@ -238,7 +190,8 @@ func (f *Fleet) markerFor(st *site, state markerState) Marker {
 		earlier, m.Renamed = st.found.Spent, st.found.Renamed || f.renames(st)
 	}
 	here := f.residents[st.key]
-	if m.Spent = here.spent(earlier); state == creating && here.someVouched() {
+	m.Spent = here.spent(earlier)
+	if state == creating && here.someVouched() {
 		m.Vouched = slices.Compact(slices.Sorted(maps.Values(here.vouched)))
 	}
 	return m

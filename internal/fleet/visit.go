@@ -3,10 +3,12 @@ package fleet
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/custody"
+	"terraform-provider-concerto/internal/receipt"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -20,12 +22,21 @@ type Visitor struct {
 	pool   Pool
 	record *record.Record
 	knows  knowledge
+	// resumes, if set, reports whether the apply of a marker is the one at hand.
+	resumes func(Marker) bool
+
+	mu sync.Mutex
+	// silent holds the machines that did not answer, so that each delays a refresh only once.
+	silent map[string]error
 }
 
 // NewVisitor connects to nothing yet.
 func NewVisitor(access Access, r *record.Record) *Visitor {
-	return &Visitor{access: access, pool: access.NewPool(access.Settings), record: r, knows: knowledgeOf(r)}
+	return &Visitor{access: access, pool: access.NewPool(access.Settings), record: r, silent: map[string]error{}, knows: knowledgeOf(r, r.Machines)}
 }
+
+// Reread is for a record that has learned more.
+func (v *Visitor) Reread() { v.knows = knowledgeOf(v.record, v.record.Machines) }
 
 // Close ends the connections.
 func (v *Visitor) Close() { v.pool.Close() }
@@ -35,15 +46,29 @@ type Visit struct {
 	Machine runner.Machine
 	// Doubt is set if the machine does not bear the record out. Its checks would then prove nothing.
 	Doubt record.Doubt
-	// Repair holds the runs of an unsaved apply that show a repair. Those are all of them if it had the
-	// record's own configuration, and otherwise its undos.
-	Repair []record.RunID
+	// Behind is set if it tells of an apply whose result was lost, which Recover reads.
+	Behind bool
 	// SealKey is that of the marker.
 	SealKey string
+
+	found receipt.Found
 }
 
 // Visit tries a machine once.
-func (v *Visitor) Visit(ctx context.Context, key string) (Visit, error) {
+func (v *Visitor) Visit(ctx context.Context, key string) (visit Visit, err error) {
+	v.mu.Lock()
+	err = v.silent[key]
+	v.mu.Unlock()
+	if err == nil {
+		visit, err = v.reach(ctx, key)
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.silent[key] = err
+	return visit, err
+}
+
+func (v *Visitor) reach(ctx context.Context, key string) (Visit, error) {
 	target, err := v.access.target(v.record.Machines, key)
 	if err != nil {
 		return Visit{}, err
@@ -80,15 +105,19 @@ func (v *Visitor) compare(ctx context.Context, shown *sight, key string) (Visit,
 	}
 	if found.Wiped && entry.ExpectsMarker(key) {
 		return Visit{Doubt: record.Unmarked}, nil
-	} else if found.Serial > v.knows.serial {
-		return Visit{Doubt: record.UnknownRuns}, nil
 	}
 	runs, err := shown.runs(ctx, found.Space)
-	_, unknown := v.knows.sort(found, runs)
-	unknown = slices.DeleteFunc(unknown, func(id record.RunID) bool { return v.knows.undos[id] })
-	if len(unknown) > 0 && (r.Open || found.Serial != v.knows.serial || found.Digest != r.Digest) {
-		undos := slices.DeleteFunc(unknown, func(id record.RunID) bool { return !id.Undo() || id.Serial != v.knows.serial })
-		return Visit{Doubt: record.UnknownRuns, Repair: undos}, nil
+	if err != nil {
+		return Visit{}, err
 	}
-	return Visit{Machine: m, Repair: unknown, SealKey: found.SealKey}, err
+	inv, err := v.knows.takeInventory(ctx, m, key, found, runs)
+	unplaced := slices.ContainsFunc(inv.undescribed, func(id record.RunID) bool { return !v.knows.undos[id] }) && !v.knows.repairedOnly(found)
+	visit := Visit{Machine: m, SealKey: found.SealKey, Behind: len(inv.Runs) > 0 || inv.behind, found: inv.Found}
+	switch {
+	case v.knows.isOutdated(found, inv) && (v.resumes == nil || !v.resumes(found)), len(inv.damaged) > 0:
+		visit = Visit{Doubt: record.UnknownRuns}
+	case unplaced:
+		visit.Doubt = record.UnknownRuns
+	}
+	return visit, err
 }

@@ -14,7 +14,9 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/preview"
+	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/seal"
 	"terraform-provider-concerto/internal/store/record"
@@ -23,21 +25,22 @@ import (
 // Round is the checks of one refresh.
 type Round struct {
 	record    *record.Record
-	byMachine map[string][]*probe
-	// sealed holds the machines whose markers can tell whether a secret has changed.
-	sealed map[string]bool
-	sealer seal.Sealer
+	byMachine map[string][]*check.Check
+	keys      preview.Keys
+	sealer    seal.Sealer
 }
 
 // Prepare finds the check of each place on which an instance rests, and the script `last` of each member in service.
 func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Round {
-	round := &Round{record: r, byMachine: map[string][]*probe{}, sealed: map[string]bool{}, sealer: seal.Sealer{Record: r, Secrets: secrets}}
+	round := &Round{record: r, byMachine: map[string][]*check.Check{}, keys: keys, sealer: seal.Sealer{Record: r, Secrets: secrets}}
+	// sealed holds the machines whose markers can tell whether a secret has changed.
+	sealed := map[string]bool{}
 	for name, in := range r.Residents() {
 		if r.IsLost(in) {
 			continue
 		}
 		if len(round.sealer.Holds(in)) > 0 {
-			round.sealed[in.Host] = true
+			sealed[in.Host] = true
 		}
 		checks := runner.Checks(r, name, in, r.CheckedPlaces(in), secrets)
 		if state := r.Serving(in); r.Groups[in.Group].Last != "" && state != nil && state.InService(in.Behaviors) {
@@ -47,14 +50,14 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 			if err := keys.CheckSecrets(r, in); err != nil {
 				c.Verdict, c.Why = check.Broken, "could not be run: "+err.Error()
 			}
-			round.byMachine[in.Host] = append(round.byMachine[in.Host], &probe{Check: c, entry: in})
+			round.byMachine[in.Host] = append(round.byMachine[in.Host], c)
 		}
 	}
 	// Only its marker can tell whether a machine without checks was wiped, or has seen a later apply.
 	for key := range r.Inhabited() {
 		m := r.Machines[key]
-		if round.byMachine[key] == nil && m.State != concerto.HostLost && (m.ExpectsMarker(key) || m.Doubt != "" || round.sealed[key]) {
-			round.byMachine[key] = []*probe{}
+		if round.byMachine[key] == nil && m.State != concerto.HostLost && (m.ExpectsMarker(key) || m.Doubt != "" || sealed[key]) {
+			round.byMachine[key] = []*check.Check{}
 		}
 	}
 	return round
@@ -62,7 +65,7 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 
 // HasChecks reports whether some instance has a check to run.
 func (round *Round) HasChecks() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(round.byMachine)), func(probes []*probe) bool { return len(probes) > 0 })
+	return slices.ContainsFunc(slices.Collect(maps.Values(round.byMachine)), func(probes []*check.Check) bool { return len(probes) > 0 })
 }
 
 // Empty reports whether there is no machine to ask.
@@ -72,18 +75,23 @@ func (round *Round) Empty() bool { return len(round.byMachine) == 0 }
 func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool, warnings diag.List) {
 	visitor := fleet.NewVisitor(access, round.record)
 	defer visitor.Close()
-	var all sync.WaitGroup
-	keys := slices.Sorted(maps.Keys(round.byMachine))
-	visits, hostErrs := make([]fleet.Visit, len(keys)), make([]error, len(keys))
-	for i, key := range keys {
-		all.Go(func() { visits[i], hostErrs[i] = round.checkMachine(ctx, visitor, key) })
+	keys, visits, hostErrs := round.ask(ctx, visitor)
+	if slices.ContainsFunc(visits, func(v fleet.Visit) bool { return v.Behind }) {
+		r := round.record
+		if learned := runner.Fold(r, r, visitor.Recover(ctx), round.sealer.Secrets); len(learned) > 0 {
+			warnings = diag.Warn("The hosts are ahead of the state", fmt.Sprintf(
+				"An apply of assembly %q ended before Terraform had saved its result. What it did has been read from the receipts of %s.",
+				r.Name, phrase.Names(learned, 8)))
+		}
+		visitor.Reread()
+		changed, r.Recovered, round = true, true, Prepare(r, round.keys, round.sealer.Secrets)
+		keys, visits, hostErrs = round.ask(ctx, visitor)
 	}
-	all.Wait()
 	sealKeys := map[string]string{}
 	for i, key := range keys {
 		sealKeys[key] = visits[i].SealKey
 	}
-	changed = round.sealer.Compare(sealKeys).Changed
+	changed = round.sealer.Compare(sealKeys).Changed || changed
 	var drifted, undecided, doubted []string
 	for i, key := range keys {
 		m := round.record.Machines[key]
@@ -98,34 +106,35 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 			doubted = append(doubted, fmt.Sprintf("Host %s: %s.", record.HostName(key), findings[m.Doubt]))
 		}
 		for _, p := range round.byMachine[key] {
-			runner.Excuse(round.record, p.entry, p.Check)
+			entry := round.record.Instances[p.Instance]
+			runner.Excuse(round.record, entry, p)
 			undecisive := p.Verdict == check.Silent || p.Verdict == check.Broken
 			if p.Place == "" {
 				last := p.Verdict == check.Healthy
-				changed, p.entry.Last = changed || last != p.entry.Last, last
+				changed, entry.Last = changed || last != entry.Last, last
 				if undecisive {
 					undecided = append(undecided, fmt.Sprintf("The script `last` on %s %s.", p.Instance, p.Why))
 				}
 				continue
 			}
 			unreachable := hostErrs[i] != nil
-			changed, p.entry.Unreachable = changed || unreachable != p.entry.Unreachable, unreachable
-			if hostErrs[i] != nil || (m.Doubt != "" || p.steppedAside) && !p.halfRepaired {
+			changed, entry.Unreachable = changed || unreachable != entry.Unreachable, unreachable
+			if p.Verdict == 0 || hostErrs[i] != nil || m.Doubt != "" {
 				continue
 			}
 			if undecisive {
 				undecided = append(undecided, fmt.Sprintf("The check of %s at %s %s.", p.Instance, p.Place, p.Why))
 				continue
 			}
-			changed = p.entry.Observe(round.record.TypeOf(p.entry), p.Place, p.Verdict == check.Healthy) || changed
+			changed = entry.Observe(round.record.TypeOf(entry), p.Place, p.Verdict == check.Healthy) || changed
 			if p.Verdict != check.Healthy {
-				drifted = append(drifted, p.describe())
-			} else if p.entry.Repairing && p.entry.Progress == nil && len(p.entry.Drift) == 0 {
-				changed, p.entry.Repairing = true, false
+				drifted = append(drifted, fmt.Sprintf("  %s is no longer at %s %s", p.Instance, p.Place, lastWords(p.Why, p.Log)))
+			} else if entry.Repairing && entry.Progress == nil && len(entry.Drift) == 0 {
+				changed, entry.Repairing = true, false
 			}
 		}
 	}
-	return changed, slices.Concat(
+	return changed, slices.Concat(warnings,
 		someOf("The state may be out of date", "The instances of these hosts have the condition `unknown`. "+
 			"An apply looks again, and goes on from what it finds or says how to.", doubted),
 		someOf("Checks have failed", "These instances have drifted, and an apply brings them back:", drifted),
@@ -147,18 +156,30 @@ func someOf(summary, intro string, lines []string) diag.List {
 	return diag.Warn(summary, intro+"\n\n"+strings.Join(lines, "\n"))
 }
 
-func (round *Round) checkMachine(ctx context.Context, visitor *fleet.Visitor, key string) (fleet.Visit, error) {
-	visit, err := visitor.Visit(ctx, key)
-	if err != nil {
-		return visit, err
+// ask visits all machines at once, and runs the checks on those that bear the record out.
+func (round *Round) ask(ctx context.Context, visitor *fleet.Visitor) (keys []string, visits []fleet.Visit, errs []error) {
+	keys = slices.Sorted(maps.Keys(round.byMachine))
+	visits, errs = make([]fleet.Visit, len(keys)), make([]error, len(keys))
+	var all sync.WaitGroup
+	for i, key := range keys {
+		all.Go(func() {
+			visits[i], errs[i] = visitor.Visit(ctx, key)
+			if errs[i] != nil || visits[i].Doubt != "" || visits[i].Behind {
+				return
+			}
+			checks := slices.DeleteFunc(slices.Clone(round.byMachine[key]), func(c *check.Check) bool { return c.Verdict != 0 })
+			check.NewDriver(func(context.Context, string) (check.Machine, error) { return visits[i].Machine, nil }).Run(ctx, checks)
+		})
 	}
-	var checks []*check.Check
-	for _, p := range round.byMachine[key] {
-		p.recognise(round.record, visit.Repair)
-		if p.Verdict == 0 && !p.halfRepaired && !p.steppedAside && visit.Doubt == "" {
-			checks = append(checks, p.Check)
-		}
+	all.Wait()
+	return keys, visits, errs
+}
+
+// lastWords says how a script ended, with the last line of its log.
+func lastWords(summary string, log []byte) string {
+	text := "(" + summary + ")"
+	if tail := report.LastLines(log); len(tail) > 0 {
+		text += ": " + tail[len(tail)-1]
 	}
-	check.NewDriver(func(context.Context, string) (check.Machine, error) { return visit.Machine, nil }).Run(ctx, checks)
-	return visit, nil
+	return text
 }

@@ -72,16 +72,12 @@ type Action struct {
 	Locks []string
 	// Title names the action to those who wait for its locks.
 	Title string
-	// Obsolete, if it has an ID, is an earlier run in the space whose details nobody needs any more.
-	Obsolete Ended
+	// Facts say what the run is. They stay with its receipt. The first is its own, and other runs may share the rest.
+	Facts []string
+	// Obsolete, if set, is the id of an earlier run in the space whose receipt nobody needs any more.
+	Obsolete string
 	// OnWait is told what the action waits for each time that it looks, and "" when the wait is over.
 	OnWait func(obstacle string)
-}
-
-// Ended is a run that has been collected.
-type Ended struct {
-	ID string
-	OK bool
 }
 
 // Upload is a local file and its expected hash, in hexadecimal.

@@ -40,6 +40,7 @@ type link struct {
 	fail         context.CancelCauseFunc
 	requests     chan request
 	dirs         workDirs
+	facts        sentFacts
 	// parted is set while the shell has nothing left to do or to free.
 	parted atomic.Bool
 

@@ -53,28 +53,16 @@ func (m *Machine) Prune(ctx context.Context, space string, ids []string, keep ..
 	})
 }
 
-// condense shrinks a run's receipt to whether it succeeded. The id must stay
-// claimed, or an apply that has lost its journal would run the action again.
-func (l *link) condense(ctx context.Context, space string, run Ended) {
-	if checkNames(run.ID) != nil {
-		return
-	}
-	code := "1"
-	if run.OK {
-		code = "0"
-	}
-	_, _ = l.send(ctx, words("c_condense", l.space(space), run.ID, code))
-}
-
-var sweepable = regexp.MustCompile(`^(work|upload)\.[a-z0-9]+$`)
+var sweepable = regexp.MustCompile(`^(work|upload|fact)\.[a-z0-9]+$`)
 
 func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []string) error {
 	dir := quote(l.space(space))
-	listing, err := l.output(ctx, "[ ! -d "+dir+" ] || (cd "+dir+` && printf '%s\n' work.* upload.*)`)
+	listing, err := l.output(ctx, "[ ! -d "+dir+" ] || (cd "+dir+` && printf '%s\n' work.* upload.* fact.*)`)
 	if err != nil {
 		return err
 	}
 	l.clearWorkDirs()
+	defer l.facts.forget()
 	// A run that is still starting has files but no claim yet, so the removal is left to the next sweep.
 	if m.starting.Load() > 0 {
 		return nil
@@ -112,5 +100,8 @@ func (m *Machine) Clear(ctx context.Context, space string) error {
 	if err := checkNames(space); err != nil {
 		return err
 	}
-	return m.withLink(ctx, func(l *link) error { return l.do(ctx, words("rm -rf", l.space(space))) })
+	return m.withLink(ctx, func(l *link) error {
+		defer l.facts.forget()
+		return l.do(ctx, words("rm -rf", l.space(space)))
+	})
 }

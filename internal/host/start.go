@@ -49,8 +49,8 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 	m, a := r.machine, r.action
 	m.starting.Add(1)
 	defer m.starting.Add(-1)
-	if a.Obsolete.ID != "" {
-		l.condense(ctx, a.Space, a.Obsolete)
+	if checkNames(a.Obsolete) == nil {
+		_, _ = l.send(ctx, words("c_forget", l.space(a.Space), a.Obsolete))
 	}
 	account, err := l.account(ctx, a)
 	if err != nil {
@@ -85,6 +85,7 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 	case answer.status == statusSudoRefused:
 		return &refusal{m.sudo.explain(account, answer.text(), m.sudoPassword(l) != "", l.shell.Unverified)}
 	}
+	l.facts.forget()
 	return refuse("the action's files could not be set up in %s; is the disk full? %s", l.root, answer.text())
 }
 
@@ -113,7 +114,14 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 		file := fmt.Sprintf("file.%d", i)
 		files[file], variables[name] = a.Files[name], seen.dir+"/"+file
 	}
-	claim := work + " " + l.boot
+	claim, steps := work+" "+l.boot, []string{words("c_prepare", space, a.ID, work)}
+	for _, text := range a.Facts {
+		name, step, err := m.stageFact(ctx, l, space, text)
+		if err != nil {
+			return "", err
+		}
+		claim, steps = claim+" "+name, append(steps, step)
+	}
 	for name, upload := range a.Uploads {
 		entry, path, err := m.upload(ctx, l, space, upload)
 		if refused, certain := errors.AsType[*refusal](err); certain {
@@ -136,7 +144,6 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	seconds := max(a.Timeout, 0).Seconds()
 	files["about"] = fmt.Sprintf("%s %.0f %s\n", strconv.FormatFloat(seconds, 'f', -1, 64), math.Ceil(seconds), a.ID)
 
-	steps := []string{words("c_prepare", space, a.ID, work)}
 	for name, content := range files {
 		if len(content) <= maxInlineBytes && !strings.Contains(content, "\x00") {
 			steps = append(steps, words("c_put", name, content))

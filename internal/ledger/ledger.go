@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/receipt"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -48,6 +49,8 @@ type account struct {
 	doubted []int
 	// ended is set when its last step has ended, and admitted when a health gate has let its turn begin.
 	ended, admitted bool
+	// batch is its own in its group, from 1, or 0.
+	batch int
 }
 
 // Open starts an engine on a plan.
@@ -87,8 +90,18 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 			}
 		}
 		if len(a.change.Steps) == 0 && len(a.entry.Undo) == 0 {
-			a.arrive()
+			a.entry.Arrive(a.arrival())
 		}
+	}
+	for _, duty := range l.Duties {
+		for _, node := range duty.Members {
+			l.byName[node].batch = max(l.byName[node].batch, duty.Batch)
+		}
+	}
+	for _, in := range l.Record.Instances {
+		in.EndSideRuns(func(s record.SideRun) bool {
+			return !slices.Contains(in.Undo, s.Undo) && !slices.Contains(l.Record.Groups[in.Group].Evictions, s.Evicts)
+		})
 	}
 	return l, nil
 }
@@ -155,28 +168,38 @@ func (a *account) underway() {
 
 func (a *account) end(event concerto.Event) {
 	a.underway()
-	e := a.entry
-	e.Progress, e.Places = nil, event.State.Places()
-	e.Served(a.step.Behavior, a.step.Trigger)
+	a.entry.EndBehavior(event.State, a.change.Behaviors)
 	a.step, a.progress = nil, nil
 	a.leave(func(port int) bool { return !event.State.Active[port] })
 	a.trust()
-	e.Founder = e.Founder && !event.State.HasComeUp(a.change.Behaviors)
-	if a.ended = event.Count == len(a.change.Steps); a.ended {
-		// An apply that ends before the checks and the soak do leaves them to the next.
-		e.Repairing, e.Soaking = e.Repairing || a.change.Verifies, e.Soaking || a.change.Soaks
-		a.arrive()
+	a.ended = event.Count == len(a.change.Steps)
+	if a.ended {
+		a.entry.Owe(a.arrival())
+		a.entry.Arrive(a.arrival())
 	}
 }
 
-func (a *account) arrive() {
-	if !a.change.Removed {
-		a.entry.Behaviors, a.entry.Returning = a.change.Behaviors, false
-		a.entry.Operate(a.change.Operations...)
-		if !a.change.Drained || len(a.entry.Behaviors) > 0 {
-			a.entry.Settle()
-		}
+func (a *account) arrival() record.Arrival {
+	c := a.change
+	return record.Arrival{Removed: c.Removed, Behaviors: c.Behaviors, Operations: c.Operations, Drained: c.Drained, Verifies: c.Verifies, Soaks: c.Soaks}
+}
+
+// accountOf finds the instance that has a key of the record now.
+func (l *Ledger) accountOf(key string) *account {
+	if successor := l.byName[key+concerto.Successor]; successor != nil && successor.entry == l.Record.Instances[key] {
+		return successor
 	}
+	return l.byName[key]
+}
+
+// Turn says how far the change of an instance, by its key in the record, has come.
+func (l *Ledger) Turn(key string) (turn receipt.Turn) {
+	a := l.accountOf(key)
+	if a.step != nil && a.step == &a.change.Steps[len(a.change.Steps)-1] {
+		turn.Arrival = new(a.arrival())
+	}
+	turn.Batch = a.batch
+	return turn
 }
 
 // read is what a user takes up from a port now. If all its providers are lost, or a teardown finds none,
@@ -267,7 +290,7 @@ func (l *Ledger) Close() {
 	for _, a := range l.accounts {
 		t := l.Engine.Type(a.id)
 		if a.change != nil && len(a.change.Steps) == 0 {
-			a.arrive()
+			a.entry.Arrive(a.arrival())
 		}
 		for _, name := range slices.Sorted(maps.Keys(a.entry.Uses)) {
 			port, _ := t.PortIndex(concerto.Use, name)

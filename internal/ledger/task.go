@@ -22,8 +22,8 @@ type Task struct {
 	cleaned bool
 }
 
-// failed names the transition whose attempt the task cleans up after. An undo of the program takes the next in line.
-func (task *Task) failed() string {
+// Failed names the transition whose attempt the task cleans up after. An undo of the program takes the next in line.
+func (task *Task) Failed() string {
 	if task.Undo {
 		return ""
 	}
@@ -86,7 +86,7 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 // CleanUp returns what an undo sees. After a failed attempt that is what the attempt
 // saw, so that `stop` finds what `start` left on the new port.
 func (l *Ledger) CleanUp(task *Task, transition string) Inputs {
-	inputs, attempt := l.current(task, transition), task.Entry.Attempt(transition, task.failed())
+	inputs, attempt := l.current(task, transition), task.Entry.Attempt(transition, task.Failed())
 	for name, value := range attempt.Params {
 		// A revert may have taken the new secret out of the provider block.
 		if _, declared := inputs.Params[name]; declared && value.Kind != concerto.Secret {
@@ -183,20 +183,16 @@ func (l *Ledger) claimsOf(task *Task) []string {
 // UndoFrees reports whether a claim depends on the success of the undos that lead the instance's thread.
 func (task *Task) UndoFrees() bool { return task.Undo && task.account.change.UndoFrees }
 
-// CleanedUp notes that an undo has run. The last one is evidence that the instance's claims are free, if its script
-// succeeded.
+// CleanedUp notes that an undo has run.
 func (l *Ledger) CleanedUp(task *Task, transition string, succeeded bool) {
 	l.dirty[task.account] = true
 	e := task.Entry
 	if !task.cleaned {
-		e.EndUndo(transition, task.failed())
+		e.EndUndo(transition, task.Failed())
 	}
-	if task.cleaned = task.Undo; succeeded {
-		e.Unreachable = false
-	}
-	scripted := func(name string) bool { return l.Engine.Type(task.account.id).Def.Transitions[name].Run != "" }
-	if succeeded && !slices.ContainsFunc(e.Undo, scripted) {
-		e.Unfreed, e.FailedUndos = nil, nil
+	task.cleaned = task.Undo
+	if succeeded {
+		l.Record.UndoSucceeded(e)
 	}
 }
 
@@ -255,4 +251,16 @@ func (l *Ledger) Reject(v Verification, failing []string) {
 		v.Entry.Observe(l.Engine.Type(v.account.id), place, false)
 	}
 	l.Engine.Fail(v.action)
+}
+
+// NoteSideRun records that an undo or an eviction is under way on an instance. The function that it returns records its end.
+func (l *Ledger) NoteSideRun(key string, s record.SideRun) (end func()) {
+	a := l.accountOf(key)
+	end = func() {
+		l.dirty[a] = true
+		a.entry.EndSideRuns(func(o record.SideRun) bool { return o.Run == s.Run })
+	}
+	end()
+	a.entry.SideRuns = append(slices.Clip(a.entry.SideRuns), s)
+	return end
 }

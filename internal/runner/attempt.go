@@ -105,11 +105,49 @@ func (r *run) landed(a *attempt, end ending, err error) {
 	a.then(end)
 }
 
+// newRun gives a run its id. If an earlier release has left a receipt for it, it takes that one's.
+func (r *run) newRun(machine, instance, transition string, undo bool) record.RunID {
+	if id := r.record.CountedRun(instance, transition, undo); slices.Contains(r.sites[machine].Undescribed, id) {
+		return id
+	}
+	id := r.record.NewRun(machine, instance, transition, undo)
+	if r.entry.LastRuns == nil {
+		r.entry.LastRuns = map[string]int{}
+	}
+	r.entry.LastRuns[machine] = id.Number
+	return id
+}
+
+// sideRun gives an undo or an eviction the id under which it was started before, or a new one. over records its end.
+func (r *run) sideRun(instance string, in *record.Instance, s record.SideRun) (id record.RunID, over func()) {
+	id, started := in.SideRunOf(s)
+	switch {
+	case started:
+	case s.Evicts != "":
+		id = r.newRun(in.Host, s.Evicts, record.EvictTransition, true)
+	default:
+		id = r.newRun(in.Host, instance, s.Undo, true)
+	}
+	s.Run = id.String()
+	return id, r.Ledger.NoteSideRun(instance, s)
+}
+
+// describe gives the attempts that are due their facts. Those of one instance share them.
+func (r *run) describe() {
+	facts := map[string][]string{}
+	for _, a := range r.due {
+		key := a.label.Instance
+		if facts[key] == nil {
+			facts[key] = r.facts.Describe(key, a.request.Entry, r.Ledger.Turn(key))
+		}
+		a.action.Facts = facts[key]
+	}
+}
+
 func (r *run) spend(id record.RunID) {
 	r.Actions++
-	r.record.Spend(id)
-	if r.entry.Runs == nil {
-		r.entry.Runs = map[string]int{}
+	if id.Count > 0 {
+		r.record.Spend(id)
+		r.entry.Runs = r.record.Runs
 	}
-	r.entry.Runs[id.Name] = r.record.Runs[id.Name]
 }

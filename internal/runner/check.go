@@ -103,7 +103,7 @@ func (r *run) verify(v ledger.Verification) {
 	})
 }
 
-// overtaken reports whether an apply whose result was lost has gone on with one of these, as in a revert.
+// overtaken reports whether an earlier release has gone on with one of these, in an apply whose result was lost.
 // A check would then see a later state than the one that it is asked about.
 func (r *run) overtaken(nodes ...string) bool {
 	return r.Began != nil && slices.ContainsFunc(nodes, func(node string) bool { return r.Began(concerto.BaseName(node)) })

@@ -109,8 +109,7 @@ func (r *run) soaked(event concerto.Event, label report.Action, watches []watch,
 	r.Ledger.Engine.Fail(event.Action)
 }
 
-// evict has the first of some members whose host answers run the script `evict`. Its run id stays the same until it
-// has ended, so that an apply which follows a kill collects it.
+// evict has the first of some members whose host answers run the script `evict`.
 func (r *run) evict(event concerto.Event, members []string) {
 	duty, m := r.Ledger.Duties[event.Count], r.Ledger.Member(members[0])
 	giveUp := func() {
@@ -124,13 +123,18 @@ func (r *run) evict(event concerto.Event, members []string) {
 		return
 	}
 	pool := &r.Ledger.Pools[duty.Pool]
+	id, over := r.sideRun(m.Instance, m.Entry, record.SideRun{Evicts: duty.Leaver})
 	a := &attempt{
-		id: r.record.NextEviction(duty.Leaver), def: concerto.TransitionDef{Run: r.record.Groups[pool.Name].Evict, Timeout: evictTimeout},
+		id: id, def: concerto.TransitionDef{Run: r.record.Groups[pool.Name].Evict, Timeout: evictTimeout},
 		request:  Request{Instance: m.Instance, Transition: concerto.Evict.String(), Entry: m.Entry},
 		label:    report.Action{Instance: m.Instance, Transition: concerto.Evict.String(), Host: record.HostName(m.Entry.Host), Attempt: 1, Scripted: true},
 		withdraw: func() { r.Ledger.Engine.Fail(event.Action) },
 	}
-	a.action, a.then = groupScript(r.record, m.Instance, m.Entry, a.def, r.Secrets), func(end ending) { r.evicted(event, a.label, end) }
+	a.then = func(end ending) {
+		over()
+		r.evicted(event, a.label, end)
+	}
+	a.action = groupScript(r.record, m.Instance, m.Entry, a.def, r.Secrets)
 	a.action.Env[groupVariable+"_LEAVER"] = duty.Leaver
 	r.Report.Milestone(fmt.Sprintf("%s: %s evicts %s", poolTitle(pool), m.Instance, duty.Leaver))
 	r.due = append(r.due, a)

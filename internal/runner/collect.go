@@ -7,9 +7,11 @@ import (
 	"slices"
 	"sync"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
+	"terraform-provider-concerto/internal/receipt"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -52,6 +54,16 @@ type Collected struct {
 	result host.Result
 	// failure is set if it failed for good. Nobody has seen that yet.
 	failure *Failure
+}
+
+// Fold writes into a record what the receipts of lost applies say, and lists the instances of which it has learned.
+func Fold(r, view *record.Record, found []receipt.Found, secrets map[string]string) []string {
+	judge := NewJudge(r, nil, secrets)
+	return receipt.Fold(r, view, found, func(key string, in *record.Instance, tr *concerto.Transition, outputs map[string]string) (int, map[string]string, bool) {
+		result := judge.Verdict(key, in, tr, host.Result{Outcome: host.Succeeded, Outputs: outputs})
+		arm, kept := Choice(tr, result)
+		return arm, kept, result.Outcome == host.Succeeded
+	})
 }
 
 // flight is an action that the record has as running.

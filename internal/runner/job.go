@@ -14,8 +14,8 @@ import (
 type job struct {
 	*ledger.Task
 	attempts int
-	// ended holds the latest of its runs after the first few, undos included.
-	ended []host.Ended
+	// ended holds the ids of the latest of its runs after the first few, undos included.
+	ended []string
 	// undoFailures holds the positions in Failures of its first failed undo and its latest.
 	undoFailures []int
 	// after is the job whose end let it start.
@@ -54,8 +54,6 @@ func (r *run) start(j *job) {
 	case j.Transition.Run == "":
 		r.pass(j)
 	case !admit(j.Entry.Host):
-	case r.Replay != nil && !r.Replay(j.Entry.Host, r.nextRun(j, j.Transition.Name, j.Undo)):
-		r.withdraw(j)
 	case j.Undo:
 		r.undo(j, j.Transition.Name, func() { r.succeed(j, 0, nil) })
 	default:
@@ -144,7 +142,7 @@ func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.In
 		},
 		then: func(end ending) {
 			if j.attempts > report.KeptAttempts {
-				j.ended = append(j.ended, host.Ended{ID: id.String(), OK: end.Outcome == host.Succeeded})
+				j.ended = append(j.ended, id.String())
 			}
 			then(end)
 		},
@@ -159,17 +157,9 @@ func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.In
 	r.due = append(r.due, a)
 }
 
-func (r *run) nextRun(j *job, transition string, undo bool) record.RunID {
-	id := r.record.NextRun(j.Instance, transition, undo)
-	if r.Settles {
-		return r.record.Settling(id)
-	}
-	return id
-}
-
 func (r *run) try(j *job) {
 	j.attempts++
-	id := r.nextRun(j, j.Transition.Name, false)
+	id := r.newRun(j.Entry.Host, j.Instance, j.Transition.Name, false)
 	inputs := r.Ledger.Begin(j.Task, id.String(), j.attempts)
 	seal.Sealer{Record: r.record, Secrets: r.Secrets}.Begin(j.Entry, j.Transition.Applies, inputs.Reads, r.sites[j.Entry.Host].SealKey)
 	r.queue(j, j.Transition.Name, id, inputs, func(end ending) {
@@ -242,8 +232,9 @@ func (r *run) undo(j *job, transition string, then func()) {
 
 // cleanUp runs an undo. Its job normally goes on whether or not that succeeds.
 func (r *run) cleanUp(j *job, transition string, ended func(goesOn bool)) {
-	id := r.nextRun(j, transition, true)
+	id, over := r.sideRun(j.Instance, j.Entry, record.SideRun{Undo: transition, After: j.Failed()})
 	r.queue(j, transition, id, r.Ledger.CleanUp(j.Task, transition), func(result ending) {
+		over()
 		succeeded := result.Outcome == host.Succeeded
 		// Such an undo stays owed, and its instance stops.
 		staysOwed := !succeeded && (result.LockedOut || j.UndoFrees())

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/perf"
+	"terraform-provider-concerto/internal/receipt"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/journal"
 	"terraform-provider-concerto/internal/store/record"
@@ -31,6 +32,8 @@ type Access struct {
 	Learned Learned
 	// SealKey is the key of the seals of the instances there.
 	SealKey string
+	// Undescribed holds the receipts of formats 1 and 2 that are to be collected there.
+	Undescribed []record.RunID
 }
 
 // Opener blocks until a machine, named by its key in the record, is ready.
@@ -48,6 +51,8 @@ func (open Opener) Checker() *check.Driver {
 type Learned struct {
 	Marked, Space, Stamp string
 	Doubt                record.Doubt
+	// LastRun is the highest number of a run there.
+	LastRun int
 	// Keys holds the host keys that were seen, by machine: its own and its bastions'.
 	Keys map[string]string
 }
@@ -57,6 +62,7 @@ func (l Learned) Enter(r *record.Record, key string) {
 	m := r.Machines[key].Unmark()
 	m.Marked, m.Space, m.Stamp, m.Doubt = l.Marked, l.Space, l.Stamp, l.Doubt
 	r.Machines[key] = m
+	r.NoteRun(key, l.LastRun)
 	for hop, seen := range l.Keys {
 		m := r.Machines[hop]
 		m.PinnedKey, m.Rebuilt = seen, false
@@ -81,12 +87,9 @@ type Config struct {
 	Secrets  map[string]string
 	// SkipChecks lets every check pass without running it.
 	SkipChecks bool
-	// Settles gives the runs the ids of settling.
+	// Settles is set for a run that only restores service.
 	Settles bool
-	// Replay, if set, says which runs have a receipt. No others are started.
-	Replay func(machine string, id record.RunID) bool
-	// Began, if set, reports whether an apply whose result was lost has run something of an instance that is still to be
-	// collected.
+	// Began, if set, reports whether an instance has an undescribed receipt that is still to be collected.
 	Began func(instance string) bool
 	// Cancel is closed to end the running actions and start no more.
 	Cancel <-chan struct{}
@@ -143,6 +146,7 @@ type run struct {
 	outages *perf.Outages
 	judge   *Judge
 	checker *check.Driver
+	facts   *receipt.Writer
 
 	// news carries work from the waiting goroutines back to the owner.
 	news chan func()
@@ -198,6 +202,7 @@ func Run(ctx context.Context, config Config) Result {
 	}
 	r.waits, r.endWaits = context.WithCancel(ctx)
 	r.checker = config.OpenForCheck.Checker()
+	r.facts = receipt.NewWriter(r.record, func(key string) bool { return config.Ledger.ChangeOf(key) != nil })
 	r.judge = NewJudge(r.record, config.Ledger.Program, config.Secrets)
 	r.Unreachable, r.Unwell = map[string]error{}, map[string]Failure{}
 	// Waits are reported a while after something has happened, so a long action costs no CPU.
@@ -294,6 +299,7 @@ func (r *run) commit() bool {
 		r.JournalErr = r.Journal.Append(r.entry)
 	}
 	r.entry = journal.Entry{}
+	r.describe()
 	for _, a := range r.due {
 		if r.stopping() {
 			a.withdraw()

@@ -3,8 +3,9 @@
 # Names start with c_ so that they overwrite nothing in the user's environment.
 #
 # A space holds, for each run:
-#   ID.run   the claim, "WORK BOOT UPLOADS...", and then the receipt, "OUTCOME CODE"
+#   ID.run   the claim, "WORK BOOT FACTS... UPLOADS...", and then the receipt, "OUTCOME CODE"
 #   ID.out   what the action wrote to CONCERTO_OUTPUT
+#   fact.*   what the run was; see receipts.go
 #   WORK/    script, private files, FIFOs and log, until the log is collected
 exec 7>&2 2>/dev/null
 c_umask=$(umask)
@@ -40,6 +41,9 @@ c_prepare() {
 }
 
 c_put() { c_print "$2" >"$c_work/$1"; }
+
+# c_fact PATH TEXT. The name is a hash of the text, so a file that is there already is the same.
+c_fact() { [ -s "$1" ] || c_print "$2" >"$1" || { rm -f "$1"; return 1; }; }
 
 # c_launch CLAIM FLUSH STARTER...
 c_launch() {
@@ -144,13 +148,11 @@ c_cancel() {
 	fi
 }
 
-# c_condense SPACE ID CODE makes a receipt a link to one that all such runs
-# share, so that it takes no more room than its name.
-c_condense() {
+# c_forget SPACE ID removes a run that has ended, with its own fact.
+c_forget() {
 	c_claim "$1" "$2" && [ -n "$c_receipt" ] || return
-	c_file=$1/work.exit$3
-	[ -s "$c_file" ] || printf '%s\n' "work.exit$3 none" "exited $3" >"$c_file" || return
-	ln -f "$c_file" "$1/work.link" && mv -f "$1/work.link" "$1/$2.run" && rm -f "$1/$2.out"
+	case $c_rest in fact.*) c_file=${c_rest%% *} ;; *) c_file=$2.out ;; esac
+	rm -f "$1/$2.run" "$1/$2.out" "$1/$c_file"
 }
 
 # c_aside EVENT COMMAND... runs what may take long without holding up other requests, and sends its status as the event.
@@ -197,7 +199,7 @@ c_drop() {
 	fi
 }
 
-# c_claims SPACE prints "ID.run WORK BOOT UPLOADS..." for each run.
+# c_claims SPACE prints "ID.run WORK BOOT FACTS... UPLOADS..." for each run.
 c_claims() {
 	for c_file in "$1"/*.run "$1"/.*.run; do
 		[ -f "$c_file" ] || continue

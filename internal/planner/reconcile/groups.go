@@ -103,7 +103,7 @@ func (rg regrouping) reconcileGroup(name string) {
 			rg.vacate(s, member, listed[member], old.Last == want.Last)
 		}
 		if listed[member] {
-			rg.admit(s, member, founds || unfounded && rg.was[member].Group == name && rg.was[member].Founder)
+			rg.admit(s, member, founds || slices.Contains(old.Founders, member) && rg.PriorEntry(member) == nil || unfounded && rg.was[member].Group == name && rg.was[member].Founder)
 		}
 		if s.Before != nil || s.After != nil {
 			g.Seats = append(g.Seats, s)

@@ -121,26 +121,9 @@ func (r *reconciler) rename() {
 		return
 	}
 	for old, name := range renamed {
-		r.Start.Refile(old, name)
 		r.renamedFrom[name] = old
 	}
-	follow := func(ref *concerto.PortRef) {
-		if name, moved := renamed[ref.Instance]; moved {
-			ref.Instance = name
-		}
-	}
-	for _, entry := range r.Start.Instances {
-		for port, use := range entry.Uses {
-			use.Members, use.Read = slices.Clone(use.Members), slices.Clone(use.Read)
-			for i := range use.Members {
-				follow(&use.Members[i])
-			}
-			for i := range use.Read {
-				follow(&use.Read[i].PortRef)
-			}
-			entry.Uses[port] = use
-		}
-	}
+	r.Start.Rename(renamed)
 }
 
 func (r *reconciler) newInstance(name string, entry *record.Instance, t *concerto.Type) *Instance {

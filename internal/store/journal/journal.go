@@ -19,7 +19,7 @@ import (
 )
 
 // Format is the version of the journal that this release writes.
-const Format = 2
+const Format = 3
 
 const magic = "concerto-journal/"
 
@@ -46,8 +46,10 @@ type Entry struct {
 	Instances map[string]*record.Instance `json:"instances,omitempty"`
 	Machines  map[string]record.Machine   `json:"machines,omitempty"`
 	Runs      map[string]int              `json:"runs,omitempty"`
-	Blobs     map[string]string           `json:"blobs,omitempty"`
-	Groups    map[string]record.Group     `json:"groups,omitempty"`
+	// LastRuns holds the number of the latest run, by machine.
+	LastRuns map[string]int          `json:"last_runs,omitempty"`
+	Blobs    map[string]string       `json:"blobs,omitempty"`
+	Groups   map[string]record.Group `json:"groups,omitempty"`
 }
 
 // Journal is a journal that has been read.
@@ -101,7 +103,7 @@ func ReadHead(path string) (Head, error) {
 }
 
 func damaged(line int) error {
-	return fmt.Errorf("is damaged at line %d. Move it away and apply the same configuration again, which collects the receipts on the hosts", line)
+	return fmt.Errorf("is damaged at line %d. Move it away and apply again, which reads the receipts on the hosts", line)
 }
 
 func parse(content []byte) (*Journal, error) {
@@ -151,6 +153,12 @@ func (e Entry) apply(r *record.Record) {
 		}
 	}
 	maps.Copy(r.Machines, e.Machines)
+	for key, m := range e.Machines {
+		r.NoteRun(key, m.LastRun)
+	}
+	for key, number := range e.LastRuns {
+		r.NoteRun(key, number)
+	}
 	maps.Copy(r.Runs, e.Runs)
 	maps.Copy(r.Blobs, e.Blobs)
 	maps.Copy(r.Groups, e.Groups)
@@ -158,7 +166,7 @@ func (e Entry) apply(r *record.Record) {
 
 // Writer appends to a journal. An entry is safe from a kill once Append returns.
 // It reaches the disk in the background: after a power cut the journal may be
-// short, but run ids do not depend on it, so nothing runs twice.
+// short, but the receipts on the hosts make up for that, so nothing runs twice.
 type Writer struct {
 	file    *os.File
 	record  *record.Record

@@ -31,7 +31,7 @@ func TestFormat1Opens(t *testing.T) {
 	if j.Name != "shop" || j.Workspace != "default" || j.Returned || !j.Record.Open || j.Record.Serial != 2 {
 		t.Errorf("head %+v, record %+v", j.Head, j.Record)
 	}
-	if token.State != record.Running || token.Run != j.Record.NextRun("db", "upgrade", false).String() || token.Params["version"].Text != "17" {
+	if token.State != record.Running || token.Run != j.Record.CountedRun("db", "upgrade", false).String() || token.Params["version"].Text != "17" {
 		t.Errorf("db's token: %+v", token)
 	}
 	if db.Params["version"].Value.Text != "16" || !slices.Equal(web.Places, []string{"installed"}) {
@@ -53,7 +53,7 @@ func TestFormat2Opens(t *testing.T) {
 		t.Errorf("b: %+v", b)
 	}
 	token := r.Instances["web"].Progress.TokenAt("start")
-	if token.State != record.Running || token.Run != r.Settling(r.NextRun("web", "start", false)).String() {
+	if token.State != record.Running || token.Run != "3+settle~web.start~c341c45b+1" {
 		t.Errorf("web's token: %+v", token)
 	}
 }
@@ -92,8 +92,8 @@ func TestDamageBeforeWholeEntriesIsAnError(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	_, err := parse(bytes.Replace(sample(t), []byte("concerto-journal/1"), []byte("concerto-journal/3"), 1))
-	if err == nil || !strings.Contains(err.Error(), "format version 3") {
+	_, err := parse(bytes.Replace(sample(t), []byte("concerto-journal/1"), []byte("concerto-journal/4"), 1))
+	if err == nil || !strings.Contains(err.Error(), "format version 4") {
 		t.Errorf("got %v", err)
 	}
 }

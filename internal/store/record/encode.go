@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,7 +16,7 @@ import (
 )
 
 // Format is the version of the record that this release writes.
-const Format = 2
+const Format = 3
 
 const prefix = "concerto-record/"
 
@@ -60,47 +61,37 @@ func (r *Record) Newer(o *Record) bool {
 func (r *Record) trimmed() *Record {
 	c := *r
 	c.Types, c.Blobs = map[string]StoredType{}, map[string]string{}
-	keep := func(v Value) {
-		if v.Blob != "" {
-			c.Blobs[v.Blob] = r.Blobs[v.Blob]
-		}
-	}
-	keepRead := func(read []Binding) {
-		for _, b := range read {
-			for v := range maps.Values(b.Data) {
-				keep(v)
-			}
-		}
-	}
 	for _, in := range r.Instances {
 		c.Types[in.Type] = r.Types[in.Type]
-		for _, p := range in.Params {
-			keep(p.Value)
-			keep(p.Wanted())
-		}
-		for _, p := range in.Previous {
-			keep(p.Value)
-		}
-		for _, v := range in.Seen {
-			keep(v)
-		}
-		for _, use := range in.Uses {
-			keepRead(use.Read)
-		}
-		tokens := slices.Collect(maps.Values(in.Attempted))
-		if in.Progress != nil {
-			tokens = append(tokens, in.Progress.Tokens...)
-		}
-		for _, token := range tokens {
-			for _, v := range token.Params {
-				keep(v)
-			}
-			for _, read := range token.Reads {
-				keepRead(read)
+		for v := range in.Values() {
+			if v.Blob != "" {
+				c.Blobs[v.Blob] = r.Blobs[v.Blob]
 			}
 		}
 	}
 	return &c
+}
+
+// Values yields all the values that an entry holds, some of them twice.
+func (in *Instance) Values() iter.Seq[Value] {
+	values := slices.Clone(in.Seen)
+	for _, params := range []map[string]Param{in.Params, in.Previous} {
+		for _, p := range params {
+			values = append(values, p.Value, p.Wanted())
+		}
+	}
+	for b := range in.Bindings() {
+		values = slices.AppendSeq(values, maps.Values(b.Data))
+	}
+	for _, token := range in.Attempted {
+		values = slices.AppendSeq(values, maps.Values(token.Params))
+	}
+	if in.Progress != nil {
+		for _, token := range in.Progress.Tokens {
+			values = slices.AppendSeq(values, maps.Values(token.Params))
+		}
+	}
+	return slices.Values(values)
 }
 
 // Decode reads what Encode wrote, in this release or an earlier one.
@@ -139,16 +130,21 @@ func unpack(body string) (*Record, error) {
 
 // Restore readies a record that was read from JSON.
 func (r *Record) Restore() error {
-	r.fill()
-	if err := r.compile(); err != nil {
-		return err
-	}
-	if err := r.check(); err != nil {
+	if err := r.Validate(); err != nil {
 		return err
 	}
 	r.MarkSensitive(nil)
 	r.migrateAdoption()
 	return nil
+}
+
+// Validate compiles a record's types, and holds its entries against them.
+func (r *Record) Validate() error {
+	r.fill()
+	if err := r.compile(); err != nil {
+		return err
+	}
+	return r.check()
 }
 
 // migrateAdoption narrows what format 1 let an assumption vouch for: its whole machine, until the next contact.

@@ -13,6 +13,8 @@ type Group struct {
 	concerto.Group
 	// Evictions names the former members that left without their teardown, and that the others still know.
 	Evictions []string `json:"evictions,omitempty"`
+	// Founders names those of an apply whose result was lost. The record lacks any that had not begun.
+	Founders []string `json:"founders,omitempty"`
 	// Reverting is set from the failure of a roll until its revert has ended.
 	Reverting bool `json:"reverting,omitempty"`
 }
@@ -69,14 +71,6 @@ func (r *Record) SensitiveOfPeers(in *Instance) []string {
 		}
 	}
 	return values
-}
-
-// evictTransition stands for an eviction in run ids and reports.
-const evictTransition = "evict"
-
-// NextEviction is the id of the next run of `evict` for a former member. As for an undo, no token shows that it runs.
-func (r *Record) NextEviction(leaver string) RunID {
-	return r.NextRun(leaver, Retired+evictTransition, true)
 }
 
 // Evicted notes that a group no longer knows a former member.

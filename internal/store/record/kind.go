@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strconv"
@@ -45,11 +46,36 @@ func (r *Record) NewInstance(key string, t *concerto.Type) *Instance {
 	return &Instance{Kind: kindOf(key), Born: r.Applies, Places: []string{t.Def.Initial}}
 }
 
+// Put files an entry under a key.
+func (r *Record) Put(key string, in *Instance) { r.Instances[key], in.Kind = in, kindOf(key) }
+
 // Refile moves an entry to another key.
 func (r *Record) Refile(from, to string) {
 	in := r.Instances[from]
 	delete(r.Instances, from)
-	r.Instances[to], in.Kind = in, kindOf(to)
+	r.Put(to, in)
+}
+
+// Rename moves entries to their new names, and has every reference follow.
+func (r *Record) Rename(newNames map[string]string) {
+	for old, name := range newNames {
+		in := r.Instances[old]
+		in.FirstName = cmp.Or(in.FirstName, InstanceName(old))
+		r.Refile(old, name)
+	}
+	follow := func(ref *concerto.PortRef) { ref.Instance = cmp.Or(newNames[ref.Instance], ref.Instance) }
+	for _, in := range r.Instances {
+		for port, use := range in.Uses {
+			use.Members, use.Read = slices.Clone(use.Members), slices.Clone(use.Read)
+			for i := range use.Members {
+				follow(&use.Members[i])
+			}
+			for i := range use.Read {
+				follow(&use.Read[i].PortRef)
+			}
+			in.Uses[port] = use
+		}
+	}
 }
 
 // StandsIn reports whether an entry is an import or an export.

@@ -20,6 +20,8 @@ type Machine struct {
 	Stamp string `json:"stamp,omitempty"`
 	// Announced names the applies that were about to write it, and were killed before they knew whether they had.
 	Announced []string `json:"announced,omitempty"`
+	// LastRun is the number up to which the record knows the runs there.
+	LastRun int `json:"last_run,omitempty"`
 	// NewUser is set when the marker was written under another `user`, and so lies in another home.
 	NewUser bool `json:"new_user,omitempty"`
 	// Doubt is set by a refresh that found the machine otherwise than the record has it.
@@ -63,7 +65,7 @@ func (m Machine) SameMachine(now concerto.Host, sameName bool) concerto.Likeness
 
 // Unmark forgets the assembly's marker on a machine, and all that goes with it.
 func (m Machine) Unmark() Machine {
-	return Machine{Host: m.Host, PinnedKey: m.PinnedKey, Rebuilt: m.Rebuilt}
+	return Machine{Host: m.Host, PinnedKey: m.PinnedKey, Rebuilt: m.Rebuilt, LastRun: m.LastRun}
 }
 
 // InDoubt reports whether some machine has a Doubt.

@@ -210,7 +210,7 @@ func (r *Record) Whereabouts(in *Instance) []string {
 
 // Finish notes that an apply has reached its target, so that the next one gets a new serial.
 func (r *Record) Finish() {
-	r.Open, r.Creating, r.Runs = false, false, map[string]int{}
+	r.Open, r.Creating, r.Recovered, r.Runs = false, false, false, map[string]int{}
 	for _, in := range r.Instances {
 		in.Vouched = false
 	}

@@ -19,8 +19,7 @@ type Record struct {
 	Name string `json:"name"`
 	// Generation tells this assembly from an earlier or later one of the same name.
 	Generation string `json:"generation"`
-	// Applies counts every apply. Serial moves on only after one that finished,
-	// so that an apply and those that resume it derive the same run ids.
+	// Applies counts every apply. Serial moves on only after one that finished.
 	Applies int `json:"applies"`
 	Serial  int `json:"serial"`
 	// Open is set until an apply of this serial finishes; Creating until any does.
@@ -32,7 +31,11 @@ type Record struct {
 	Digest string `json:"digest,omitempty"`
 	// Revision counts the changes within an apply.
 	Revision int `json:"revision,omitempty"`
-	// Runs counts, within the serial, the actions that have ended under each run name.
+	// LastRun is the number of the latest run.
+	LastRun int `json:"last_run,omitempty"`
+	// Recovered is set when a refresh has found an apply whose result was lost. It could not ask the hosts that were new in that.
+	Recovered bool `json:"recovered,omitempty"`
+	// Runs counts, within the serial, the runs of formats 1 and 2 that have ended under each name.
 	Runs        map[string]int `json:"runs,omitempty"`
 	MaxParallel int            `json:"max_parallel_actions,omitempty"`
 
@@ -74,8 +77,10 @@ type Instance struct {
 	Type string `json:"type"`
 	Host string `json:"host"`
 	// Born is the apply that added it, which tells it from a namesake that it replaced.
-	Born   int      `json:"born"`
-	Places []string `json:"places,omitempty"`
+	Born int `json:"born"`
+	// FirstName is the name that it had before any `moved_from`, if it has had another.
+	FirstName string   `json:"first_name,omitempty"`
+	Places    []string `json:"places,omitempty"`
 	// Behaviors is the part of the desired list that has begun.
 	Behaviors []string          `json:"behaviors,omitempty"`
 	Params    map[string]Param  `json:"params,omitempty"`
@@ -105,6 +110,7 @@ type Instance struct {
 	Undo []string `json:"undo,omitempty"`
 	// Attempted holds, for an entry of Undo, the failed attempt that it cleans up after. attemptKey gives its key.
 	Attempted map[string]Token `json:"attempted,omitempty"`
+	SideRuns  []SideRun        `json:"side_runs,omitempty"`
 	// Drift maps each place whose check failed to a digest of that check.
 	Drift map[string]string `json:"drift,omitempty"`
 	// Repairing is set from a failed check, or other cause for doubt, until the checks pass.
@@ -315,6 +321,14 @@ func (r *Record) DefinitionDigest(t *concerto.Type) string {
 		r.typeKeys[t] = Digest(string(text))
 	}
 	return r.typeKeys[t]
+}
+
+// AdoptType stores a type of another record under its key there, unless that is taken. It has been compiled before.
+func (r *Record) AdoptType(key string, stored StoredType) {
+	if r.compiled[key] == nil {
+		r.Types[key] = stored
+		r.compiled[key], _ = concerto.Compile(stored.Name, stored.Definition)
+	}
 }
 
 // TypeOf is an instance's type.

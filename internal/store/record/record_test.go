@@ -55,8 +55,8 @@ func TestFormat2OpensWhole(t *testing.T) {
 	if place, failed := b.FailedExit(r.TypeOf(b)); place != "primary" || !failed || !b.StillUp || b.Assumed == "" {
 		t.Errorf("b: %+v", b)
 	}
-	if id := r.Settling(r.NextRun("web", "start", false)).String(); id != "3+settle~web.start~c341c45b+2" {
-		t.Errorf("the next run id in settling is %s", id)
+	if id, _ := ParseRunID("3+settle~web.start~c341c45b+1"); !id.Settles() || id.Serial != r.Serial || id.Count != r.Runs[id.Name] {
+		t.Errorf("the runs are %v", r.Runs)
 	}
 }
 
@@ -91,7 +91,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		t.Errorf("db's file: %q", content)
 	}
 	// Receipts on hosts go by these ids.
-	if id := r.NextRun("db", "start", false).String(); id != "2+db.start~d66dd729+3" {
+	if id := r.CountedRun("db", "start", false).String(); id != "2+db.start~d66dd729+3" {
 		t.Errorf("the next run id is %s", id)
 	}
 }
@@ -99,7 +99,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 func TestBadRecordsAreRefused(t *testing.T) {
 	text, _ := sample(t)
 	for bad, want := range map[string]string{
-		strings.Replace(text, "/1:", "/3:", 1): "format version 3",
+		strings.Replace(text, "/1:", "/4:", 1): "format version 4",
 		text[:len(text)-12]:                    "damaged",
 		"{}":                                   "damaged",
 	} {
@@ -156,9 +156,9 @@ func TestARespeltCollectionIsNoNewValue(t *testing.T) {
 }
 
 func TestARunNamesItsOwnInstance(t *testing.T) {
-	r, long := &Record{}, strings.Repeat("x", 100)
+	r, long := New(), strings.Repeat("x", 100)
 	for _, instance := range []string{"web", "web.1", "web.start", long} {
-		for _, id := range []RunID{r.NextRun(instance, long, false), r.Settling(r.NextRun(instance, "start", true)), r.NextEviction(instance)} {
+		for _, id := range []RunID{r.NewRun("a", instance, long, false), r.CountedRun(instance, "start", true), r.NewRun("a", instance, EvictTransition, true)} {
 			if got := id.Instance(); got != instance {
 				t.Errorf("%s is a run of %q, not of %q", id, instance, got)
 			}

@@ -1,0 +1,26 @@
+package assembly
+
+import (
+	"context"
+
+	"terraform-provider-concerto/internal/phrase"
+	"terraform-provider-concerto/internal/runner"
+)
+
+// recover folds into the record what the hosts know of applies whose results were lost, and reports whether there was any.
+// A refresh has mostly done that. It does not know the hosts that are new, and none comes before a create.
+func (a *apply) recover(ctx context.Context) bool {
+	if !a.record.Recovered && !a.fleet.IsBehind() {
+		return false
+	}
+	found := a.fleet.Recover(ctx, a.record, a.first.Start)
+	a.record.Recovered, a.first.Start.Recovered = false, false
+	if len(found) == 0 {
+		return false
+	}
+	if learned := runner.Fold(a.record, a.first.Start, found, a.settings.Secrets); len(learned) > 0 {
+		a.recovered = true
+		a.log.Note("the receipts of an apply whose result was lost tell of " + phrase.Names(learned, 8))
+	}
+	return true
+}

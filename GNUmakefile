@@ -7,6 +7,7 @@ TEST_PACKAGES := openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear bu
 	sudo:sudo graphviz:dot jq:jq gcc:gcc libc6-dev:gcc
 EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy git:git systemd:systemd-analyze \
 	postgresql:psql postgresql-common:psql postgresql-client:psql pgbouncer:pgbouncer etcd-server:etcd etcd-client:etcdctl
+MACHINE_PACKAGES := debootstrap:debootstrap debian-archive-keyring:debootstrap systemd-container:systemd-nspawn iproute2:ip
 RACE := ./internal/concerto/... ./internal/runner/...
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin
@@ -42,7 +43,9 @@ test-e2e: test-tools
 
 test-examples: test-tools
 	@scripts/packages.sh $(EXAMPLE_PACKAGES)
-	go test -count=1 -timeout 40m -v -tags examples ./e2e/examples/...
+	@[ "$$(id -u)" != 0 ] || scripts/packages.sh $(MACHINE_PACKAGES)
+	go test -count=1 -timeout 60m -v -tags examples ./e2e/examples/... ./internal/testkit/machines
+	@[ "$$(id -u)" = 0 ] || echo 'SKIPPED: the tests on machines with a live systemd (units, reboots, power cuts) need root.' >&2
 
 test-dist: dist
 	@scripts/tools.sh terraform tofu

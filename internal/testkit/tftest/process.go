@@ -49,8 +49,9 @@ func (w *Workspace) Shell(script string) *Process {
 
 func (w *Workspace) start(env []string, program string, args ...string) *Process {
 	w.t.Helper()
+	words := slices.Concat(w.Prefix, []string{program}, args)
 	// Not the test's context, which ends before a cleanup can run destroy.
-	p := &Process{t: w.t, cmd: exec.CommandContext(context.Background(), program, args...), done: make(chan struct{})}
+	p := &Process{t: w.t, cmd: exec.CommandContext(context.Background(), words[0], words[1:]...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = w.Dir, env, &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	w.check(p.cmd.Start())

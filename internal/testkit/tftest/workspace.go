@@ -27,6 +27,8 @@ type Workspace struct {
 	Dir, Home string
 	// Env is the whole environment of the CLI. Later entries win, so tests may append.
 	Env []string
+	// Prefix is a command that runs each of the workspace's commands in its own place, as nsenter does.
+	Prefix []string
 
 	t           testing.TB
 	program     string

@@ -277,7 +277,7 @@ func lossesOf(in *reconcile.Instance, w *search.Way) losses {
 	return found
 }
 
-// Destructive lists, as "instance.Transition", every destructive action that may run.
+// Destructive lists, as "instance.transition", every destructive action that may run.
 func (p *Plan) Destructive() []string {
 	names := []string{}
 	for _, c := range p.Changes {

@@ -81,7 +81,11 @@ func (found warningLines) aboutWay(in *reconcile.Instance, w *search.Way) {
 	}
 	for _, name := range in.Notes.Waiting {
 		if !w.Applies(name) && in.Entry.Params[name].Next != nil {
-			found.add("A value waits for a stopped service", fmt.Sprintf(
+			summary := "A value waits for a stopped service"
+			if in.EndsProviding() {
+				summary = "A value waits for a later step"
+			}
+			found.add(summary, fmt.Sprintf(
 				"The parameter %s of %s takes effect at its next %s.",
 				name, in.Name, strings.Join(in.Type.Def.Params[name].AppliedBy, " or ")))
 		}

@@ -100,7 +100,7 @@ func (w *Ways) handsOver(u *reconcile.UsePort) bool {
 
 // HasToFollow reports whether there is a change that cannot wait for the user's next start.
 func (u *UsePlan) HasToFollow() bool {
-	return u.Change != NoChange && !u.Passive() && (u.ActiveAtEnd() || !u.User.StoppedOutside(u.Port))
+	return u.Change != NoChange && !u.Passive() && (u.ActiveAtEnd() || !u.WaitsForStart())
 }
 
 func (u *UsePlan) CanDrain() bool {
@@ -217,6 +217,9 @@ func (u *UsePlan) appendRequirements(requirements []search.Requirement) []search
 		add(search.Requirement{Kind: search.RenewLater, Optional: onlySick, NewProviders: u.Change == NewProviders})
 	case u.HasToFollow():
 		add(search.Requirement{Kind: search.Renew, Optional: u.Change == MaybeData, NewProviders: u.Change == NewProviders})
+		if u.ServesBeyond() {
+			add(search.Requirement{Kind: search.Reread, Optional: true})
+		}
 	}
 	return requirements
 }

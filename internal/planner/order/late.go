@@ -20,7 +20,7 @@ func (b *builder) orderDelays() {
 				b.orderLateLeave(u)
 			}
 			origin := Delay.at(u)
-			if !u.ActiveAtStart() || in.Removed() {
+			if in.Removed() || !u.ActiveAtStart() && !slices.ContainsFunc(in.Provides, b.Closes) {
 				continue
 			}
 			step, signals := b.pause(u), []concerto.Point(nil)

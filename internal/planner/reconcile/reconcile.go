@@ -259,8 +259,11 @@ func (r *reconciler) keep(in *Instance, want *concerto.Instance) {
 		if r.Prior.Machines[e.Host].State == concerto.HostDrained && in.Start != in.Goal {
 			r.explain(in, "its host is no longer drained", "the return of "+e.Host)
 		}
-	} else if in.Start != in.Goal {
-		r.explain(in, "its host is drained", "the drain of "+e.Host)
+	} else {
+		if in.Start != in.Goal {
+			r.explain(in, "its host is drained", "the drain of "+e.Host)
+		}
+		r.applyOnDrainedHost(in)
 	}
 	r.restartReturning(in)
 	if !slices.ContainsFunc(in.Goal.Places(), func(place string) bool { return in.Type.Def.Checks[place].Run != "" }) {

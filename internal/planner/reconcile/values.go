@@ -132,62 +132,6 @@ func (r *reconciler) findOwnRequirements(in *Instance) {
 	}
 }
 
-// restart returns what the first listed behavior would do from the goal. It returns nil if that leads nowhere else,
-// because a behavior of self-loops starts nothing.
-func (in *Instance) restart() *concerto.Execution {
-	if len(in.Want.Behaviors) > 0 {
-		if x := in.Goal.Run(in.Want.Behaviors[0]); x.To != in.Goal {
-			return x
-		}
-	}
-	return nil
-}
-
-// stoppedFor reports whether applying a parameter would mean starting a stopped service.
-func (in *Instance) stoppedFor(param string) bool {
-	var appliers []int
-	for _, name := range in.Type.Def.Params[param].AppliedBy {
-		i, _ := in.Type.TransitionIndex(name)
-		appliers = append(appliers, i)
-	}
-	applies := func(i int) bool { return slices.Contains(appliers, i) }
-	if x := in.restart(); x != nil && slices.ContainsFunc(x.Fired, applies) {
-		return true
-	}
-	if len(in.Want.Behaviors) == 0 {
-		return !slices.ContainsFunc(appliers, func(i int) bool {
-			tr := &in.Type.Transitions[i]
-			return tr.Source == in.Type.Initial && tr.Dests[0] == tr.Source
-		})
-	}
-	for port, def := range in.Type.Ports {
-		outside := def.Kind != concerto.Claim && !in.Goal.Active[port]
-		if outside && !slices.ContainsFunc(appliers, func(i int) bool { return !restsIn(in.Type, i, port) }) {
-			return true
-		}
-	}
-	return false
-}
-
-func (in *Instance) StoppedOutside(port int) bool {
-	if x := in.restart(); len(in.Want.Behaviors) == 0 || x != nil && len(x.PeriodsOf(port)) > 0 {
-		return true
-	}
-	for i := range in.Type.Transitions {
-		if restsIn(in.Type, i, port) {
-			return true
-		}
-	}
-	return false
-}
-
-// restsIn reports whether a transition ends on a place of a port, and its behavior stays in that port.
-func restsIn(t *concerto.Type, transition, port int) bool {
-	tr := &t.Transitions[transition]
-	place := concerto.Spot(tr.Dests[0])
-	return t.InGroup(port, place) && t.StateOf(place).Run(tr.Behavior).To.Active[port]
-}
-
 // nameClaims works out the name under which an instance holds each claim now, and the name that it takes next.
 func (r *reconciler) nameClaims(in *Instance) {
 	if len(in.Type.Def.Claims) == 0 {

@@ -129,6 +129,8 @@ const (
 	Renew
 	// RenewLater is like renew, but the unfinished behavior does not count, because it runs before a group rolls.
 	RenewLater
+	// Reread runs a transition whose script takes up a port's providers. A token that only passes through the port does not.
+	Reread
 	// StepAside comes to rest, for a reboot, where no more ports are active than the number in port.
 	StepAside
 	// Restart does so with a behavior that leads elsewhere, which counts for a type without ports.
@@ -179,6 +181,11 @@ func (req Requirement) MetBy(x *concerto.Execution) bool {
 	case ApplyParam:
 		applies := func(i int) bool { return slices.Contains(t.Transitions[i].Applies, req.Name) }
 		return slices.ContainsFunc(x.Fired, applies)
+	case Reread:
+		enters := Requirement{Kind: Enter, Port: req.Port}.MetBy(x)
+		return slices.ContainsFunc(x.Fired, func(i int) bool {
+			return slices.Contains(t.Transitions[i].Takes, req.Port) || enters && t.InGroup(req.Port, t.OnSpot(i))
+		})
 	case StepAside:
 		return x.To.ActivePorts() <= req.Port
 	case Restart:

@@ -67,6 +67,8 @@ func (x explainer) explain(in *reconcile.Instance, threaded bool) {
 			p := x.firstClosing(in.Uses[req.Port])
 			e.follows = e.follows || len(e.reasons) == 0
 			e.add(fmt.Sprintf("%s goes down for %s", p, x.cause(p)), x.cause(p))
+		case req.Kind == search.RenewLater && uses[req.Port].Roll.DropsDead && !slices.ContainsFunc(in.Uses[req.Port].Relied, x.Closes):
+			e.add(fmt.Sprintf("its group %s has a dead member", in.Uses[req.Port].Name()), in.Name+"'s port "+in.Uses[req.Port].Name())
 		case req.Kind == search.RenewLater:
 			p := x.firstClosing(in.Uses[req.Port])
 			e.add(fmt.Sprintf("its group %s rolls for %s", in.Uses[req.Port].Name(), x.cause(p)), x.cause(p))
@@ -102,11 +104,7 @@ func (x explainer) explain(in *reconcile.Instance, threaded bool) {
 }
 
 func (x explainer) firstClosing(u *reconcile.UsePort) *reconcile.ProvidePort {
-	at := slices.IndexFunc(u.Relied, x.Closes)
-	if at < 0 {
-		at = slices.IndexFunc(u.Relied, func(p *reconcile.ProvidePort) bool { return !p.UpAtStart() })
-	}
-	return u.Relied[max(0, at)]
+	return u.Relied[max(0, slices.IndexFunc(u.Relied, x.Closes))]
 }
 
 // cause names the change for which a port goes down. That is its instance's first reason that is not over by then.

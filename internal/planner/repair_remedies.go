@@ -108,7 +108,7 @@ func (s *solver) admitLater(wt wait) bool {
 		return false
 	}
 	u := wt.ends.Use
-	couldRoll := u.CanDrain() && (u.Roll.InView > 0 || u.Roll.DrainsSick || s.ways.LosesMember(u.UsePort))
+	couldRoll := u.CanDrain() && (u.Roll.InView > 0 || u.Roll.DropsDead || s.ways.LosesMember(u.UsePort))
 	return couldRoll && u.Before(wt.ends.Member) == nil && mark(s.forWays.LateArrivals, u.UsePort)
 }
 

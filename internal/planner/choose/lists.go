@@ -16,10 +16,8 @@ type ListRoll struct {
 	Anchor *reconcile.ProvidePort
 	// bridged is set when the user has some provider throughout the change, and steady when that is one and the same.
 	bridged, steady bool
-	// DrainsSick is set when a member that is out is still in the user's variables, and is to run an undo.
-	DrainsSick bool
-	// regroups is set when members join or leave.
-	regroups bool
+	// DropsDead is set when the user lets go of dead members in a renewal of its own, which waits for nothing.
+	DropsDead bool
 	// lastArrival is the batch of a named group in which its last newcomer joins.
 	lastArrival int
 	// serving counts the providers that the user relies on, and that are up at the start.
@@ -31,7 +29,6 @@ func (w *Ways) planList(u *reconcile.UsePort, decided *Decisions) ListRoll {
 	r := ListRoll{Roll: w.schedule(&u.Group, decided)}
 	var arrival *reconcile.Seat
 	for _, s := range r.Seats {
-		r.regroups = r.regroups || s.Newcomer || s.After == nil
 		if u.Is(reconcile.IsRelied, s.Old) && s.ServesAtStart() && (s.After != nil || u.Lingers(s.Old)) {
 			r.serving++
 		}
@@ -52,6 +49,7 @@ func (w *Ways) planList(u *reconcile.UsePort, decided *Decisions) ListRoll {
 		r.Turns = slices.DeleteFunc(r.Turns, func(t Turn) bool { return t.Kind == Stopping })
 	}
 	r.count()
+	r.DropsDead = w.dropsDead(&r)
 	returns := slices.ContainsFunc(r.Turns[r.Out:], func(t Turn) bool { return t.Up != nil })
 	if r.Out == 0 && !returns {
 		// Members that only stop are let go by the one renewal that takes up the change.
@@ -76,14 +74,29 @@ func (w *Ways) planList(u *reconcile.UsePort, decided *Decisions) ListRoll {
 	return r
 }
 
+// dropsDead reports whether the user has dead members, and others that can carry it while it would wait for some change.
+func (w *Ways) dropsDead(r *ListRoll) bool {
+	if !r.List.ReadsDead() {
+		return false
+	}
+	carriers := r.serving
+	for _, t := range r.Turns[:r.Out] {
+		if t.ServesAtStart() && r.List.Is(reconcile.IsRelied, t.Old) {
+			carriers--
+		}
+	}
+	changes := func(p *reconcile.ProvidePort) bool {
+		return p.UpAtEnd() && (len(w.Of(p.Provider).Steps) > 0 || w.Verifies(p.Provider))
+	}
+	return carriers > 0 && slices.ContainsFunc(r.List.Members, changes)
+}
+
 func (r *ListRoll) count() {
 	for _, t := range r.Turns {
-		relied := r.List.Is(reconcile.IsRelied, t.Old)
 		switch {
 		case t.Kind == Recovering:
 			r.Out++
-			r.DrainsSick = r.DrainsSick || relied && r.serving > 0 && !t.ServesAtStart() && t.Before.Undoes()
-		case relied:
+		case r.List.Is(reconcile.IsRelied, t.Old):
 			r.InView++
 		case r.InView == 0:
 			r.Unused++
@@ -96,27 +109,27 @@ func (r *ListRoll) count() {
 func (r *ListRoll) drainBatches() [][]Turn {
 	first, rest := r.Turns[:r.Out+r.Unused], r.Turns[r.Out+r.Unused:]
 	switch {
-	case r.InView == 0 && r.DrainsSick:
+	case r.InView == 0 && r.DropsDead:
 		return [][]Turn{first}
 	case r.InView == 0:
 		// Only members that leave the group are taken out.
 		return [][]Turn{nil}
-	case len(first) == 0 || len(first) < r.Width && !slices.ContainsFunc(first, rest[0].follows) && (!r.DrainsSick || !r.regroups):
+	case !r.DropsDead && (len(first) == 0 || len(first) < r.Width && !slices.ContainsFunc(first, rest[0].follows)):
 		return withTraffic(cut(r.Turns, r.Width, nil))
-	case r.DrainsSick, slices.ContainsFunc(first, func(t Turn) bool { return t.After.Goal.CheckNeedsUsers() }):
+	case r.DropsDead, slices.ContainsFunc(first, func(t Turn) bool { return t.After.Goal.CheckNeedsUsers() }):
 		return withTraffic(slices.Insert(cut(rest, r.Width, nil), 0, first))
 	}
 	return withTraffic(cut(rest, r.Width, nil))
 }
 
-// Regrouping counts the batches that go before a draining user takes up newcomers and lets go of leavers: that of the sick
+// Regrouping counts the batches that go before a draining user takes up newcomers and lets go of leavers: that of the dead
 // members, and those that a named group puts ahead of its newcomers.
 func (u *UsePlan) Regrouping() (count int) {
 	for i, batch := range u.Roll.Batches {
 		switch {
 		case u.LateArrivals:
 			return 0
-		case i == 0 && u.Roll.DrainsSick:
+		case i == 0 && u.Roll.DropsDead:
 		case len(batch) == 0 && i > 0 && u.Roll.Batches[i-1][0].Lead.Batch < u.Roll.lastArrival:
 		case len(batch) > 0 && batch[0].Lead.Batch > 0 && batch[0].Lead.Batch < u.Roll.lastArrival && len(batch) < u.Roll.serving:
 		default:

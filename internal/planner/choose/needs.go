@@ -65,9 +65,9 @@ func (w *Ways) PlanUse(port *reconcile.UsePort, decided *Decisions) UsePlan {
 		u.Leaving = decided.MustLeave[port] || len(decided.UntimedIn(&u.Group)) > 0 || !u.Roll.bridged
 	}
 	u.Leaving = u.Leaving || port.Rewired()
-	u.Roll.DrainsSick = u.Roll.DrainsSick && !decided.MustLeave[port]
+	u.Roll.DropsDead = u.Roll.DropsDead && !decided.MustLeave[port]
 	u.Change = w.findChange(port)
-	u.Drains = u.CanDrain() && (u.Roll.InView > 0 || u.Roll.DrainsSick || u.LateArrivals && w.LosesMember(port))
+	u.Drains = u.CanDrain() && (u.Roll.InView > 0 || u.Roll.DropsDead || u.LateArrivals && w.LosesMember(port))
 	if u.Drains {
 		u.Roll.Batches = u.Roll.drainBatches()
 	}
@@ -213,8 +213,8 @@ func (u *UsePlan) appendRequirements(requirements []search.Requirement) []search
 	}
 	switch {
 	case u.Drains:
-		onlySick := u.Roll.InView == 0 && u.Roll.DrainsSick && !u.HasToFollow()
-		add(search.Requirement{Kind: search.RenewLater, Optional: onlySick, NewProviders: u.Change == NewProviders})
+		onlyDead := u.Roll.InView == 0 && u.Roll.DropsDead && !u.HasToFollow()
+		add(search.Requirement{Kind: search.RenewLater, Optional: onlyDead, NewProviders: u.Change == NewProviders})
 	case u.HasToFollow():
 		add(search.Requirement{Kind: search.Renew, Optional: u.Change == MaybeData, NewProviders: u.Change == NewProviders})
 		if u.ServesBeyond() {

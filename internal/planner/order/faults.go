@@ -28,7 +28,7 @@ func (b *builder) dropsMember(u *choose.UsePlan, p *reconcile.ProvidePort) int {
 	epochs := b.Of(u.User).Trace(u.Port).Epochs
 	switch {
 	case p.UpAtStart() || !p.Provider.Undoes() || len(epochs) == 0 || !u.CanDrain():
-	case u.Drains && (u.Roll.DrainsSick || !p.UpAtEnd()):
+	case u.Drains && (u.Roll.DropsDead || !p.UpAtEnd()):
 		first := b.drainSteps(u)[0]
 		return first[len(first)-1]
 	case !u.Drains && !p.UpAtEnd() && len(u.Relied) > 1:

@@ -116,7 +116,8 @@ func (b *builder) tieDrains(u *choose.UsePlan) {
 	}
 	for _, p := range u.Relied {
 		until, drained := out[p]
-		if !drained && u.Lingers(p) {
+		stops := u.Is(reconcile.IsMember, p) && p.UpAtStart() && !p.UpAtEnd()
+		if !drained && (u.Lingers(p) || stops) {
 			until = regrouped
 		} else if !drained {
 			until = first

@@ -160,7 +160,9 @@ func (b *builder) tie(u *choose.UsePlan, first, last int, p *reconcile.ProvidePo
 	})
 	b.result.TieOrigins = append(b.result.TieOrigins, TieOrigin{u, p})
 	b.result.Tied[u.ID] = true
-	if first > 0 && epoch == b.LastEpoch(p) {
+	// The renewal that drops dead members does not wait for the checks of those that the user keeps.
+	keeps := u.Drains && u.Roll.DropsDead && epoch == 0 && last != concerto.Forever && u.Is(reconcile.IsRelied, p)
+	if first > 0 && epoch == b.LastEpoch(p) && !keeps {
 		b.orderEntry(u, p, first)
 	}
 }

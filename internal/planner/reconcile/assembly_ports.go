@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"slices"
+
 	"terraform-provider-concerto/internal/concerto"
 )
 
@@ -77,6 +79,8 @@ type UsePort struct {
 	Undone []*ProvidePort
 	// roles says which of these three lists hold a provider, so that a large group needs no scan.
 	roles map[*ProvidePort]Role
+	// readsLost is set when the user is in the port with a provider that is on a lost host, or has vanished.
+	readsLost bool
 	// Connected and WasConnected are set when the port has a connection after and before the change. An empty list
 	// counts as a connection.
 	Connected, WasConnected bool
@@ -147,6 +151,13 @@ func (u *UsePort) HasTurn(p *ProvidePort) bool {
 // Lingers reports whether a provider leaves, but is well enough to carry the user until the newcomers are there.
 func (u *UsePort) Lingers(p *ProvidePort) bool {
 	return !u.HasTurn(p) && p.UpAtStart() && !p.Provider.Doubted()
+}
+
+// ReadsDead reports whether the user's variables name a provider that is down, or that leaves and is not counted on.
+func (u *UsePort) ReadsDead() bool {
+	return u.readsLost || slices.ContainsFunc(u.Relied, func(p *ProvidePort) bool {
+		return !p.Provider.Start.Active[p.Port] || p.Provider.Doubted() && !u.HasTurn(p)
+	})
 }
 
 // Entry is the beginning of an epoch of the port.

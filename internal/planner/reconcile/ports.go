@@ -53,6 +53,7 @@ func (r *reconciler) wire(in *Instance) {
 			provider := r.former[read.Instance]
 			p := providePortOf(provider, read.Port)
 			if p == nil || provider.Entry.Born != read.Born {
+				u.readsLost = u.ActiveAtStart()
 				continue
 			}
 			if len(in.Entry.Undo) > 0 {

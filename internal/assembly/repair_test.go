@@ -117,6 +117,35 @@ func TestRepairsThatNoStateHoldsStayOneUnfinishedApply(t *testing.T) {
 	})
 }
 
+func TestARepairThatIsKilledIsEndedByTheNext(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []fate{journalKept, journalLost} {
+		for fuse, killed := 0, true; killed; fuse += 3 {
+			onVirtualClock(t, 1, func(t *testing.T, w *world) {
+				o := newOutage(t, w, cluster{}, map[string]int{})
+				o.step(true)
+				o.at["app1"], o.fuse, o.fate = "", fuse, lost
+				_, refreshed, _ := o.refresh()
+				killed = o.during(o.stored, func(p *process) diag.List {
+					state, diagnostics := p.Repair(p.ctx, refreshed, o.target(t), false)
+					o.save(p, state, false)
+					return diagnostics
+				}).Failed()
+				for range 2 {
+					if _, diagnostics := o.repair(o.target(t), false); diagnostics.Failed() {
+						o.fault("%v", diagnostics)
+					}
+				}
+				p, refreshed, _ := o.refresh()
+				expected, _ := p.Plan(refreshed, o.target(t))
+				if t.Failed() || o.at["app1"] != "running" || len(o.serves["lb"]) != 3 || !expected.Quiet {
+					t.Errorf("fuse %d, fate %v: %v, %v, and then %+v\n%s", fuse, lost, o.at, o.serves, expected.Plan, strings.Join(o.story, "\n"))
+				}
+			})
+		}
+	}
+}
+
 // The outage's own judge watches the roles and the ports.
 func TestRepairsBetweenFailedAppliesApplyNoValueAndBarNoWay(t *testing.T) {
 	t.Parallel()

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/planner/reconcile"
 	"terraform-provider-concerto/internal/store/record"
@@ -66,15 +65,4 @@ func restore(build func(left map[string]bool) *reconcile.Assembly) (plan *Plan, 
 		}
 	}
 	return nil, problems, false
-}
-
-// Heal plans the repairs of a record and nothing else. Each drifted instance goes back to its goal with the values in
-// effect, and its users follow. applied is the configuration of the last apply, which may have failed: what that has
-// left undone stays so. The plan runs nothing destructive and reboots nothing. It is nil if it would be empty.
-func Heal(prior *record.Record, applied *concerto.Target) (plan *Plan, problems diag.List) {
-	if prior.Creating || len(prior.Reverting()) > 0 {
-		return nil, nil
-	}
-	plan, problems, _ = restore(Setback{Before: prior, Now: prior, Target: applied}.ForRepairs)
-	return plan, problems
 }

@@ -76,10 +76,12 @@ func TestGuideSelfConfiguration(t *testing.T) {
 func TestGuideProactive(t *testing.T) {
 	t.Parallel()
 	w := loopExample(t, t.TempDir(), "proactive")
-	w.Write("queue", "1\n")
+	// The probe has no value, and the schedule holds all the same.
 	soon := time.Now().UTC().Add(15 * time.Minute)
 	w.OperateOnce("applied", "--", "-var", fmt.Sprintf(`busy_hours={ "%02d" = 30, "%02d" = 30 }`, soon.Hour(), (soon.Hour()+1)%24))
 	basicExpect(t, "workers", len(processesOf(w)), 3)
+	w.OperateOnce("applied", "--", "-var", "busy_hours={}")
+	basicExpect(t, "workers after the busy hours, still without a reading", len(processesOf(w)), 3)
 }
 
 func TestGuideHierarchy(t *testing.T) {
@@ -88,6 +90,10 @@ func TestGuideHierarchy(t *testing.T) {
 	w.Write("queue", "900\n")
 	for _, web := range []int{1, 4} {
 		w.Write("requests", strconv.Itoa(100*web))
+		if web > 1 {
+			// One missing reading must not hide the other.
+			w.Drain("queue")
+		}
 		w.OperateOnce("applied", "--allow-teardown", "worker.*")
 		basicExpect(t, "processes", len(processesOf(w)), 6)
 		basicExpect(t, "servers", strings.Count(fmt.Sprint(processesOf(w)), "web"), web)

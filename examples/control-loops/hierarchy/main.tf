@@ -11,13 +11,13 @@ locals {
 resource "concerto_scaler" "web" {
   min    = 1
   max    = local.processes - 1
-  wanted = try(data.concerto_probe.load.values.local.requests / 100, null)
+  wanted = try(data.concerto_probe.load["requests"].values.local.count / 100, null)
 }
 
 resource "concerto_scaler" "workers" {
   min    = 1
   max    = local.processes - concerto_scaler.web.size
-  wanted = try(data.concerto_probe.load.values.local.queue / 10, null)
+  wanted = try(data.concerto_probe.load["queue"].values.local.count / 10, null)
 }
 
 resource "concerto_placement" "all" {

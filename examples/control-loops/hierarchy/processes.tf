@@ -1,9 +1,8 @@
+# A script that fails gives no values at all, so each reading has a probe of its own.
 data "concerto_probe" "load" {
-  hosts = { local = {} }
-  run   = <<-EOT
-    echo requests=$(cat '${abspath("requests")}') >>"$CONCERTO_OUTPUT"
-    echo queue=$(cat '${abspath("queue")}') >>"$CONCERTO_OUTPUT"
-  EOT
+  for_each = toset(["requests", "queue"])
+  hosts    = { local = {} }
+  run      = "echo count=$(cat '${abspath(each.key)}') >>\"$CONCERTO_OUTPUT\""
 }
 
 module "web" {
@@ -29,7 +28,6 @@ locals {
 }
 
 resource "concerto_assembly" "jobs" {
-  name      = "jobs"
-  types     = merge(module.web.types, module.worker.types)
-  instances = local.instances
+  name    = "jobs"
+  include = [module.web, module.worker]
 }

@@ -9,8 +9,9 @@ locals {
   expected = max([for ahead in ["0m", "15m"] : lookup(var.busy_hours, formatdate("hh", timeadd(plantimestamp(), ahead)), 0)]...)
 }
 
+# The schedule is the floor, so it holds while the probe has no value.
 resource "concerto_scaler" "workers" {
-  min    = 1
+  min    = min(8, max(1, ceil(local.expected / 10)))
   max    = 8
-  wanted = try(max(local.expected, data.concerto_probe.load.values.local.queue) / 10, null)
+  wanted = try(data.concerto_probe.load.values.local.queue / 10, null)
 }

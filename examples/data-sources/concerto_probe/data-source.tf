@@ -3,11 +3,22 @@ data "concerto_probe" "balancers" {
     front1 = { address = "10.0.0.2" }
     front2 = { address = "10.0.0.3" }
   }
-  run     = "echo connections=$(ss -Htn state established 'sport = :443' | wc -l) >>\"$CONCERTO_OUTPUT\""
+  # In `ss | wc -l`, a failure of ss would read as no connections.
+  run     = <<-EOT
+    sockets=$(ss -Htn state established 'sport = :443')
+    echo "connections=$(printf '%s' "$sockets" | grep -c .)" >>"$CONCERTO_OUTPUT"
+  EOT
   timeout = "5s"
 }
 
-# The sum is null unless both have answered, since half of it would look like half of the load.
-output "connections" {
-  value = try(sum([for name in ["front1", "front2"] : data.concerto_probe.balancers.values[name].connections]), null)
+locals {
+  readings = [for host in values(data.concerto_probe.balancers.values) : host.connections]
+  servers  = sum(concat([0], local.readings)) / 500
+}
+
+# With one reading of the two, the size may grow but does not shrink: half of the sum would look like half of the load.
+resource "concerto_scaler" "web" {
+  min    = length(local.readings) == 2 ? 2 : min(20, max(2, ceil(local.servers)))
+  max    = 20
+  wanted = length(local.readings) == 2 ? local.servers : null
 }

@@ -76,10 +76,11 @@ func TestGuideCI(t *testing.T) {
 		r.program("gh", `cat "$5"`)
 		r.Env = append(r.Env, "PULL_REQUEST=1")
 		r.Apply()
-		r.next("### `hello`: changed, with 1 step", "`note.rewrite` | `local` | its parameter text changes", "```mermaid")
+		r.next("### `hello`: changed, with 2 steps", "`note.rewrite` | `local` | its parameter text changes", "```mermaid")
 		basicExpect(t, "the review shows a value", strings.Contains(r.Read("review.md"), "Bonjour"), false)
 		r.next("true")
-		r.next("concerto hello: finished note.rewrite", "hello note local written ok")
+		r.next("concerto hello: finished note.rewrite")
+		r.next("hello note local written ok")
 	})
 }
 

@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"terraform-provider-concerto/internal/testkit/sshtest"
 	"terraform-provider-concerto/internal/testkit/tftest"
@@ -113,4 +116,162 @@ func TestOperateBacksOffWaitsAndStops(t *testing.T) {
 	if left, _ := filepath.Glob(s.Path(".concerto/operate/*/*")); len(left) > 0 {
 		t.Errorf("left behind: %q", left)
 	}
+}
+
+// mortal is an assembly whose services are the files up.<instance>. They hold the version and the secret that they started with.
+const mortal = `
+variable "password" {
+  ephemeral = true
+  default   = "only for tests"
+}
+variable "names" { default = "a b" }
+variable "release" { default = "v1" }
+provider "concerto" { secrets = { key = var.password } }
+resource "terraform_data" "vm" {
+  input            = var.release
+  triggers_replace = var.release
+}
+locals {
+  up         = "'${abspath(path.root)}'/up.$CONCERTO_INSTANCE"
+  hindrances = "test ! -e ${local.up}.broken; while test -e ${local.up}.slow; do echo >${local.up}.waits; sleep 0.05; done"
+}
+`
+
+const mortalAssembly = `
+resource "concerto_assembly" "site" {
+  name = "site"
+  types = { web = {
+    initial = "stopped"
+    params  = { version = { applied_by = ["start"] }, password = { kind = "secret", applied_by = ["start"] } }
+    transitions = {
+      start = { from = "stopped", to = "running", run = "${local.hindrances}; echo $PARAM_VERSION $PARAM_PASSWORD >${local.up}" }
+      stop  = { from = "running", to = "stopped", run = "rm -f ${local.up}", destructive = false }
+    }
+    checks = { running = { run = "test -e ${local.up}", fallback = "stopped", healthy_within = "1s" } }
+  } }
+  instances = { for name in split(" ", var.names) : name => {
+    type = "web", host = "local", behaviors = ["start"], params = { version = terraform_data.vm.output, password = "key" }
+  } }
+}
+`
+
+const encryption = `
+variable "passphrase" { sensitive = true }
+terraform {
+  encryption {
+    key_provider "pbkdf2" "it" {
+      passphrase = var.passphrase
+      iterations = 200000
+    }
+    method "aes_gcm" "it" { keys = key_provider.pbkdf2.it }
+    state { method = method.aes_gcm.it }
+    plan { method = method.aes_gcm.it }
+  }
+}`
+
+// expectRepair kills a, and wants one round to bring it back as it was, and to leave b alone.
+func expectRepair(t *testing.T, w *tftest.Workspace, result string, args ...string) tftest.Round {
+	t.Helper()
+	before := w.Drain("up.a")
+	w.Write("up.b", "untouched")
+	round := w.OperateOnce(result, args...)
+	basicExpect(t, "repairs", round.Repairs, map[string][]string{"site/a": {"start"}})
+	basicExpect(t, "services", []string{strings.TrimSpace(w.Read("up.a")), w.Read("up.b")}, append(before, "untouched"))
+	return round
+}
+
+func TestOperateOnARemoteState(t *testing.T) {
+	t.Parallel()
+	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
+		backend, variables := w.UseBackend(), "password = \"from the file\"\n"
+		w.Configure(mortal + mortalAssembly)
+		if w.CLI == tftest.Tofu {
+			w.Write("encryption.tf", encryption)
+			variables += `passphrase = "sixteen characters or more"`
+		}
+		w.Write("prod.tfvars", variables)
+		w.Run("init", "-var-file=prod.tfvars").OK()
+		with := func(more ...string) []string {
+			return append([]string{"--every", "100ms", "--", "-var-file", "prod.tfvars", "-lock-timeout=0s"}, more...)
+		}
+		w.OperateOnce("applied", append([]string{"--allow", "*", "--allow-teardown", "*"}, with()...)...)
+		basicExpect(t, "the service", w.Read("up.a"), "v1 from the file\n")
+		basicExpect(t, "a readable state", strings.Contains(backend.State(), "concerto_assembly"), w.CLI != tftest.Tofu)
+
+		// The held change replaces what the assembly depends on, changes a and removes b.
+		round := expectRepair(t, w, "held", with("-var", "release=v2", "-var", "names=a")...)
+		basicExpect(t, "the round", fmt.Sprint(round.Changes, round.Unwell, round.Errors),
+			"[concerto_assembly.site: update terraform_data.vm: delete, create] map[] []")
+
+		// A new value of the secret is a change, so it waits with the rest.
+		w.Drain("up.a")
+		w.Write("prod.tfvars", strings.Replace(variables, "from the file", "rotated since", 1))
+		round = w.OperateOnce("held", with("-var", "names=a")...)
+		basicExpect(t, "beside a new secret", fmt.Sprint(round.Repairs, round.Unwell, w.Read("up.a")), "map[] map[site/a:drifted]")
+		w.OperateOnce("applied", with()...)
+		basicExpect(t, "the services", w.Read("up.a")+w.Read("up.b"), "v1 rotated since\nv1 rotated since\n")
+
+		backend.Release(http.StatusForbidden)
+		w.OperateOnce("failed", with()...)
+		backend.Release(0)
+		backend.LockSince(time.Now())
+		if err := os.RemoveAll(w.Path(".concerto")); err != nil {
+			t.Fatal(err)
+		}
+		loop := w.Operate(append([]string{"--once"}, with()...)...)
+		loop.Until("a round that waits", func() bool { return strings.Contains(loop.Output(), `"waiting"`) })
+		backend.Release(0)
+		loop.Wait().OK().Says(`"steady"`).Omits("rotated since")
+	})
+}
+
+func TestOperateRepairsWhateverIsHeld(t *testing.T) {
+	t.Parallel()
+	w := tftest.New(t, tftest.Terraform)
+	w.Configure(mortal + mortalAssembly)
+	w.Apply()
+	expectRepair(t, w, "held", "--", "-replace=concerto_assembly.site")
+	w.Configure(mortal)
+	expectRepair(t, w, "held")
+	w.Configure(mortal + strings.Replace(mortalAssembly, `  name = "site"`, "name = \"site\"\nlifecycle { prevent_destroy = true }", 1))
+	expectRepair(t, w, "failed", "--", "-replace=concerto_assembly.site")
+
+	w.Configure(strings.ReplaceAll(mortal+mortalAssembly, "vm", "box") + "moved {\nfrom = terraform_data.vm\nto = terraform_data.box\n}")
+	state := w.Read("terraform.tfstate")
+	expectRepair(t, w, "held")
+	basicExpect(t, "the state beside a held move", w.Read("terraform.tfstate"), state)
+	w.OperateOnce("applied", "--allow", "terraform_data.box")
+
+	// A stop interrupts a repair, and the next round takes it up.
+	w.Drain("up.a")
+	w.Write("up.a.slow", "")
+	loop := w.Operate("--grace", "0s", "--", "-var", "names=a")
+	loop.Until("the repair", func() bool { return w.Read("up.a.waits") != "" })
+	loop.Signal(syscall.SIGTERM)
+	loop.Until("the loop's end", loop.Done)
+	w.Drain("up.a.slow")
+	basicExpect(t, "unwell after a stop", w.OperateOnce("held", "--", "-var", "names=a").Unwell, map[string]string(nil))
+
+	w.Drain("up.a")
+	w.Write("up.a.broken", "")
+	round := w.OperateOnce("held", "--", "-var", "names=a")
+	if !strings.Contains(strings.Join(round.Errors, " "), "The repair has failed") || round.Unwell["site/a"] != "failed" {
+		t.Errorf("%+v", round)
+	}
+}
+
+func TestOperateIsDegradedWhileAHostIsSilent(t *testing.T) {
+	s := newStory(t, tftest.Tofu)
+	server := sshtest.Start(t, sshtest.Options{})
+	s.Env = append(s.Env, "SSH_AUTH_SOCK="+sshtest.StartAgent(t, server.Key.File(t)))
+	s.hosts["far"] = fmt.Sprintf(`{ address = "127.0.0.1", port = %d, user = %q, connect_timeout = "1s" }`, server.Port, server.User)
+	s.types["db"] = `merge(local.db_type, { checks = { running = { run = ":", fallback = "installed" } } })`
+	s.set("db", "db", `host = "far"`)
+	s.apply()
+	server.Stop()
+	basicExpect(t, "unwell", s.OperateOnce("degraded").Unwell, map[string]string{"shop/db": "unreachable"})
+	s.rest = `output "new" { value = 1 }`
+	s.write()
+	basicExpect(t, "changes", s.OperateOnce("degraded").Changes, []string{"output.new: create"})
+	basicExpect(t, "the output", output[int](s.Workspace, "new"), 1)
 }

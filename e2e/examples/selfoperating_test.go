@@ -123,7 +123,7 @@ func (s *selfOperating) expectKept(before map[string]string, count int) {
 // settle waits for an empty plan, and admits no round that fails or is held.
 func (s *selfOperating) settle() {
 	s.t.Helper()
-	rounds := s.loop.Await("an empty plan", func(r tftest.Round) bool { return r.Result != "applied" })
+	rounds := s.loop.Await("an empty plan", func(r tftest.Round) bool { return r.Result != "applied" && r.Result != "degraded" })
 	if last := rounds[len(rounds)-1]; last.Result != "steady" {
 		s.t.Fatalf("%+v", last)
 	}
@@ -245,7 +245,7 @@ func (s *selfOperating) halfFallSilent() {
 	}
 	rounds := s.loop.Await("a round well after lost_after", func(r tftest.Round) bool { return r.Time.Sub(began) > 2*lostAfter })
 	last := rounds[len(rounds)-1]
-	if last.Result != "steady" || !strings.Contains(strings.Join(last.Warnings, " "), "2 of 4 hosts do not answer") {
+	if last.Result != "degraded" || last.Changes != nil || !strings.Contains(strings.Join(last.Warnings, " "), "2 of 4 hosts do not answer") {
 		s.t.Errorf("%+v", last)
 	}
 	for name := range before {

@@ -51,8 +51,11 @@ func execute(_ context.Context, c *cli.Command) error {
 		select {
 		case <-time.After(pollInterval / 4):
 		case s := <-signals:
-			if !atTerminal || s != os.Interrupt && s != syscall.SIGQUIT {
-				_ = command.Process.Signal(s) // It may just have ended.
+			// The command may just have ended, so errors mean nothing.
+			if !atTerminal && s == os.Interrupt {
+				_ = interruptGroup(command.Process)
+			} else if !atTerminal || s != os.Interrupt && s != syscall.SIGQUIT {
+				_ = command.Process.Signal(s)
 			}
 		case err := <-ended:
 			lines.pass()

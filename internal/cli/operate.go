@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -20,13 +19,13 @@ import (
 func operateCommand() *cli.Command {
 	return &cli.Command{
 		Name: "operate", Usage: "repeat plan and apply with nobody watching, and log each round as JSON", ArgsUsage: "[-- ARGUMENTS FOR THE PLAN]",
-		Description: "It applies only changes of this provider's resources that tear nothing down, and logs any other plan for a person.\n\n" +
+		Description: "It applies only changes of this provider's resources that tear nothing down, and logs any other plan for a person. Repairs go on meanwhile.\n\n" +
 			examples("CONCERTO operate --every 30s --allow-teardown 'web-*'", "CONCERTO operate --once --cli tofu -- -var-file=prod.tfvars"),
 		// An address may hold a comma.
 		DisableSliceFlagSeparator: true, HideHelpCommand: true,
 		Flags: []cli.Flag{
 			&cli.DurationFlag{Name: "every", Value: 30 * time.Second, Usage: "the `TIME` from one round's start to the next"},
-			&cli.BoolFlag{Name: "once", Usage: "run one round, and exit with 3 if its plan is held, or with 1 if it fails"},
+			&cli.BoolFlag{Name: "once", Usage: "run one round, and exit with 1 if it fails, 3 if its plan is held, or 4 if an instance is not well"},
 			&cli.StringFlag{Name: "cli", Value: "terraform", Usage: "the `PROGRAM` to run, such as tofu", TakesFile: true},
 			&cli.StringSliceFlag{Name: "allow-teardown", Usage: "admit the teardown of instances that match `PATTERN`"},
 			&cli.StringSliceFlag{Name: "allow", Usage: "admit changes of other resources whose addresses match `PATTERN`"},
@@ -40,10 +39,9 @@ func runLoop(ctx context.Context, c *cli.Command) error {
 	if c.Duration("every") <= 0 || c.Duration("grace") < 0 {
 		return fmt.Errorf("--every must be longer than zero, and --grace not negative; %w", errUsage)
 	}
-	for i, arg := range c.Args().Slice() {
-		if flag, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "="); i == 0 && flag == arg || flag == "out" && arg[0] == '-' {
-			return fmt.Errorf("%q cannot be an argument for the plan; %w", arg, errUsage)
-		}
+	arguments, err := operate.ReadArguments(c.Args().Slice())
+	if err != nil {
+		return fmt.Errorf("%w; %w", err, errUsage)
 	}
 	path, err := exec.LookPath(c.String("cli"))
 	if err != nil {
@@ -56,13 +54,15 @@ func runLoop(ctx context.Context, c *cli.Command) error {
 			command := exec.CommandContext(ctx, path, args...)
 			// A signal reaches Terraform through the loop alone. It takes a second one as the order to quit without saving.
 			command.SysProcAttr, command.Env = ownProcessGroup(), append(os.Environ(), "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1")
+			command.Cancel = func() error { return interruptGroup(command.Process) }
 			return command
 		},
-		PlanArgs: c.Args().Slice(), Policy: review.Policy{Addresses: c.StringSlice("allow"), Teardowns: c.StringSlice("allow-teardown")},
+		Arguments: arguments, Policy: review.Policy{Addresses: c.StringSlice("allow"), Teardowns: c.StringSlice("allow-teardown")},
 		WorkDir: workdir.Dir(c.String("work-dir")), Every: c.Duration("every"), Once: c.Bool("once"), Grace: c.Duration("grace"),
 		Log: c.Root().Writer,
 	}.Run(ctx)
-	if code := map[operate.Result]exitCode{operate.Held: 3, operate.Failed: 1, operate.Waiting: 1}[result]; err == nil && code != 0 {
+	code := map[operate.Result]exitCode{operate.Failed: 1, operate.Held: 3, operate.Degraded: 4}[result]
+	if err == nil && code != 0 {
 		return code
 	}
 	return err

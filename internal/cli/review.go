@@ -51,11 +51,13 @@ func reviewPlan(c *cli.Command) error {
 		return err
 	}
 	document := struct {
-		Steps   []review.Step `json:"steps"`
-		Program string        `json:"program,omitempty"`
+		Assemblies []review.Summary `json:"assemblies"`
+		Steps      []review.Step    `json:"steps"`
+		Program    string           `json:"program,omitempty"`
 	}{Steps: []review.Step{}}
 	for _, change := range changes {
-		if document.Steps = append(document.Steps, change.Steps...); c.Bool("program") {
+		document.Assemblies, document.Steps = append(document.Assemblies, change.Summary()), append(document.Steps, change.Steps...)
+		if c.Bool("program") {
 			document.Program += change.Program
 		}
 	}

@@ -1,11 +1,11 @@
 package operate
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"go/version"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,133 +13,170 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/review"
 )
 
-// Limits of what a round keeps of Terraform's messages.
-const maxMessages, maxMessageRunes = 20, 2000
-
-// CLI makes the command that runs Terraform or OpenTofu. The context ends it.
+// CLI makes the command that runs Terraform or OpenTofu. The end of the context interrupts it, once. Terraform then
+// saves its state and unlocks it, however long that takes.
 type CLI func(ctx context.Context, args ...string) *exec.Cmd
 
-// terraform runs the commands of one round.
+// terraform runs the commands of one round, with its files in dir.
 type terraform struct {
 	CLI
-	dir, saved string
-	lockWait   time.Duration
-	round      *Round
+	arguments       Arguments
+	dir             string
+	lockWait, grace time.Duration
+	// planned is what the plan has printed, which tells what CLI this is.
+	planned messages
 }
 
-func (t terraform) plan(ctx context.Context, args []string) (changes bool, err error) {
-	// Of two equal flags the later counts.
-	err = t.run(ctx, "", slices.Concat([]string{"plan", "-lock-timeout=" + t.lockWait.String()}, args,
-		[]string{"-input=false", "-json", "-detailed-exitcode", "-out=" + t.saved})...)
-	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.ExitCode() == 2 {
-		return true, nil
-	}
-	return false, err
+// call is one command. Of two equal flags the later counts, so the user's stand between defaults and words.
+type call struct {
+	command         string
+	defaults, words []string
+	purposes        purpose
+	env             []string
+	// output takes the standard output, apart from the messages.
+	output *os.File
 }
 
-func (t terraform) judge(ctx context.Context, policy review.Policy) (review.Verdict, error) {
-	path := t.saved + ".json"
-	if err := t.run(ctx, path, "show", "-no-color", "-json", t.saved); err != nil {
-		return review.Verdict{}, err
+func (t *terraform) saved() string { return filepath.Join(t.dir, "plan") }
+
+// locking is a call that locks the state.
+func (t *terraform) locking(command string, purposes purpose, words ...string) call {
+	return call{
+		command: command, defaults: []string{"-lock-timeout=" + t.lockWait.String()}, purposes: purposes | forRunning,
+		words: slices.Concat([]string{"-input=false", "-json"}, words),
 	}
-	shown, err := os.Open(path)
+}
+
+func (t *terraform) plan(ctx context.Context) (m messages, err error) {
+	t.planned, err = t.run(ctx, t.locking("plan", forPlan|forVariables, "-out="+t.saved()))
+	return t.planned, err
+}
+
+func (t *terraform) apply(ctx context.Context) (messages, error) {
+	purposes := forSaving
+	if t.planned.appliesWithVariables() {
+		purposes |= forVariables
+	}
+	return t.runGracefully(ctx, t.locking("apply", purposes, t.saved()))
+}
+
+// appliesWithVariables is false for a CLI without ephemeral variables, which refuses any beside a saved plan.
+func (m messages) appliesWithVariables() bool {
+	first := "go1.10"
+	if m.tofu {
+		first = "go1.11"
+	}
+	number, _, _ := strings.Cut(m.version, "-")
+	return m.version == "" || version.Compare("go"+number, first) >= 0
+}
+
+// refresh plans with -refresh-only, in place of the round's plan. It keeps to the targets and what they depend on, if there
+// are any. An `apply -refresh-only` would save a call, but does not pass an interrupt on to the provider.
+func (t *terraform) refresh(targets []string, order report.RepairOrder) call {
+	c := t.locking("plan", forVariables, "-refresh-only", "-out="+t.saved())
+	for _, address := range targets {
+		c.words = append(c.words, "-target="+address)
+	}
+	c.env = []string{report.RepairVariable + "=" + order.String()}
+	return c
+}
+
+func (t *terraform) readPlan(ctx context.Context) (plan review.Saved, m messages, err error) {
+	m, err = t.show(ctx, []string{t.saved()}, func(shown io.Reader) (err error) {
+		plan, err = review.ReadSaved(shown)
+		return err
+	})
+	return plan, m, err
+}
+
+func (t *terraform) readUnwell(ctx context.Context) (unwell map[string]string, m messages, err error) {
+	var path []string
+	if state, given := t.arguments.last("state"); given {
+		path = []string{state.value}
+	}
+	m, err = t.show(ctx, path, func(shown io.Reader) (err error) {
+		unwell, err = review.Unwell(shown)
+		return err
+	})
+	return unwell, m, err
+}
+
+func (t *terraform) show(ctx context.Context, path []string, read func(io.Reader) error) (messages, error) {
+	output, err := os.Create(filepath.Join(t.dir, "shown.json"))
 	if err != nil {
-		return review.Verdict{}, err
+		return messages{}, err
 	}
-	defer shown.Close()
-	return policy.Judge(shown)
+	defer output.Close()
+	c := call{command: "show", words: slices.Concat([]string{"-no-color", "-json"}, path), output: output}
+	if t.planned.tofu {
+		// Only OpenTofu encrypts, and only its `show` takes variables.
+		c.purposes = forVariables
+	}
+	m, err := t.run(ctx, c)
+	if err != nil {
+		return m, err
+	}
+	if _, err := output.Seek(0, io.SeekStart); err != nil {
+		return m, err
+	}
+	if err := read(output); err != nil {
+		return m, fmt.Errorf("reading the output of `show -json`: %w", err)
+	}
+	return m, nil
 }
 
-// apply is interrupted only if it outlasts the context by the grace.
-func (t terraform) apply(ctx context.Context, grace time.Duration) error {
+// runGracefully interrupts a call only if it outlasts the context by the grace.
+func (t *terraform) runGracefully(ctx context.Context, c call) (messages, error) {
 	late, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer interrupt()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, interrupt) })()
-	return t.run(late, "", "apply", "-lock-timeout="+t.lockWait.String(), "-input=false", "-json", t.saved)
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(t.grace, interrupt) })()
+	return t.run(late, c)
 }
 
-// run notes a command's messages in the round. They go to a file, since a pipe would end Terraform if the loop is killed.
-func (t terraform) run(ctx context.Context, output string, args ...string) error {
-	messages, err := os.Create(filepath.Join(t.dir, args[0]+".log"))
-	if err != nil {
-		return err
+// run takes a call for failed if it reports an error, since wrappers change exit codes. The 2 of -detailed-exitcode is none.
+func (t *terraform) run(ctx context.Context, c call) (messages, error) {
+	given, inherited := t.arguments.pick(c.command, c.purposes)
+	command := t.CLI(ctx, slices.Concat([]string{c.command}, c.defaults, given, c.words)...)
+	command.Env = slices.Concat(command.Environ(), inherited, c.env)
+	if c.output != nil {
+		command.Stdout = c.output
 	}
-	defer messages.Close()
-	command := t.CLI(ctx, args...)
-	command.Stdout, command.Stderr = messages, messages
-	if output != "" {
-		file, err := os.Create(output)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		command.Stdout = file
-	}
-	// After one interrupt Terraform saves its state and unlocks it, however long that takes.
-	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
-	if err = command.Run(); err != nil {
-		err = fmt.Errorf("%s %s: %w", filepath.Base(command.Path), args[0], err)
-	}
-	if _, seekErr := messages.Seek(0, 0); seekErr == nil {
-		t.round.hear(bufio.NewReader(messages))
-	}
-	return err
-}
-
-// hear keeps the summaries and details of diagnostics. Their snippets could show values.
-func (r *Round) hear(lines *bufio.Reader) {
-	var plain []string
-	for err := error(nil); err == nil; {
-		var line []byte
-		var message struct {
-			Diagnostic struct{ Severity, Summary, Detail, Address string }
-		}
-		if line, err = lines.ReadBytes('\n'); json.Unmarshal(line, &message) != nil {
-			if text := strings.Trim(string(line), " \r\n│╷╵"); text != "" && len(plain) < maxMessages {
-				plain = append(plain, text)
-			}
-			continue
-		}
-		d := message.Diagnostic
-		text := strings.Join(slices.DeleteFunc([]string{d.Address, d.Summary, d.Detail}, func(part string) bool { return part == "" }), ": ")
-		switch d.Severity {
-		case "error":
-			r.Errors = keep(r.Errors, text)
-		case "warning":
-			r.Warnings = keep(r.Warnings, text)
-		}
-	}
-	// Terraform prints some errors, such as a wrong flag, as plain text.
-	if text := strings.Join(plain, " "); strings.Contains(text, "Error") {
-		r.Errors = keep(r.Errors, text)
-	}
-}
-
-func keep(messages []string, text string) []string {
-	if runes := []rune(text); len(runes) > maxMessageRunes {
-		text = string(runes[:maxMessageRunes]) + "…"
-	}
-	if len(messages) >= maxMessages || slices.Contains(messages, text) {
-		return messages
-	}
-	return append(messages, text)
-}
-
-// fail tells a fault from a stop, and from another's work on the state.
-func (r *Round) fail(ctx context.Context, err error) Result {
-	says := func(summary string) bool {
-		return slices.ContainsFunc(r.Errors, func(text string) bool { return strings.HasPrefix(strings.TrimPrefix(text, "Error: "), summary) })
-	}
+	m, err := runLogged(ctx, command, filepath.Join(t.dir, c.command+".log"))
+	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
-	case ctx.Err() != nil:
-		return Stopped
-	case says("Error acquiring the state lock") || says("Saved plan is stale"):
-		return Waiting
-	case len(r.Errors) == 0:
-		r.Errors = keep(r.Errors, err.Error())
+	case err == nil && len(m.errors) > 0:
+		err = errors.New("it has reported an error")
+	case err == nil, exited && exit.ExitCode() == 2 && c.command == "plan" && len(m.errors) == 0:
+		return m, nil
 	}
-	return Failed
+	m.errors = keep(m.errors, m.plain)
+	return m, fmt.Errorf("%s %s: %w", filepath.Base(command.Path), c.command, err)
+}
+
+// runLogged sends a command's messages to a file, since a pipe would end Terraform if the loop is killed.
+func runLogged(ctx context.Context, command *exec.Cmd, path string) (messages, error) {
+	written, err := os.Create(path)
+	if err != nil {
+		return messages{}, err
+	}
+	if command.Stdout == nil {
+		command.Stdout = written
+	}
+	command.Stderr = written
+	_ = markWriters(written) // Without locks, the loop only cannot wait for what a wrapper leaves.
+	ended := errors.Join(command.Run(), written.Close())
+	log, err := os.Open(path)
+	if err != nil {
+		return messages{}, err
+	}
+	defer log.Close()
+	if ctx.Err() != nil && command.ProcessState != nil && !command.ProcessState.Exited() {
+		// The interrupt has killed a wrapper, whose Terraform is still saving the state.
+		_ = awaitWriters(log)
+	}
+	return readMessages(log), ended
 }

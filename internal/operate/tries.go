@@ -39,10 +39,16 @@ func (t *tries) due(plan [sha256.Size]byte) time.Time {
 func (t *tries) note(plan [sha256.Size]byte, succeeded bool, now time.Time) {
 	if succeeded && !t.tried[plan] {
 		t.rest()
-	} else if t.next = now.Add(t.pauses.NextBackOff()); len(t.tried) >= maxTried {
+	} else {
+		t.next = now.Add(t.pauses.NextBackOff())
+	}
+	if len(t.tried) >= maxTried {
 		clear(t.tried)
 	}
-	t.tried[plan] = true
+	// Outputs may well change in every plan, and trying them again harms no host.
+	if plan != [sha256.Size]byte{} {
+		t.tried[plan] = true
+	}
 }
 
 // rest forgets all tries.

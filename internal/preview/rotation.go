@@ -60,8 +60,11 @@ func checkRotations(prior *record.Record, target *concerto.Target, plan *planner
 	return nil
 }
 
+// Rotations lists, as "instance.parameter", the secrets whose new value a plan applies.
+func Rotations(plan *planner.Plan) []string { return rotations(plan, moves) }
+
 func warnOfRotations(plan *planner.Plan) diag.List {
-	names := rotations(plan, moves)
+	names := Rotations(plan)
 	if names == nil {
 		return nil
 	}

@@ -3,9 +3,13 @@
 package review
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"terraform-provider-concerto/internal/config"
 )
@@ -18,12 +22,17 @@ const (
 // ErrInput is the cause of an error about what was piped in.
 var ErrInput = errors.New("the input")
 
+// readJSON takes UTF-8, and what PowerShell saves: that or UTF-16, after a byte-order mark.
 func readJSON(input io.Reader) (config.Value, error) {
-	data, err := io.ReadAll(io.LimitReader(input, maxInputBytes+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxInputBytes+1))
 	if err != nil {
 		return config.Value{}, err
 	} else if len(data) > maxInputBytes {
 		return config.Value{}, fmt.Errorf("%w is larger than 1 GiB", ErrInput)
+	}
+	// A wrapper of the CLI may print its command line first.
+	if at := bytes.Index(data, []byte("\n{")); at >= 0 && !bytes.HasPrefix(data, []byte("{")) {
+		data = data[at:]
 	}
 	// The parser's message could quote the input, which may hold secrets.
 	document, err := config.FromJSON(data)
@@ -31,18 +40,6 @@ func readJSON(input io.Reader) (config.Value, error) {
 		return document, fmt.Errorf("%w is not the JSON of a Terraform plan or state", ErrInput)
 	}
 	return document, nil
-}
-
-func readPlanJSON(input io.Reader) (config.Value, error) {
-	document, err := readJSON(input)
-	switch {
-	case err != nil:
-	case document.Get("planned_values").Kind == config.Null:
-		err = fmt.Errorf("%w is a state, and not a plan", ErrInput)
-	case document.Get("errored").Text == "true":
-		err = fmt.Errorf("%w is a plan that has failed", ErrInput)
-	}
-	return document, err
 }
 
 func texts(list config.Value) []string {

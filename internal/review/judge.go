@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,66 +33,107 @@ type Policy struct {
 
 // Verdict is what a policy makes of a plan.
 type Verdict struct {
-	// Changes says what happens to each resource, and Behaviors what each instance runs, by `assembly/instance`.
+	// Changes says what happens to each resource and output, and Behaviors what each instance runs, by `assembly/instance`.
+	// The plan is empty if Changes is.
 	Changes   []string
 	Behaviors map[string][]string
 	// Held gives the reasons why a person has to decide. Without any, the plan may be applied.
 	Held []string
-	// Digest is the same for plans that try the same thing.
+	// Digest is the same for plans that try the same thing. It is zero for one that changes only outputs.
 	Digest [sha256.Size]byte
 }
 
-// Judge reads a saved plan. Whatever it does not understand is held.
-func (p Policy) Judge(input io.Reader) (Verdict, error) {
-	document, err := readPlanJSON(input)
-	if err != nil {
-		return Verdict{}, err
-	}
+// Judge holds whatever it does not understand.
+func (p Policy) Judge(plan Saved) Verdict {
 	v, digest := Verdict{Behaviors: map[string][]string{}}, sha256.New()
-	for _, resource := range document.Get("resource_changes").Items {
-		address, what := resource.Get("address").Text, whatHappens(resource)
-		if what == "" {
-			continue
-		}
+	note := func(address, what string, goal config.Value) {
 		v.Changes = append(v.Changes, address+": "+what)
 		// Values always encode, and a hash takes all that is written.
 		_ = json.NewEncoder(digest).Encode(struct {
-			Address string
-			Goal    config.Value
-		}{address, goalOf(resource)})
-		switch resource.Get("type").Text {
-		case assemblyType:
-			p.judgeAssembly(&v, resource)
-		case "concerto_scaler", "concerto_placement":
-			// They reach no host. What their results lead to is judged where it happens.
-		default:
-			p.requireAddress(&v, address, "is not a resource of this provider ("+what+")")
+			Address, What string
+			Goal          config.Value
+		}{address, what, goal})
+	}
+	var deferred []string
+	reads := false
+	for _, e := range plan.entries() {
+		reads = reads || e.does("read") || e.does("open")
+		if what := e.what(); what != "" {
+			note(e.address(), what, goalOf(e))
+			p.judgeEntry(&v, e)
+		}
+		if e.deferred != "" {
+			deferred = append(deferred, e.address())
 		}
 	}
-	for _, action := range document.Get("action_invocations").Items {
+	for _, action := range plan.document.Get("action_invocations").Items {
+		note(action.Get("address").Text, "invoke", action)
 		p.requireAddress(&v, action.Get("address").Text, "is an action that would be invoked")
 	}
-	digest.Sum(v.Digest[:0])
-	return v, nil
+	for _, deferral := range plan.document.Get("deferred_action_invocations").Items {
+		address := deferral.Get("action_invocation").Get("address").Text
+		note(address, "deferred", deferral)
+		p.requireAddress(&v, address, "is an action that is left to a later plan")
+		deferred = append(deferred, address)
+	}
+	if len(v.Changes) > 0 {
+		digest.Sum(v.Digest[:0])
+	}
+	if len(deferred) > 0 && len(deferred) == len(v.Changes) && len(v.Held) == 0 {
+		v.Held = append(v.Held, phrase.Names(deferred, 10)+" cannot be planned yet, and nothing in this plan would change that.")
+	}
+	v.judgeOutputs(plan.document.Get("output_changes"))
+	v.judgeFormat(plan, reads)
+	return v
 }
 
-// whatHappens is empty if the plan only reads the resource, or leaves it alone.
-func whatHappens(resource config.Value) string {
-	change := resource.Get("change")
-	actions := slices.DeleteFunc(texts(change.Get("actions")), func(action string) bool { return action == "no-op" || action == "read" })
-	if change.Get("importing").Kind != config.Null {
-		actions = append(actions, "import")
+const notUnderstood = "which this version of the provider does not know. Upgrade it, or apply the plan by hand."
+
+func (p Policy) judgeEntry(v *Verdict, e entry) {
+	switch kind := e.Get("type").Text; {
+	case e.deferred != "":
+		p.requireAddress(v, e.address(), "is left to a later plan ("+e.deferred+")")
+	case !understood(e.actions()):
+		v.Held = append(v.Held, fmt.Sprintf("%s has an action (%s), %s", e.address(), e.what(), notUnderstood))
+	case e.isAssembly():
+		p.judgeAssembly(v, e)
+	case kind == "concerto_scaler", kind == "concerto_placement":
+		// They reach no host. What their results lead to is judged where it happens.
+	default:
+		p.requireAddress(v, e.address(), "is not a resource of this provider ("+e.what()+")")
 	}
-	if resource.Get("previous_address").Kind != config.Null && resource.Get("mode").Text != "data" {
-		actions = append(actions, "move")
+}
+
+func (v *Verdict) judgeOutputs(outputs config.Value) {
+	for i, name := range outputs.Keys {
+		actions := outputs.Items[i].Get("actions")
+		what := strings.Join(effects(texts(actions)), ", ")
+		if what != "" {
+			v.Changes = append(v.Changes, "output."+name+": "+what)
+		}
+		if !understood(texts(actions)) {
+			v.Held = append(v.Held, fmt.Sprintf("output.%s has an action (%s), %s", name, what, notUnderstood))
+		}
 	}
-	return strings.Join(actions, ", ")
+}
+
+// judgeFormat keeps a plan from passing for empty, or for harmless, because a part of it was not read.
+func (v *Verdict) judgeFormat(plan Saved, reads bool) {
+	if version := plan.document.Get("format_version").Text; !strings.HasPrefix(version, "1.") {
+		v.Held = append(v.Held, fmt.Sprintf("The plan has the format %s, %s", version, notUnderstood))
+	}
+	for _, section := range plan.unknownSections() {
+		v.Held = append(v.Held, fmt.Sprintf("The plan has the section %s, %s", section, notUnderstood))
+	}
+	if plan.document.Get("applyable").Text == "true" && len(v.Changes)+len(v.Held) == 0 && !reads && !plan.Drifted() {
+		v.Held = append(v.Held, "The plan has something to apply, "+notUnderstood)
+	}
 }
 
 // goalOf leaves out what differs between two tries of one change.
-func goalOf(resource config.Value) config.Value {
+func goalOf(resource entry) config.Value {
 	after := resource.Get("change").Get("after")
-	if resource.Get("type").Text != assemblyType || after.Kind != config.Map {
+	if !resource.isAssembly() || after.Kind != config.Map {
 		return after
 	}
 	goal := after.Entries()
@@ -109,16 +149,17 @@ func (p Policy) requireAddress(v *Verdict, address, because string) {
 	}
 }
 
-func (p Policy) judgeAssembly(v *Verdict, resource config.Value) {
-	address := resource.Get("address").Text
+func (p Policy) judgeAssembly(v *Verdict, resource entry) {
+	address := resource.address()
 	c, err := readChange(resource)
 	if err != nil {
 		v.Held = append(v.Held, fmt.Sprintf("%s cannot be judged: %v.", address, err))
 		return
 	}
-	if slices.Contains(texts(resource.Get("change").Get("actions")), "forget") {
+	switch {
+	case resource.does("forget"):
 		p.requireAddress(v, address, "would be forgotten")
-	} else if c.verb == verbDestroyed || c.verb == verbReplaced {
+	case c.verb == verbDestroyed, c.verb == verbReplaced:
 		p.requireAddress(v, address, "would be "+c.verb)
 	}
 	for instance, behaviors := range c.ran {
@@ -139,15 +180,16 @@ func (p Policy) judgeAssembly(v *Verdict, resource config.Value) {
 	if !c.vague {
 		return
 	}
-	// An assembly without a record stands for instances that cannot be named.
-	all, holders := []string{"*"}, []string(nil)
-	if len(c.prior.Instances) > 0 {
-		all = nil
-	}
-	for key, in := range c.prior.Instances {
-		if all = append(all, record.InstanceName(key)); holdsRole(c.prior, in) && !c.prior.IsLost(in) {
+	var all, holders []string
+	for key, in := range c.prior.Residents() {
+		all = append(all, record.InstanceName(key))
+		if holdsRole(c.prior, in) && !c.prior.IsLost(in) {
 			holders = append(holders, record.InstanceName(key))
 		}
+	}
+	if all == nil {
+		// An assembly without a record stands for instances that cannot be named.
+		all = []string{"*"}
 	}
 	hold(all, true, "has steps that are not known until apply, and could tear down %s"+unadmitted)
 	hold(holders, false, "has steps that are not known until apply, and could free an `assembly:` claim of %s.")
@@ -155,7 +197,7 @@ func (p Policy) judgeAssembly(v *Verdict, resource config.Value) {
 
 // noteLosses finds what a plan does about lost hosts without running anything.
 func (c *Change) noteLosses(prior, start *record.Record) {
-	for key, in := range prior.Instances {
+	for key, in := range prior.Residents() {
 		name := record.InstanceName(key)
 		owed := start.Instances[record.OwedKey(name, in)]
 		// Its host may have another name by now, and an instance that is forgotten has no entry left.
@@ -167,7 +209,7 @@ func (c *Change) noteLosses(prior, start *record.Record) {
 		if !prior.IsLost(in) && holdsRole(prior, in) {
 			c.freed = append(c.freed, name)
 		}
-		if key == name && owed != nil && owed.Protect {
+		if in.Kind == record.KindService && owed != nil && owed.Protect {
 			c.abandoned = append(c.abandoned, name)
 		}
 	}

@@ -74,7 +74,11 @@ func (c *Change) write(b *strings.Builder, rows int) {
 		fmt.Fprintf(b, "### %s: no change\n\n", name)
 		return
 	}
-	fmt.Fprintf(b, "### %s: %s, with %s in about %s\n\n", name, c.verb, phrase.Count(len(c.Steps), "step"), report.Brief(c.total))
+	if c.stepless {
+		fmt.Fprintf(b, "### %s: %s\n\n", name, c.verb)
+	} else {
+		fmt.Fprintf(b, "### %s: %s, with %s in about %s\n\n", name, c.verb, phrase.Count(len(c.Steps), "step"), report.Brief(c.total))
+	}
 	item := func(label, text string) {
 		if text != "" {
 			fmt.Fprintf(b, "- **%s:** %s\n", label, text)
@@ -84,9 +88,16 @@ func (c *Change) write(b *strings.Builder, rows int) {
 	for i, port := range ports {
 		ports[i] = code([]string{port}, 1) + " for " + brief(c.downtime[port])
 	}
-	item("Torn down", cmp.Or(code(c.tornDown, 3+rows), "nothing"))
+	nothing := "nothing"
+	if c.stepless {
+		nothing = ""
+	}
+	item("Torn down", cmp.Or(code(c.tornDown, 3+rows), nothing))
 	item("Destructive actions", code(c.destructive, 3+rows))
-	item("Goes down", cmp.Or(phrase.Names(ports, 3+rows/8), "nothing"))
+	item("Goes down", cmp.Or(phrase.Names(ports, 3+rows/8), nothing))
+	for _, f := range c.facts {
+		item(f.label, code(union(f.names, nil), 3+rows/2))
+	}
 	item("Requested", code(c.requested, 3+rows/4))
 	for _, line := range phrase.Lines(c.rolls, 1+rows/4) {
 		item("Rolls", escape(line))

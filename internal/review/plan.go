@@ -35,6 +35,11 @@ type Change struct {
 	Steps    []Step
 	Program  string
 
+	address string
+	// facts says what happens without a step, such as a move or an adoption. stepless is set if nothing else does.
+	facts    []fact
+	stepless bool
+
 	// verb is empty if nothing changes.
 	verb                                           string
 	total                                          time.Duration
@@ -52,20 +57,35 @@ type Change struct {
 	freed, abandoned []string
 }
 
+// Summary is what a plan does to an assembly as a whole.
+type Summary struct {
+	Assembly string `json:"assembly"`
+	Address  string `json:"address"`
+	Change   string `json:"change"`
+}
+
+// Summary gives the words of the comment's heading.
+func (c *Change) Summary() Summary {
+	return Summary{c.Assembly, c.address, cmp.Or(c.verb, "no change")}
+}
+
 // ReadPlan returns a change for each assembly of a plan.
 func ReadPlan(input io.Reader) ([]*Change, error) {
-	document, err := readPlanJSON(input)
+	plan, err := ReadSaved(input)
 	if err != nil {
 		return nil, err
 	}
+	if plan.Failed() {
+		return nil, fmt.Errorf("%w is a plan that has failed", ErrInput)
+	}
 	var changes []*Change
-	for _, resource := range document.Get("resource_changes").Items {
-		if resource.Get("type").Text != assemblyType {
+	for _, resource := range plan.entries() {
+		if !resource.isAssembly() {
 			continue
 		}
 		c, err := readChange(resource)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", resource.Get("address").Text, err)
+			return nil, fmt.Errorf("%s: %w", resource.address(), err)
 		}
 		changes = append(changes, c)
 	}
@@ -75,9 +95,9 @@ func ReadPlan(input io.Reader) ([]*Change, error) {
 	return changes, nil
 }
 
-func readChange(resource config.Value) (c *Change, err error) {
+func readChange(resource entry) (c *Change, err error) {
 	change := resource.Get("change")
-	before, after, actions := change.Get("before"), change.Get("after").WithUnknowns(change.Get("after_unknown")), texts(change.Get("actions"))
+	before, after := change.Get("before"), change.Get("after").WithUnknowns(change.Get("after_unknown"))
 	c = &Change{Assembly: cmp.Or(after.Get("name").Text, before.Get("name").Text, "(name not known yet)"), downtime: map[string]float64{}}
 	prior := record.New()
 	if before.Kind == config.Map {
@@ -85,9 +105,27 @@ func readChange(resource config.Value) (c *Change, err error) {
 			return nil, err
 		}
 	}
-	c.prior = prior
-	deletes, creates := slices.Contains(actions, "delete"), slices.Contains(actions, "create")
+	c.prior, c.address = prior, resource.address()
+	c.noteIdentity(resource, before, after)
+	deletes, creates := resource.does("delete"), resource.does("create")
 	switch {
+	case resource.deferred != "":
+		c.verb, c.stepless = "left to a later plan", true
+		c.caveats = append(c.caveats, "Terraform cannot plan it yet ("+resource.deferred+").")
+		return c, nil
+	case !understood(resource.actions()):
+		c.verb, c.stepless = "an action that is not known here", true
+		c.caveats = append(c.caveats, "The plan says: "+resource.what()+". Read Terraform's own output.")
+		return c, nil
+	case resource.does("forget"):
+		c.verb, c.stepless = "forgotten", !creates
+		for key := range prior.Residents() {
+			c.note(forgottenLabel, record.InstanceName(key))
+		}
+		if !creates {
+			return c, nil
+		}
+		c.verb, prior = "forgotten, and created anew", record.New()
 	case deletes && creates && prior.Creating && resource.Get("action_reason").Text == "replace_because_tainted":
 		c.verb = "its first apply goes on"
 	case deletes:
@@ -98,8 +136,14 @@ func readChange(resource config.Value) (c *Change, err error) {
 		c.verb, prior = verbReplaced, record.New()
 	case creates:
 		c.verb = "created"
-	case slices.Contains(actions, "update") && after.Get("record").Kind == config.Unknown:
+	case resource.does("update") && after.Get("record").Kind == config.Unknown:
 		c.verb = "changed"
+	case resource.movedFrom() != "":
+		c.verb, c.stepless = "moved in the state", true
+		return c, nil
+	case resource.does("update"):
+		c.verb, c.stepless = "changed only in which values are sensitive", true
+		return c, nil
 	default:
 		return c, nil
 	}
@@ -130,6 +174,7 @@ func (c *Change) add(prior *record.Record, target *concerto.Target) {
 		return
 	}
 	c.noteLosses(prior, plan.Start)
+	c.noteRestated(prior, plan)
 	estimate, schedule := preview.Estimate(plan, prior.History())
 	reasons := map[string]string{}
 	for _, change := range plan.Changes {

@@ -23,36 +23,24 @@ func Status(input io.Reader, assembly string, out io.Writer) (unwell []string, e
 	if err != nil {
 		return nil, err
 	}
-	if refreshed := document.Get("prior_state"); refreshed.Kind == config.Map {
-		document = refreshed
-	}
-	assemblies := assembliesIn(document.Get("values").Get("root_module"))
-	assemblies = slices.DeleteFunc(assemblies, func(values config.Value) bool { return assembly != "" && values.Get("name").Text != assembly })
+	assemblies := slices.DeleteFunc(assembliesOf(document), func(resource config.Value) bool {
+		return assembly != "" && resource.Get("values").Get("name").Text != assembly
+	})
 	if len(assemblies) == 0 {
 		return nil, fmt.Errorf("%w has no %s that has been applied", ErrInput, cmp.Or(assembly, assemblyType))
 	}
 	instances := table{{"ASSEMBLY", "INSTANCE", "HOST", "PLACES", "CONDITION"}}
 	exports, leases := table{{"ASSEMBLY", "EXPORT", "PORT", "STATE", "WHEN USED", "HOLDERS"}}, table{{"ASSEMBLY", "LEASE", "PROVIDER", "STATE", "USERS"}}
-	for _, values := range assemblies {
-		r, err := record.Decode(values.Get("record").Text)
+	for _, resource := range assemblies {
+		r, found, err := instancesOf(resource)
 		if err != nil {
 			return nil, err
 		}
-		status, configured := preview.StatusOf(r), values.Get("instances")
-		for _, name := range union(slices.Collect(maps.Keys(status)), configured.Keys) {
-			s, host := status[name], configured.Get(name).Get("host").Text
-			if in := r.Instances[name]; in != nil {
-				host = record.HostName(in.Host)
-			} else if configured.Get(name).Kind == config.Null {
-				continue
+		for _, in := range found {
+			if !in.isWell() {
+				unwell = append(unwell, in.name)
 			}
-			if s.Condition == "" {
-				s.Condition = "missing"
-			}
-			if s.Condition != "ok" && s.Condition != "drained" {
-				unwell = append(unwell, name)
-			}
-			instances = append(instances, []string{r.Name, name, host, strings.Join(s.Places, ","), s.Condition})
+			instances = append(instances, []string{r.Name, in.name, in.host, strings.Join(in.places, ","), in.condition})
 		}
 		exports, leases = append(exports, exportRows(r)...), append(leases, leaseRows(r)...)
 	}
@@ -65,6 +53,60 @@ func Status(input io.Reader, assembly string, out io.Writer) (unwell []string, e
 		}
 	}
 	return unwell, columns.Flush()
+}
+
+// Unwell gives, by `assembly/instance`, the condition of each instance of a state that is neither ok nor drained.
+func Unwell(state io.Reader) (map[string]string, error) {
+	document, err := readJSON(state)
+	if err != nil {
+		return nil, err
+	}
+	return Saved{document}.Unwell()
+}
+
+// Unwell is the same for the state as the plan's refresh has found it.
+func (s Saved) Unwell() (map[string]string, error) {
+	unwell := map[string]string{}
+	for _, resource := range assembliesOf(s.document) {
+		r, found, err := instancesOf(resource)
+		if err != nil {
+			return nil, err
+		}
+		for _, in := range found {
+			if !in.isWell() {
+				unwell[r.Name+"/"+in.name] = in.condition
+			}
+		}
+	}
+	return unwell, nil
+}
+
+type instanceRow struct {
+	name, host, condition string
+	places                []string
+}
+
+// isWell names the good conditions, so that a new one counts as bad.
+func (in instanceRow) isWell() bool { return in.condition == "ok" || in.condition == "drained" }
+
+// instancesOf lists an assembly's services, with those that an apply never got to.
+func instancesOf(resource config.Value) (r *record.Record, rows []instanceRow, err error) {
+	values := resource.Get("values")
+	r, err = record.Decode(values.Get("record").Text)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", resource.Get("address").Text, err)
+	}
+	status, configured := preview.StatusOf(r), config.Instances(values)
+	for _, name := range union(slices.Collect(maps.Keys(status)), configured.Keys) {
+		host := configured.Get(name).Get("host").Text
+		if in := r.Instances[name]; in != nil {
+			host = record.HostName(in.Host)
+		} else if configured.Get(name).Kind == config.Null {
+			continue
+		}
+		rows = append(rows, instanceRow{name, host, cmp.Or(status[name].Condition, "missing"), status[name].Places})
+	}
+	return r, rows, nil
 }
 
 // table has its headings in the first row.
@@ -119,10 +161,18 @@ func leaseRows(r *record.Record) (rows table) {
 	return rows
 }
 
+// assembliesOf lists the assemblies of a state, or of the refreshed state that a plan holds.
+func assembliesOf(document config.Value) []config.Value {
+	if refreshed := document.Get("prior_state"); refreshed.Kind == config.Map {
+		document = refreshed
+	}
+	return assembliesIn(document.Get("values").Get("root_module"))
+}
+
 func assembliesIn(module config.Value) (found []config.Value) {
 	for _, resource := range module.Get("resources").Items {
-		if resource.Get("type").Text == assemblyType {
-			found = append(found, resource.Get("values"))
+		if resource.Get("type").Text == assemblyType && resource.Get("deposed_key").Kind == config.Null {
+			found = append(found, resource)
 		}
 	}
 	for _, child := range module.Get("child_modules").Items {

@@ -16,7 +16,8 @@ type Round struct {
 	Result                          string
 	Seconds                         float64
 	Changes, Held, Errors, Warnings []string
-	Behaviors                       map[string][]string
+	Behaviors, Repairs              map[string][]string
+	Unwell                          map[string]string
 }
 
 // Loop is a running `operate`.
@@ -39,7 +40,7 @@ func (w *Workspace) OperateOnce(result string, args ...string) Round {
 	w.t.Helper()
 	loop := w.Operate(append([]string{"--once"}, args...)...)
 	ended, rounds := loop.Wait(), loop.Rounds()
-	if len(rounds) == 0 || rounds[len(rounds)-1].Result != result || ended.Code != map[string]int{"held": 3, "failed": 1}[result] {
+	if len(rounds) == 0 || rounds[len(rounds)-1].Result != result || ended.Code != map[string]int{"held": 3, "failed": 1, "degraded": 4}[result] {
 		w.t.Fatalf("operate --once %q: exit code %d, want the result %s\n%s%s", args, ended.Code, result, ended.Stdout, ended.Stderr)
 	}
 	return rounds[len(rounds)-1]

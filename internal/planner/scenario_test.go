@@ -35,6 +35,7 @@ var rewrite = flag.Bool("rewrite", false, "write the transcripts in testdata ane
 //	revert ACTION=fail           after that
 //	destroy
 //	drift NAME PLACE | healthy NAME PLACE | unreachable NAME | last NAME | ungroup GROUP
+//	founders                     prints those that may still found their group
 //	hosts NAME...                each with its name as its address; `unlist NAME` takes one away
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
@@ -163,6 +164,9 @@ func (s *scenario) execute(words []string) {
 		s.revert(words[1:])
 	case "ungroup":
 		s.arguments = with(s.arguments, []string{"groups", words[1]}, config.Value{})
+	case "founders":
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.record.Instances)), func(name string) bool { return !s.record.Instances[name].Founder })
+		s.print(fmt.Sprint(names))
 	case "last":
 		s.record.Instances[words[1]].Last = true
 	case "unreachable":

@@ -91,11 +91,9 @@ func (rg regrouping) reconcileGroup(name string) {
 	for _, member := range want.Members {
 		listed[member] = true
 	}
-	founds := len(old.Members) == 0 && !slices.ContainsFunc(want.Members, rg.deployedBefore)
-	// While no founder has been up, one that moves is a founder still.
-	unfounded := !slices.ContainsFunc(old.Members, func(member string) bool { return rg.was[member].Joined && !rg.was[member].Founder })
+	founders, founded := rg.findFounders(name, old, listed)
 	roster := withLeavers(want.Members, old.Members, func(member string) bool { return !listed[member] && rg.was[member].Group == name })
-	stored := record.Group{Group: want}
+	stored := record.Group{Group: want, Founded: founded}
 	stored.Members = nil
 	for _, member := range roster {
 		s := &Seat{Group: g}
@@ -103,7 +101,7 @@ func (rg regrouping) reconcileGroup(name string) {
 			rg.vacate(s, member, listed[member], old.Last == want.Last)
 		}
 		if listed[member] {
-			rg.admit(s, member, founds || slices.Contains(old.Founders, member) && rg.PriorEntry(member) == nil || unfounded && rg.was[member].Group == name && rg.was[member].Founder)
+			rg.admit(s, member, founders[member])
 		}
 		if s.Before != nil || s.After != nil {
 			g.Seats = append(g.Seats, s)
@@ -121,6 +119,27 @@ func (rg regrouping) reconcileGroup(name string) {
 	rg.Start.Groups[name] = stored
 	g.pairSeats()
 	rg.seatInOrder(g)
+}
+
+// findFounders picks the listed members that may found the cluster. It also reports whether the record has to remember that
+// this has happened, because a member that has been up leaves while a founder that has not stays.
+func (rg regrouping) findFounders(name string, old record.Group, listed map[string]bool) (founders map[string]bool, founded bool) {
+	var wasUp, upLeaves, hadFounder, keepsFounder bool
+	for _, member := range old.Members {
+		was := rg.was[member]
+		up := was.Joined && !was.Founder
+		wasUp, upLeaves = wasUp || up, upLeaves || up && !listed[member]
+		hadFounder, keepsFounder = hadFounder || was.Founder, keepsFounder || was.Founder && listed[member]
+	}
+	unfounded, members := !wasUp && !old.Founded, rg.Target.Groups[name].Members
+	// A list that takes the place of all founders, none of which came up, is a first list again.
+	first := (len(old.Members) == 0 || unfounded && hadFounder && !keepsFounder) && !slices.ContainsFunc(members, rg.deployedBefore)
+	founders = map[string]bool{}
+	for _, member := range members {
+		moves := unfounded && rg.was[member].Group == name && rg.was[member].Founder
+		founders[member] = first || moves || slices.Contains(old.Founders, member) && rg.PriorEntry(member) == nil
+	}
+	return founders, !first && (old.Founded || upLeaves && keepsFounder)
 }
 
 // withLeavers returns the new list of members, with each leaver after the member that it followed in the old one.

@@ -15,6 +15,8 @@ type Group struct {
 	Evictions []string `json:"evictions,omitempty"`
 	// Founders names those of an apply whose result was lost. The record lacks any that had not begun.
 	Founders []string `json:"founders,omitempty"`
+	// Founded is set once a member that has been up has left, while a founder that has not stayed.
+	Founded bool `json:"founded,omitempty"`
 	// Reverting is set from the failure of a roll until its revert has ended.
 	Reverting bool `json:"reverting,omitempty"`
 }

@@ -60,11 +60,12 @@ func finishGroups(a *reconcile.Assembly, solved *solver) {
 
 // aboutRoll warns of what a group cannot keep to.
 func (found warningLines) aboutRoll(r *choose.Roll, solved *solver) {
-	untimed := slices.DeleteFunc(slices.Clone(r.Turns), func(t choose.Turn) bool { return !solved.forWays.Untimed[t.Seat] || !t.ServesAtStart() })
-	if len(untimed) > max(0, r.Width) {
-		found.add("A group goes down beyond its cap", fmt.Sprintf(
-			"These members of the group %s must change together, for a reboot or for something that they use themselves: %s.",
-			r.Name, phrase.Some(choose.MemberNames(untimed))))
+	for _, batch := range r.Batches {
+		if together := solved.beyondCap(r, batch); together != nil {
+			found.add("A group goes down beyond its cap", fmt.Sprintf(
+				"These members of the group %s must change together, for a reboot or for something that they use themselves: %s.",
+				r.Name, phrase.Some(choose.MemberNames(together))))
+		}
 	}
 	if len(r.Evictions) > 0 && len(r.Evictors()) == 0 {
 		found.add("Nobody can evict a former member", fmt.Sprintf(

@@ -41,10 +41,17 @@ func Make(prior *record.Record, target *concerto.Target, options Options) (*Plan
 // attempt runs the pipeline once. It also reports whether it let any unfinished behavior go on.
 func attempt(req reconcile.Request) (plan *Plan, resumes bool, problems diag.List) {
 	a, problems := reconcile.Run(req)
-	if problems == nil {
-		plan, problems = solve(a)
+	if problems != nil {
+		return nil, a.Resumes, problems
 	}
-	return plan, a.Resumes, problems
+	solved, problems := prove(a)
+	if problems == nil {
+		problems = solved.refuseAvoidable()
+	}
+	if problems != nil {
+		return nil, a.Resumes, problems
+	}
+	return newPlan(a, solved), a.Resumes, nil
 }
 
 // solver runs the stages after reconcile in rounds. A round that fails adds to the decisions, and the next starts from them.
@@ -69,8 +76,17 @@ type solver struct {
 	program  *program
 }
 
-// solve returns the plan of the first round whose program passes the proof.
+// solve plans a return to service or a revert, which nobody could make in smaller steps instead.
 func solve(a *reconcile.Assembly) (*Plan, diag.List) {
+	solved, problems := prove(a)
+	if problems != nil {
+		return nil, problems
+	}
+	return newPlan(a, solved), nil
+}
+
+// prove runs rounds until a program passes the proof.
+func prove(a *reconcile.Assembly) (*solver, diag.List) {
 	s := &solver{
 		assembly: a, finder: search.NewFinder(), world: newWorld(a), forWays: choose.NewDecisions(a), forOrder: order.NewDecisions(),
 		searchedWith: map[*reconcile.Instance][]*reconcile.Instance{}, timetabled: map[*reconcile.Instance]int{}, uncertain: map[*reconcile.Instance]bool{},
@@ -81,7 +97,7 @@ func solve(a *reconcile.Assembly) (*Plan, diag.List) {
 			return nil, problems
 		}
 		if proven {
-			return newPlan(a, s), nil
+			return s, nil
 		}
 	}
 }

@@ -18,6 +18,7 @@ func (s *solver) applyRemedy(d deadlock) bool {
 	remedies := []remedy{
 		s.drop(d, order.Slower),
 		s.restoring(s.advance),
+		s.restoring(s.align),
 		s.overtake,
 		s.drop(d, order.Hastier),
 		s.restoring(s.admitLater),
@@ -167,6 +168,15 @@ func (s *solver) giveUpTurns(rule *order.Rule, d deadlock) remedy {
 		}
 		return changed
 	}
+}
+
+// align has the groups agree on one order, in which the members that go down for one cause take their turns together.
+func (s *solver) align(wt wait) bool {
+	if s.forWays.Slots != nil || !wt.orderedBy(order.TurnWait) && !wt.orderedBy(order.RollWait) {
+		return false
+	}
+	s.ways.Align(s.assembly, s.forWays)
+	return true
 }
 
 // advance lets a member go first, if another whose turn is earlier needs its change and can stay up meanwhile.

@@ -34,6 +34,10 @@ type Turn struct {
 	Kind TurnKind
 	// Machine is that of the member, if it reboots.
 	Machine string
+	// slot is shared by the turns that have to fall together. It is the machine, until the groups are aligned.
+	slot string
+	// Whole is set if they are one batch, whatever the cap says.
+	Whole bool
 	// Open is set if an earlier apply has begun this turn. No turn after it begins until it has passed its check.
 	Open bool
 	// The rest is set in a list. Down is nil if the member counts as down at the start, and up if it does not come back.
@@ -119,6 +123,7 @@ func (w *Ways) kindOf(s *reconcile.Seat, decided *Decisions) TurnKind {
 
 func (w *Ways) newTurn(s *reconcile.Seat, decided *Decisions) Turn {
 	t := Turn{Seat: s, Kind: w.kindOf(s, decided), Machine: w.RebootOf(s.First())}
+	t.slot, t.Whole = cmp.Or(decided.Slots[s.First()], t.Machine), decided.Whole[s]
 	if t.Kind != NoTurn && !decided.Untimed[s] && s.Before == s.After && w.Verifies(s.After) {
 		// One that is down without drift has been stopped between two behaviors.
 		t.Open = s.After.Unproven || t.Kind == Recovering && !s.After.OwesCheck()
@@ -183,22 +188,22 @@ func (r *Roll) measure() {
 	}
 }
 
-// sort puts the turns in order. All groups agree on the order of the machines that reboot. Among the members that go
+// sort puts the turns in order. All groups agree on the order of the slots. Among the members that go
 // down and come back, a list follows their named groups, and those of no group go first.
 func (r *Roll) sort(decided *Decisions) {
 	led := slices.IndexFunc(r.Turns, func(t Turn) bool { return t.Kind != Recovering && t.Lead.Group != nil })
 	mixed := led >= 0 && slices.ContainsFunc(r.Turns, func(t Turn) bool { return t.Kind != Recovering && t.Lead.Group != r.Turns[led].Lead.Group })
 	slices.SortStableFunc(r.Turns, func(a, b Turn) int {
-		byKind, byMachine := cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Machine, b.Machine)
+		byKind, bySlot := cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.slot, b.slot)
 		switch {
 		case a.Kind == Joining && b.Kind == Joining:
 			return 0
 		case a.Kind == Recovering || b.Kind == Recovering || (a.Kind == Stopping) != (b.Kind == Stopping):
-			return cmp.Or(byKind, byMachine)
-		case mixed && byMachine != 0:
-			return byMachine
+			return cmp.Or(byKind, bySlot)
+		case mixed && bySlot != 0:
+			return bySlot
 		}
-		return cmp.Or(a.Lead.compare(b.Lead), byKind, cmp.Compare(decided.Advanced[b.Seat], decided.Advanced[a.Seat]), byMachine)
+		return cmp.Or(a.Lead.compare(b.Lead), byKind, cmp.Compare(decided.Advanced[b.Seat], decided.Advanced[a.Seat]), bySlot)
 	})
 }
 
@@ -222,11 +227,14 @@ func cut(turns []Turn, room int, sizes []int) (batches [][]Turn) {
 		if len(sizes) > 0 {
 			wanted, sizes = sizes[0], sizes[1:]
 		}
-		for ; size < min(room, len(turns)) && !turns[size].follows(turns[size-1]); size++ {
+		for ; size < len(turns) && !turns[size].follows(turns[size-1]); size++ {
 			t, ahead := turns[size], turns[size-1]
-			// The members of a machine that reboots cannot go one after the other.
-			together := t.Machine != "" && t.Machine == ahead.Machine
-			overflows := t.Machine != "" && room < len(turns) && turns[room].Machine == t.Machine
+			// The members of a slot, such as a machine that reboots, cannot go one after the other.
+			together := t.slot != "" && t.slot == ahead.slot
+			overflows := t.slot != "" && room < len(turns) && turns[room].slot == t.slot
+			if size >= room && (!together || !t.Whole) {
+				break
+			}
 			if !together && (size >= wanted || overflows || t.Zone != ahead.Zone || t.Last != ahead.Last || (t.After == nil) != (ahead.After == nil)) {
 				break
 			}
@@ -312,6 +320,14 @@ func (w *Ways) CheckCaps() (problems diag.List) {
 	return problems
 }
 
+// Title names the group for a message, and gives the path of its cap.
+func (r *Roll) Title() (title string, path []string) {
+	if r.List != nil {
+		return r.List.String(), []string{"instances", r.List.User.Name, "max_unavailable"}
+	}
+	return "the group " + r.Name, []string{"groups", r.Name, "max_unavailable"}
+}
+
 func (r *Roll) checkCap() diag.List {
 	// The user of a list needs room for any member that is up, since it would otherwise have to leave.
 	next := slices.IndexFunc(r.Turns, func(t Turn) bool {
@@ -320,11 +336,9 @@ func (r *Roll) checkCap() diag.List {
 	if next < 0 || r.Ends || r.MaxUnavailable == 0 {
 		return nil
 	}
-	title, path := "the group "+r.Name, []string{"groups", r.Name, "max_unavailable"}
+	title, path := r.Title()
 	out, stopped := append(MemberNames(r.Unavailable), r.Lost...), r.Turns[len(r.Turns):]
-	if r.List != nil {
-		title, path = r.List.String(), []string{"instances", r.List.User.Name, "max_unavailable"}
-	} else if at := slices.IndexFunc(r.Turns, func(t Turn) bool { return t.Kind == Stopping }); at >= 0 {
+	if at := slices.IndexFunc(r.Turns, func(t Turn) bool { return t.Kind == Stopping }); at >= 0 && r.List == nil {
 		stopped = r.Turns[at:]
 	}
 	const summary = "A group has no member to spare"

@@ -53,8 +53,13 @@ func (b *builder) orderRideOuts() {
 			}
 		}
 		slices.SortStableFunc(riders, func(a, b *reconcile.Instance) int { return cmp.Compare(a.Machine, b.Machine) })
-		for width, n := max(1, u.Roll.Width), 0; n+width < len(riders); n++ {
-			b.holdReboots(riders[n+width].Machine, RebootTurn.at(u), riders[n].Point(concerto.Healthy))
+		width, origin := max(1, u.Roll.Width), RebootTurn.at(u)
+		for n := width; n < len(riders); n++ {
+			if ahead := riders[n-width]; ahead.Machine == riders[n].Machine {
+				b.forgo(origin)
+			} else {
+				b.holdReboots(riders[n].Machine, origin, ahead.Point(concerto.Healthy))
+			}
 		}
 	}
 }

@@ -128,6 +128,9 @@ type Host struct {
 	IDUnknown      bool `json:"-"`
 }
 
+// LocalAddress is the address that users of a local provider are given.
+const LocalAddress = "127.0.0.1"
+
 // HostState says whether a host is to serve.
 type HostState string
 

@@ -61,7 +61,7 @@ func (r *instanceReader) read(n Node, name string, t *typeInfo) concerto.Instanc
 		in.Host = reference(n.Require("host"), r.isHost)
 	}
 	in.Behaviors = n.Require("behaviors").Strings(t.isBehavior)
-	in.Params = r.readParams(n.Get("params"), name, t)
+	in.Params = r.readParams(n.Get("params"), name, in.Host, t)
 	in.Connections = r.readConnections(n, name, t)
 	for behavior, trigger := range n.Get("triggers").Entries() {
 		t.isBehavior(trigger, behavior)
@@ -88,7 +88,7 @@ func (r *instanceReader) read(n Node, name string, t *typeInfo) concerto.Instanc
 	return in
 }
 
-func (r *instanceReader) readParams(params Node, instance string, t *typeInfo) map[string]concerto.Value {
+func (r *instanceReader) readParams(params Node, instance, host string, t *typeInfo) map[string]concerto.Value {
 	var values map[string]concerto.Value
 	params.reader.tolerate(func() {
 		for name, n := range params.Entries() {
@@ -104,6 +104,10 @@ func (r *instanceReader) readParams(params Node, instance string, t *typeInfo) m
 		v, ok := values[name]
 		if params.value.Kind == Unknown {
 			v, ok = concerto.Value{Kind: t.def.Params[name].Kind, Unknown: true}, true
+		}
+		if t.addresses[name] {
+			refuseAddress(params.Get(name))
+			v, ok = r.addressOf(host), true
 		}
 		if !ok {
 			if v, ok = t.defaults[name]; !ok && r.unfinished {

@@ -52,6 +52,7 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		db + `provides/sql/during="running"`:        `Must be a list, not a string`,
 		db + `provides/sql/data=["prot"]`:           `Did you mean "port"?`,
 		db + `params/version/kind="flie"`:           `Did you mean "file"?`,
+		db + `params/version/kind="address"`:        `takes no value`,
 		db + `params/port/kind="secret"`:            `claims["tcp:{port}"]: Only a text parameter`,
 		db + `params/port/applied_by=null`:          `The key "applied_by" is required`,
 		db + `checks/running/fallback="instaled"`:   `Did you mean "installed"?`,

@@ -14,7 +14,11 @@ import (
 
 var kinds = map[string]concerto.Kind{
 	"text": concerto.Text, "file": concerto.File, "upload": concerto.Upload, "secret": concerto.Secret,
+	addressKind: concerto.Text,
 }
+
+// A parameter of this kind is text that the instance's host supplies, so a new address is applied like any new value.
+const addressKind = "address"
 
 func (t *typeInfo) readParams(params Node) {
 	seen := variables{}
@@ -31,10 +35,30 @@ func (t *typeInfo) readParams(params Node) {
 			if fallback := n.Get("default"); Among(kind, "kind", label, kinds) && !fallback.Absent() {
 				put(&t.defaults, name, readParam(fallback, d.Kind))
 			}
+			if label == addressKind {
+				put(&t.addresses, name, true)
+				refuseAddress(n.Get("default"))
+			}
 			readDescription(n)
 		}
 		put(&t.def.Params, name, d)
 	}
+}
+
+func refuseAddress(n Node) {
+	if !n.Absent() {
+		n.Errorf("A parameter of kind %s takes no value: it holds the address of the instance's host.", quote(addressKind))
+	}
+}
+
+func (c *Catalog) addressOf(host string) concerto.Value {
+	if host == concerto.Local {
+		return concerto.Value{Text: concerto.LocalAddress}
+	}
+	if h, known := c.hosts[host]; known && !h.AddressUnknown {
+		return concerto.Value{Text: h.Address}
+	}
+	return concerto.Value{Unknown: true}
 }
 
 // readParam leaves the Text of an upload empty when its file has to be hashed.

@@ -34,10 +34,11 @@ func Synthesis(arguments Value) (Design, diag.List) {
 			continue
 		}
 		t := catalog.types[name]
+		host := reference(n.Get("host"), catalog.isHost)
 		design.Candidates[name] = concerto.Instance{
-			Type: name, Host: reference(n.Get("host"), catalog.isHost),
+			Type: name, Host: host,
 			Behaviors: n.Require("behaviors").Strings(t.isBehavior),
-			Params:    reader.readParams(n.Get("params"), name, t),
+			Params:    reader.readParams(n.Get("params"), name, host, t),
 		}
 	}
 	return design, r.Problems()

@@ -27,6 +27,8 @@ type typeInfo struct {
 	def                        concerto.Definition
 	places, behaviors, outputs nameSet
 	defaults                   map[string]concerto.Value
+	// addresses names the parameters that hold the host's address.
+	addresses nameSet
 	// partial is set when names may be missing, so that a reference to one is no mistake.
 	partial bool
 	// shapeless is set when an unknown value could change a program.

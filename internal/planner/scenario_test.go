@@ -322,7 +322,7 @@ func describeInputs(a *action) string {
 		var members []string
 		for _, b := range a.inputs.Reads[port] {
 			member := b.Instance
-			if b.Address != record.LocalAddress {
+			if b.Address != concerto.LocalAddress {
 				member += "@" + b.Address
 			}
 			for _, name := range slices.Sorted(maps.Keys(b.Data)) {

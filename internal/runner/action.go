@@ -35,7 +35,7 @@ func assemble(
 		Files: map[string]string{}, Uploads: map[string]host.Upload{},
 		Env: map[string]string{
 			"CONCERTO_ASSEMBLY": r.Name, "CONCERTO_INSTANCE": record.InstanceName(instance), "CONCERTO_TRANSITION": transition,
-			"CONCERTO_HOST": record.HostName(in.Host), "CONCERTO_ADDRESS": r.Address(in),
+			"CONCERTO_HOST": record.HostName(in.Host), "CONCERTO_ADDRESS": r.Address(in), "CONCERTO_GOAL": goalOf(in),
 		},
 	}
 	a.Locks, a.Title = hostLocks(tr.Locks), fmt.Sprintf("%s.%s of assembly %q", instance, transition, r.Name)
@@ -77,6 +77,14 @@ func assemble(
 		}
 	}
 	return a
+}
+
+// goalOf lets a stop tell a restart from a stop that is to last.
+func goalOf(in *record.Instance) string {
+	if in.Progress == nil {
+		return ""
+	}
+	return strings.Join(in.Progress.Goal, " ")
 }
 
 func tearingDown(in *record.Instance) bool { return in.Progress != nil && in.Progress.Goal == nil }

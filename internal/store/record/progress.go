@@ -150,13 +150,10 @@ func (in *Instance) Measure(transition string, took time.Duration) {
 	in.Durations[transition] = append(slices.Clone(kept), took.Round(time.Millisecond))
 }
 
-// LocalAddress is the address that users of a local provider are given.
-const LocalAddress = "127.0.0.1"
-
 // Address is what an instance's actions and users see as its host's address.
 func (r *Record) Address(in *Instance) string {
 	if in.Host == concerto.Local {
-		return LocalAddress
+		return concerto.LocalAddress
 	}
 	return r.Machines[in.Host].Address
 }

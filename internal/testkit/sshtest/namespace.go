@@ -69,7 +69,10 @@ func (s *Server) inNamespace(command []string) []string {
 	var steps []string
 	bind := func(from, to string) { steps = append(steps, fmt.Sprintf("mount --bind '%s' '%s'", from, to)) }
 	root := os.Getuid() == 0
-	if _, err := os.Stat("/run/sshd"); root && (err != nil || o.Password != "") {
+	_, err := os.Stat("/run/sshd")
+	// Scripts that run as root must not find this computer's systemd, or they would give it units.
+	_, noSystemd := os.Stat("/run/systemd/system")
+	if root && (err != nil || o.Password != "" || noSystemd == nil) {
 		steps = append(steps, "mount -n -t tmpfs -o mode=755 none /run", "mkdir /run/sshd")
 	}
 	if o.ownAccount() {

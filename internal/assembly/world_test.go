@@ -175,6 +175,8 @@ func (m fakeMachine) HostKeys() []string                                { return
 func (m fakeMachine) Foresee(host.Survey)                               {}
 func (m fakeMachine) Peek(context.Context, host.Action) ([]byte, error) { return nil, nil }
 
+func (m fakeMachine) Reserve(context.Context, host.Action) (func(), error) { return func() {}, nil }
+
 func (m fakeMachine) Cancel(context.Context, string, string) error { return nil }
 
 func (m fakeMachine) Survey(ctx context.Context, s host.Survey) (host.Sighting, error) {

@@ -5,6 +5,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/planner/order"
 	"terraform-provider-concerto/internal/planner/reconcile"
 	"terraform-provider-concerto/internal/planner/search"
 	"terraform-provider-concerto/internal/store/record"
@@ -101,6 +102,8 @@ type Change struct {
 	Joins, Soaks bool
 	// UndoFrees is set when its undos must succeed, because a claim depends on them.
 	UndoFrees bool
+	// LockWaits lists its actions that begin an outage, and so wait until the locks which that needs are free.
+	LockWaits []order.LockWait
 	// ClosedFor names the instance whose change closes an export.
 	ClosedFor string
 	Reasons   []string
@@ -120,6 +123,7 @@ func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 		Uncertain: uncertainNames(a, solved.uncertain), Goals: a.Goals,
 		Pools: solved.ordering.Pools, Duties: solved.ordering.Duties, Lists: listRolls(solved.ways),
 	}
+	lockWaits := order.LockWaits(a, solved.ways, solved.ordering)
 	why := explainChanges(a, solved.ways, solved.program)
 	for _, in := range a.Instances {
 		w, idle := solved.ways.Of(in), !solved.program.threaded[in.ID] && in.InFlight == nil
@@ -128,7 +132,7 @@ func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 			_, soaks := solved.ordering.Soaks[in]
 			c.Verifies, c.UndoFrees = solved.ways.Verifies(in), solved.ordering.UndoFrees[in]
 			c.Soaks, c.Joins = soaks && c.Verifies, in.Seat != nil && in.ServesAtEnd()
-			c.ClosedFor = solved.ordering.ClosedFor[in]
+			c.ClosedFor, c.LockWaits = solved.ordering.ClosedFor[in], lockWaits[in]
 			c.Rebooted = c.Verifies && solved.ways.RebootOf(in) != ""
 			if c.Verifies && len(c.Steps) == 0 && (in.OwesCheck() || !c.Rebooted) {
 				// No step will end and note this, and an apply that stops before the check has to leave it to the next.

@@ -86,6 +86,7 @@ func (r *run) landed(a *attempt, end ending, err error) {
 		return
 	}
 	delete(r.running, a)
+	r.reservations.ran(a.label.Instance, a.label.Transition)
 	if err != nil {
 		// The action may still be running, so it stays on record for the next apply to collect.
 		r.Report.Finished(a.label, report.Outcome{Summary: "outcome unknown"})

@@ -23,7 +23,7 @@ func (r *run) reach(event concerto.Event) {
 	case r.stopping():
 		r.Ledger.Engine.Fail(event.Action)
 	case kind == concerto.Inspect:
-		r.inspect(event)
+		r.inspectReserved(event)
 	case kind == concerto.Soak:
 		r.soak(event)
 	default:

@@ -22,6 +22,7 @@ type Machine interface {
 	Run(ctx context.Context, action host.Action) (host.Result, error)
 	Collect(ctx context.Context, action host.Action) (host.Result, error)
 	Check(ctx context.Context, action host.Action) (host.Result, error)
+	Reserve(ctx context.Context, action host.Action) (release func(), err error)
 	Peek(ctx context.Context, action host.Action) ([]byte, error)
 	Cancel(ctx context.Context, space, id string) error
 }
@@ -170,7 +171,8 @@ type run struct {
 	batches map[string]*string
 	broken  map[[2]string]bool
 	// undoing holds the undos that are running, by instance and transition, with the runs of each that wait.
-	undoing map[[2]string][]func()
+	undoing      map[[2]string][]func()
+	reservations reservations
 	// last is the job that ended most recently.
 	last *job
 }
@@ -198,7 +200,7 @@ func Run(ctx context.Context, config Config) Result {
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{}, locks: assemblyLocks{},
 		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.Pools), broken: map[[2]string]bool{},
-		undoing: map[[2]string][]func(){},
+		undoing: map[[2]string][]func(){}, reservations: newReservations(),
 	}
 	r.waits, r.endWaits = context.WithCancel(ctx)
 	r.checker = config.OpenForCheck.Checker()
@@ -261,7 +263,7 @@ func (r *run) advance() {
 		var reached []concerto.Event
 		for _, event := range r.Ledger.Advance() {
 			if port, down := r.outages.Observe(event); down {
-				r.Report.PortDown(port)
+				r.portDown(event.Node, port)
 			} else if port != "" {
 				r.Report.PortUp(port)
 			}
@@ -287,7 +289,7 @@ func (r *run) advance() {
 		}
 		for _, j := range started {
 			r.announce(j.Instance)
-			r.start(j)
+			r.startReserved(j)
 		}
 	}
 }
@@ -346,6 +348,7 @@ func (r *run) cancel() {
 
 func (r *run) finish() Result {
 	r.Interrupted = r.ctx.Err() != nil
+	r.reservations.releaseAll()
 	for a := range r.running {
 		if !a.waiting.Load() {
 			r.Running = append(r.Running, a.label.Instance+"."+a.label.Transition)

@@ -29,7 +29,7 @@ func (b *builder) dropsMember(u *choose.UsePlan, p *reconcile.ProvidePort) int {
 	switch {
 	case p.UpAtStart() || !p.Provider.Undoes() || len(epochs) == 0 || !u.CanDrain():
 	case u.Drains && (u.Roll.DropsDead || !p.UpAtEnd()):
-		first := b.drainSteps(u)[0]
+		first := drainSteps(b.Ways, u)[0]
 		return first[len(first)-1]
 	case !u.Drains && !p.UpAtEnd() && len(u.Relied) > 1:
 		return epochs[0].Step

@@ -25,7 +25,7 @@ func (b *builder) orderDelays() {
 			}
 			step, signals := b.pause(u), []concerto.Point(nil)
 			if u.Drains {
-				step = b.drainSteps(u)[0][0]
+				step = drainSteps(b.Ways, u)[0][0]
 			} else if step >= 0 && b.Of(in).Trace(u.Port).FirstEntry() > 0 {
 				signals = b.awaited(u, step)
 			}
@@ -103,7 +103,7 @@ func (b *builder) orderLateLeave(u *choose.UsePlan) {
 	}
 	switch {
 	case u.Drains:
-		steps := b.drainSteps(u)
+		steps := drainSteps(b.Ways, u)
 		for i, batch := range u.Roll.Batches {
 			for _, t := range batch {
 				// The renewal waits for the batch before it anyway, so a member's turn needs no order.
@@ -128,9 +128,9 @@ func (b *builder) orderLateLeave(u *choose.UsePlan) {
 
 // drainSteps lists, for each batch, the steps of the renewal that takes it out.
 // There are none for a batch that the user leaves out as it comes back from a reboot.
-func (b *builder) drainSteps(u *choose.UsePlan) [][]int {
+func drainSteps(w *choose.Ways, u *choose.UsePlan) [][]int {
 	var steps []int
-	for i, step := range b.Of(u.User).Steps {
+	for i, step := range w.Of(u.User).Steps {
 		if step.Drains == 1+u.Port {
 			steps = append(steps, i)
 		}

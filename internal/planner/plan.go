@@ -133,7 +133,7 @@ func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 			c.Verifies, c.UndoFrees = solved.ways.Verifies(in), solved.ordering.UndoFrees[in]
 			c.Soaks, c.Joins = soaks && c.Verifies, in.Seat != nil && in.ServesAtEnd()
 			c.ClosedFor, c.LockWaits = solved.ordering.ClosedFor[in], lockWaits[in]
-			c.Rebooted = c.Verifies && solved.ways.RebootOf(in) != ""
+			c.Rebooted = c.Verifies && (solved.ways.RebootOf(in) != "" || in.AfterReboot)
 			if c.Verifies && len(c.Steps) == 0 && (in.OwesCheck() || !c.Rebooted) {
 				// No step will end and note this, and an apply that stops before the check has to leave it to the next.
 				in.Entry.Repairing, in.Entry.Soaking = true, in.Entry.Soaking || c.Soaks

@@ -94,6 +94,8 @@ func (x explainer) explain(in *reconcile.Instance, threaded bool) {
 		e.add("its soak is unfinished", in.Name+"'s soak")
 	case in.Notes.Assumed && x.Verifies(in):
 		e.add("it is assumed", in.Name+"'s check")
+	case in.AfterReboot && x.Verifies(in):
+		e.add("its machine has rebooted", in.Name+"'s check")
 	case x.RebootOf(in) != "" && x.Verifies(in):
 		e.add("its machine reboots", in.Name+"'s check")
 	case x.Verifies(in):

@@ -81,7 +81,7 @@ var passes = []func(*builder){
 	(*builder).orderPorts, // reads soaks; adds gated, waitsForTurn, beforeReboot
 	(*builder).orderUndos, // adds waitsForTurn
 	(*builder).orderSuccessors,
-	(*builder).orderRideOuts, // adds beforeReboot
+	(*builder).orderRideOuts, // adds beforeReboot, gated, waitsForTurn
 	(*builder).orderReboots,  // reads beforeReboot; adds held
 	(*builder).orderReturns,  // adds held
 	(*builder).orderExports,  // adds ClosedFor

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/planner/choose"
 	"terraform-provider-concerto/internal/planner/reconcile"
 	"terraform-provider-concerto/internal/planner/search"
 )
@@ -60,6 +61,33 @@ func (b *builder) orderRideOuts() {
 			} else {
 				b.holdReboots(riders[n].Machine, origin, ahead.Point(concerto.Healthy))
 			}
+		}
+		for _, in := range riders {
+			b.rideOutBetweenTurns(u, in, width)
+		}
+	}
+}
+
+// rideOutBetweenTurns keeps a member's reboot apart from the turns of the other members, in the order of their machines.
+func (b *builder) rideOutBetweenTurns(u *choose.UsePlan, rider *reconcile.Instance, width int) {
+	var earlier, later []choose.Turn
+	for _, t := range u.Roll.Turns {
+		switch {
+		case t.Machine == rider.Machine:
+		case t.Up != nil && (t.Down == nil || t.Machine < rider.Machine):
+			earlier = append(earlier, t)
+		case t.Down != nil:
+			later = append(later, t)
+		}
+	}
+	// The others are ordered by the cap.
+	origin := RebootTurn.at(u)
+	for _, t := range earlier[max(0, len(earlier)-max(width, u.Roll.Out)):] {
+		b.holdReboots(rider.Machine, origin, b.backAndWell(t.Up))
+	}
+	for _, t := range later[:min(width, len(later))] {
+		if b.order(rider.Point(concerto.Healthy), b.gateTurn(u, t.Down, TurnWait.in(&u.Roll.Roll)), origin) {
+			b.waitsForTurn[t.Down] = true
 		}
 	}
 }

@@ -67,6 +67,8 @@ type Instance struct {
 	Sick, silent bool
 	// Unproven is set if an earlier apply has begun to change it, and has not seen it through its check and soak.
 	Unproven bool
+	// AfterReboot is set if that apply has rebooted its machine.
+	AfterReboot bool
 	// Conditions is how it is in the start record.
 	Conditions record.Conditions
 	// Seat is its place in the group that it ends in or is removed from, or nil. Seats also has the one that it gives up.

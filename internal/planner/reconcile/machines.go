@@ -141,9 +141,29 @@ func (r *reconciler) findNeighbours() {
 			r.Neighbours[in.Machine] = append(others, in)
 		}
 	}
+	for _, neighbours := range r.Neighbours {
+		if !slices.ContainsFunc(neighbours, r.hasRebooted) {
+			continue
+		}
+		for _, in := range neighbours {
+			in.AfterReboot = !in.Added && !in.Removed() && in.Start.Checked()
+			in.Unproven = in.Unproven || in.AfterReboot
+		}
+	}
 	if len(r.Groups) > 0 {
 		r.orderMachinesBySeats()
 	}
+}
+
+// hasRebooted reports whether an earlier apply has ended during a behavior in which an instance has rebooted its machine.
+func (r *reconciler) hasRebooted(in *Instance) bool {
+	e := r.PriorEntry(in.Name)
+	if e == nil || e.Progress == nil || in.Added {
+		return false
+	}
+	transitions := r.Prior.TypeOf(e).Def.Transitions
+	return slices.ContainsFunc(e.Progress.Finished, func(ending record.Ending) bool { return transitions[ending.Transition].Reboots }) ||
+		slices.ContainsFunc(in.InFlight, func(name string) bool { return transitions[name].Reboots })
 }
 
 // orderMachinesBySeats renames the machines so that they sort as their members do. Reboots go in that order.

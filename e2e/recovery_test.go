@@ -202,21 +202,19 @@ func TestAKilledApplyIsResumedFromTheJournal(t *testing.T) {
 	s.ranInOrder("web.stop db.stop@1 db.upgrade@2 db.upgrade@1 db.start@1 web.start")
 }
 
-func TestAKilledApplyWithoutItsJournalIsResumedOnlyByTheSameChange(t *testing.T) {
+func TestAKilledApplyWithoutItsJournalGoesOnToAnyConfiguration(t *testing.T) {
 	s := newRecoveryShop(t, tftest.Terraform, true)
 	s.applyUntil("db.start").Kill()
 	s.remove("hold.db.start")
 	s.remove(".concerto")
-	s.TryApply("-var", "db_version=3").Fails("first apply was cut off")
-	s.Apply()
-	s.ran(recoveryDeploy)
+	s.Apply("-var", "db_version=3")
+	s.ran("db.install@1 db.start@1 db.stop@1 db.upgrade@3 db.start@3 web.install web.start other.install other.start")
 
 	s.applyUntil("db.upgrade", "-var", "db_version=2").Kill()
 	s.remove("hold.db.upgrade")
 	s.remove(".concerto")
-	s.TryApply("-var", "db_version=3").Fails("actions that the state does not know", "db.stop, db.upgrade, web.stop")
-	s.Apply("-var", "db_version=2")
-	s.ranInOrder(recoveryUpgrade)
+	s.Apply("-var", "db_version=3")
+	s.ranInOrder("web.stop db.stop@3 db.upgrade@2 db.upgrade@3 db.start@3 web.start")
 }
 
 func TestDriftShowsInPlansAndIsHealed(t *testing.T) {
@@ -226,7 +224,7 @@ func TestDriftShowsInPlansAndIsHealed(t *testing.T) {
 	s.remove("up.db")
 
 	s.Write("broken-check", "")
-	s.ExpectEmptyPlan().Says("exit code 127", "not taken as drift")
+	s.ExpectEmptyPlan().Says("exit code 127", "`unchecked`, and no repair starts")
 	s.remove("broken-check")
 	s.Env = append(s.Env, "CONCERTO_SKIP_CHECKS=1")
 	s.ExpectEmptyPlan()

@@ -23,7 +23,7 @@ func TestAFailedApplySettlesAlsoAfterAKillInMidSettling(t *testing.T) {
 			s.ranInOrder("web.stop db.stop@1 web.start")
 			if loseJournal {
 				s.remove(".concerto")
-				s.TryApply("-var", "db_version=2").Fails("db.stop failed", "Back in service after the failure: web. Still down: nothing.")
+				s.TryApply("-var", "db_version=2").Fails("read from the receipts of db, web", "db.stop failed", "Still down: nothing.")
 				s.ran("")
 			}
 

@@ -65,6 +65,8 @@ type apply struct {
 	told bool
 	// recovered is set if receipts have told the record of an apply whose result was lost.
 	recovered bool
+	// rechecked is set once the program has finished, and the checks that follow it have run.
+	rechecked bool
 	programs  []string
 	// cancelled is closed by the `cancel` command.
 	cancelled chan struct{}
@@ -194,6 +196,9 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 	switch {
 	case a.last != nil:
 		result = *a.last
+		if a.rechecked {
+			a.tolerateDegraded()
+		}
 		if result.Finished {
 			a.fleet.AwaitClaims(ctx)
 			diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)

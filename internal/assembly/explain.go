@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
@@ -116,7 +117,7 @@ func (a *apply) explainFailures(failures []runner.Failure) diag.List {
 	var diagnostics diag.List
 	var rest []string
 	for _, f := range failures {
-		if len(diagnostics) < shownFailures || !f.Undo && !f.Broken && !diagnostics.Failed() {
+		if len(diagnostics) < shownFailures || !f.Undo && !diagnostics.Failed() {
 			diagnostics = append(diagnostics, a.explainFailure(f))
 		} else {
 			rest = append(rest, f.Instance+"."+f.Transition+f.Place)
@@ -188,13 +189,20 @@ func holdsRole(c *planner.Change) bool {
 }
 
 func explainCheck(f runner.Failure) diag.Diagnostic {
+	if f.Verdict == check.Degraded {
+		f.Summary = "says that it is degraded, which it was not before"
+	}
 	detail := fmt.Sprintf("The check of %s at %s, on host %s, %s.", f.Instance, f.Place, f.Host, report.Plain(f.Summary))
 	if tail := report.LastLines(f.Log); len(tail) > 0 {
 		detail += "\n\nLast output:\n  " + strings.Join(tail, "\n  ")
 	}
 	switch {
-	case f.Broken:
-		return diag.Warn("A check could not look", detail+"\n\nThe apply went on without it.")[0]
+	case f.Verdict == check.Broken, f.Verdict == check.Excused:
+		return diag.Diagnostic{Summary: "The check of " + f.Instance + " cannot run", Detail: detail +
+			"\n\nThat is no pass. Mend the release or the check, and the next apply checks again."}
+	case f.Verdict == check.Degraded:
+		return diag.Diagnostic{Summary: "Instance " + f.Instance + " has become degraded", Detail: detail +
+			"\n\nIt serves, so nothing restarts it. Mend the cause, or take the edit back."}
 	case f.Err != nil:
 		return diag.Diagnostic{Summary: "The health of " + f.Instance + " is not known", Detail: detail + "\n\nThe next apply checks again."}
 	case f.Soak:

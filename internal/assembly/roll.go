@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
@@ -35,7 +36,7 @@ func (a *apply) roll(ctx context.Context) (warnings diag.List) {
 		news, casualties := a.noteUnwell(), a.casualties(rebooted)
 		switch {
 		case a.last.Finished:
-			return slices.Concat(warnings, diagnostics, a.warnOfUnwell())
+			return slices.Concat(warnings, diagnostics, a.warnOfUnwell(), a.recheck(ctx))
 		case casualties != nil && a.maySettle(ctx):
 			maps.DeleteFunc(rebooted, func(name string, _ bool) bool { return slices.Contains(casualties, name) })
 			a.log.Milestone("repairing what has not come back from the reboot: " + phrase.Names(casualties, 4))
@@ -95,12 +96,20 @@ func explainHalt(h runner.Halt) diag.Diagnostic {
 	var lines []string
 	for _, f := range h.Troubles {
 		line := fmt.Sprintf("%s: its check of %s failed (%s)", f.Instance, f.Place, f.Summary)
+		if f.Verdict == check.Degraded {
+			line = f.Instance + ": it is degraded"
+		}
 		if tail := report.LastLines(f.Log); f.Err != nil {
 			line = fmt.Sprintf("%s: its host %s did not answer: %v", f.Instance, f.Host, f.Err)
 		} else if len(tail) > 0 {
 			line += ": " + tail[len(tail)-1]
 		}
 		lines = append(lines, report.Plain(line))
+	}
+	if h.Worsened {
+		return diag.Diagnostic{Kind: diag.Halted, Summary: "The change has left a member degraded", Detail: fmt.Sprintf(
+			"The turn of %s was next, in %s:\n\n  %s\n\nThe roll has stopped there. It goes on once the member is well, so mend the cause, or take the edit back.",
+			phrase.Names(h.Going, 8), h.Pool.Name, strings.Join(phrase.Lines(lines, 8), "\n  "))}
 	}
 	for _, name := range h.Pool.Out {
 		lines = append(lines, name+": it was down already")

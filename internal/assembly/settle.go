@@ -78,7 +78,7 @@ func (a *apply) silentMachines() map[string]bool {
 }
 
 func hasFailedAction(failures []runner.Failure) bool {
-	return slices.ContainsFunc(failures, func(f runner.Failure) bool { return !f.Undo && !f.Broken && f.Outcome != host.Refused })
+	return slices.ContainsFunc(failures, func(f runner.Failure) bool { return !f.Undo && f.Outcome != host.Refused })
 }
 
 // maySettle is false after Ctrl-C and `cancel`, and for an apply that has neither run nor collected anything.
@@ -111,8 +111,8 @@ func (a *apply) checkFailedExits(ctx context.Context) {
 	}
 	runner.Opener(a.fleet.OpenForCheck).Checker().Run(ctx, checks)
 	for _, c := range checks {
-		if in := a.record.Instances[c.Instance]; c.Verdict == check.Healthy || c.Verdict == check.Sick {
-			in.Observe(a.record.TypeOf(in), c.Place, c.Verdict == check.Healthy)
+		if in := a.record.Instances[c.Instance]; c.Verdict == check.Healthy || c.Verdict == check.Degraded || c.Verdict == check.Sick {
+			in.Observe(a.record.TypeOf(in), c.Place, c.Verdict != check.Sick)
 		}
 	}
 }

@@ -4,6 +4,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,16 +20,28 @@ const (
 	firstPause, longestPause = 100 * time.Millisecond, 2 * time.Second
 )
 
-// Verdict is what a check has found. The zero value is that of a check which was not run.
+// Verdict is what a check has found, from the best to the worst. The zero value is that of a check which was not run.
 type Verdict uint8
 
 const (
 	Healthy Verdict = iota + 1
-	Sick
-	// Silent says that the host did not answer, and Broken that the check itself could not look.
-	Silent
+	// Excused says that it has failed, for a known reason that is not the service's.
+	Excused
+	// Degraded says that the service serves, and that a restart would not help.
+	Degraded
+	// Broken says that the check itself could not look, and Silent that the host did not answer.
 	Broken
+	Silent
+	Sick
 )
+
+// Worst is the verdict on an instance with these checks.
+func Worst(checks []*Check) (worst Verdict) {
+	for _, c := range checks {
+		worst = max(worst, c.Verdict)
+	}
+	return worst
+}
 
 // Check is one script to run, and then its finding. It holds nothing of a record, so it can run beside the record's owner.
 type Check struct {
@@ -36,8 +49,9 @@ type Check struct {
 	// Machine is a key of the record.
 	Machine string
 	Action  host.Action
-	// Within is for how long it is repeated while it finds the instance sick.
+	// It is repeated for as long as Within, and at least once, while its verdict is one of While.
 	Within time.Duration
+	While  []Verdict
 
 	Verdict Verdict
 	// Why says in a few words how it ended, unless it has passed. Err is set if the host is silent.
@@ -48,11 +62,11 @@ type Check struct {
 	excuse string
 }
 
-// Excuse makes a failure, found already or later, count as that of the check itself.
+// Excuse gives the reason for a failure, found already or later.
 func (c *Check) Excuse(why string) {
 	c.excuse = why
 	if c.Verdict == Sick && why != "" {
-		c.Verdict, c.Why = Broken, why
+		c.Verdict, c.Why = Excused, why
 	}
 }
 
@@ -86,9 +100,14 @@ func (d *Driver) Run(ctx context.Context, checks []*Check) {
 func (d *Driver) repeat(ctx context.Context, c *Check) {
 	deadline := time.Now().Add(c.Within)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		before := c.Log
 		c.Note(d.once(ctx, c))
+		if len(c.Log) == 0 && pause > firstPause {
+			// An attempt that has timed out says less than an earlier one.
+			c.Log = before
+		}
 		left := time.Until(deadline)
-		if c.Verdict != Sick || left <= 0 {
+		if !slices.Contains(c.While, c.Verdict) || left <= 0 && pause > firstPause {
 			return
 		}
 		select {
@@ -124,13 +143,15 @@ func (d *Driver) slotsOf(machine string) chan struct{} {
 
 // Note turns the end of the script into the finding.
 func (c *Check) Note(result host.Result, err error) {
-	const cannotExecute, notFound = 126, 127
+	const temporaryFailure, cannotExecute, notFound = 75, 126, 127
 	c.Why, c.Err, c.Log = result.Summary(), err, result.Log
 	switch outcome := result.Outcome; {
 	case err != nil:
 		c.Verdict, c.Why = Silent, "could not be run: "+err.Error()
 	case outcome == host.Succeeded, outcome == host.BadOutput:
 		c.Verdict, c.Why = Healthy, ""
+	case outcome == host.Failed && result.ExitCode == temporaryFailure:
+		c.Verdict = Degraded
 	case outcome == host.Failed && (result.ExitCode == cannotExecute || result.ExitCode == notFound):
 		c.Verdict, c.Why = Broken, fmt.Sprintf("ended with exit code %d: a command in it was not found or could not be run", result.ExitCode)
 	case outcome == host.Failed, outcome == host.TimedOut:

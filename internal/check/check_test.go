@@ -37,6 +37,7 @@ func TestVerdicts(t *testing.T) {
 		{result: host.Result{Outcome: host.BadOutput}, want: Healthy},
 		{result: exit(1), want: Sick},
 		{result: host.Result{Outcome: host.TimedOut}, want: Sick},
+		{result: exit(75), want: Degraded},
 		{result: exit(126), want: Broken},
 		{result: exit(127), want: Broken},
 		{result: host.Result{Outcome: host.Refused}, want: Broken},
@@ -52,7 +53,7 @@ func TestVerdicts(t *testing.T) {
 func TestACheckIsRepeatedUntilItPassesOrItsTimeIsUp(t *testing.T) {
 	for within, want := range map[time.Duration]Verdict{0: Sick, 4 * time.Second: Sick, 5 * time.Second: Healthy} {
 		synctest.Test(t, func(t *testing.T) {
-			up, c := time.Now().Add(5*time.Second), &Check{Within: within}
+			up, c := time.Now().Add(5*time.Second), &Check{Within: within, While: []Verdict{Sick}}
 			script(func(context.Context) (host.Result, error) {
 				if time.Now().Before(up) {
 					return exit(1), nil
@@ -66,9 +67,23 @@ func TestACheckIsRepeatedUntilItPassesOrItsTimeIsUp(t *testing.T) {
 	}
 }
 
+func TestACheckThatUsesUpItsTimeIsStillAskedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		results, c := []host.Result{{Outcome: host.TimedOut}, exit(0)}, &Check{Within: time.Second, While: []Verdict{Sick}}
+		script(func(context.Context) (next host.Result, _ error) {
+			time.Sleep(time.Minute)
+			next, results = results[0], results[1:]
+			return next, nil
+		}).driver().Run(t.Context(), []*Check{c})
+		if c.Verdict != Healthy {
+			t.Errorf("found %+v", c)
+		}
+	})
+}
+
 func TestAHostThatHangsIsSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &Check{Within: time.Hour, Action: host.Action{Timeout: time.Second}}
+		c := &Check{Within: time.Hour, While: []Verdict{Sick}, Action: host.Action{Timeout: time.Second}}
 		script(func(ctx context.Context) (host.Result, error) {
 			<-ctx.Done()
 			return host.Result{}, ctx.Err()

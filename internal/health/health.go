@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
@@ -21,6 +22,9 @@ import (
 	"terraform-provider-concerto/internal/seal"
 	"terraform-provider-concerto/internal/store/record"
 )
+
+// secondLook is for how long a check that fails is asked again, since one miss may be a service that is only busy.
+const secondLook = time.Second
 
 // Round is the checks of one refresh.
 type Round struct {
@@ -49,6 +53,9 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 		for _, c := range checks {
 			if err := keys.CheckSecrets(r, in); err != nil {
 				c.Verdict, c.Why = check.Broken, "could not be run: "+err.Error()
+			}
+			if _, known := in.Drift[c.Place]; c.Place != "" && !known {
+				c.Within, c.While = secondLook, []check.Verdict{check.Sick}
 			}
 			round.byMachine[in.Host] = append(round.byMachine[in.Host], c)
 		}
@@ -92,59 +99,11 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 		sealKeys[key] = visits[i].SealKey
 	}
 	changed = round.sealer.Compare(sealKeys).Changed || changed
-	var drifted, undecided, doubted []string
+	var found observations
 	for i, key := range keys {
-		m := round.record.Machines[key]
-		if hostErrs[i] == nil {
-			changed, m.Doubt = changed || m.Doubt != visits[i].Doubt, visits[i].Doubt
-			round.record.Machines[key] = m
-		} else if len(round.byMachine[key]) > 0 {
-			// A plan without checks needs no host, so a silent one is worth no warning.
-			undecided = append(undecided, fmt.Sprintf("Host %s: %v.", record.HostName(key), hostErrs[i]))
-		}
-		if m.Doubt != "" {
-			doubted = append(doubted, fmt.Sprintf("Host %s: %s.", record.HostName(key), findings[m.Doubt]))
-		}
-		for _, p := range round.byMachine[key] {
-			entry := round.record.Instances[p.Instance]
-			runner.Excuse(round.record, entry, p)
-			undecisive := p.Verdict == check.Silent || p.Verdict == check.Broken
-			if p.Place == "" {
-				last := p.Verdict == check.Healthy
-				changed, entry.Last = changed || last != entry.Last, last
-				if undecisive {
-					undecided = append(undecided, fmt.Sprintf("The script `last` on %s %s.", p.Instance, p.Why))
-				}
-				continue
-			}
-			unreachable := hostErrs[i] != nil
-			changed, entry.Unreachable = changed || unreachable != entry.Unreachable, unreachable
-			if p.Verdict == 0 || hostErrs[i] != nil || m.Doubt != "" {
-				continue
-			}
-			if undecisive {
-				undecided = append(undecided, fmt.Sprintf("The check of %s at %s %s.", p.Instance, p.Place, p.Why))
-				continue
-			}
-			changed = entry.Observe(round.record.TypeOf(entry), p.Place, p.Verdict == check.Healthy) || changed
-			if p.Verdict != check.Healthy {
-				drifted = append(drifted, fmt.Sprintf("  %s is no longer at %s %s", p.Instance, p.Place, lastWords(p.Why, p.Log)))
-			} else if entry.Repairing && entry.Progress == nil && len(entry.Drift) == 0 {
-				changed, entry.Repairing = true, false
-			}
-		}
+		found.noteMachine(round.record, key, visits[i], hostErrs[i], round.byMachine[key])
 	}
-	return changed, slices.Concat(warnings,
-		someOf("The state may be out of date", "The instances of these hosts have the condition `unknown`. "+
-			"An apply looks again, and goes on from what it finds or says how to.", doubted),
-		someOf("Checks have failed", "These instances have drifted, and an apply brings them back:", drifted),
-		someOf("Some checks gave no answer", "This is not taken as drift.", undecided))
-}
-
-var findings = map[record.Doubt]string{
-	record.Unmarked:    "the assembly's marker is gone",
-	record.Taken:       "the assembly was destroyed there, or another has taken its name",
-	record.UnknownRuns: "an apply that this state does not know has run actions there",
+	return changed || found.changed, append(warnings, found.warnings()...)
 }
 
 func someOf(summary, intro string, lines []string) diag.List {
@@ -175,11 +134,14 @@ func (round *Round) ask(ctx context.Context, visitor *fleet.Visitor) (keys []str
 	return keys, visits, errs
 }
 
-// lastWords says how a script ended, with the last line of its log.
+// lastWords says how a script ended, with the last lines of its log.
 func lastWords(summary string, log []byte) string {
 	text := "(" + summary + ")"
-	if tail := report.LastLines(log); len(tail) > 0 {
-		text += ": " + tail[len(tail)-1]
+	switch tail := report.LastLines(log); {
+	case len(tail) == 1:
+		text += ": " + tail[0]
+	case len(tail) > 1:
+		text += ":\n    " + strings.Join(tail[max(0, len(tail)-5):], "\n    ")
 	}
 	return text
 }

@@ -113,3 +113,6 @@ func (l *Ledger) Drifted(m Member, place string) {
 		a.entry.Observe(l.Engine.Type(a.id), place, false)
 	}
 }
+
+// Noted records that a member's finding may have changed.
+func (l *Ledger) Noted(m Member) { l.dirty[l.byName[m.Node]] = true }

@@ -18,7 +18,7 @@ func FailedRolls(r *record.Record) []string {
 				continue
 			}
 			touched = touched || e.Touched
-			unfinished = unfinished || !e.Touched || e.Soaking || !r.AtGoal(e) ||
+			unfinished = unfinished || !e.Touched || e.Soaking || e.Finding == record.FoundWorsened || !r.AtGoal(e) ||
 				r.Serving(e).InService(e.Behaviors) && slices.ContainsFunc(slices.Collect(maps.Values(e.Params)), record.Param.Pending)
 		}
 		return !r.Groups[group].Reverts || !touched || !unfinished

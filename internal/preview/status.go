@@ -14,7 +14,7 @@ import (
 // Status is where one instance is, or will be.
 type Status struct {
 	Places []string
-	// Condition is one of the words of record.Conditions.
+	// Condition is one of the words of record.Conditions. In a Preview it is empty if only the checks can tell.
 	Condition                 string
 	Outputs, SensitiveOutputs Outputs
 }
@@ -43,8 +43,14 @@ func expectedCondition(plan *planner.Plan, in *record.Instance, c *planner.Chang
 	switch state := plan.Start.Machines[in.Host].State; {
 	case state == concerto.HostLost:
 		return "lost"
+	case in.Finding != "" && len(plan.Changes) > 0:
+		return ""
 	case in.Unreachable && (c == nil || !plan.RunsScripts(c)):
 		return "unreachable"
+	case in.Finding == record.FoundWorsened:
+		return ""
+	case in.Finding != "":
+		return string(in.Finding)
 	case state == concerto.HostDrained:
 		return "drained"
 	}

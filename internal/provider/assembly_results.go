@@ -86,9 +86,11 @@ func outputsValue(o preview.Outputs) config.Value {
 func statusAttributes(status map[string]preview.Status) attributes {
 	return attributes{
 		"status": config.MapOf(status, func(s preview.Status) config.Value {
-			return config.MapValue(attributes{
-				"places": stringsValue(s.Places), "condition": config.StringValue(s.Condition), "outputs": outputsValue(s.Outputs),
-			})
+			condition := config.StringValue(s.Condition)
+			if s.Condition == "" {
+				condition = unknownValue
+			}
+			return config.MapValue(attributes{"places": stringsValue(s.Places), "condition": condition, "outputs": outputsValue(s.Outputs)})
 		}),
 		"sensitive_outputs": config.MapOf(status, func(s preview.Status) config.Value { return outputsValue(s.SensitiveOutputs) }),
 	}

@@ -28,6 +28,31 @@ func Checks(r *record.Record, instance string, in *record.Instance, places []str
 	return checks
 }
 
+// Await has some checks of an instance repeated for their `healthy_within`, while they give one of some verdicts.
+func Await(t *concerto.Type, checks []*check.Check, while ...check.Verdict) {
+	for _, c := range checks {
+		c.Within, c.While = t.Def.Checks[c.Place].Patience(), while
+	}
+}
+
+// Note keeps the verdict of an instance's checks, if that is a finding or ends one. afterChange is set if they are those that end a change.
+func Note(in *record.Instance, checks []*check.Check, afterChange bool) {
+	switch check.Worst(checks) {
+	case check.Healthy:
+		in.Finding = ""
+	case check.Degraded:
+		in.Degrade(afterChange)
+	case check.Broken:
+		in.Finding = record.FoundUnchecked
+	case check.Excused, check.Silent, check.Sick:
+	}
+}
+
+// FailureOf describes a check that has not passed.
+func FailureOf(instance string, c *check.Check) Failure {
+	return Failure{Instance: instance, Place: c.Place, Verdict: c.Verdict, Host: record.HostName(c.Machine), Summary: c.Why, Err: c.Err, Log: c.Log}
+}
+
 // watch is the checks of one member, for a health gate or a soak.
 type watch struct {
 	ledger.Member
@@ -54,23 +79,15 @@ func (r *run) watches(members []ledger.Member) (watches []watch, all []*check.Ch
 	return watches, all
 }
 
-// unwell reports whether a check has found a member sick, or its host silent.
-func unwell(c *check.Check) bool {
-	return c.Verdict == check.Silent || c.Verdict == check.Sick && c.Place != ""
-}
-
-// troubles lists what is wrong with an instance. A check that could not look is only reported, once.
-func (r *run) troubles(instance string, checks []*check.Check) (troubles []Failure) {
-	for _, c := range checks {
-		failure := Failure{Instance: instance, Place: c.Place, Host: record.HostName(c.Machine), Summary: c.Why, Err: c.Err, Log: c.Log}
-		if key := [2]string{instance, c.Place}; unwell(c) {
-			troubles = append(troubles, failure)
-		} else if c.Verdict == check.Broken && c.Place != "" && !r.broken[key] {
-			failure.Broken = true
-			r.broken[key], r.Failures = true, append(r.Failures, failure)
+// trouble returns the worst of a member's checks, unless all is well.
+func (w watch) trouble() (worst *check.Check) {
+	for _, c := range w.checks {
+		troubled := c.Verdict == check.Silent || c.Verdict >= check.Degraded && c.Place != ""
+		if troubled && (worst == nil || c.Verdict > worst.Verdict) {
+			worst = c
 		}
 	}
-	return troubles
+	return worst
 }
 
 // verify runs the checks of the places on which an instance rests, and tells the engine whether it is healthy.
@@ -81,6 +98,7 @@ func (r *run) verify(v ledger.Verification) {
 		giveUp()
 		return
 	case r.SkipChecks:
+		v.Entry.Finding = ""
 		r.Ledger.Pass(v)
 		return
 	case !r.admit(v.Entry.Host, func() { r.verify(v) }, giveUp):
@@ -90,9 +108,8 @@ func (r *run) verify(v ledger.Verification) {
 		return
 	}
 	checks := Checks(r.record, v.Instance, v.Entry, r.record.CheckedPlaces(v.Entry), r.Secrets)
-	for _, c := range checks {
-		c.Within = r.record.TypeOf(v.Entry).Def.Checks[c.Place].Patience()
-	}
+	// One that is degraded lets its users in at once, since it may be waiting for them. The end of the apply judges it.
+	Await(r.record.TypeOf(v.Entry), checks, check.Sick)
 	label := report.Action{Instance: v.Instance, Transition: concerto.ClosingCheck.Name, Host: record.HostName(v.Entry.Host), Attempt: 1}
 	r.Report.Started(label)
 	r.await(func() func() {
@@ -113,20 +130,25 @@ func (r *run) verified(v ledger.Verification, label report.Action, checks []*che
 	if r.ctx.Err() != nil {
 		return
 	}
-	troubles := r.troubles(v.Instance, checks)
-	if troubles == nil {
+	Note(v.Entry, checks, true)
+	var failing []string
+	passed := true
+	for _, c := range checks {
+		if c.Verdict == check.Healthy || c.Verdict == check.Degraded {
+			continue
+		}
+		f := FailureOf(v.Instance, c)
+		if c.Verdict == check.Sick {
+			failing = append(failing, c.Place)
+			f.Summary = fmt.Sprintf("still failed after %s (%s)", c.Within, f.Summary)
+		}
+		r.Failures, passed = append(r.Failures, f), false
+	}
+	if passed {
 		r.Report.Finished(label, report.Outcome{OK: true})
 		v.Entry.Measure(record.CheckWait, took)
 		r.Ledger.Pass(v)
 		return
-	}
-	var failing []string
-	for _, f := range troubles {
-		if f.Err == nil {
-			failing = append(failing, f.Place)
-			f.Summary = fmt.Sprintf("still failed after %s (%s)", r.record.TypeOf(v.Entry).Def.Checks[f.Place].Patience(), f.Summary)
-		}
-		r.Failures = append(r.Failures, f)
 	}
 	r.Report.Finished(label, report.Outcome{Summary: "not healthy"})
 	r.Ledger.Reject(v, failing)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
@@ -67,34 +68,56 @@ func (r *run) soak(event concerto.Event) {
 	}
 	watches, checks := r.watches(members)
 	label := report.Action{Instance: concerto.BaseName(c.Instance), Transition: c.Kind.String(), Host: record.HostName(checks[0].Machine), Attempt: 1}
-	title, began := poolTitle(&r.Ledger.Pools[duty.Pool]), time.Now()
+	title := poolTitle(&r.Ledger.Pools[duty.Pool])
+	// A member may be degraded if it was before, or is new to a group that may not be whole yet. Others get time to recover first.
+	mayBeDegraded := map[string]bool{}
+	var recovering []*check.Check
+	for _, w := range watches {
+		mayBeDegraded[w.Node] = w.Entry.Finding == record.FoundDegraded || w.Entry.Born == r.record.Applies
+		if w.Entry.Finding == record.FoundWorsened && !mayBeDegraded[w.Node] {
+			Await(r.record.TypeOf(w.Entry), w.checks, check.Degraded)
+			recovering = append(recovering, w.checks...)
+		}
+	}
+	fails := func(w watch) bool {
+		trouble := w.trouble()
+		return trouble != nil && (trouble.Verdict != check.Degraded || !mayBeDegraded[w.Node])
+	}
 	r.Report.Started(label)
 	r.Report.Milestone(fmt.Sprintf("%s: batch %d soaks for %s: %s", title, duty.Batch, c.Duration, phrase.Names(names, 4)))
 	r.await(func() func() {
-		for over := false; !over && r.ctx.Err() == nil; {
+		r.checker.Run(r.ctx, recovering)
+		for _, c := range recovering {
+			c.While = nil
+		}
+		began := time.Now()
+		for over := false; !over && r.ctx.Err() == nil && !slices.ContainsFunc(watches, fails); {
 			r.pause(min(soakInterval, c.Duration-time.Since(began)))
 			over = time.Since(began) >= c.Duration
 			r.checker.Run(r.ctx, checks)
-			over = over || slices.ContainsFunc(checks, unwell)
 		}
-		return func() { r.soaked(event, label, watches, time.Since(began)) }
+		return func() { r.soaked(event, label, watches, fails, time.Since(began)) }
 	})
 }
 
-func (r *run) soaked(event concerto.Event, label report.Action, watches []watch, took time.Duration) {
+func (r *run) soaked(event concerto.Event, label report.Action, watches []watch, fails func(watch) bool, took time.Duration) {
 	if r.ctx.Err() != nil {
 		return
 	}
 	var unwell []string
 	for _, w := range watches {
-		for _, failure := range r.troubles(w.Instance, w.checks) {
-			failure.Soak = true
-			if failure.Err == nil {
-				failure.Summary = fmt.Sprintf("failed after %s of its soak (%s)", took.Round(time.Second/10), failure.Summary)
-				r.Ledger.Drifted(w.Member, failure.Place)
-			}
-			r.Failures, unwell = append(r.Failures, failure), append(unwell, w.Instance)
+		Note(w.Entry, w.checks, true)
+		r.Ledger.Noted(w.Member)
+		if !fails(w) {
+			continue
 		}
+		failure := FailureOf(w.Instance, w.trouble())
+		failure.Soak = true
+		if failure.Verdict == check.Sick {
+			failure.Summary = fmt.Sprintf("failed after %s of its soak (%s)", took.Round(time.Second/10), failure.Summary)
+			r.Ledger.Drifted(w.Member, failure.Place)
+		}
+		r.Failures, unwell = append(r.Failures, failure), append(unwell, w.Instance)
 	}
 	duty := r.Ledger.Duties[event.Count]
 	title := fmt.Sprintf("%s: batch %d", poolTitle(&r.Ledger.Pools[duty.Pool]), duty.Batch)

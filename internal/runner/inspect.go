@@ -10,6 +10,7 @@ import (
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/store/record"
 )
 
 // A gate that would stop the roll looks again for gateGrace, since one failed check may be a member that is only busy.
@@ -20,10 +21,12 @@ type Halt struct {
 	Pool planner.Pool
 	// Going names the members whose turn it was.
 	Going []string
-	// Troubles has an entry for each other member that is sick or silent.
+	// Troubles has an entry for each other member that is not well.
 	Troubles []Failure
 	// Narrow is set if the cap would still allow a smaller batch.
 	Narrow bool
+	// Worsened is set if the roll has left one of them degraded, which stops it whatever the cap.
+	Worsened bool
 }
 
 // inspector runs the health gates of one pool. Those that are reached during one round of checks share the next.
@@ -99,12 +102,12 @@ func (r *run) survey(i *inspector) {
 			}
 			found := map[string]finding{}
 			for _, w := range append(watches, remembered...) {
-				for _, failure := range r.troubles(w.Instance, w.checks) {
-					found[w.Node] = finding{w.Member, failure}
+				if trouble := w.trouble(); trouble != nil {
+					found[w.Node] = finding{w.Member, FailureOf(w.Instance, trouble)}
 				}
 			}
 			for _, g := range gates {
-				r.decide(i, g, found, remembered != nil || time.Since(g.reached) < gateGrace)
+				r.decide(i, g, found, remembered != nil)
 			}
 			i.busy = false
 			r.survey(i)
@@ -112,10 +115,23 @@ func (r *run) survey(i *inspector) {
 	})
 }
 
-// finding is a member that is sick or silent.
+// finding is a member that is not well.
 type finding struct {
 	member ledger.Member
 	Failure
+}
+
+// mayServe reports whether it is only degraded, or could not be checked.
+func (f finding) mayServe() bool { return f.Verdict == check.Degraded || f.Verdict == check.Broken }
+
+// worsened reports whether its turn has left it degraded.
+func (f finding) worsened() bool {
+	return f.Verdict == check.Degraded && f.member.Entry.Finding == record.FoundWorsened
+}
+
+// fresh reports whether it has become degraded during this apply, and so may only need time.
+func (f finding) fresh() bool {
+	return f.Verdict == check.Degraded && f.member.Entry.Finding != record.FoundDegraded
 }
 
 // tally is a pool as one gate finds it.
@@ -124,17 +140,26 @@ type tally struct {
 	// away counts the others that are in their turn or down, and troubles holds those that should be up.
 	away     int
 	troubles []finding
-	// free is set if all that are going are sick, and failed if some member's turn has failed.
-	free, failed bool
+	// free is set if those that are going need none of the cap, since they count against it already.
+	free bool
+	// failed is set if some member's turn has failed, and worsened if one has left its member degraded.
+	failed, worsened bool
+	// grace is how long the troubles may take to end.
+	grace time.Duration
 }
 
 func (r *run) tally(i *inspector, duty planner.Duty, found map[string]finding) tally {
-	t, going := tally{free: true}, make(map[string]bool, len(duty.Members))
+	t, going := tally{grace: gateGrace}, make(map[string]bool, len(duty.Members))
+	// sick, impaired and mending hold for all that are going.
+	sick, impaired, mending := true, true, true
 	for _, node := range duty.Members {
-		f, troubled := found[node]
+		f := found[node]
 		going[node], t.going = true, append(t.going, concerto.BaseName(node))
-		t.free = t.free && (i.excused[node] || troubled && f.Err == nil)
+		down := i.excused[node] || f.Verdict == check.Sick
+		sick, impaired, mending = sick && down, impaired && (down || f.mayServe() && (!f.fresh() || f.worsened())), mending && (down || f.worsened())
 	}
+	takesDown := slices.ContainsFunc(i.pool.Seats, func(seat planner.Seat) bool { return going[seat.Before] && seat.Serving })
+	down := len(i.pool.Out)
 	for _, seat := range i.pool.Seats {
 		standing, m := r.Ledger.Standing(seat)
 		f, troubled := found[m.Node]
@@ -144,15 +169,24 @@ func (r *run) tally(i *inspector, duty planner.Duty, found map[string]finding) t
 			t.failed = true
 		case standing == ledger.Away:
 			t.away++
-		case standing == ledger.Serving && troubled:
-			t.troubles = append(t.troubles, f)
+		case standing != ledger.Serving || !troubled:
+		case !f.mayServe():
+			t.troubles, down = append(t.troubles, f), down+1
+		case takesDown:
+			// Otherwise a member joins or returns, which may be just what this one lacks.
+			t.troubles, t.worsened = append(t.troubles, f), t.worsened || f.worsened() && !mending
+			if f.fresh() {
+				t.grace = max(t.grace, r.record.TypeOf(m.Entry).Def.Checks[f.Place].Patience())
+			}
 		}
 	}
+	// One that may serve must not take the members that are really down past the cap.
+	t.free = sick || impaired && down+t.away+len(t.going) <= i.pool.Cap
 	return t
 }
 
-// decide opens a gate, has it looked at again, or shuts it for good.
-func (r *run) decide(i *inspector, g healthGate, found map[string]finding, mayRetry bool) {
+// decide opens a gate, has it looked at again, or shuts it for good. partial is set if some silent hosts were not asked.
+func (r *run) decide(i *inspector, g healthGate, found map[string]finding, partial bool) {
 	duty := r.Ledger.Duties[g.Count]
 	t, title := r.tally(i, duty, found), poolTitle(i.pool)
 	spare := i.pool.Cap - len(i.pool.Out) - len(t.troubles)
@@ -167,24 +201,26 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, mayRe
 	case len(t.troubles) == 0:
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is open", title, going))
 		r.Ledger.Admit(g.Event)
-	case t.free || t.away+len(t.going) <= spare:
+	case !t.worsened && (t.free || t.away+len(t.going) <= spare):
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is open, although these are not well: %s", title, going, phrase.Names(unwell, 4)))
 		for _, node := range duty.Members {
 			i.excused[node] = t.free
 		}
 		for _, f := range t.troubles {
-			r.Unwell[f.Instance] = f.Failure
+			if !f.mayServe() {
+				r.Unwell[f.Instance] = f.Failure
+			}
 		}
 		r.Ledger.Admit(g.Event)
-	case mayRetry:
+	case partial || time.Since(g.reached) < t.grace:
 		g.again = true
 		i.waiting = append(i.waiting, g)
 	default:
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is shut, since these are not well: %s", title, going, phrase.Names(unwell, 4)))
-		halt := Halt{Pool: *i.pool, Going: t.going, Narrow: spare > 0}
+		halt := Halt{Pool: *i.pool, Going: t.going, Narrow: spare > 0 && !t.worsened, Worsened: t.worsened}
 		for _, f := range t.troubles {
 			r.Unwell[f.Instance], halt.Troubles = f.Failure, append(halt.Troubles, f.Failure)
-			if !halt.Narrow && f.Err == nil {
+			if !halt.Narrow && f.Verdict == check.Sick {
 				r.Ledger.Drifted(f.member, f.Place)
 			}
 		}

@@ -104,7 +104,7 @@ type Result struct {
 	Actions   int
 	Failures  []Failure
 	Crossings []Crossing
-	// Halts lists the health gates that stayed shut. Unwell holds the members that any gate found sick or silent.
+	// Halts lists the health gates that stayed shut. Unwell holds the members that any gate found not well.
 	Halts  []Halt
 	Unwell map[string]Failure
 	// Unreachable maps a machine's key to why actions could not start there.
@@ -125,9 +125,9 @@ type Failure struct {
 	Attempts                   int
 	// Undo is set for a clean-up, whose failure stops nothing. Frees is set instead if a claim depended on it.
 	Undo, Frees bool
-	// Place is set, in place of Transition, for a check. Broken is set if it could not look, which stops nothing.
-	Place  string
-	Broken bool
+	// Place and Verdict are set, in place of Transition, for a check.
+	Place   string
+	Verdict check.Verdict
 	// Soak is set for a check that had passed before. Evicts names the former member that an eviction was for.
 	Soak   bool
 	Evicts string
@@ -167,9 +167,8 @@ type run struct {
 	entry     journal.Entry
 	// inspectors is keyed by the index of the pool.
 	inspectors map[int]*inspector
-	// batches holds the announcements that are still to be made, and broken the checks that could not look.
+	// batches holds the announcements that are still to be made.
 	batches map[string]*string
-	broken  map[[2]string]bool
 	// undoing holds the undos that are running, by instance and transition, with the runs of each that wait.
 	undoing      map[[2]string][]func()
 	reservations reservations
@@ -199,7 +198,7 @@ func Run(ctx context.Context, config Config) Result {
 	r := &run{
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{}, locks: assemblyLocks{},
-		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.Pools), broken: map[[2]string]bool{},
+		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.Pools),
 		undoing: map[[2]string][]func(){}, reservations: newReservations(),
 	}
 	r.waits, r.endWaits = context.WithCancel(ctx)

@@ -111,7 +111,7 @@ func (w *Ways) kindOf(s *reconcile.Seat, decided *Decisions) TurnKind {
 		return Unused
 	case in.Unreachable() && !in.Unproven:
 		return Unreached
-	case in.Sick, in.Unproven, in.Resume != nil, in.Conditions.Any(record.OwesCheck), in.Undoes():
+	case in.Sick, in.Impaired(), in.Unproven, in.Resume != nil, in.Conditions.Any(record.OwesCheck), in.Undoes():
 		return Ailing
 	case s.After != nil && !s.ServesAtEnd():
 		return Stopping
@@ -145,7 +145,12 @@ func (t Turn) takesCap() bool {
 	if t.Before == nil || t.Newcomer || t.Old != nil && t.Member == nil {
 		return false
 	}
-	return t.After != nil && !t.ServesAtEnd() && t.Kind != Stopping || t.Kind == NoTurn && t.Before.Doubted() || t.Kind == Unreached
+	return t.After != nil && !t.ServesAtEnd() && t.Kind != Stopping || t.Kind == NoTurn && t.Before.Doubted() || t.Kind == Unreached || t.OnlyImpaired()
+}
+
+// OnlyImpaired reports whether a member has no turn, and serves although it is not well.
+func (t Turn) OnlyImpaired() bool {
+	return t.Kind == NoTurn && t.Before != nil && t.Before.Impaired() && !t.Before.Doubted() && t.ServesAtStart() && t.ServesAtEnd()
 }
 
 // schedule decides in which order the members of a group take their turns, and how many at once.
@@ -164,6 +169,10 @@ func (w *Ways) schedule(g *reconcile.Group, decided *Decisions) Roll {
 	if r.Width <= 0 {
 		// Nothing else can begin unless those hosts answer after all.
 		r.Unavailable = slices.DeleteFunc(r.Unavailable, func(t Turn) bool { return t.Kind == Unreached && (t.After == nil || t.ServesAtEnd()) })
+		if slices.ContainsFunc(r.Turns, func(t Turn) bool { return t.Kind == Recovering || t.Kind == Joining }) {
+			// A member that comes up may be what the others lack. The gates will tell.
+			r.Unavailable = slices.DeleteFunc(r.Unavailable, Turn.OnlyImpaired)
+		}
 		for i, t := range r.Turns {
 			if t.Kind == Unreached {
 				r.Turns[i].Kind = Ailing
@@ -333,6 +342,9 @@ func (r *Roll) checkCap() diag.List {
 	next := slices.IndexFunc(r.Turns, func(t Turn) bool {
 		return t.Kind == Advanced || t.Kind == Changing || t.Kind == Stopping || r.List != nil && t.Kind != Recovering
 	})
+	if next < 0 {
+		next = slices.IndexFunc(r.Turns, r.overdraws)
+	}
 	if next < 0 || r.Ends || r.MaxUnavailable == 0 {
 		return nil
 	}
@@ -345,7 +357,7 @@ func (r *Roll) checkCap() diag.List {
 	switch {
 	case r.Width <= 0:
 		return diag.Of(diag.Impossible, summary, fmt.Sprintf("%s has to take its turn, but %s allows %d of its members to be down at once, "+
-			"and these are stopped, sick, unreachable or lost: %s. Bring them back, take them out of the group, "+
+			"and these are stopped, not well, unreachable or lost: %s. Bring them back, take them out of the group, "+
 			"or raise `max_unavailable`.", r.Turns[next].name(), title, r.MaxUnavailable, phrase.Some(out)), path...)
 	case len(stopped) > r.Width:
 		return diag.Of(diag.Impossible, summary, fmt.Sprintf("The group %s allows %d of its members to be down at once, but these would stay down: %s. "+
@@ -353,6 +365,14 @@ func (r *Roll) checkCap() diag.List {
 			r.Name, r.MaxUnavailable, phrase.Some(append(out, MemberNames(stopped)...))), path...)
 	}
 	return nil
+}
+
+// overdraws reports whether an impaired member would go down while others fill the cap. It counts against that already, but it serves.
+func (r *Roll) overdraws(t Turn) bool {
+	if t.Kind != Ailing || t.Before == nil || !t.Before.Impaired() || t.Before.Unproven || t.Before.Sick {
+		return false
+	}
+	return len(r.Lost)+len(slices.DeleteFunc(slices.Clone(r.Unavailable), Turn.OnlyImpaired)) >= r.MaxUnavailable
 }
 
 // name is that of the member, as its group knows it.

@@ -37,8 +37,8 @@ func (b *builder) newPool(r *choose.Roll) Pool {
 	pool := Pool{Name: r.Name, Named: r.List == nil, Cap: r.MaxUnavailable, Out: slices.Clone(r.Lost), Soak: r.Soak, Reverts: r.Reverts, Evictions: r.Evictions}
 	out := map[*reconcile.Seat]bool{}
 	for _, t := range r.Unavailable {
-		// One that is only unreachable still has its turn, and so its seat.
-		out[t.Seat] = t.Kind == choose.NoTurn || !t.ServesAtStart()
+		// One that is only unreachable still has its turn, and so its seat. The gates ask one that is impaired.
+		out[t.Seat] = t.Kind == choose.NoTurn && !t.OnlyImpaired() || !t.ServesAtStart()
 		if out[t.Seat] && (pool.Named || !r.Ends) {
 			pool.Out = append(pool.Out, t.First().Name)
 		}

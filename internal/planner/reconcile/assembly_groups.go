@@ -87,4 +87,7 @@ func (in *Instance) OwesCheck() bool {
 // Doubted reports whether an instance that the record has as up is not counted on.
 func (in *Instance) Doubted() bool { return in.Sick || in.Unreachable() }
 
+// Impaired reports whether a member is degraded or unchecked. It counts against the cap, but its users keep it.
+func (in *Instance) Impaired() bool { return in.Conditions.Any(record.Degraded | record.Unchecked) }
+
 func (in *Instance) Unreachable() bool { return in.silent || in.Conditions.Any(record.Unreachable) }

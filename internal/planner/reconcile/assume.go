@@ -60,6 +60,9 @@ func (r *reconciler) assume(in *Instance) {
 	e.Places, e.Assumed, e.Vouched = in.Want.Assume.Places, record.AssumptionDigest(in.Want.Assume), true
 	e.Progress, e.Undo, e.Attempted, e.Drift, e.Params, e.Uses = nil, nil, nil, nil, nil, nil
 	e.Unfreed, e.FailedUndos, e.Repairing, e.StillUp, e.Unreachable = nil, nil, false, false, false
+	if e.Finding == record.FoundWorsened {
+		e.Finding = record.FoundDegraded
+	}
 	in.Start, _ = in.Type.Resting(e.Places)
 	in.Notes.Assumed = true
 	r.dropUndeclared(in)

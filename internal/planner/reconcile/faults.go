@@ -329,6 +329,24 @@ func fallback(e *record.Instance, t *concerto.Type) (places, left []string) {
 	return slices.Compact(places), left
 }
 
+// dropStaleFindings has an edited check run, if the old one had found something. That says nothing of what the new one finds.
+func dropStaleFindings(in *Instance, before *concerto.Type) {
+	e := in.Entry
+	for _, place := range e.Places {
+		check, checked := in.Type.Def.Checks[place]
+		digest, drifted := e.Drift[place]
+		if !drifted && e.Finding != "" {
+			digest = record.CheckDigest(before.Def.Checks[place])
+		}
+		if checked && digest != "" && digest != record.CheckDigest(check) {
+			e.Repairing = true
+			if e.Finding == record.FoundUnchecked {
+				e.Finding = ""
+			}
+		}
+	}
+}
+
 // heal sends an instance whose check failed back to that check's fallback.
 func (r *reconciler) heal(in *Instance) {
 	e := in.Entry

@@ -247,6 +247,7 @@ func (r *reconciler) keep(in *Instance, want *concerto.Instance) {
 	}
 	r.recallOperations(in)
 	r.foreseeDrain(in)
+	dropStaleFindings(in, before)
 	if !r.resolveFaults(in, before) {
 		return
 	}
@@ -267,7 +268,7 @@ func (r *reconciler) keep(in *Instance, want *concerto.Instance) {
 	}
 	r.restartReturning(in)
 	if !slices.ContainsFunc(in.Goal.Places(), func(place string) bool { return in.Type.Def.Checks[place].Run != "" }) {
-		e.Repairing = false
+		e.Repairing, e.Finding = false, ""
 	}
 	e.Unreachable = e.Unreachable && len(in.Type.Def.Checks) > 0
 	if before != in.Type && r.Start.DefinitionDigest(before) != r.Start.DefinitionDigest(in.Type) {

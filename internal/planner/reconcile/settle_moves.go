@@ -73,7 +73,7 @@ func (st *settler) providers(in *Instance, port string) (wanted, previous []conc
 // serving is Record.Serving, except that a check which needs its users does not keep them out.
 func (st *settler) serving(e *record.Instance) *concerto.State {
 	state, err := e.State(st.Start.TypeOf(e))
-	if err == nil && st.Start.Conditions(e) == record.OwesCheck && state.CheckNeedsUsers() {
+	if err == nil && st.Start.Conditions(e)&^record.Degraded == record.OwesCheck && state.CheckNeedsUsers() {
 		return state
 	}
 	return st.Start.Serving(e)

@@ -8,14 +8,14 @@ import (
 
 // Conditions is how an instance is: the set of rows of the table below that hold for it. It is empty if all is well.
 //
-// ActionFailed and ActionRunning imply Underway, RepairFailed implies Drifted and OwesCheck, and Draining excludes Drained.
+// ActionFailed and ActionRunning imply Underway, CheckFailed implies OwesCheck, and Draining excludes Drained.
 // Drift beside Underway is that of the place which a failed action was leaving. All else combines freely.
-type Conditions uint16
+type Conditions uint32
 
 const (
 	Lost Conditions = 1 << iota
 	ActionFailed
-	RepairFailed
+	CheckFailed
 	ActionRunning
 	Underway
 	InDoubt
@@ -23,6 +23,8 @@ const (
 	Drifted
 	OwesCheck
 	OwesUndo
+	Unchecked
+	Degraded
 	Draining
 	Drained
 	Returning
@@ -39,7 +41,9 @@ var conditions = []struct {
 }{
 	{Lost, "lost", func(_ *Instance, m *Machine, _ *Record) bool { return m.State == concerto.HostLost }},
 	{ActionFailed, "failed", func(in *Instance, _ *Machine, _ *Record) bool { return in.Progress.Has(Failed) }},
-	{RepairFailed, "failed", func(in *Instance, _ *Machine, _ *Record) bool { return in.Repairing && len(in.Drift) > 0 }},
+	{CheckFailed, "failed", func(in *Instance, _ *Machine, _ *Record) bool {
+		return in.Repairing && (len(in.Drift) > 0 || in.Finding == FoundUnchecked && in.Progress == nil)
+	}},
 	{ActionRunning, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return in.Progress.Has(Running) }},
 	{Underway, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return in.Progress != nil }},
 	{InDoubt, "unknown", func(_ *Instance, m *Machine, _ *Record) bool { return m.Doubt != "" }},
@@ -47,6 +51,10 @@ var conditions = []struct {
 	{Drifted, "drifted", func(in *Instance, _ *Machine, _ *Record) bool { return len(in.Drift) > 0 }},
 	{OwesCheck, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return in.Repairing }},
 	{OwesUndo, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return len(in.Undo) > 0 }},
+	{Unchecked, "unchecked", func(in *Instance, _ *Machine, _ *Record) bool { return in.Finding == FoundUnchecked }},
+	{Degraded, "degraded", func(in *Instance, _ *Machine, _ *Record) bool {
+		return in.Finding == FoundDegraded || in.Finding == FoundWorsened
+	}},
 	{Draining, "unfinished", func(in *Instance, m *Machine, r *Record) bool {
 		return m.State == concerto.HostDrained && !r.isAside(in)
 	}},

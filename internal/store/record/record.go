@@ -114,7 +114,8 @@ type Instance struct {
 	// Drift maps each place whose check failed to a digest of that check.
 	Drift map[string]string `json:"drift,omitempty"`
 	// Repairing is set from a failed check, or other cause for doubt, until the checks pass.
-	Repairing bool `json:"repairing,omitempty"`
+	Repairing bool    `json:"repairing,omitempty"`
+	Finding   Finding `json:"finding,omitempty"`
 	// StillUp is set when its action out of a port has failed, and the check of the place that it was leaving passes.
 	StillUp bool `json:"still_up,omitempty"`
 	// Unfreed names the claims that it may still hold although its tokens are outside them.

@@ -206,6 +206,7 @@ func walkStreet(t *testing.T, seed uint64, blind bool, tally map[string]int) (s 
 			wanted: map[string]tenant{}, running: map[string]*tenant{}, installed: map[string]*tenant{},
 		}
 		s.script, s.fate, s.remote = s.act, journalLost, true
+		s.savesWhatItFinishes()
 		for range 3 {
 			s.edit()
 		}

@@ -31,8 +31,12 @@ type pool struct {
 	named, balanced, canary, soaks, reverts bool
 }
 
-// A release that is a multiple of one of these never passes its check, or dies in the soak.
-const neverHealthy, diesSoon = 5, 7
+// A release that is a multiple of one of these never passes its check, dies in the soak, or lacks the program that its check calls.
+const neverHealthy, diesSoon, uncheckable = 5, 7, 9
+
+func isBad(release int) bool {
+	return release%neverHealthy == 0 || release%diesSoon == 0 || release%uncheckable == 0
+}
 
 func (p pool) target(t *testing.T) *concerto.Target {
 	t.Helper()
@@ -80,6 +84,8 @@ type server struct {
 	release int
 	// counted is set from its first healthy start to its teardown: it is then missed when it does not serve.
 	counted, running bool
+	// stoppedWellFor is the release for which it was last stopped while it served.
+	stoppedWellFor int
 	// sickFrom is when its check begins to fail, if ever.
 	sickFrom time.Time
 }
@@ -124,6 +130,8 @@ func (r *rollout) serves(h string, margin time.Duration) bool {
 func (r *rollout) act(a host.Action, ended bool) host.Result {
 	h := a.Env["CONCERTO_HOST"]
 	switch {
+	case a.Script == "check" && r.servers[h] != nil && r.servers[h].running && r.servers[h].release%uncheckable == 0:
+		return host.Result{Outcome: host.Failed, ExitCode: 127}
 	case a.Script == "check" && !r.serves(h, 0):
 		return host.Result{Outcome: host.Failed}
 	case a.Script == "check":
@@ -144,6 +152,7 @@ func (r *rollout) begin(a host.Action, h string) {
 		if a.Env["GROUP_FOUNDING"] == "true" && r.good > 0 {
 			r.fault("%s is told to found a group that has run", a.ID)
 		}
+		r.judgeCanary(a, h)
 		if r.stormy && r.luck.IntN(8) == 0 {
 			r.trouble(r.luck)
 		}
@@ -166,7 +175,7 @@ func (r *rollout) end(a host.Action, h string) {
 	case "start":
 		_, _ = fmt.Sscan(a.Env["PARAM_V"], &s.release) // The configuration has only numbers.
 		s.running, s.sickFrom, r.known[s.name] = true, time.Time{}, true
-		if s.release%neverHealthy == 0 {
+		if s.release%neverHealthy == 0 || s.release%uncheckable == 0 {
 			s.sickFrom = time.Now().Add(-time.Minute)
 		} else if s.counted = true; s.release%diesSoon == 0 {
 			s.sickFrom = time.Now().Add(10 * time.Second)
@@ -187,6 +196,19 @@ func (r *rollout) end(a host.Action, h string) {
 	}
 }
 
+// judgeCanary finds a bad release that takes the place of a good one, although another member has shown it to be bad.
+func (r *rollout) judgeCanary(a host.Action, h string) {
+	if s := r.servers[h]; !r.canary || !isBad(r.release) || a.Env["PARAM_V"] != fmt.Sprint(r.release) || s.stoppedWellFor != r.release {
+		return
+	}
+	r.tally["canaries"]++
+	for other, s := range r.servers {
+		if other != h && s.running && s.release == r.release && r.hostOf[s.name] == other && !r.down[other] {
+			r.fault("the release %d has failed on %s, and goes on to %s", r.release, other, h)
+		}
+	}
+}
+
 func (r *rollout) judgeStop(h string) {
 	others := slices.ContainsFunc(r.listed, func(other string) bool { return other != h && r.serves(other, 0) })
 	if slices.Contains(r.listed, h) && others {
@@ -198,6 +220,7 @@ func (r *rollout) judgeStop(h string) {
 		return
 	}
 	r.tally["turns"]++
+	r.servers[h].stoppedWellFor = r.release
 	out := []string{h}
 	for other, s := range r.servers {
 		// One that has been given up is missed only while it is a member.
@@ -286,6 +309,9 @@ func (r *rollout) step(calm bool) diag.List {
 			r.fuse = r.dice.IntN(120)
 		}
 	}
+	if r.remote {
+		r.dir = r.t.TempDir()
+	}
 	r.tell("apply %+v, silent %v, fuse %d", r.pool, r.down, r.fuse)
 	r.mu.Unlock()
 	diagnostics := r.apply(r.target(r.t))
@@ -304,7 +330,7 @@ func (r *rollout) step(calm bool) diag.List {
 }
 
 func (r *rollout) judgeSuccess() {
-	if r.release%neverHealthy == 0 || r.release%diesSoon == 0 {
+	if isBad(r.release) {
 		r.fault("the release %d is bad, and the apply is complete", r.release)
 	}
 	r.good = r.release
@@ -342,7 +368,7 @@ func TestARolloutKeepsItsCapAndItsPoolThroughSicknessSilenceAndKills(t *testing.
 			onVirtualClock(t, seed, func(t *testing.T, w *world) { sufferRollouts(t, w, tally) })
 		})
 	}
-	if t.Log(tally); *rollouts > 1 && (tally["turns beside a sick member"] == 0 || tally["reverted"] == 0 || tally["evictions"] == 0) {
+	if t.Log(tally); *rollouts > 1 && (tally["turns beside a sick member"] == 0 || tally["reverted"] == 0 || tally["evictions"] == 0 || tally["canaries"] == 0) {
 		t.Errorf("too little has happened: %v", tally)
 	}
 }
@@ -360,6 +386,11 @@ func sufferRollouts(t *testing.T, w *world, tally map[string]int) {
 		r.join()
 	}
 	r.script, r.fate, r.pace = r.act, journalKept, map[string]time.Duration{"start": 2 * noticed}
+	if w.seed%2 == 1 {
+		// A CI runner, whose every command has a fresh work directory.
+		r.fate, r.remote = journalLost, true
+		r.savesWhatItFinishes()
+	}
 	r.step(true)
 	for i := 0; i < 8 && !t.Failed(); i++ {
 		for range 1 + r.dice.IntN(2) {
@@ -367,7 +398,7 @@ func sufferRollouts(t *testing.T, w *world, tally map[string]int) {
 		}
 		r.step(false)
 	}
-	for r.release%neverHealthy == 0 || r.release%diesSoon == 0 {
+	for isBad(r.release) {
 		r.release++
 	}
 	// The first apply may only end a revert, or report a failure that nobody had seen.

@@ -42,6 +42,8 @@ type world struct {
 	// pace gives the least time that an action takes. Only a virtual clock has time for much.
 	pace map[string]time.Duration
 	down map[string]bool
+	// final, if set, reports whether a marker tells that its apply has returned. No process dies once it writes one.
+	final func(marker string) bool
 	// shared holds the files of exchanges, by address and directory.
 	shared map[string]map[string]string
 }
@@ -80,6 +82,14 @@ func onVirtualClock(t *testing.T, seed uint64, story func(*testing.T, *world)) {
 func (w *world) span(most time.Duration, what ...string) time.Duration {
 	sum := sha256.Sum256(fmt.Append(nil, w.seed, what))
 	return 1 + time.Duration(binary.BigEndian.Uint64(sum[:])%uint64(most))
+}
+
+// savesWhatItFinishes leaves out the kills between an apply's end and the saving of its state. Without the
+// work directory, that state is just one that is older than a finished apply, and is refused.
+func (tf *terraform) savesWhatItFinishes() {
+	tf.final = func(marker string) bool {
+		return strings.Contains(marker, `"finished":true`) || (tf.stored == "" || tf.tainted) && strings.Contains(marker, `"state":"owned"`)
+	}
 }
 
 // process is one life of the provider.
@@ -192,6 +202,11 @@ func (m fakeMachine) Survey(ctx context.Context, s host.Survey) (host.Sighting, 
 
 func (m fakeMachine) SetMarker(_ context.Context, name, content string) error {
 	m.travel("marker")
+	m.world.mu.Lock()
+	if m.world.final != nil && m.world.final(content) && m.remains == nil {
+		m.fuse = -1
+	}
+	m.world.mu.Unlock()
 	return m.do(func() error {
 		if m.world.markers[m.address+"/"+name] = content; content == "" {
 			delete(m.world.markers, m.address+"/"+name)

@@ -3,6 +3,7 @@ package assembly
 import (
 	"context"
 
+	"terraform-provider-concerto/internal/health"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/runner"
 )
@@ -21,6 +22,16 @@ func (a *apply) recover(ctx context.Context) bool {
 	if learned := runner.Fold(a.record, a.first.Start, found, a.settings.Secrets); len(learned) > 0 {
 		a.recovered = true
 		a.log.Note("the receipts of an apply whose result was lost tell of " + phrase.Names(learned, 8))
+		a.checkRecovered(ctx)
 	}
 	return true
+}
+
+// checkRecovered runs the checks that a refresh would have. Until then, an instance that serves would count as down.
+func (a *apply) checkRecovered(ctx context.Context) {
+	round := health.Prepare(a.record, a.keys(), a.settings.Secrets)
+	if round.OnlyOwed(); !a.settings.SkipChecks && !round.Empty() {
+		// What is not well shows in the plan that follows.
+		_, _ = round.Run(ctx, a.access())
+	}
 }

@@ -55,6 +55,9 @@ func (s *Service) Refresh(ctx context.Context, stored string) (*State, diag.List
 
 func (s *Service) check(ctx context.Context, r workdir.Recalled) (changed bool, warnings diag.List) {
 	round := health.Prepare(r.Record, s.keys(), s.settings.Secrets)
+	if !r.Journalled {
+		round.AskVacant()
+	}
 	if round.Empty() || s.settings.Unknown && !round.HasChecks() {
 		return false, nil
 	}

@@ -2,11 +2,9 @@ package fleet
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
-	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/receipt"
@@ -19,14 +17,7 @@ func (v *Visitor) Recover(ctx context.Context) []receipt.Found {
 }
 
 func (v *Visitor) recover(ctx context.Context, surveyed map[string]*site) []receipt.Found {
-	bastions := map[string]bool{}
-	for _, m := range v.record.Machines {
-		bastions[m.Bastion] = true
-	}
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(v.record.Machines)), func(key string) bool {
-		m := v.record.Machines[key]
-		return surveyed[key] != nil || m.State == concerto.HostLost || bastions[key] && m.Marked == ""
-	})
+	keys := slices.DeleteFunc(slices.Sorted(v.record.Searchable()), func(key string) bool { return surveyed[key] != nil })
 	found := make([]receipt.Found, len(keys))
 	var all sync.WaitGroup
 	for i, key := range keys {

@@ -73,7 +73,8 @@ func (v *Visitor) reach(ctx context.Context, key string) (Visit, error) {
 	if err != nil {
 		return Visit{}, err
 	}
-	target.RetryFor = visitPatience
+	// A refresh keeps no key that it meets, so a host on which nothing has run gets a password only if its key is known.
+	target.RetryFor, target.GuardPasswords = visitPatience, v.resumes == nil && v.record.Machines[key].Marked == ""
 	machine := v.pool.Machine(target)
 	shown := foresee(machine, v.record.Name, v.record.Generation, "", v.record.Machines[key])
 	// Connecting costs CPU here, so many hosts at once get longer.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"terraform-provider-concerto/internal/check"
@@ -30,8 +31,10 @@ const secondLook = time.Second
 type Round struct {
 	record    *record.Record
 	byMachine map[string][]*check.Check
-	keys      preview.Keys
-	sealer    seal.Sealer
+	// vacant lists the machines that are only asked for the receipts of an apply whose result was lost.
+	vacant []string
+	keys   preview.Keys
+	sealer seal.Sealer
 }
 
 // Prepare finds the check of each place on which an instance rests, and the script `last` of each member in service.
@@ -70,20 +73,48 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 	return round
 }
 
+// AskVacant adds the hosts on which the record has no instance. An apply that has left no journal may have deployed one there.
+func (round *Round) AskVacant() {
+	inhabited := round.record.Inhabited()
+	for key := range round.record.Searchable() {
+		if !inhabited[key] && key != concerto.Local {
+			round.vacant = append(round.vacant, key)
+		}
+	}
+}
+
+// OnlyOwed leaves out all checks but those that the end of a change has left owed.
+func (round *Round) OnlyOwed() {
+	for key, checks := range round.byMachine {
+		round.byMachine[key] = slices.DeleteFunc(checks, func(c *check.Check) bool { return !round.record.Instances[c.Instance].Repairing })
+	}
+	maps.DeleteFunc(round.byMachine, func(_ string, checks []*check.Check) bool { return len(checks) == 0 })
+}
+
 // HasChecks reports whether some instance has a check to run.
 func (round *Round) HasChecks() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(round.byMachine)), func(probes []*check.Check) bool { return len(probes) > 0 })
 }
 
 // Empty reports whether there is no machine to ask.
-func (round *Round) Empty() bool { return len(round.byMachine) == 0 }
+func (round *Round) Empty() bool { return len(round.byMachine) == 0 && len(round.vacant) == 0 }
 
 // Run checks all machines at once, and reports whether the record has changed.
 func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool, warnings diag.List) {
 	visitor := fleet.NewVisitor(access, round.record)
 	defer visitor.Close()
+	var vacant sync.WaitGroup
+	var used atomic.Bool
+	for _, key := range round.vacant {
+		vacant.Go(func() {
+			if visit, err := visitor.Visit(ctx, key); err == nil && visit.Behind {
+				used.Store(true)
+			}
+		})
+	}
 	keys, visits, hostErrs := round.ask(ctx, visitor)
-	if slices.ContainsFunc(visits, func(v fleet.Visit) bool { return v.Behind }) {
+	vacant.Wait()
+	if used.Load() || slices.ContainsFunc(visits, func(v fleet.Visit) bool { return v.Behind }) {
 		r := round.record
 		if learned := runner.Fold(r, r, visitor.Recover(ctx), round.sealer.Secrets); len(learned) > 0 {
 			warnings = diag.Warn("The hosts are ahead of the state", fmt.Sprintf(

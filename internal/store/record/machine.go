@@ -1,6 +1,7 @@
 package record
 
 import (
+	"iter"
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -108,4 +109,19 @@ func (r *Record) Inhabited() map[string]bool {
 		keys[in.Host] = true
 	}
 	return keys
+}
+
+// Searchable yields the machines that may hold receipts: all but the lost ones, and bastions on which nothing has run.
+func (r *Record) Searchable() iter.Seq[string] {
+	bastions := map[string]bool{}
+	for _, m := range r.Machines {
+		bastions[m.Bastion] = true
+	}
+	return func(yield func(string) bool) {
+		for key, m := range r.Machines {
+			if m.State != concerto.HostLost && (!bastions[key] || m.Marked != "") && !yield(key) {
+				return
+			}
+		}
+	}
 }

@@ -78,8 +78,8 @@ func (d Dir) Custody(generation string) custody.State {
 // Recalled is a record from the state, with what the journals know beyond it.
 type Recalled struct {
 	*record.Record
-	// Merged is set when a journal was ahead of the state.
-	Merged bool
+	// Merged is set when a journal was ahead of the state. Journalled is set if one holds the record, merged or not.
+	Merged, Journalled bool
 	// Custody is Saved, or else Superseded once the later create has told Terraform of itself.
 	Custody custody.State
 }
@@ -100,7 +100,7 @@ func (d Dir) Recall(r *record.Record) (Recalled, diag.List) {
 		d.Acknowledge(r.Generation)
 	}
 	if !j.Record.Newer(r) {
-		return Recalled{Record: r, Custody: custody.Saved}, nil
+		return Recalled{Record: r, Journalled: !r.Newer(j.Record), Custody: custody.Saved}, nil
 	}
 	for j.Successor != "" && exists(d.Journal(j.Successor)) {
 		if j, err = journal.Read(d.Journal(j.Successor)); err != nil {
@@ -110,7 +110,7 @@ func (d Dir) Recall(r *record.Record) (Recalled, diag.List) {
 	}
 	// Terraform still holds the object as tainted, whatever became of it since.
 	j.Record.Creating = j.Record.Creating || r.Creating
-	return Recalled{Record: j.Record, Merged: true, Custody: custody.Saved}, nil
+	return Recalled{Record: j.Record, Merged: true, Journalled: true, Custody: custody.Saved}, nil
 }
 
 func unreadable(err error) diag.List {

@@ -73,7 +73,7 @@ func (k knowledge) isOutdated(m Marker, inv inventory) bool {
 	return m.Serial > k.serial || m.Finished && !k.stamps[m.stamp()] && len(inv.Runs) > 0
 }
 
-// takeInventory reads no more than the runs' ids, unless the record lacks some.
+// takeInventory reads no more than the runs' ids, unless the record lacks some, or their results.
 func (k knowledge) takeInventory(ctx context.Context, machine Machine, key string, m Marker, runs []string) (inventory, error) {
 	inv := inventory{
 		Found:  receipt.Found{Key: key, Marked: m.under, Space: m.Space, Stamp: m.stamp()},
@@ -97,7 +97,7 @@ func (k knowledge) takeInventory(ctx context.Context, machine Machine, key strin
 			inv.old = append(inv.old, text)
 		}
 	}
-	if len(fresh) == 0 {
+	if len(fresh)+len(inFlight) == 0 {
 		return inv, nil
 	}
 	receipts, err := machine.Receipts(ctx, m.Space, slices.Concat(fresh, inFlight))
@@ -106,8 +106,10 @@ func (k knowledge) takeInventory(ctx context.Context, machine Machine, key strin
 	}
 	k.describe(&inv, fresh, receipts)
 	for _, text := range inFlight {
-		if id, _ := record.ParseRunID(text); len(inv.Runs) > 0 {
-			inv.Runs = append(inv.Runs, receipt.Run{ID: id, Outputs: receipts[text].Outputs})
+		if found := receipts[text]; found.Outputs != nil {
+			id, _ := record.ParseRunID(text)
+			fact, _ := receipt.Parse(found.Facts) // The record has the run itself.
+			inv.Succeeded = append(inv.Succeeded, receipt.Run{ID: id, Fact: fact, Outputs: found.Outputs})
 		}
 	}
 	return inv, nil

@@ -23,7 +23,7 @@ func (v *Visitor) recover(ctx context.Context, surveyed map[string]*site) []rece
 	for i, key := range keys {
 		all.Go(func() {
 			// A machine that does not answer is asked again before anything runs there.
-			if visit, err := v.Visit(ctx, key); err == nil && visit.Behind {
+			if visit, err := v.Visit(ctx, key); err == nil && (visit.Behind || visit.Doubt == "" && visit.found.Succeeded != nil) {
 				found[i] = visit.found
 			}
 		})
@@ -44,7 +44,7 @@ func (st *site) isBehind() bool { return st.err == nil && (len(st.Runs) > 0 || s
 func (f *Fleet) Recover(ctx context.Context, r, start *record.Record) (found []receipt.Found) {
 	for _, st := range f.sorted() {
 		wait(ctx, st.tried, nil)
-		if !closed(st.surveyed) || !st.isBehind() {
+		if !closed(st.surveyed) || st.err != nil || !st.isBehind() && st.Succeeded == nil {
 			continue
 		}
 		found = append(found, st.Found)

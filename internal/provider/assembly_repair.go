@@ -38,7 +38,7 @@ func repairAssembly(ctx context.Context, call resourceCall, refreshed *assembly.
 	}
 	for _, d := range problems {
 		if d.Kind != diag.Warning {
-			d.Kind, d.Summary = diag.Warning, report.CheckFailed+d.Summary
+			d.Kind, d.Summary = diag.Warning, report.RepairFailed+d.Summary
 		}
 		diagnostics = append(diagnostics, d)
 	}

@@ -15,7 +15,8 @@ type Found struct {
 	Key, Marked, Space, Stamp string
 	// LastRun is the highest number of a run there.
 	LastRun int
-	Runs    []Run
+	// Runs holds those that the record lacks. Succeeded holds some that it has as running, and that later runs may have built on.
+	Runs, Succeeded []Run
 }
 
 // Run is a receipt. Fact is nil for a run that another fact or the record accounts for, and Outputs unless the script has exited with 0.
@@ -65,9 +66,15 @@ func Fold(r *record.Record, view *record.Record, found []Found, judge Judge) (le
 		Run
 		machine string
 	}
-	var runs []placed
+	var runs, succeeded []placed
 	for _, there := range found {
 		key := f.enter(there)
+		for _, run := range there.Succeeded {
+			f.outputs[key+" "+run.ID.String()] = run.Outputs
+			if run.Fact != nil {
+				succeeded = append(succeeded, placed{run, key})
+			}
+		}
 		for _, run := range there.Runs {
 			r.Spend(run.ID)
 			if run.Outputs != nil {
@@ -82,8 +89,20 @@ func Fold(r *record.Record, view *record.Record, found []Found, judge Judge) (le
 		r.Serial, r.Open = r.Serial+1, true
 	}
 	r.Name, r.Revision = cmp.Or(r.Name, view.Name), r.Revision+1
+	// An undo can come before a behavior, so only a run of the behavior itself says what follows that.
+	succeeded = slices.DeleteFunc(succeeded, func(run placed) bool {
+		in := r.Instances[run.Fact.Key]
+		return in == nil || in.Host != run.machine || in.Progress == nil ||
+			!slices.ContainsFunc(in.Progress.Tokens, func(token record.Token) bool { return token.Run == run.ID.String() })
+	})
 	for key, in := range r.Residents() {
 		f.land(key, in)
+	}
+	for _, run := range succeeded {
+		if in := r.Instances[run.Fact.Key]; in != nil {
+			f.latest[in] = run.Fact
+			f.finish(run.Fact.Key, in, run.Fact.Turn.Arrival)
+		}
 	}
 	slices.SortStableFunc(runs, func(a, b placed) int { return cmp.Compare(a.ID.Number, b.ID.Number) })
 	for _, run := range runs {

@@ -8,9 +8,9 @@ import (
 const (
 	// RepairVariable is the environment variable by which `operate` gives the provider a RepairOrder.
 	RepairVariable = "CONCERTO_OPERATE_REPAIR"
-	// CheckFailed begins the summary of a warning that stands for an error of a repair. After a real error, Terraform
+	// RepairFailed begins the summary of a warning that stands for an error of a repair. After a real error, Terraform
 	// would not save what the repair has done.
-	CheckFailed = "The repair has failed: "
+	RepairFailed = "The repair has failed: "
 
 	unsavedWord = "unsaved"
 )

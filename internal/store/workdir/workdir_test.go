@@ -109,9 +109,9 @@ func TestRecall(t *testing.T) {
 		want              Recalled
 	}{
 		"behind the state":           {0, 1, true, Recalled{Custody: custody.Saved}},
-		"level with it":              {1, 1, true, Recalled{Custody: custody.Saved}},
-		"ahead of it":                {2, 1, false, Recalled{Custody: custody.Saved, Merged: true}},
-		"of a create that was lost":  {2, 2, false, Recalled{Custody: custody.Saved, Merged: true}},
+		"level with it":              {1, 1, true, Recalled{Custody: custody.Saved, Journalled: true}},
+		"ahead of it":                {2, 1, false, Recalled{Custody: custody.Saved, Merged: true, Journalled: true}},
+		"of a create that was lost":  {2, 2, false, Recalled{Custody: custody.Saved, Merged: true, Journalled: true}},
 		"of a create that was saved": {2, 2, true, Recalled{Custody: custody.Superseded}},
 	} {
 		d, saved, kept := newDir(t), firstApply("g"), firstApply("g")

@@ -30,7 +30,7 @@ func forms(text string) []string {
 		return []string{text}
 	}
 	// A URL may have "+" for a space, and may leave a "%" as it is.
-	unescaped, _ := percentDecoded(text)
+	unescaped, _ := percentEscaping.decode(text)
 	all := []string{
 		text,
 		unescaped,

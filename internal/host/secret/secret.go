@@ -1,4 +1,4 @@
-// Package secret finds secrets in text, in each form that a shell can give them, and also percent-encoded or in base64.
+// Package secret finds secrets in text, in each form that a shell can give them, and also escaped or encoded.
 package secret
 
 import (

@@ -2,7 +2,9 @@ package secret_test
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"html"
 	"net/url"
 	"os"
 	"os/exec"
@@ -97,6 +99,19 @@ func TestAPercentEncodedSecretIsMasked(t *testing.T) {
 			if got := secret.Mask("db://app:"+encoded+"@db%20", secret.Cut{}, secret.New(value)); got != "db://app:***@db%20" {
 				t.Errorf("%q shows as %q", encoded, got)
 			}
+		}
+	}
+}
+
+func TestASecretInJSONMarkupOrHexadecimalIsMasked(t *testing.T) {
+	const value = `p&s<é>"/😀w`
+	inJSON, _ := json.Marshal(value)
+	for _, encoded := range []string{
+		string(inJSON[1 : len(inJSON)-1]), `p&s<\u00E9>\"\/\ud83d\ude00w`, html.EscapeString(value), "p&#x26;s&lt;&eacute;&gt;&quot;/&#128512;w",
+		url.QueryEscape(html.EscapeString(value)), fmt.Sprintf("%x", value), fmt.Sprintf("%X", value), fmt.Sprintf("% x", value),
+	} {
+		if got := secret.Mask(`&amp; \u0041 %4 is `+encoded+` &; \`, secret.Cut{}, secret.New(value)); got != `&amp; \u0041 %4 is *** &; \` {
+			t.Errorf("%q shows as %q", encoded, got)
 		}
 	}
 }

@@ -217,3 +217,18 @@ func TestTheCleanUpOfATestRemovesWhatItDeployedAndNoMore(t *testing.T) {
 		}
 	})
 }
+
+func TestTheCleanUpOfATestSparesAKilledFirstApply(t *testing.T) {
+	t.Parallel()
+	w := tftest.New(t, tftest.Terraform)
+	w.Configure(strings.Replace(mortal, "ephemeral = true", "", 1) + mortalAssembly)
+	w.Write("up.b.slow", "")
+	w.Init()
+	apply := w.Start("apply", "-auto-approve")
+	apply.Until("b's start", func() bool { return w.Read("up.a") != "" && w.Read("up.b.waits") != "" })
+	apply.Kill()
+	w.Drain("up.b.slow")
+	w.Write("smoke.tftest.hcl", "run \"applied\" {}\n")
+	w.Run("test", "-no-color").OK()
+	basicExpect(t, "the services", w.Read("up.a")+w.Read("up.b"), "v1 only for tests\nv1 only for tests\n")
+}

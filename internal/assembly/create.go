@@ -84,6 +84,9 @@ func (s *Service) create(ctx context.Context, change Change) (*State, diag.List)
 		state.LastRun = &LastRun{}
 		s.dir.Acknowledge(prior.Generation)
 	}
+	if state != nil {
+		state.Inherited = resumedJournal != "" || a.recovered
+	}
 	s.peers.slot(change.Target.Name).created.Store(state != nil)
 	return state, diagnostics
 }

@@ -50,6 +50,8 @@ type State struct {
 	ID     string
 	Record string
 	Status map[string]preview.Status
+	// Inherited is set by a create that has gone on with a first apply of which Terraform knew nothing.
+	Inherited bool
 	// LastRun is nil after a refresh, which leaves it as it was.
 	LastRun *LastRun
 }

@@ -68,7 +68,7 @@ func changeAssembly(ctx context.Context, call resourceCall, record string) (answ
 		"upload_sha256": settle(promised.Get("upload_sha256"), uploadHashes(target)),
 	}
 	if state != nil {
-		noteAdopted(state.ID, target)
+		noteAdopted(state, target)
 		maps.Copy(results, stateAttributes(state))
 		if !diagnostics.Failed() {
 			diagnostics = append(diagnostics, keepPromises(promised, results)...)

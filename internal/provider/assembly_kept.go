@@ -40,13 +40,14 @@ func noteKept(earlier error, arguments config.Value, formerly ...string) diag.Li
 }
 
 // Only `terraform test` destroys what the same command has applied. That clean-up is for the test's own deployment:
-// it leaves what the test has adopted, and obeys no run that was only planned.
+// it leaves what the test has adopted or inherited from a killed apply, and obeys no run that was only planned.
 
-func noteAdopted(generation string, target *concerto.Target) {
-	command := workdir.CurrentCommand()
+func noteAdopted(state *assembly.State, target *concerto.Target) {
+	command, generation := workdir.CurrentCommand(), state.ID
 	adopted, _ := command.Hear(workdir.Adopted(generation))
 	for name, in := range target.Instances {
-		if in.Assume != nil && !slices.Equal(in.Assume.Places, []string{target.Types[in.Type].Def.Initial}) || in.MovedFrom != "" && slices.Contains(adopted, in.MovedFrom) {
+		assumed := in.Assume != nil && !slices.Equal(in.Assume.Places, []string{target.Types[in.Type].Def.Initial})
+		if state.Inherited || assumed || in.MovedFrom != "" && slices.Contains(adopted, in.MovedFrom) {
 			adopted = append(adopted, name)
 		}
 	}

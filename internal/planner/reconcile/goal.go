@@ -8,15 +8,15 @@ import (
 	"terraform-provider-concerto/internal/phrase"
 )
 
-// checkGoal finds what is wrong with the target whichever way leads there.
-func checkGoal(a *Assembly) diag.List {
+// checkGoal finds what is wrong with the target whichever way leads there. machines tells which hosts are one.
+func checkGoal(a *Assembly, machines map[string]string) diag.List {
 	var problems diag.List
 	for _, u := range a.Uses {
 		if u.ActiveAtEnd() {
 			problems = append(problems, checkProvided(u)...)
 		}
 	}
-	return append(problems, checkClaims(a)...)
+	return append(problems, checkClaims(a, machines)...)
 }
 
 // checkProvided refuses a goal inside a use port that will not have enough providers.
@@ -63,7 +63,7 @@ func checkProvided(u *UsePort) diag.List {
 }
 
 // checkClaims refuses two holders of one claim in the target.
-func checkClaims(a *Assembly) diag.List {
+func checkClaims(a *Assembly, machines map[string]string) diag.List {
 	var problems diag.List
 	holders := map[ClaimKey]*Instance{}
 	for _, in := range a.Instances {
@@ -71,10 +71,16 @@ func checkClaims(a *Assembly) diag.List {
 			continue
 		}
 		for key, port := range in.ClaimsAt(in.Goal, NextName) {
+			if machine := machines[key.Host]; machine != "" {
+				// Another account may mean something else by the same name, such as a path in its home.
+				key.Host = machine + " as " + a.Start.Machines[key.Host].User
+			}
 			if first := holders[key]; first != nil && first != in {
-				where := "on host " + key.Host + ". Move one to another host, or change what it claims."
+				where := "on host " + in.Entry.Host + ". Move one to another host, or change what it claims."
 				if key.Host == "" {
 					where = "in the assembly. Change the `behaviors` of one, or what it claims."
+				} else if first.Entry.Host != in.Entry.Host {
+					where = fmt.Sprintf("on hosts %s and %s, which are one machine. Move one to another, or change what it claims.", first.Entry.Host, in.Entry.Host)
 				}
 				problems = append(problems, refusal("Two instances claim the same thing", fmt.Sprintf(
 					"%s and %s both end up holding the claim %q %s", first.Name, in.Name, in.Type.Ports[port].Name,

@@ -93,7 +93,7 @@ func Run(req Request) (*Assembly, diag.List) {
 	r.findNeighbours()
 	r.freeOrphans()
 	r.warnOfOperations()
-	return r.Assembly, checkGoal(r.Assembly)
+	return r.Assembly, checkGoal(r.Assembly, r.machines)
 }
 
 func (r *reconciler) refuse(summary, detail string, path ...string) {

@@ -98,13 +98,17 @@ func instancesOf(resource config.Value) (r *record.Record, rows []instanceRow, e
 	}
 	status, configured := preview.StatusOf(r), config.Instances(values)
 	for _, name := range union(slices.Collect(maps.Keys(status)), configured.Keys) {
-		host := configured.Get(name).Get("host").Text
+		host, condition := configured.Get(name).Get("host").Text, cmp.Or(status[name].Condition, "missing")
 		if in := r.Instances[name]; in != nil {
 			host = record.HostName(in.Host)
+			// Between two behaviors nothing is wrong with the instance itself, but its service is down.
+			if condition == "ok" && r.Open && r.IsDown(in, texts(configured.Get(name).Get("behaviors"))) {
+				condition = "unfinished"
+			}
 		} else if configured.Get(name).Kind == config.Null {
 			continue
 		}
-		rows = append(rows, instanceRow{name, host, cmp.Or(status[name].Condition, "missing"), status[name].Places})
+		rows = append(rows, instanceRow{name, host, condition, status[name].Places})
 	}
 	return r, rows, nil
 }

@@ -236,6 +236,10 @@ func TestOperateRepairsWhateverIsHeld(t *testing.T) {
 	w.Configure(mortal + strings.Replace(mortalAssembly, `  name = "site"`, "name = \"site\"\nlifecycle { prevent_destroy = true }", 1))
 	expectRepair(t, w, "failed", "--", "-replace=concerto_assembly.site")
 
+	// This plan fails before it comes to the assembly.
+	w.Configure(strings.Replace(mortal, "triggers_replace = var.release", "triggers_replace = var.release\nlifecycle { prevent_destroy = true }", 1) + mortalAssembly)
+	expectRepair(t, w, "failed", "--", "-var", "release=v2")
+
 	w.Configure(strings.ReplaceAll(mortal+mortalAssembly, "vm", "box") + "moved {\nfrom = terraform_data.vm\nto = terraform_data.box\n}")
 	state := w.Read("terraform.tfstate")
 	expectRepair(t, w, "held")

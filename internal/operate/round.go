@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/review"
 )
 
@@ -109,10 +110,19 @@ func (p player) afterFailedPlan(ctx context.Context) Result {
 		return result
 	}
 	// The plan's own errors say more than those of reading what is left of it.
-	if plan, _, err := p.tf.readPlan(ctx); err == nil {
-		p.Unwell, _ = plan.Unwell()
-		p.repair(ctx, plan)
+	plan, _, err := p.tf.readPlan(ctx)
+	if err != nil {
+		return Failed
 	}
+	if plan.MissesAnAssembly() && !p.tf.arguments.targeted() {
+		// What it depends on has failed to be planned, as a placement does that finds no room. A refresh plans nothing.
+		_, _ = p.tf.run(ctx, p.tf.refresh(nil, report.RepairOrder{}))
+		if refresh, _, err := p.tf.readPlan(ctx); err == nil {
+			plan = plan.WithStateOf(refresh)
+		}
+	}
+	p.Unwell, _ = plan.Unwell()
+	p.repair(ctx, plan)
 	return Failed
 }
 

@@ -32,6 +32,21 @@ func (s Saved) Rearranges() bool {
 	return slices.ContainsFunc(s.entries(), func(e entry) bool { return e.imported() || e.movedFrom() != "" })
 }
 
+// MissesAnAssembly reports whether the plan has not come to one of the state's, and so may not have refreshed it.
+func (s Saved) MissesAnAssembly() bool {
+	entries := s.entries()
+	return slices.ContainsFunc(assembliesOf(s.document), func(resource config.Value) bool {
+		return !slices.ContainsFunc(entries, func(e entry) bool { return e.address() == resource.Get("address").Text })
+	})
+}
+
+// WithStateOf returns the plan with the state that another has refreshed.
+func (s Saved) WithStateOf(other Saved) Saved {
+	sections := s.document.Entries()
+	sections["prior_state"] = other.document.Get("prior_state")
+	return Saved{config.MapValue(sections)}
+}
+
 // entry is what a plan does to one resource.
 type entry struct {
 	config.Value

@@ -31,7 +31,7 @@ linters:
         pure:
           list-mode: strict
           files:
-            - "**/internal/{concerto,custody,planner,perf,preview,ledger,diag,phrase,queue,seal}/*.go"
+            - "**/internal/{concerto,custody,planner,perf,preview,ledger,diag,phrase,queue,receipt,seal}/*.go"
             - "**/internal/planner/*/*.go"
             - "**/internal/store/record/*.go"
             - "**/internal/design/*/*.go"
@@ -65,9 +65,9 @@ linters:
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/queue
-        seal:
+        on-a-record:
           list-mode: lax
-          files: ["**/internal/seal/*.go", "!$test"]
+          files: ["**/internal/{receipt,seal}/*.go", "!$test"]
           deny: *project
           allow: [terraform-provider-concerto/internal/concerto, terraform-provider-concerto/internal/store/record]
         planner:
@@ -91,6 +91,7 @@ linters:
             - terraform-provider-concerto/internal/phrase
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner$
+            - terraform-provider-concerto/internal/receipt
             - terraform-provider-concerto/internal/store/record
         design:
           list-mode: lax
@@ -160,6 +161,7 @@ linters:
             - terraform-provider-concerto/internal/host
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner$
+            - terraform-provider-concerto/internal/receipt
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/seal
             - terraform-provider-concerto/internal/store/journal
@@ -178,6 +180,7 @@ linters:
             - terraform-provider-concerto/internal/host
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner$
+            - terraform-provider-concerto/internal/receipt
             - terraform-provider-concerto/internal/preview
             - terraform-provider-concerto/internal/runner
             - terraform-provider-concerto/internal/store/record
@@ -217,7 +220,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(concerto|custody|planner(/[a-z]+)?|perf|preview|seal|store/record|ledger|design/[a-z]+)/[^/]+$
+      - path-except: internal/(concerto|custody|planner(/[a-z]+)?|perf|preview|receipt|seal|store/record|ledger|design/[a-z]+)/[^/]+$
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

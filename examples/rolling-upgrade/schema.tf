@@ -14,7 +14,7 @@ locals {
     }
     transitions = {
       create  = { from = "absent", to = "ready", run = local.migrate, estimate = "0.2s" }
-      migrate = { from = "ready", to = "ready", run = local.migrate, estimate = "0.2s" }
+      migrate = { from = "ready", to = "ready", run = local.migrate, estimate = "0.2s", revert = false }
       # The tables go with the database.
       forget = { from = "ready", to = "absent" }
     }

@@ -10,7 +10,6 @@ import (
 	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/phrase"
-	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/runner"
 )
@@ -119,62 +118,4 @@ func explainHalt(h runner.Halt) diag.Diagnostic {
 			"The roll has stopped there. The next apply repairs the members whose check fails, and then goes on. "+
 			"If a machine is off, give its host `state = \"lost\"` and move the member, or raise `max_unavailable`.",
 		phrase.Names(h.Going, 8), h.Pool.Name, h.Pool.Cap, strings.Join(phrase.Lines(lines, 8), "\n  "))}
-}
-
-// resumeRevert makes the apply fail before it has run anything, so that it goes on to settle and revert.
-func (a *apply) resumeRevert() diag.List {
-	a.last = &runner.Result{}
-	return diag.Fail("An earlier apply has failed", fmt.Sprintf(
-		"It was reverting %s when it ended, so this apply has gone on with that, and has not tried the change again. "+
-			"The next plan shows the change.", phrase.Names(a.record.Reverting(), 8)))
-}
-
-// beginRevert notes the groups whose roll has failed. The next journal then holds that, in case the apply is killed.
-func (a *apply) beginRevert() {
-	if a.repairsOnly {
-		return
-	}
-	for _, name := range planner.FailedRolls(a.record) {
-		g := a.record.Groups[name]
-		g.Reverting = true
-		a.record.Groups[name] = g
-	}
-}
-
-// revert takes the members that the failed rolls have touched back to their previous values, and says how that went.
-func (a *apply) revert(ctx context.Context, setback planner.Setback) (outcome string, diagnostics diag.List) {
-	groups := a.record.Reverting()
-	a.log.Milestone("reverting " + phrase.Names(groups, 4))
-	for again := true; again && a.maySettle(ctx); {
-		setback.Now, setback.Silent, setback.Sick = a.record, a.silentMachines(), a.sick
-		plan, problems := planner.Revert(setback)
-		if problems != nil {
-			diagnostics = append(diagnostics, diag.Warn("Some members could not be reverted", problems[0].Detail)...)
-		}
-		if plan == nil {
-			break
-		}
-		before := a.last
-		diagnostics = append(diagnostics, a.execute(ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
-		// A member that a gate has found sick may be one to revert, which can then go first.
-		again = a.last != before && a.noteUnwell() && len(a.last.Halts) > 0 && !hasFailedAction(a.last.Failures)
-	}
-	var back, left []string
-	for _, group := range groups {
-		for name, in := range a.record.Members(group) {
-			if in.Touched && a.record.IsBack(in) {
-				back = append(back, name)
-			} else if in.Touched {
-				left = append(left, name)
-			}
-		}
-	}
-	if len(back) > 0 {
-		outcome = "Reverted to their previous values: " + phrase.Names(back, 20) + ". "
-	}
-	if len(left) > 0 {
-		outcome += "Not reverted: " + phrase.Names(left, 20) + ". "
-	}
-	a.log.Milestone(strings.TrimSpace(outcome))
-	return outcome, diagnostics
 }

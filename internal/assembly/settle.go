@@ -1,9 +1,11 @@
 package assembly
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
@@ -15,31 +17,38 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// settle brings back what only stepped aside for a change that has failed, reverts the groups that ask for it,
+// settle brings back what only stepped aside for a change that has failed, reverts the assembly or the groups that ask for it,
 // and ends the error with what is still down.
 func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 	if !a.maySettle(ctx) {
 		return diagnostics
 	}
 	a.checkFailedExits(ctx)
-	setback := planner.Setback{Before: a.before, Target: a.target, Leaving: map[string]bool{}}
+	setback := planner.Setback{Before: a.before, Now: a.record, Target: a.target, Leaving: map[string]bool{}, LacksSecret: a.keys().LacksSecret}
 	for _, c := range a.first.Changes {
 		setback.Leaving[c.Instance] = setback.Leaving[c.Instance] || c.Removed
 	}
-	a.beginRevert()
+	if !a.repairsOnly {
+		setback.BeginRevert()
+	}
+	setback.RevertFollows = len(a.record.Reverting()) > 0
 	returned, problems := a.restore(ctx, setback)
 	diagnostics = append(diagnostics, problems...)
-	var reverted string
-	if len(a.record.Reverting()) > 0 && a.maySettle(ctx) {
-		reverted, problems = a.revert(ctx, setback)
+	var whereabouts, outcome string
+	if setback.RevertFollows && a.maySettle(ctx) {
+		setback.RevertFollows = false
+		followed, stays, problems := a.revert(ctx, setback)
 		more, last := a.restore(ctx, setback)
-		returned, diagnostics = append(returned, more...), slices.Concat(diagnostics, problems, last)
+		returned, diagnostics = slices.Concat(returned, followed, more), slices.Concat(diagnostics, problems, last)
+		whereabouts, outcome = a.describeRevert(stays)
+		a.log.Milestone(cmp.Or(strings.TrimSpace(outcome), "there was nothing to revert"))
 	}
 	if a.maySettle(ctx) && !a.repairsOnly {
-		a.record.EndRolls()
+		setback.Now = a.record
+		setback.EndRevert()
 	}
 	a.markSilent()
-	return endWith(diagnostics, reverted+a.describeService(returned))
+	return endWith(diagnostics, whereabouts+outcome+a.describeService(returned))
 }
 
 // restore runs the plans of settling, and lists the instances that have come back.

@@ -44,6 +44,8 @@ type world struct {
 	down map[string]bool
 	// final, if set, reports whether a marker tells that its apply has returned. No process dies once it writes one.
 	final func(marker string) bool
+	// lostUploads holds the hashes of the uploads that cannot be had.
+	lostUploads map[string]bool
 	// shared holds the files of exchanges, by address and directory.
 	shared map[string]map[string]string
 }
@@ -256,6 +258,12 @@ func (m fakeMachine) Prune(_ context.Context, space string, ids []string, _ ...s
 		}
 		return nil
 	})
+}
+
+func (m fakeMachine) HasUpload(_ context.Context, _ string, upload host.Upload) (bool, error) {
+	m.world.mu.Lock()
+	defer m.world.mu.Unlock()
+	return !m.world.lostUploads[upload.SHA256], nil
 }
 
 func (m fakeMachine) Clear(ctx context.Context, space string) error {

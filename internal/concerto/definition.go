@@ -44,6 +44,8 @@ type TransitionDef struct {
 	// User is the account that runs the script. It wins over Sudo.
 	User    string `json:"user,omitempty"`
 	Reboots bool   `json:"reboots,omitempty"`
+	// Final stands for `revert = false`.
+	Final bool `json:"final,omitempty"`
 }
 
 // ProvideDef is a service that is up while a token is on one of its places.

@@ -16,10 +16,22 @@ type Target struct {
 	Instances   map[string]Instance
 	Groups      map[string]Group
 	MaxParallel int // 0: no cap
+	// Reverts stands for `on_failure = "revert"` on the assembly.
+	Reverts bool
 	// Exchange is nil if there is none. There are then no exports, and no connections to other assemblies.
 	Exchange *Exchange
 	Exports  map[string]Export
 	Unknown  Unknowns
+}
+
+// MayRevert reports whether the assembly or one of its groups goes back after a failure.
+func (t *Target) MayRevert() bool {
+	for _, g := range t.Groups {
+		if g.Reverts {
+			return true
+		}
+	}
+	return t.Reverts
 }
 
 // Unknowns says which parts of a target have no shape until apply. Unknown
@@ -62,10 +74,10 @@ const Restart = "restart"
 // Connection lists the providers of one use port.
 type Connection struct {
 	// Members is sorted by instance, then port, and has no duplicates.
-	Members []PortRef
+	Members []PortRef `json:"members,omitempty"`
 	// Group is set when the user wrote a list.
-	Group          bool
-	MaxUnavailable int
+	Group          bool `json:"group,omitempty"`
+	MaxUnavailable int  `json:"max_unavailable"`
 }
 
 // Assumption places an instance without running anything.

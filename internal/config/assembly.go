@@ -34,7 +34,7 @@ func Assembly(arguments Value, hash Hasher) (*concerto.Target, diag.List) {
 	catalog.ReadGroups(target, groups, instances, root("hosts"))
 	catalog.readOperations(target, root("run"), instances, groups)
 	target.Name = name
-	target.MaxParallel = limit.parallelism()
+	target.MaxParallel, target.Reverts = limit.parallelism(), root("on_failure").reverts()
 	target.Unknown.Timing = target.Unknown.Timing || !limit.Known()
 	if problems := r.Problems(); problems != nil {
 		return nil, problems

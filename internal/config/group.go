@@ -42,6 +42,11 @@ func (c *Catalog) ReadGroups(target *concerto.Target, groups, instances, hosts N
 
 var failureChoices = nameSet{"stop": true, "revert": true}
 
+// reverts reads an `on_failure`.
+func (n Node) reverts() bool {
+	return reference(n, func(at Node, text string) bool { return Among(at, "choice", text, failureChoices) }) == "revert"
+}
+
 func (r *groupReader) read(n Node, name string) (g concerto.Group) {
 	if !n.Object(groupKeys...) {
 		return g
@@ -53,9 +58,7 @@ func (r *groupReader) read(n Node, name string) (g concerto.Group) {
 	for size := range n.Get("batches").Items() {
 		g.Batches = append(g.Batches, min(size.share(len(g.Members)), g.MaxUnavailable))
 	}
-	g.Reverts = reference(n.Get("on_failure"), func(at Node, text string) bool {
-		return Among(at, "choice", text, failureChoices)
-	}) == "revert"
+	g.Reverts = n.Get("on_failure").reverts()
 	g.Last, g.Evict = readGroupScript(n.Get("last")), readGroupScript(n.Get("evict"))
 	if g.Soak = n.Get("soak").Duration(0); g.Soak > 0 {
 		r.requireChecks(n.Get("soak"), g.Members)

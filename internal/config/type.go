@@ -174,6 +174,7 @@ func (t *typeInfo) readTransition(n Node, name string, outputs variables) concer
 			d.Estimate = new(estimate.Duration(0))
 		}
 		d.Locks = n.Get("locks").Set(isLock)
+		d.Final = !n.Get("revert").Bool(true)
 	}) {
 		t.timingUnknown = true
 	}

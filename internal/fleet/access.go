@@ -43,6 +43,7 @@ type Machine interface {
 	SetMarker(ctx context.Context, assembly, content string) error
 	Part(ctx context.Context, assembly, marker string) error
 	Prune(ctx context.Context, space string, ids []string, keep ...string) error
+	HasUpload(ctx context.Context, space string, upload host.Upload) (bool, error)
 	Clear(ctx context.Context, space string) error
 	Share(ctx context.Context, request host.ShareRequest) (host.Listing, error)
 }

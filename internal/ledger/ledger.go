@@ -22,6 +22,9 @@ type Ledger struct {
 	Pools  []planner.Pool
 	Duties []planner.Duty
 
+	// keepsPast is set for a change that may be reverted.
+	keepsPast bool
+
 	accounts []*account
 	byName   map[string]*account
 	dirty    map[*account]bool
@@ -60,7 +63,7 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 		return nil, err
 	}
 	engine.RunsChecks = true
-	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, Pools: plan.Pools, Duties: plan.Duties,
+	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, Pools: plan.Pools, Duties: plan.Duties, keepsPast: plan.KeepsPast,
 		byName: make(map[string]*account, engine.Nodes()), dirty: map[*account]bool{}}
 	changes := make(map[string]*planner.Change, len(plan.Changes))
 	successors := map[string]*record.Instance{}
@@ -160,7 +163,7 @@ func (a *account) begin(step *planner.Step, t *concerto.Type) {
 
 // underway notes that the behavior has done something, so that it must be continued or abandoned.
 func (a *account) underway() {
-	a.entry.Progress, a.entry.Touched = a.progress, a.entry.Previous != nil
+	a.entry.Progress = a.progress
 	if a.step.Listed > 0 {
 		a.entry.Behaviors = a.change.Behaviors[:a.step.Listed]
 	}

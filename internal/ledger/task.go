@@ -20,6 +20,8 @@ type Task struct {
 	index   int
 	// cleaned is set once an undo of the program is off the queue.
 	cleaned bool
+	// untried is the entry's past before the first attempt, for as long as that is the only one.
+	untried *record.Past
 }
 
 // Failed names the transition whose attempt the task cleans up after. An undo of the program takes the next in line.
@@ -55,6 +57,11 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 	l.dirty[a] = true
 	a.underway()
 	a.trust()
+	task.untried = nil
+	if attempt == 1 {
+		task.untried = new(a.entry.Past)
+	}
+	l.noteBegun(task, tr.Name, false)
 	token := &record.Token{Transition: tr.Name, State: record.Running, Run: run, Attempt: attempt}
 	a.tokens[task.index] = token
 	inputs := l.current(task, tr.Name)
@@ -83,9 +90,21 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 	return inputs
 }
 
+func (l *Ledger) noteBegun(task *Task, transition string, undo bool) {
+	if l.keepsPast && !task.Entry.StandsIn() {
+		l.Record.NoteBegun(task.Entry, transition, undo)
+	} else if !undo {
+		task.Entry.NoteRedone(transition)
+	}
+}
+
 // CleanUp returns what an undo sees. After a failed attempt that is what the attempt
 // saw, so that `stop` finds what `start` left on the new port.
 func (l *Ledger) CleanUp(task *Task, transition string) Inputs {
+	task.untried = nil
+	if task.Entry.MayLoseData(false) || !l.Record.TypeOf(task.Entry).Def.Transitions[transition].Destructive {
+		l.noteBegun(task, transition, true)
+	}
 	inputs, attempt := l.current(task, transition), task.Entry.Attempt(transition, task.Failed())
 	for name, value := range attempt.Params {
 		// A revert may have taken the new secret out of the provider block.
@@ -218,7 +237,21 @@ func (l *Ledger) Withdraw(task *Task) {
 		l.dirty[task.account] = true
 		delete(task.account.tokens, task.index)
 	}
+	e := task.Entry
+	if task.untried != nil && e.Final == task.Transition.Name && !task.account.hasBegunFinal(l.Record.TypeOf(e)) {
+		e.Final, e.Destroyed = task.untried.Final, task.untried.Destroyed
+	}
 	l.Engine.Fail(task.Action)
+}
+
+// hasBegunFinal reports whether a transition of the behavior under way has begun that is not taken back.
+func (a *account) hasBegunFinal(t *concerto.Type) bool {
+	for i, token := range a.tokens {
+		if token.State != record.Waiting && (t.Transitions[i].Final || t.Transitions[i].Destructive) {
+			return true
+		}
+	}
+	return false
 }
 
 // Verification is the checks that end a repair.

@@ -35,6 +35,8 @@ type Plan struct {
 	Duties []Duty
 	// Lists tells how the members of plain lists take their turns.
 	Lists []ListRoll
+	// KeepsPast is set for a change that may be reverted. The entries of Start then say how to go back.
+	KeepsPast bool
 	// MachineKeys maps a machine's key in the prior record to its key in Start, where an action is in flight.
 	MachineKeys map[string]string
 }
@@ -152,6 +154,7 @@ func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 	}
 	a.Start.Orphans = slices.Concat(a.Start.Orphans, solved.ordering.Orphans)
 	finishGroups(a, solved)
+	keepPast(plan, a, solved)
 	plan.Warnings = gatherWarnings(a, solved)
 	return plan
 }
@@ -182,8 +185,8 @@ func newChange(in *reconcile.Instance, w *search.Way, why explanation) *Change {
 	return c
 }
 
-// finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It and
-// finishGroups are the only writers of the start record after reconcile.
+// finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It,
+// finishGroups and keepPast are the only writers of the start record after reconcile.
 func finishRecord(in *reconcile.Instance, w *search.Way, idle bool) {
 	in.Entry.Returning = in.Entry.Returning && !idle
 	if idle && !in.Drained {
@@ -223,6 +226,20 @@ func (p *Plan) RunsScripts(c *Change) bool {
 	return !c.Forgotten && (len(c.InFlight) > 0 || c.Verifies ||
 		slices.ContainsFunc(c.Entry.Undo, func(name string) bool { return t.Def.Transitions[name].Run != "" }) ||
 		slices.ContainsFunc(c.Steps, func(step Step) bool { return slices.ContainsFunc(step.Possible, scripted) }))
+}
+
+// Applied lists the parameters that the scripts of a change may be given anew.
+func (p *Plan) Applied(c *Change) (names []string) {
+	t := p.Start.TypeOf(c.Entry)
+	for _, step := range c.Steps {
+		for _, i := range step.Possible {
+			if t.Transitions[i].Run != "" {
+				names = append(names, t.Transitions[i].Applies...)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // BusyMachines lists, by machine, the changes that run scripts there.

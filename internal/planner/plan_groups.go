@@ -8,7 +8,6 @@ import (
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner/choose"
 	"terraform-provider-concerto/internal/planner/reconcile"
-	"terraform-provider-concerto/internal/planner/search"
 )
 
 // ListRoll says how many members of a list take a turn, and how many of them at once.
@@ -43,17 +42,12 @@ func (p *Plan) WatchedMachines() []string {
 	return slices.Sorted(maps.Keys(watched))
 }
 
-// finishGroups keeps the values that a revert would go back to, and drops the evictions that nobody is left to run.
+// finishGroups drops the evictions that nobody is left to run.
 func finishGroups(a *reconcile.Assembly, solved *solver) {
 	for _, r := range solved.ways.Rolls {
 		if stored := a.Start.Groups[r.Name]; len(stored.Evictions) > 0 && len(r.Evictors()) == 0 && len(r.Lost) == 0 {
 			stored.Evictions = nil
 			a.Start.Groups[r.Name] = stored
-		}
-		for _, s := range r.Changed() {
-			if s.Before == s.After {
-				s.After.KeepPrevious(a.PriorEntry(s.After.Name))
-			}
 		}
 	}
 }
@@ -71,32 +65,4 @@ func (found warningLines) aboutRoll(r *choose.Roll, solved *solver) {
 		found.add("Nobody can evict a former member", fmt.Sprintf(
 			"No member of the group %s is in service, so `evict` does not run for %s.", r.Name, phrase.Some(r.Evictions)))
 	}
-	byReason := map[string][]choose.Turn{}
-	for _, s := range r.Changed() {
-		if why := whyNoRevert(s.Seat, solved); why != "" {
-			byReason[why] = append(byReason[why], s)
-		}
-	}
-	for _, why := range slices.Sorted(maps.Keys(byReason)) {
-		found.add("Some members cannot be reverted", fmt.Sprintf("In the group %s, %s: %s.", r.Name, why, phrase.Some(choose.MemberNames(byReason[why]))))
-	}
-}
-
-// whyNoRevert says what a revert would not take back of a member's change, or returns "".
-func whyNoRevert(s *reconcile.Seat, solved *solver) string {
-	in := s.After
-	w, demands := solved.ways.Of(in), in.RevertDemands()
-	switch {
-	case s.Before != in:
-		return "these are replaced"
-	case w.Destructive:
-		return "these run a destructive transition"
-	case slices.ContainsFunc(w.Steps, func(step Step) bool { return step.Trigger != "" || step.Listed > 0 }):
-		return "a revert restores parameters only, and these run a trigger or a listed behavior"
-	case in.Entry.Previous == nil && s.ServesAtStart() && solved.ways.HasTurn(in):
-		return "a revert restores parameters only, and these change for another reason"
-	case solved.finder.Find(search.Query{Start: in.Goal, Goal: in.Goal, Requirements: slices.Concat(demands, reconcile.RevertBans)}).Way == nil:
-		return "these have no way back without a destructive transition or a reboot"
-	}
-	return ""
 }

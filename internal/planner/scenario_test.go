@@ -201,6 +201,10 @@ func (s *scenario) change(command string, results []string) {
 			fmt.Fprintln(&text, item.label+":", strings.Join(item.names, ", "))
 		}
 	}
+	stays := plan.Foresee(target, nil)
+	for _, name := range slices.Sorted(maps.Keys(stays)) {
+		fmt.Fprintf(&text, "would not be reverted: %s: %s\n", name, stays[name].Why)
+	}
 	if plan.Idle(s.record) {
 		text.WriteString("idle\n")
 	} else if len(plan.Changes) == 0 {
@@ -238,22 +242,20 @@ func (s *scenario) settle(settings []string) {
 }
 
 func (s *scenario) revert(settings []string) {
-	for _, name := range planner.FailedRolls(s.record) {
-		g := s.record.Groups[name]
-		g.Reverting = true
-		s.record.Groups[name] = g
-	}
 	s.setback.Now = s.record
-	plan, problems := planner.Revert(s.setback)
-	if problems != nil {
-		s.print("error: " + problems.String())
-	}
+	s.setback.BeginRevert()
+	plan, stays := planner.Revert(s.setback)
 	if plan == nil {
 		s.print("nothing")
 	} else {
 		s.print(s.apply(startSettling(plan, s.setback.Target).remember(s.doubts), settings))
 	}
-	s.record.EndRolls()
+	_, left := planner.Outcome(s.record, stays)
+	for _, name := range slices.Sorted(maps.Keys(left)) {
+		s.print("not reverted: " + name + ": " + left[name].Why)
+	}
+	s.setback.Now = s.record
+	s.setback.EndRevert()
 }
 
 // apply prints, second by second, the actions that start and what they see.

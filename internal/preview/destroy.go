@@ -26,7 +26,7 @@ func Destroy(prior *record.Record) diag.List {
 	}
 	estimate, _ := Estimate(plan, prior.History())
 	title := fmt.Sprintf("Assembly %s: destroyed in about %s", prior.Name, duration(estimate.EstimatedSeconds))
-	return slices.Concat(diagnostics, diag.Warn(title, summarise(plan, estimate)), plan.Warnings)
+	return slices.Concat(diagnostics, diag.Warn(title, summarise(plan, estimate, "")), plan.Warnings)
 }
 
 // After is the record from which a create begins once old has been destroyed. Only its assumptions are spent.
@@ -124,7 +124,7 @@ func Resume(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	detail := "An earlier first apply did not finish. This apply goes on from there and runs no finished action again."
 	if plan, problems := planner.Make(prior, target, planner.Options{}); problems == nil {
 		estimate, _ := Estimate(plan, prior.History())
-		detail += " What is left:\n\n" + cmp.Or(summarise(plan, estimate), "  nothing")
+		detail += " What is left:\n\n" + cmp.Or(summarise(plan, estimate, ""), "  nothing")
 		diagnostics = append(diagnostics, plan.Warnings...)
 		if result.Plan != nil && len(result.Plan.Lacks(plan)) > 0 {
 			result.Plan = nil

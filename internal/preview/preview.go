@@ -80,13 +80,14 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 		Idle:  len(plan.Uncertain) == 0 && plan.Idle(prior) && !prior.InDoubt(),
 		Quiet: len(plan.Changes) == 0, Status: expectedStatus(plan, target),
 	}
-	estimate, _ := Estimate(plan, prior.History())
+	estimate, schedule := Estimate(plan, prior.History())
+	goingBack, stays := GoingBack(plan, schedule, target, keys)
 	work := "no behavior to run"
 	if n := len(estimate.Behaviors); n > 0 {
 		work = phrase.Count(n, "instance") + " in about " + duration(estimate.EstimatedSeconds)
 	}
 	title := fmt.Sprintf("Assembly %s: %s", cmp.Or(target.Name, "(name not known yet)"), work)
-	summary := summarise(plan, estimate)
+	summary := summarise(plan, estimate, goingBack)
 	if states := target.Unknown.HostStates; len(states) > 0 {
 		preview = Preview{}
 		diagnostics = append(diagnostics, diag.Warn("The assembly's plan is not known yet", fmt.Sprintf(
@@ -102,7 +103,7 @@ func Change(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 	if summary != "" {
 		diagnostics = append(diagnostics, diag.Warn(title, summary)...)
 	}
-	return preview, slices.Concat(diagnostics, plan.Warnings, warnOfRotations(plan), warnOfMissedMoves(plan, target), warnOfRenaming(prior, target), warnOfStaleFiles(prior), warnOfRequests(plan))
+	return preview, slices.Concat(diagnostics, plan.Warnings, stays, warnOfRotations(plan), warnOfMissedMoves(plan, target), warnOfRenaming(prior, target), warnOfStaleFiles(prior), warnOfRequests(plan))
 }
 
 // warnOfMissedMoves catches a typo in `moved_from`. A name that matches nothing is

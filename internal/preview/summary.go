@@ -33,7 +33,7 @@ func cutProgram(text string) string {
 }
 
 // summarise tells a person what a plan does and why. Terraform does not re-wrap indented lines.
-func summarise(plan *planner.Plan, estimate *Plan) string {
+func summarise(plan *planner.Plan, estimate *Plan, goingBack string) string {
 	var tornDown, others []*planner.Change
 	for _, c := range plan.Changes {
 		if c.TornDown {
@@ -54,6 +54,9 @@ func summarise(plan *planner.Plan, estimate *Plan) string {
 	}
 	section("Changes:", changeLines(others))
 	section("Rolls:", RollLines(plan))
+	if goingBack != "" {
+		section("Going back:", []string{goingBack})
+	}
 	section("Waits for other assemblies:", WaitLines(plan))
 	section("Recorded without an action:", restatedLines(plan))
 	var timing []string

@@ -89,6 +89,11 @@ var assemblySchema = schema.Schema{
 			Optional:            true,
 			MarkdownDescription: "How many actions may run at once in the whole assembly. Default: no cap.",
 		},
+		"on_failure": schema.StringAttribute{
+			Optional: true,
+			MarkdownDescription: "`\"stop\"`, the default, or `\"revert\"` to take every instance that a failed apply has touched " +
+				"back to its previous configuration.",
+		},
 		"run": schema.ListAttribute{
 			Optional: true, WriteOnly: true, ElementType: types.StringType,
 			MarkdownDescription: "One-off operations, each as `\"<instance or group>:<behavior>\"`. They run like triggers, and leave nothing behind.",

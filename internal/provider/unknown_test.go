@@ -16,7 +16,7 @@ import (
 )
 
 // everyKey uses each key of the reference. Its only script that runs is on `local`.
-const everyKey = `{"name": "shop", "max_parallel_actions": 4,
+const everyKey = `{"name": "shop", "max_parallel_actions": 4, "on_failure": "revert",
 "exchange": {"host": "local", "directory": EXCHANGE, "wait": 5}, "exports": {"sql": {"port": "db.sql", "when_used": "ask"}},
 "groups": {
 	"dbs": {"members": ["db"], "max_unavailable": "50%", "batches": [1], "soak": 0.01, "on_failure": "revert", "data": ["port"], "last": ":", "evict": ":"},
@@ -35,7 +35,7 @@ const everyKey = `{"name": "shop", "max_parallel_actions": 4,
 		"transitions": {
 			"install": {"from": "absent", "to": "stopped", "behavior": "deploy", "outputs": ["pw"], "run": "echo pw=generated >$CONCERTO_OUTPUT"},
 			"start": {"from": "stopped", "to": "running", "behavior": "deploy", "run": "echo o=1 >$CONCERTO_OUTPUT", "estimate": 1, "outputs": ["o"],
-				"timeout": 60, "retries": 1, "retry_delay": 1, "undo": "stop", "destructive": false, "locks": ["assembly:l"], "sudo": false, "description": "d"},
+				"timeout": 60, "retries": 1, "retry_delay": 1, "undo": "stop", "destructive": false, "revert": false, "locks": ["assembly:l"], "sudo": false, "description": "d"},
 			"stop": {"from": "running", "to": "stopped", "run": ":", "destructive": true},
 			"reboot": {"from": "running", "to": "running", "run": ":", "reboots": true}}},
 	"web": {"initial": "absent", "provides": {"http": {"during": ["running"]}},

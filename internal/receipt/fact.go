@@ -51,8 +51,10 @@ type Turn struct {
 	// Arrival is set during the instance's last behavior.
 	Arrival *record.Arrival `json:"arrival,omitempty"`
 	// Batch is that of its group, from 1.
-	Batch     int  `json:"batch,omitempty"`
-	Reverting bool `json:"reverting,omitempty"`
+	Batch int `json:"batch,omitempty"`
+	// Reverting and RevertsAll are set during a revert of its group, and of the whole assembly.
+	Reverting  bool `json:"reverting,omitempty"`
+	RevertsAll bool `json:"reverts_all,omitempty"`
 }
 
 // attachment is something that facts refer to. It travels apart, so that a host stores it once.

@@ -180,7 +180,7 @@ func (f *folder) take(fact *Fact, machine string) {
 		return
 	}
 	if !f.isLate(fact, machine) {
-		f.Applies, f.Digest = max(f.Applies, fact.Applies), fact.Digest
+		f.Applies, f.Digest, f.RevertsAll = max(f.Applies, fact.Applies), fact.Digest, fact.Turn.RevertsAll
 		f.regroup(in, fact)
 	}
 	f.latest[in] = fact
@@ -254,6 +254,7 @@ func (f *folder) makeRoom(key string, newcomer *record.Instance, fact *Fact, lat
 }
 
 func (f *folder) drop(key string) {
+	f.NoteLeavers(map[string]*record.Instance{key: f.Instances[key]})
 	delete(f.keys, identityOf(key, f.Instances[key]))
 	delete(f.Instances, key)
 }

@@ -41,7 +41,9 @@ func (w *Writer) Describe(key string, in *record.Instance, turn Turn) []string {
 	entry := func(key string, in *record.Instance) Entry {
 		m := r.Machines[in.Host]
 		e := Entry{key, r.Redacted(in), concerto.Host{Address: m.Address, Port: m.Port, ID: m.ID, User: m.User, Bastion: m.Bastion}}
-		attach("type", in.Type, func() attachment { return attachment{TypeKey: in.Type, Type: new(r.Types[in.Type])} })
+		for _, key := range in.TypeKeys() {
+			attach("type", key, func() attachment { return attachment{TypeKey: key, Type: new(r.Types[key])} })
+		}
 		for v := range e.Instance.Values() {
 			if v.Blob != "" {
 				attach("blob", v.Blob, func() attachment { return attachment{Blob: r.Text(v)} })
@@ -49,7 +51,7 @@ func (w *Writer) Describe(key string, in *record.Instance, turn Turn) []string {
 		}
 		return e
 	}
-	turn.Reverting = r.Groups[in.Group].Reverting
+	turn.Reverting, turn.RevertsAll = r.Groups[in.Group].Reverting, r.RevertsAll
 	f := Fact{Format: Format, Applies: r.Applies, Digest: r.Digest, Entry: entry(key, in), Turn: turn, Owed: w.owed[key]}
 	seen := map[string]bool{}
 	for b := range in.Bindings() {

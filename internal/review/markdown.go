@@ -102,6 +102,7 @@ func (c *Change) write(b *strings.Builder, rows int) {
 	for _, line := range phrase.Lines(c.rolls, 1+rows/4) {
 		item("Rolls", escape(line))
 	}
+	item("Going back", escape(c.goingBack))
 	for _, line := range phrase.Lines(c.waits, 1+rows/4) {
 		item("Waits", escape(line))
 	}

@@ -44,6 +44,7 @@ type Change struct {
 	verb                                           string
 	total                                          time.Duration
 	tornDown, destructive, requested, rolls, waits []string
+	goingBack                                      string
 	downtime                                       map[string]float64
 	// caveats says where the steps may not be those of the apply, and what the plan warns of.
 	caveats []string
@@ -176,6 +177,8 @@ func (c *Change) add(prior *record.Record, target *concerto.Target) {
 	c.noteLosses(prior, plan.Start)
 	c.noteRestated(prior, plan)
 	estimate, schedule := preview.Estimate(plan, prior.History())
+	// A saved plan does not show which secrets the provider block has.
+	c.goingBack, _ = preview.GoingBack(plan, schedule, target, preview.Keys{Unknown: true})
 	reasons := map[string]string{}
 	for _, change := range plan.Changes {
 		reasons[change.Name] = cmp.Or(strings.Join(change.Reasons[:min(2, len(change.Reasons))], "; "), "it replaces the old one")

@@ -298,6 +298,14 @@ func (data *PortData) stale(read record.Binding) bool {
 	return false
 }
 
+// HasNews reports whether a provider will offer a user something other than it has read.
+func (w *Ways) HasNews(u *reconcile.UsePort, p *reconcile.ProvidePort) bool {
+	data := w.DataOf(p)
+	return !slices.ContainsFunc(u.User.Entry.Uses[u.Name()].Read, func(read record.Binding) bool {
+		return read.PortRef == data.final.PortRef && read.Born == data.final.Born && !data.stale(read)
+	})
+}
+
 // OutdatedBy reports whether what a user reads in one of a provider's epochs may change later on.
 func (w *Ways) OutdatedBy(u *reconcile.UsePort, p *reconcile.ProvidePort, epoch int) bool {
 	if u.User.Removed() || u.Passive() || !u.User.Type.Ports[u.Port].Reads {

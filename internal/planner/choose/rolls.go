@@ -391,13 +391,6 @@ func MemberNames(turns []Turn) []string {
 	return names
 }
 
-// Changed lists the turns that a revert is about. Joins and leaves are not.
-func (r *Roll) Changed() []Turn {
-	return slices.DeleteFunc(slices.Clone(r.Turns), func(t Turn) bool {
-		return !r.Reverts || t.Before == nil || t.After == nil || t.Before.Entry.FirstDeployment || t.Before.Entry.Founder
-	})
-}
-
 // Evictors lists the members that can run `evict`, those that stay first. If none is in service, they are those that
 // come back in the first batch.
 func (r *Roll) Evictors() []*reconcile.Seat {

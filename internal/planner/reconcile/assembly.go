@@ -38,7 +38,9 @@ type Assembly struct {
 	// Goals holds the places of the instances that do not end where their `behaviors` lead, as on a drained host.
 	Goals map[string][]string
 	// Resumes is set when some instance goes on with an unfinished behavior.
-	Resumes  bool
+	Resumes bool
+	// Restores is set if a Setback has built it.
+	Restores bool
 	Warnings diag.List
 }
 

@@ -171,9 +171,6 @@ func (rg regrouping) deployedBefore(name string) bool {
 func (rg regrouping) vacate(s *Seat, name string, listed, sameLast bool) {
 	g, was, in, prior := s.Group, rg.was[name], rg.former[name], rg.PriorEntry(name)
 	was.Last, was.Soaking = was.Last && sameLast, was.Soaking && g.Soak > 0
-	if !g.Reverts {
-		was.Previous, was.Touched = nil, false
-	}
 	entry := rg.Start.Instances[name]
 	kept := entry != nil && entry.Born == prior.Born && (in == nil || !in.Removed())
 	tornDown := in != nil && in.Removed() && !in.Forgotten

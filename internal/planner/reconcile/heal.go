@@ -20,7 +20,7 @@ func (s Setback) ForRepairs(left map[string]bool) *Assembly {
 		if left[name] || !st.needsRepair(name, current) {
 			continue
 		}
-		if in := st.returning(name, nil); in != nil {
+		if in := st.returning(name); in != nil {
 			st.candidates[name], healed = in, append(healed, in)
 		}
 	}

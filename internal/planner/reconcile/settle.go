@@ -23,11 +23,20 @@ type Setback struct {
 	Sick map[string]bool
 	// Barred holds the stand-ins whose move would fail or wait.
 	Barred map[string]bool
+	// RevertFollows is set for the settling that comes before a revert.
+	RevertFollows bool
+	// LacksSecret, if set, reports whether the provider block has no value under a key.
+	LacksSecret func(key string) bool
+	// LacksUpload names, by instance, a parameter whose upload a revert would need and cannot have.
+	LacksUpload map[string]string
 }
 
 // ForSettling builds the assembly in which instances return to service, without those that are left. It is nil if none does.
 func (s Setback) ForSettling(left map[string]bool) *Assembly {
 	st := s.newSettler(left)
+	if s.RevertFollows {
+		st.leaveToRevert()
+	}
 	st.chooseMoves()
 	if len(st.moves) == 0 {
 		return nil
@@ -49,6 +58,8 @@ type settler struct {
 	// candidates holds the instances that may move, and moves what those that do are to be connected to.
 	candidates map[string]*Instance
 	moves      map[string]*comeback
+	// goesBack holds the candidates that a revert takes to their previous configuration.
+	goesBack map[string]bool
 	// taken holds, for each claim, the instances that hold it or may.
 	taken map[ClaimKey][]string
 	// inUse holds the provide ports that some user is in.
@@ -60,6 +71,8 @@ type comeback struct {
 	connections map[string]concerto.Connection
 	renews      map[string]bool
 	bans        []search.Requirement
+	// stranded names a port that cannot have its previous providers.
+	stranded string
 }
 
 // newSettler finds the instances that may move, apart from those that are to be left.
@@ -67,8 +80,9 @@ func (s Setback) newSettler(left map[string]bool) *settler {
 	st := &settler{
 		reconciler: newReconciler(Request{Prior: s.Now, Target: s.Target, AbandonAll: true}), Setback: s, finder: search.NewFinder(),
 		candidates: map[string]*Instance{}, moves: map[string]*comeback{}, taken: map[ClaimKey][]string{},
-		inUse: map[concerto.PortRef]bool{},
+		inUse: map[concerto.PortRef]bool{}, goesBack: map[string]bool{},
 	}
+	st.Restores = true
 	st.names = slices.Sorted(maps.Keys(st.Start.Instances))
 	for _, name := range st.names {
 		st.noteClaims(name)
@@ -122,10 +136,13 @@ func (st *settler) noteUses(e *record.Instance, inTurns bool) {
 	}
 }
 
-// wanted finds an instance of the target, or a stand-in that it needs.
+// wanted finds an instance of the target, or a stand-in that it needs. For one that a revert has restored, it gives the connections.
 func (st *settler) wanted(name string) (want concerto.Instance, found bool) {
 	if want, found = st.standIns[name]; !found {
 		want, found = st.Target.Instances[name]
+	}
+	if e := st.Start.Instances[name]; e != nil && e.Restored {
+		return concerto.Instance{Connections: st.previousConnections(e, want.Connections)}, true
 	}
 	return want, found
 }
@@ -135,7 +152,7 @@ func (st *settler) candidate(name string) *Instance {
 	e := st.Start.Instances[name].Clone()
 	want, wanted := st.wanted(name)
 	state := st.Start.Serving(e)
-	if !wanted || st.Barred[name] || state == nil || e.FirstDeployment || st.Leaving[name] || st.Silent[e.Host] ||
+	if !wanted || st.Barred[name] || state == nil || e.FirstDeployment || st.Leaving[name] && !e.Restored && e.Fate != record.Replaced || st.Silent[e.Host] ||
 		st.Start.Conditions(e).Any(outOfReach|record.Unreachable|record.ActionFailed) {
 		return nil
 	}
@@ -158,7 +175,7 @@ func (st *settler) candidate(name string) *Instance {
 	in.Want = &concerto.Instance{Behaviors: e.Behaviors}
 	for param, p := range e.Params {
 		// The next plan finds the wanted value again.
-		if p.Next != nil && p.Next.Kind != concerto.Upload {
+		if p.Next != nil && (p.Next.Kind != concerto.Upload || e.Restored) {
 			p.Next = nil
 			e.Params[param] = p
 		}
@@ -180,7 +197,11 @@ func (st *settler) halfChanged(name string, e *record.Instance, want *concerto.I
 			return true
 		}
 		needsAction := len(st.Start.TypeOf(e).Def.Params[param].AppliedBy) > 0
-		applied, pending = applied || needsAction && before.Params[param].Value != p.Value, pending || p.Pending()
+		changed := before.Params[param].Value != p.Value
+		if previous, differs := e.Previous[param]; e.Restored {
+			changed = differs && previous.Value == p.Value
+		}
+		applied, pending = applied || needsAction && changed, pending || p.Pending()
 	}
 	return applied && pending
 }

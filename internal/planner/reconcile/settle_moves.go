@@ -139,7 +139,7 @@ func (st *settler) restrict(in *Instance, regroup bool) *comeback {
 		case concerto.Claim:
 			key := in.ClaimKey(def.Name, in.Claims[def.Name].Next)
 			orphaned := slices.ContainsFunc(st.Start.Orphans, func(o record.Orphan) bool { return o.Claim == key.Name })
-			if orphaned || slices.ContainsFunc(st.taken[key], func(holder string) bool { return holder != in.Name }) {
+			if orphaned || slices.ContainsFunc(st.taken[key], func(holder string) bool { return holder != in.Name && !st.givesUp(holder, key) }) {
 				m.bans = append(m.bans, search.Requirement{Kind: search.NeverRenew, Port: port})
 			}
 		case concerto.Provide:
@@ -149,6 +149,20 @@ func (st *settler) restrict(in *Instance, regroup bool) *comeback {
 		}
 	}
 	return m
+}
+
+// givesUp reports whether the holder of a claim moves, and ends without it.
+func (st *settler) givesUp(holder string, claim ClaimKey) bool {
+	if st.moves[holder] == nil {
+		return false
+	}
+	in := st.candidates[holder]
+	for key := range in.ClaimsAt(in.Goal, NextName) {
+		if key == claim {
+			return false
+		}
+	}
+	return true
 }
 
 // connect chooses the providers of one use port.
@@ -174,7 +188,19 @@ func (st *settler) connect(m *comeback, in *Instance, port int, regroup bool) {
 	connection := concerto.Connection{Members: previous, Group: use.Group, MaxUnavailable: use.MaxUnavailable}
 	want, _ := st.wanted(in.Name)
 	configured, connected := want.Connections[name]
+	_, reconnects := in.Entry.PreviousConnections[name]
 	switch {
+	case st.goesBack[in.Name] && (reconnects || !use.Group):
+		connection.Members, m.renews[name] = wanted, true
+		switch {
+		case len(wanted) == 0 && use.Group:
+		case enough(wanted), in.Start.Active[port] && len(up(wanted)) > 0:
+			connection.Members = up(wanted)
+		case reconnects && in.Goal.Active[port]:
+			m.stranded = name
+		default:
+			m.bans, m.renews[name] = append(m.bans, search.Requirement{Kind: search.NeverEnter, Port: port}), false
+		}
 	case in.Start.Active[port] && (in.Resume == nil || in.Resume.To.Active[port]):
 		serving := slices.Concat(up(wanted), up(previous))
 		slices.SortFunc(serving, concerto.PortRef.Compare)

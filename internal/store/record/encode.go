@@ -62,7 +62,9 @@ func (r *Record) trimmed() *Record {
 	c := *r
 	c.Types, c.Blobs = map[string]StoredType{}, map[string]string{}
 	for _, in := range r.Instances {
-		c.Types[in.Type] = r.Types[in.Type]
+		for _, key := range in.TypeKeys() {
+			c.Types[key] = r.Types[key]
+		}
 		for v := range in.Values() {
 			if v.Blob != "" {
 				c.Blobs[v.Blob] = r.Blobs[v.Blob]

@@ -2,7 +2,6 @@ package record
 
 import (
 	"iter"
-	"maps"
 	"slices"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -32,10 +31,6 @@ type Membership struct {
 	Last bool `json:"last,omitempty"`
 	// Soaking is set from the end of its turn until its batch has passed the soak.
 	Soaking bool `json:"soaking,omitempty"`
-	// Previous holds the parameters that a roll changes, as they were before it. It is replaced, never written.
-	Previous map[string]Param `json:"previous,omitempty"`
-	// Touched is set once that roll has run something on it.
-	Touched bool `json:"touched,omitempty"`
 }
 
 // Members yields the instances of a group that the record has, in the order of its list.
@@ -87,38 +82,6 @@ func (in *Instance) Untouched() bool {
 	return in.FirstDeployment && in.Progress == nil && len(in.Behaviors) == 0 && len(in.Undo) == 0
 }
 
-// Reverting lists the groups whose revert has not ended.
-func (r *Record) Reverting() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Groups)), func(name string) bool { return !r.Groups[name].Reverting })
-}
-
-// ResumesRevert reports whether an apply of a target has to end a revert, in place of making the change again.
-func (r *Record) ResumesRevert(target *concerto.Target) bool {
-	stillReverts := func(group string) bool { return target.Groups[group].Reverts }
-	sameHost := func(old, now concerto.Host) bool {
-		return old.SameMachine(now, true) == concerto.Same && old.State == now.State
-	}
-	if !slices.ContainsFunc(r.Reverting(), stillReverts) || !FingerprintOf(target).Matches(r.Digest) {
-		return false
-	}
-	hosts := r.Hosts()
-	maps.DeleteFunc(hosts, func(key string, _ concerto.Host) bool { return IsRetired(key) })
-	return maps.EqualFunc(hosts, target.Hosts, sameHost)
-}
-
-// EndRolls notes that a failed apply has reverted all that it will. What a later one reverts is its own work.
-func (r *Record) EndRolls() {
-	for name, g := range r.Groups {
-		g.Reverting = false
-		r.Groups[name] = g
-	}
-	for _, in := range r.Instances {
-		if in.Touched {
-			in.Previous, in.Touched = nil, false
-		}
-	}
-}
-
 // finishGroups drops what only a roll needs.
 func (r *Record) finishGroups() {
 	for name, g := range r.Groups {
@@ -128,37 +91,9 @@ func (r *Record) finishGroups() {
 		}
 		r.Groups[name] = g
 	}
-	for _, in := range r.Instances {
-		in.Previous, in.Touched = nil, false
-	}
-}
-
-// UploadsInEffect lists, by machine, the SHA-256 of each upload that is in effect. A revert needs the file again.
-func (r *Record) UploadsInEffect() map[string][]string {
-	uploads := map[string][]string{}
-	for _, in := range r.Instances {
-		for _, params := range []map[string]Param{in.Params, in.Previous} {
-			for _, p := range params {
-				if p.Value.Kind == concerto.Upload {
-					uploads[in.Host] = append(uploads[in.Host], r.Text(p.Value))
-				}
-			}
-		}
-	}
-	return uploads
 }
 
 // Watches reports whether a health gate asks an instance's host. It does not ask one on which nothing has ever run.
 func (r *Record) Watches(in *Instance) bool {
 	return len(r.TypeOf(in).Def.Checks) > 0 || in.Host != concerto.Local && r.Machines[in.Host].Marked != ""
-}
-
-// IsBack reports whether a member is at its goal and well, with its previous values in effect.
-func (r *Record) IsBack(in *Instance) bool {
-	for name, previous := range in.Previous {
-		if p := in.Params[name]; p.Value != previous.Value || p.Dirty {
-			return false
-		}
-	}
-	return r.AtGoal(in)
 }

@@ -65,6 +65,7 @@ func (r *Record) Rename(newNames map[string]string) {
 	}
 	follow := func(ref *concerto.PortRef) { ref.Instance = cmp.Or(newNames[ref.Instance], ref.Instance) }
 	for _, in := range r.Instances {
+		in.followRenaming(follow)
 		for port, use := range in.Uses {
 			use.Members, use.Read = slices.Clone(use.Members), slices.Clone(use.Read)
 			for i := range use.Members {

@@ -216,6 +216,7 @@ func (r *Record) Finish() {
 	}
 	r.EndOperations()
 	r.finishGroups()
+	r.ForgetPast()
 }
 
 // MayLoseData is the rule of `protect`. A protected instance runs a destructive

@@ -39,6 +39,11 @@ type Record struct {
 	Runs        map[string]int `json:"runs,omitempty"`
 	MaxParallel int            `json:"max_parallel_actions,omitempty"`
 
+	// RevertsAll is set from the failure of an apply until the revert of the whole assembly has ended.
+	RevertsAll bool `json:"reverts_all,omitempty"`
+	// Leavers holds the instances that a change which may be reverted removes, each with its group. It is replaced, never written.
+	Leavers map[string]string `json:"leavers,omitempty"`
+
 	// Spent holds, by the name of an instance that was removed, the assumption that it had taken.
 	Spent map[string]string `json:"spent,omitempty"`
 
@@ -133,6 +138,7 @@ type Instance struct {
 	Seals map[string]string `json:"seals,omitempty"`
 
 	Membership
+	Past
 
 	// Import and WhenUsed are for the stand-ins of an import and of an export.
 	Import   *Import           `json:"import,omitempty"`
@@ -349,7 +355,7 @@ func (r *Record) compile() error {
 // check gives each entry its kind, and makes sure that what the record names is there, so that no reader has to.
 func (r *Record) check() error {
 	for name, in := range r.Instances {
-		if in == nil || r.TypeOf(in) == nil {
+		if in == nil || r.TypeOf(in) == nil || r.PreviousTypeOf(in) == nil {
 			return fmt.Errorf("instance %s has no type", name)
 		}
 		in.Kind = kindOf(name)

@@ -7,6 +7,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner/choose"
+	"terraform-provider-concerto/internal/planner/order"
 	"terraform-provider-concerto/internal/planner/reconcile"
 )
 
@@ -32,7 +33,7 @@ func (s *solver) refuseAvoidable() (problems diag.List) {
 		if outages == nil {
 			outages = s.ways.Outages(s.assembly)
 		}
-		changes := separateChanges(outages, together, r.MaxUnavailable-len(r.Unavailable)-len(r.Lost))
+		changes := s.separateChanges(outages, together, r.MaxUnavailable-len(r.Unavailable)-len(r.Lost))
 		if len(changes) < 2 {
 			continue
 		}
@@ -47,14 +48,24 @@ func (s *solver) refuseAvoidable() (problems diag.List) {
 
 // separateChanges names the edits that take some members down. It returns nil if one of them takes more than there is room
 // for, together with what nobody can put off, such as a repair.
-func separateChanges(outages []choose.Outage, turns []choose.Turn, room int) (changes []string) {
+func (s *solver) separateChanges(outages []choose.Outage, turns []choose.Turn, room int) (changes []string) {
 	members := map[*reconcile.Instance]bool{}
 	for _, t := range turns {
 		members[t.First()] = true
 	}
+	// The two sides of a hand-over are one change.
+	handsOver := map[*reconcile.Instance]bool{}
+	for _, origin := range s.ordering.OrderOrigins {
+		if origin.Rule == order.HandOver {
+			handsOver[origin.Giver.Instance], handsOver[origin.Taker.Instance] = true, true
+		}
+	}
 	taken := map[string]map[*reconcile.Instance]bool{"": {}}
 	for _, outage := range outages {
-		edit := editOf(outage[0])
+		edit := ""
+		if !handsOver[outage[0]] {
+			edit = editOf(outage[0])
+		}
 		for _, member := range outage {
 			if !members[member] {
 				continue

@@ -19,6 +19,7 @@ func (s *solver) applyRemedy(d deadlock) bool {
 		s.drop(d, order.Slower),
 		s.restoring(s.advance),
 		s.restoring(s.align),
+		s.restoring(s.endTurnEarly),
 		s.overtake,
 		s.drop(d, order.Hastier),
 		s.restoring(s.admitLater),
@@ -177,6 +178,19 @@ func (s *solver) align(wt wait) bool {
 	}
 	s.ways.Align(s.assembly, s.forWays)
 	return true
+}
+
+// endTurnEarly frees a member's group from waiting until that member has followed the roll of its own list.
+func (s *solver) endTurnEarly(wt wait) (changed bool) {
+	if !wt.orderedBy(order.RollWait) {
+		return false
+	}
+	for _, t := range wt.order.Roll.Turns {
+		if in := t.First(); (in == wt.waiter || in == wt.awaited) && s.ways.OwnSteps(in) < len(s.ways.Of(in).Steps) {
+			changed = mark(s.forOrder.EarlyEnds, in) || changed
+		}
+	}
+	return changed
 }
 
 // advance lets a member go first, if another whose turn is earlier needs its change and can stay up meanwhile.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"terraform-provider-concerto/internal/planner/reconcile"
+	"terraform-provider-concerto/internal/planner/search"
 )
 
 // ListRoll is the roll of a use port's providers, with what it means for the user.
@@ -88,7 +89,10 @@ func (w *Ways) dropsDead(r *ListRoll) bool {
 	changes := func(p *reconcile.ProvidePort) bool {
 		return p.UpAtEnd() && (len(w.Of(p.Provider).Steps) > 0 || w.Verifies(p.Provider))
 	}
-	return carriers > 0 && slices.ContainsFunc(r.List.Members, changes)
+	// One transition may renew several ports, and then waits for the providers of all.
+	return carriers > 0 && slices.ContainsFunc(r.List.User.Uses, func(u *reconcile.UsePort) bool {
+		return u.Renewable() && slices.ContainsFunc(u.Members, changes)
+	})
 }
 
 func (r *ListRoll) count() {
@@ -108,18 +112,36 @@ func (r *ListRoll) count() {
 // Members that are in no batch are back before the first one is taken out.
 func (r *ListRoll) drainBatches() [][]Turn {
 	first, rest := r.Turns[:r.Out+r.Unused], r.Turns[r.Out+r.Unused:]
+	// A member that only owes its check is counted on to carry the user, so it shares no batch with those that go down.
+	apart := func(t Turn) bool { return rest[0].follows(t) || t.Kind == Recovering && t.ServesAtStart() }
 	switch {
 	case r.InView == 0 && r.DropsDead:
 		return [][]Turn{first}
 	case r.InView == 0:
 		// Only members that leave the group are taken out.
 		return [][]Turn{nil}
-	case !r.DropsDead && (len(first) == 0 || len(first) < r.Width && !slices.ContainsFunc(first, rest[0].follows)):
+	case !r.DropsDead && (len(first) == 0 || len(first) < r.Width && !slices.ContainsFunc(first, apart)):
 		return withTraffic(cut(r.Turns, r.Width, nil))
 	case r.DropsDead, slices.ContainsFunc(first, func(t Turn) bool { return t.After.Goal.CheckNeedsUsers() }):
 		return withTraffic(slices.Insert(cut(rest, r.Width, nil), 0, first))
 	}
 	return withTraffic(cut(rest, r.Width, nil))
+}
+
+// OwnSteps counts the steps of a way up to those at its end which only renew a list that it drains.
+func (w *Ways) OwnSteps(in *reconcile.Instance) int {
+	uses, steps := w.UsesOf(in), w.Of(in).Steps
+	renews := func(step search.Step) bool {
+		own := slices.ContainsFunc(in.Own, func(req search.Requirement) bool { return req.IsDemand() && req.MetBy(step.Execution) })
+		return step.Drains > 0 || !own && step.To == step.From && slices.ContainsFunc(uses, func(u UsePlan) bool {
+			return u.Drains && search.Requirement{Kind: search.Renew, Port: u.Port}.MetBy(step.Execution)
+		})
+	}
+	count := len(steps)
+	for count > 0 && renews(steps[count-1]) {
+		count--
+	}
+	return count
 }
 
 // Regrouping counts the batches that go before a draining user takes up newcomers and lets go of leavers: that of the dead

@@ -100,6 +100,13 @@ func (b *builder) backAndWell(p *reconcile.ProvidePort) concerto.Point {
 	return b.finallyUp(p)
 }
 
+// dropsDeadIn reports whether a step is the renewal with which a user lets go of the dead members of some list.
+func (b *builder) dropsDeadIn(in *reconcile.Instance, step int) bool {
+	return slices.ContainsFunc(b.UsesOf(in), func(u choose.UsePlan) bool {
+		return u.Drains && u.Roll.DropsDead && slices.Contains(drainSteps(b.Ways, &u)[0], step)
+	})
+}
+
 // tieDrains ties each renewal of a user that drains its group to all members but one batch.
 func (b *builder) tieDrains(u *choose.UsePlan) {
 	in := u.User

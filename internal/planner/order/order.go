@@ -178,6 +178,8 @@ type Decisions struct {
 	Dropped map[Preference]bool
 	// Waived holds the links whose provider goes down while it is still used. Both ends are being removed.
 	Waived map[choose.Link]bool
+	// EarlyEnds holds the members whose turns end before the renewals with which they follow the rolls of their own lists.
+	EarlyEnds map[*reconcile.Instance]bool
 	// ProviderEpoch ties an epoch of a user to another epoch of a provider than its last.
 	ProviderEpoch map[*reconcile.UsePort]map[TieKey]int
 	// Takings numbers the takings of claims in the order that the exact search has found.
@@ -193,5 +195,8 @@ type TieKey struct {
 }
 
 func NewDecisions() *Decisions {
-	return &Decisions{map[Preference]bool{}, map[choose.Link]bool{}, map[*reconcile.UsePort]map[TieKey]int{}, map[choose.Taking]int{}, map[[2]Holding]bool{}}
+	return &Decisions{
+		Dropped: map[Preference]bool{}, Waived: map[choose.Link]bool{}, EarlyEnds: map[*reconcile.Instance]bool{},
+		ProviderEpoch: map[*reconcile.UsePort]map[TieKey]int{}, Takings: map[choose.Taking]int{}, Overtakes: map[[2]Holding]bool{},
+	}
 }

@@ -54,7 +54,9 @@ func (b *builder) orderRoll(r *choose.Roll) {
 			soak := b.checkpoint(concerto.Soak, first, duty)
 			after = b.passThrough(after, soak, origin)
 			for _, s := range batch {
-				b.result.Soaks[s.After] = soak
+				if !b.decided.EarlyEnds[s.After] {
+					b.result.Soaks[s.After] = soak
+				}
 			}
 		}
 		if i == 0 && len(evictors) > 0 && !evictsFirst {
@@ -93,6 +95,9 @@ func (b *builder) addPool(r *choose.Roll) int {
 func (b *builder) holdTurn(s *reconcile.Seat, after []concerto.Point, late bool, origin Origin) {
 	for _, in := range s.Holders() {
 		step := b.Of(in).TurnStep()
+		if b.decided.EarlyEnds[in] && b.OwnSteps(in) == 0 {
+			step = -1
+		}
 		for _, point := range after {
 			if in.Undoes() {
 				b.order(point, in.Point(concerto.CleanUp), origin)
@@ -118,6 +123,13 @@ func (b *builder) turnEnds(s *reconcile.Seat) []concerto.Point {
 	var ends []concerto.Point
 	for _, in := range s.Holders() {
 		switch steps := len(b.Of(in).Steps); {
+		case b.decided.EarlyEnds[in] && b.OwnSteps(in) < steps:
+			if own := b.OwnSteps(in); own > 0 {
+				ends = append(ends, in.StepPoint(concerto.Ended, own-1))
+				if b.Verifies(in) {
+					b.forgo(HealthWait.of(in))
+				}
+			}
 		case b.Verifies(in):
 			ends = append(ends, in.Point(concerto.Healthy))
 		case steps > 0:
@@ -133,7 +145,7 @@ func (b *builder) turnEnds(s *reconcile.Seat) []concerto.Point {
 func (b *builder) soakers(batch []choose.Turn) []string {
 	var nodes []string
 	for _, s := range batch {
-		if s.ServesAtEnd() && b.Verifies(s.After) && !s.After.Entry.Founder {
+		if s.ServesAtEnd() && b.Verifies(s.After) && !s.After.Entry.Founder && !b.decided.EarlyEnds[s.After] {
 			nodes = append(nodes, s.After.Node)
 		}
 	}

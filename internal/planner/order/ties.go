@@ -33,6 +33,9 @@ func (b *builder) orderPort(u *choose.UsePlan) {
 		// The pivot is the first epoch with the final providers. If one of them goes down and comes back, the user
 		// can meet it again only by entering the port.
 		pivot := min(1, len(t.Epochs))
+		if len(t.Epochs) > 1 && b.dropsDeadIn(u.User, t.Epochs[0].Step) {
+			pivot = 2
+		}
 		returns := func(p *reconcile.ProvidePort) bool {
 			return b.Interrupts(u.UsePort, p) && (p.UpAtEnd() || !u.CanDrain())
 		}

@@ -31,7 +31,7 @@ linters:
         pure:
           list-mode: strict
           files:
-            - "**/internal/{concerto,custody,planner,perf,preview,ledger,diag,phrase,queue,receipt,seal}/*.go"
+            - "**/internal/{aftermath,concerto,custody,guarantee,rehearsal,planner,perf,preview,ledger,diag,phrase,queue,receipt,seal}/*.go"
             - "**/internal/planner/*/*.go"
             - "**/internal/store/record/*.go"
             - "**/internal/design/*/*.go"
@@ -83,7 +83,7 @@ linters:
             - terraform-provider-concerto/internal/store/record
         on-a-plan:
           list-mode: lax
-          files: ["**/internal/{preview,ledger}/*.go", "!$test"]
+          files: ["**/internal/{aftermath,guarantee,ledger,preview,rehearsal}/*.go", "!$test"]
           deny: *project
           allow:
             - terraform-provider-concerto/internal/concerto
@@ -92,6 +92,11 @@ linters:
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/receipt
+            - terraform-provider-concerto/internal/aftermath
+            - terraform-provider-concerto/internal/guarantee
+            - terraform-provider-concerto/internal/ledger
+            - terraform-provider-concerto/internal/queue
+            - terraform-provider-concerto/internal/rehearsal
             - terraform-provider-concerto/internal/store/record
         design:
           list-mode: lax
@@ -220,7 +225,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path-except: internal/(concerto|custody|planner(/[a-z]+)?|perf|preview|receipt|seal|store/record|ledger|design/[a-z]+)/[^/]+$
+      - path-except: internal/(aftermath|concerto|custody|guarantee|rehearsal|planner(/[a-z]+)?|perf|preview|receipt|seal|store/record|ledger|design/[a-z]+)/[^/]+$
         linters: [forbidigo]
       - path: _test\.go
         linters: [forbidigo]

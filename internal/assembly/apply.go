@@ -63,6 +63,8 @@ type apply struct {
 	rotated bool
 	// told is set once the failures among the collected actions have been reported.
 	told bool
+	// unjournalled is set for an update whose work directory lacks the journal of the last apply.
+	unjournalled bool
 	// recovered is set if receipts have told the record of an apply whose result was lost.
 	recovered bool
 	// rechecked is set once the program has finished, and the checks that follow it have run.

@@ -60,7 +60,7 @@ func (s *Service) update(ctx context.Context, change Change) (*State, diag.List)
 			"A later create has taken assembly %q over. Nothing was run. Use the state that it wrote.", change.Target.Name))
 	}
 	a := s.newApply(updating, prior.Record, change.Target)
-	a.approved = change.Approved
+	a.approved, a.unjournalled = change.Approved, !prior.Journalled
 	return a.performInOrder(ctx)
 }
 

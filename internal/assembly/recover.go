@@ -3,6 +3,7 @@ package assembly
 import (
 	"context"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/health"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/runner"
@@ -11,9 +12,11 @@ import (
 // recover folds into the record what the hosts know of applies whose results were lost, and reports whether there was any.
 // A refresh has mostly done that. It does not know the hosts that are new, and none comes before a create.
 func (a *apply) recover(ctx context.Context) bool {
-	if !a.record.Recovered && !a.fleet.IsBehind() {
+	unasked := a.unjournalled && a.hasVacantNewHost()
+	if !a.record.Recovered && !a.fleet.IsBehind() && !unasked {
 		return false
 	}
+	a.unjournalled = false
 	found := a.fleet.Recover(ctx, a.record, a.first.Start)
 	a.record.Recovered, a.first.Start.Recovered = false, false
 	if len(found) == 0 {
@@ -34,4 +37,14 @@ func (a *apply) checkRecovered(ctx context.Context) {
 		// What is not well shows in the plan that follows.
 		_, _ = round.Run(ctx, a.access())
 	}
+}
+
+// hasVacantNewHost reports whether the configuration has a host that neither the refresh nor the plan has asked.
+func (a *apply) hasVacantNewHost() bool {
+	for key := range a.first.Start.Searchable() {
+		if _, known := a.record.Machines[key]; !known && key != concerto.Local && !a.fleet.Approached(key) {
+			return true
+		}
+	}
+	return false
 }

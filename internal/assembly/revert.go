@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"terraform-provider-concerto/internal/aftermath"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
@@ -22,36 +23,6 @@ func (a *apply) resumeRevert() diag.List {
 	return diag.Fail("An earlier apply has failed", fmt.Sprintf(
 		"It was reverting %s when it ended, so this apply has gone on with that, and has not tried the change again. "+
 			"The next plan shows the change.", phrase.Names(a.record.Reverting(), 8)))
-}
-
-// revert takes what the failed change has touched back to its previous configuration. It lists the instances that have
-// returned to service on the way, and says why others stay.
-func (a *apply) revert(ctx context.Context, setback planner.Setback) (returned []string, stays planner.Stays, diagnostics diag.List) {
-	a.log.Milestone("reverting " + phrase.Names(a.record.Reverting(), 4))
-	setback.LacksUpload = map[string]string{}
-	for again := true; again && a.maySettle(ctx); {
-		setback.Now, setback.Silent, setback.Sick = a.record, a.silentMachines(), a.sick
-		var plan *planner.Plan
-		plan, stays = planner.Revert(setback)
-		if plan == nil {
-			break
-		}
-		if a.findObstacles(ctx, plan, setback) {
-			continue
-		}
-		var away []string
-		for _, c := range plan.Changes {
-			if !c.Entry.Differs() && !a.record.AtGoal(a.record.Instances[c.Instance]) {
-				away = append(away, c.Instance)
-			}
-		}
-		before := a.last
-		diagnostics = append(diagnostics, a.execute(ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
-		returned = append(returned, slices.DeleteFunc(away, func(name string) bool { return !a.record.AtGoal(a.record.Instances[name]) })...)
-		// A member that a gate has found sick may be one to revert, which can then go first.
-		again = a.last != before && a.noteUnwell() && len(a.last.Halts) > 0 && !hasFailedAction(a.last.Failures)
-	}
-	return returned, stays, diagnostics
 }
 
 // findObstacles asks the hosts of a revert whether they answer, and have the uploads that it needs, before anything stops.
@@ -103,8 +74,8 @@ func (a *apply) lackingUploads(ctx context.Context, key string, plan *planner.Pl
 }
 
 // describeRevert says what is back, and where the rest is and why. The paragraph is empty if all is back.
-func (a *apply) describeRevert(stays planner.Stays) (paragraph, sentences string) {
-	reverted, left := planner.Outcome(a.record, stays)
+func (a *apply) describeRevert(outcome aftermath.Outcome) (paragraph, sentences string) {
+	reverted, left := outcome.Reverted, outcome.Left
 	if len(reverted) > 0 {
 		sentences = "Reverted to their previous values: " + phrase.Names(reverted, 20) + ". "
 	}

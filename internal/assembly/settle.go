@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-concerto/internal/aftermath"
 	"terraform-provider-concerto/internal/check"
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
@@ -24,55 +25,50 @@ func (a *apply) settle(ctx context.Context, diagnostics diag.List) diag.List {
 		return diagnostics
 	}
 	a.checkFailedExits(ctx)
-	setback := planner.Setback{Before: a.before, Now: a.record, Target: a.target, Leaving: map[string]bool{}, LacksSecret: a.keys().LacksSecret}
-	for _, c := range a.first.Changes {
-		setback.Leaving[c.Instance] = setback.Leaving[c.Instance] || c.Removed
-	}
-	if !a.repairsOnly {
-		setback.BeginRevert()
-	}
-	setback.RevertFollows = len(a.record.Reverting()) > 0
-	returned, problems := a.restore(ctx, setback)
-	diagnostics = append(diagnostics, problems...)
-	var whereabouts, outcome string
-	if setback.RevertFollows && a.maySettle(ctx) {
-		setback.RevertFollows = false
-		followed, stays, problems := a.revert(ctx, setback)
-		more, last := a.restore(ctx, setback)
-		returned, diagnostics = slices.Concat(returned, followed, more), slices.Concat(diagnostics, problems, last)
-		whereabouts, outcome = a.describeRevert(stays)
-		a.log.Milestone(cmp.Or(strings.TrimSpace(outcome), "there was nothing to revert"))
-	}
-	if a.maySettle(ctx) && !a.repairsOnly {
-		setback.Now = a.record
-		setback.EndRevert()
+	m := &mending{apply: a, ctx: ctx}
+	outcome := aftermath.Mend(m, a.first, planner.Setback{Before: a.before, Target: a.target, LacksSecret: a.keys().LacksSecret}, !a.repairsOnly)
+	var whereabouts, reverted string
+	if outcome.Reverts {
+		whereabouts, reverted = a.describeRevert(outcome)
+		a.log.Milestone(cmp.Or(strings.TrimSpace(reverted), "there was nothing to revert"))
 	}
 	a.markSilent()
-	return endWith(diagnostics, whereabouts+outcome+a.describeService(returned))
+	return endWith(slices.Concat(diagnostics, outcome.Warnings, m.diagnostics), whereabouts+reverted+a.describeService(outcome.Returned))
 }
 
-// restore runs the plans of settling, and lists the instances that have come back.
-func (a *apply) restore(ctx context.Context, setback planner.Setback) (returned []string, diagnostics diag.List) {
-	// An instance that fails on its way back may hold others up. They go on without it in the next round.
-	for more := true; more && a.maySettle(ctx); {
-		setback.Now, setback.Silent, setback.Barred = a.record, a.silentMachines(), a.barredStandIns(ctx)
-		plan, problems := planner.Settle(setback)
-		if problems != nil {
-			diagnostics = append(diagnostics, diag.Warn("The apply could not settle", problems[0].Detail)...)
-		}
-		if plan == nil {
-			break
-		}
-		before, silent := a.last, len(setback.Silent)
-		diagnostics = append(diagnostics, a.execute(ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
-		for _, c := range plan.Changes {
-			if c.Entry.Progress == nil && !c.Entry.Repairing && slices.Equal(c.Entry.Places, c.Goal) && len(c.Steps) > 0 && !c.Entry.StandsIn() {
-				returned = append(returned, c.Instance)
-			}
-		}
-		more = a.last != before && !a.last.Finished && (hasFailedAction(a.last.Failures) || len(a.silentMachines()) > silent)
+// mending is an apply as the aftermath drives it.
+type mending struct {
+	apply       *apply
+	ctx         context.Context
+	diagnostics diag.List
+}
+
+func (m *mending) Record() *record.Record  { return m.apply.record }
+func (m *mending) GoesOn() bool            { return m.apply.maySettle(m.ctx) }
+func (m *mending) Silent() map[string]bool { return m.apply.silentMachines() }
+func (m *mending) Sick() map[string]bool   { return m.apply.sick }
+func (m *mending) Barred() map[string]bool { return m.apply.barredStandIns(m.ctx) }
+
+func (m *mending) BeginRevert() {
+	m.apply.log.Milestone("reverting " + phrase.Names(m.apply.record.Reverting(), 4))
+}
+
+func (m *mending) FindObstacles(plan *planner.Plan, setback planner.Setback) bool {
+	return m.apply.findObstacles(m.ctx, plan, setback)
+}
+
+func (m *mending) Execute(plan *planner.Plan) aftermath.Run {
+	a := m.apply
+	before, silent := a.last, len(a.silentMachines())
+	m.diagnostics = append(m.diagnostics, a.execute(m.ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
+	if a.last == before {
+		return aftermath.Run{}
 	}
-	return returned, diagnostics
+	news, failed := a.noteUnwell(), hasFailedAction(a.last.Failures)
+	return aftermath.Run{
+		Hindered: !a.last.Finished && (failed || len(a.silentMachines()) > silent),
+		Halted:   news && len(a.last.Halts) > 0 && !failed,
+	}
 }
 
 // silentMachines holds those that cannot be used, or have stopped answering at a health gate.
@@ -136,12 +132,7 @@ func (a *apply) markSilent() {
 
 // describeService says what settling has brought back, and what is still down.
 func (a *apply) describeService(returned []string) string {
-	var down []string
-	for _, name := range slices.Sorted(maps.Keys(a.target.Instances)) {
-		if in := a.record.Instances[name]; a.first.Goals[name] == nil && (in == nil || a.record.IsDown(in, a.target.Instances[name].Behaviors)) {
-			down = append(down, name)
-		}
-	}
+	down := aftermath.StillDown(a.record, a.target, a.first)
 	text := "Still down: nothing."
 	if len(down) > 0 {
 		text = "Still down: " + phrase.Names(down, 20) + "."

@@ -108,14 +108,14 @@ func explainHalt(h runner.Halt) diag.Diagnostic {
 	if h.Worsened {
 		return diag.Diagnostic{Kind: diag.Halted, Summary: "The change has left a member degraded", Detail: fmt.Sprintf(
 			"The turn of %s was next, in %s:\n\n  %s\n\nThe roll has stopped there. It goes on once the member is well, so mend the cause, or take the edit back.",
-			phrase.Names(h.Going, 8), h.Pool.Name, strings.Join(phrase.Lines(lines, 8), "\n  "))}
+			phrase.Names(h.Going, 8), h.Group.Name, strings.Join(phrase.Lines(lines, 8), "\n  "))}
 	}
-	for _, name := range h.Pool.Out {
+	for _, name := range h.Group.Out {
 		lines = append(lines, name+": it was down already")
 	}
 	return diag.Diagnostic{Kind: diag.Halted, Summary: shutGate, Detail: fmt.Sprintf(
 		"The turn of %s was next, but %s allows %d of its members to be down at once:\n\n  %s\n\n"+
 			"The roll has stopped there. The next apply repairs the members whose check fails, and then goes on. "+
 			"If a machine is off, give its host `state = \"lost\"` and move the member, or raise `max_unavailable`.",
-		phrase.Names(h.Going, 8), h.Pool.Name, h.Pool.Cap, strings.Join(phrase.Lines(lines, 8), "\n  "))}
+		phrase.Names(h.Going, 8), h.Group.Name, h.Group.Cap, strings.Join(phrase.Lines(lines, 8), "\n  "))}
 }

@@ -18,9 +18,9 @@ type Ledger struct {
 	Engine  *concerto.Engine
 	Program *concerto.Program
 
-	// Pools and Duties are those of the plan.
-	Pools  []planner.Pool
-	Duties []planner.Duty
+	// GroupPlans and CheckpointPlans are those of the plan.
+	GroupPlans      []planner.GroupPlan
+	CheckpointPlans []planner.CheckpointPlan
 
 	// keepsPast is set for a change that may be reverted.
 	keepsPast bool
@@ -63,7 +63,7 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 		return nil, err
 	}
 	engine.RunsChecks = true
-	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, Pools: plan.Pools, Duties: plan.Duties, keepsPast: plan.KeepsPast,
+	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, GroupPlans: plan.GroupPlans, CheckpointPlans: plan.CheckpointPlans, keepsPast: plan.KeepsPast,
 		byName: make(map[string]*account, engine.Nodes()), dirty: map[*account]bool{}}
 	changes := make(map[string]*planner.Change, len(plan.Changes))
 	successors := map[string]*record.Instance{}
@@ -96,9 +96,9 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 			a.entry.Arrive(a.arrival())
 		}
 	}
-	for _, duty := range l.Duties {
-		for _, node := range duty.Members {
-			l.byName[node].batch = max(l.byName[node].batch, duty.Batch)
+	for _, planned := range l.CheckpointPlans {
+		for _, node := range planned.Members {
+			l.byName[node].batch = max(l.byName[node].batch, planned.Batch)
 		}
 	}
 	for _, in := range l.Record.Instances {

@@ -2,19 +2,19 @@ package ledger
 
 import "terraform-provider-concerto/internal/planner"
 
-// Outages lists the outages that a task begins, and that need locks.
-func (task *Task) Outages() (outages []*planner.OutageLocks) {
+// ReturnLocks lists the locks that have to be free before a task takes something out of service.
+func (task *Task) ReturnLocks() (outages []*planner.ReturnLocks) {
 	a := task.account
 	for _, wait := range a.change.LockWaits {
 		if !task.Undo && wait.Transition == task.index && a.step == &a.change.Steps[wait.Step] {
-			outages = append(outages, wait.OutageLocks)
+			outages = append(outages, wait.ReturnLocks)
 		}
 	}
 	return outages
 }
 
-// OutagesOf lists the outages that some instances, by their names in the program, are to take part in, and that need locks.
-func (l *Ledger) OutagesOf(nodes []string) (outages []*planner.OutageLocks) {
+// ReturnLocksOf lists the same for some instances, by their names in the program.
+func (l *Ledger) ReturnLocksOf(nodes []string) (outages []*planner.ReturnLocks) {
 	for _, node := range nodes {
 		c := l.byName[node].change
 		if c == nil {
@@ -22,7 +22,7 @@ func (l *Ledger) OutagesOf(nodes []string) (outages []*planner.OutageLocks) {
 		}
 		for _, wait := range c.LockWaits {
 			if c.Steps[wait.Step].Drains == 0 {
-				outages = append(outages, wait.OutageLocks)
+				outages = append(outages, wait.ReturnLocks)
 			}
 		}
 	}

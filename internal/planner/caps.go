@@ -24,16 +24,16 @@ func (s *solver) beyondCap(r *choose.Roll, turns []choose.Turn) []choose.Turn {
 
 // refuseAvoidable refuses a program that breaks a cap, if its changes would each keep it when made one after the other.
 func (s *solver) refuseAvoidable() (problems diag.List) {
-	var outages []choose.Outage
+	var cascades []choose.Cascade
 	for r := range s.ways.AllRolls() {
 		together := s.beyondCap(r, r.Turns)
 		if together == nil || r.Ends || r.MaxUnavailable == 0 {
 			continue
 		}
-		if outages == nil {
-			outages = s.ways.Outages(s.assembly)
+		if cascades == nil {
+			cascades = s.ways.Cascades(s.assembly)
 		}
-		changes := s.separateChanges(outages, together, r.MaxUnavailable-len(r.Unavailable)-len(r.Lost))
+		changes := s.separateChanges(cascades, together, r.MaxUnavailable-len(r.Unavailable)-len(r.Lost))
 		if len(changes) < 2 {
 			continue
 		}
@@ -48,7 +48,7 @@ func (s *solver) refuseAvoidable() (problems diag.List) {
 
 // separateChanges names the edits that take some members down. It returns nil if one of them takes more than there is room
 // for, together with what nobody can put off, such as a repair.
-func (s *solver) separateChanges(outages []choose.Outage, turns []choose.Turn, room int) (changes []string) {
+func (s *solver) separateChanges(cascades []choose.Cascade, turns []choose.Turn, room int) (changes []string) {
 	members := map[*reconcile.Instance]bool{}
 	for _, t := range turns {
 		members[t.First()] = true
@@ -61,12 +61,12 @@ func (s *solver) separateChanges(outages []choose.Outage, turns []choose.Turn, r
 		}
 	}
 	taken := map[string]map[*reconcile.Instance]bool{"": {}}
-	for _, outage := range outages {
+	for _, cascade := range cascades {
 		edit := ""
-		if !handsOver[outage[0]] {
-			edit = editOf(outage[0])
+		if !handsOver[cascade[0]] {
+			edit = editOf(cascade[0])
 		}
-		for _, member := range outage {
+		for _, member := range cascade {
 			if !members[member] {
 				continue
 			}

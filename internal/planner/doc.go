@@ -52,7 +52,7 @@
 //
 //   - The state of a host or of an instance belongs in reconcile, which sets each start and goal.
 //   - Whose turn comes when, in a named group or a list, belongs in choose/rolls.go. Where groups have to agree on an
-//     order, choose/outages.go finds it.
+//     order, choose/cascades.go finds it.
 //   - A new wait is a row in order/rules.go, and a line in one of the passes.
 //   - How far a claim reaches is decided by [reconcile.Instance.ClaimKey]. The engine has to agree with it.
 //   - A new answer to a deadlock is a field of a stage's Decisions, and a remedy that sets it.

@@ -16,7 +16,8 @@ func Heal(prior *record.Record, applied *concerto.Target) (plan *Plan, problems 
 	}
 	ended, machines := withActionsEnded(prior)
 	setback := Setback{Before: ended, Now: ended, Target: applied}
-	if plan, problems, _ = restore(setback.ForRepairs); plan == nil {
+	plan, problems, _ = restore(setback.ForRepairs)
+	if plan == nil {
 		plan, _, _ = restore(setback.ForReturns)
 	}
 	if plan != nil {

@@ -29,10 +29,10 @@ type Plan struct {
 	// Goals holds the places of the instances that do not end where their `behaviors` lead, because their host is not
 	// up.
 	Goals map[string][]string
-	// Pools has an entry for each named group in which something happens, and for each list that has health gates.
-	Pools []Pool
-	// Duties says what each of Program.Checkpoints is about.
-	Duties []Duty
+	// GroupPlans has an entry for each named group in which something happens, and for each list that has health gates.
+	GroupPlans []GroupPlan
+	// CheckpointPlans says what each of Program.Checkpoints is about.
+	CheckpointPlans []CheckpointPlan
 	// Lists tells how the members of plain lists take their turns.
 	Lists []ListRoll
 	// KeepsPast is set for a change that may be reverted. The entries of Start then say how to go back.
@@ -123,7 +123,7 @@ func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 	plan := &Plan{
 		Start: a.Start, World: solved.world.World, Program: &solved.program.Program, MachineKeys: a.MachineKeys,
 		Uncertain: uncertainNames(a, solved.uncertain), Goals: a.Goals,
-		Pools: solved.ordering.Pools, Duties: solved.ordering.Duties, Lists: listRolls(solved.ways),
+		GroupPlans: solved.ordering.GroupPlans, CheckpointPlans: solved.ordering.CheckpointPlans, Lists: listRolls(solved.ways),
 	}
 	lockWaits := order.LockWaits(a, solved.ways, solved.ordering)
 	why := explainChanges(a, solved.ways, solved.program)

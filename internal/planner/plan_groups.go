@@ -32,9 +32,9 @@ func listRolls(w *choose.Ways) []ListRoll {
 // WatchedMachines lists the machines that the health gates and the evictions may ask.
 func (p *Plan) WatchedMachines() []string {
 	watched := map[string]bool{}
-	for _, pool := range p.Pools {
-		for _, s := range pool.Seats {
-			if e := p.Start.Instances[s.Before]; s.Serving && (p.Start.Watches(e) || len(pool.Evictions) > 0) {
+	for _, group := range p.GroupPlans {
+		for _, s := range group.Seats {
+			if e := p.Start.Instances[s.Before]; s.Serving && (p.Start.Watches(e) || len(group.Evictions) > 0) {
 				watched[e.Host] = true
 			}
 		}

@@ -32,7 +32,7 @@ func (e *explanation) texts() []string {
 	return texts
 }
 
-// explainer works out the explanations, which are indexed by instance.ID.
+// explainer works out the explanations, which are indexed by Instance.ID.
 type explainer struct {
 	*choose.Ways
 	explanations []explanation

@@ -15,14 +15,14 @@ import (
 
 // These are the types of the stages that callers see.
 type (
-	Options     = reconcile.Options
-	Setback     = reconcile.Setback
-	Step        = search.Step
-	Pool        = order.Pool
-	Seat        = order.Seat
-	Duty        = order.Duty
-	OutageLocks = order.OutageLocks
-	LockNeed    = order.LockNeed
+	Options        = reconcile.Options
+	Setback        = reconcile.Setback
+	Step           = search.Step
+	GroupPlan      = order.GroupPlan
+	SeatPlan       = order.SeatPlan
+	CheckpointPlan = order.CheckpointPlan
+	ReturnLocks    = order.ReturnLocks
+	LockNeed       = order.LockNeed
 )
 
 // Make plans the way from prior to target, and leaves prior as it is. A target without instances is a destroy.

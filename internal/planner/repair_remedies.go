@@ -173,7 +173,7 @@ func (s *solver) giveUpTurns(rule *order.Rule, d deadlock) remedy {
 
 // align has the groups agree on one order, in which the members that go down for one cause take their turns together.
 func (s *solver) align(wt wait) bool {
-	if s.forWays.Slots != nil || !wt.orderedBy(order.TurnWait) && !wt.orderedBy(order.RollWait) {
+	if s.forWays.JointTurns != nil || !wt.orderedBy(order.TurnWait) && !wt.orderedBy(order.RollWait) {
 		return false
 	}
 	s.ways.Align(s.assembly, s.forWays)
@@ -202,7 +202,7 @@ func (s *solver) advance(wt wait) bool {
 	if !needs || early == nil || late == nil || early.Group != late.Group || ahead[late] > 0 {
 		return false
 	}
-	first, then := s.ways.PlaceOf(wt.waiter), s.ways.PlaceOf(wt.awaited)
+	first, then := s.ways.PositionOf(wt.waiter), s.ways.PositionOf(wt.awaited)
 	if then.Batch <= first.Batch || then.Kind != choose.Changing || first.Kind <= choose.Ailing {
 		return false
 	}

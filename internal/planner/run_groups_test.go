@@ -9,7 +9,7 @@ import (
 func (r *run) reach(event concerto.Event) {
 	c := r.Program.Checkpoints[event.Count]
 	name := c.Kind.String()
-	if leaver := r.Duties[event.Count].Leaver; leaver != "" {
+	if leaver := r.CheckpointPlans[event.Count].Leaver; leaver != "" {
 		name += ":" + leaver
 	}
 	task := &ledger.Task{Instance: concerto.BaseName(c.Instance), Entry: r.Member(c.Instance).Entry, Transition: &concerto.Transition{Name: name}}
@@ -30,7 +30,7 @@ func (r *run) pass(event concerto.Event) {
 // halt fails a checkpoint. A soak fails for its first member.
 func (r *run) halt(event concerto.Event) {
 	if r.Program.Checkpoints[event.Count].Kind == concerto.Soak {
-		m := r.Member(r.Duties[event.Count].Members[0])
+		m := r.Member(r.CheckpointPlans[event.Count].Members[0])
 		r.Drifted(m, m.Places[0])
 	}
 	r.Engine.Fail(event.Action)

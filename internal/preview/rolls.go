@@ -13,9 +13,9 @@ import (
 // RollLines says in one line how each group, and each list outside the groups, will roll.
 func RollLines(plan *planner.Plan) []string {
 	var lines []string
-	for _, pool := range plan.Pools {
-		if pool.Named {
-			lines = append(lines, "group "+pool.Name+": "+describeRoll(pool))
+	for _, group := range plan.GroupPlans {
+		if group.Named {
+			lines = append(lines, "group "+group.Name+": "+describeRoll(group))
 		}
 	}
 	for _, list := range plan.Lists {
@@ -32,28 +32,28 @@ func RollLines(plan *planner.Plan) []string {
 	return phrase.Lines(lines, summaryLines)
 }
 
-func describeRoll(pool planner.Pool) string {
+func describeRoll(group planner.GroupPlan) string {
 	var parts []string
-	if len(pool.Evictions) > 0 {
-		parts = append(parts, "evicts "+phrase.Names(pool.Evictions, 4))
+	if len(group.Evictions) > 0 {
+		parts = append(parts, "evicts "+phrase.Names(group.Evictions, 4))
 	}
-	if pool.Founds {
-		return strings.Join(append(parts, "founded by "+phrase.Names(pool.Batches[0], 4)+", all at once"), "; ")
+	if group.Founds {
+		return strings.Join(append(parts, "founded by "+phrase.Names(group.Batches[0], 4)+", all at once"), "; ")
 	}
-	if len(pool.Batches) > 0 {
-		parts = append(parts, describeBatches(pool.Batches))
+	if len(group.Batches) > 0 {
+		parts = append(parts, describeBatches(group.Batches))
 	}
-	if len(pool.Batches) > 1 && !slices.ContainsFunc(pool.Batches, func(batch []string) bool { return len(batch) > 1 }) {
+	if len(group.Batches) > 1 && !slices.ContainsFunc(group.Batches, func(batch []string) bool { return len(batch) > 1 }) {
 		parts[len(parts)-1] += ", one at a time"
 	}
-	limit := fmt.Sprintf("at most %d down", pool.Cap)
-	if len(pool.Out) > 0 {
-		limit += ", counting " + phrase.Names(pool.Out, 4)
+	limit := fmt.Sprintf("at most %d down", group.Cap)
+	if len(group.Out) > 0 {
+		limit += ", counting " + phrase.Names(group.Out, 4)
 	}
-	if parts = append(parts, limit); pool.Soak > 0 && len(pool.Batches) > 0 {
-		parts = append(parts, "soaks "+pool.Soak.String()+" after each batch")
+	if parts = append(parts, limit); group.Soak > 0 && len(group.Batches) > 0 {
+		parts = append(parts, "soaks "+group.Soak.String()+" after each batch")
 	}
-	if pool.Reverts {
+	if group.Reverts {
 		parts = append(parts, "reverts on failure")
 	}
 	return strings.Join(parts, "; ")

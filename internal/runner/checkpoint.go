@@ -28,16 +28,16 @@ func (r *run) reach(event concerto.Event) {
 	case kind == concerto.Soak:
 		r.soak(event)
 	default:
-		r.evict(event, r.Ledger.Duties[event.Count].Members)
+		r.evict(event, r.Ledger.CheckpointPlans[event.Count].Members)
 	}
 }
 
 // batchTitles returns, by instance, the line that announces its batch. The members of a batch share one.
-func batchTitles(pools []planner.Pool) map[string]*string {
+func batchTitles(groupPlans []planner.GroupPlan) map[string]*string {
 	titles := map[string]*string{}
-	for _, pool := range pools {
-		for i, batch := range pool.Batches {
-			title := fmt.Sprintf("%s: batch %d of %d begins: %s", poolTitle(&pool), i+1, len(pool.Batches), phrase.Names(batch, 4))
+	for _, group := range groupPlans {
+		for i, batch := range group.Batches {
+			title := fmt.Sprintf("%s: batch %d of %d begins: %s", groupTitle(&group), i+1, len(group.Batches), phrase.Names(batch, 4))
 			for _, name := range batch {
 				titles[name] = &title
 			}
@@ -56,19 +56,19 @@ func (r *run) announce(instance string) {
 
 // soak repeats the checks of a batch until the time is up. One that fails ends it.
 func (r *run) soak(event concerto.Event) {
-	c, duty := r.Ledger.Program.Checkpoints[event.Count], r.Ledger.Duties[event.Count]
-	if r.SkipChecks || r.overtaken(duty.Members...) {
+	c, planned := r.Ledger.Program.Checkpoints[event.Count], r.Ledger.CheckpointPlans[event.Count]
+	if r.SkipChecks || r.overtaken(planned.Members...) {
 		r.Ledger.Soaked(event)
 		return
 	}
 	var members []ledger.Member
 	var names []string
-	for _, node := range duty.Members {
+	for _, node := range planned.Members {
 		members, names = append(members, r.Ledger.Member(node)), append(names, concerto.BaseName(node))
 	}
 	watches, checks := r.watches(members)
 	label := report.Action{Instance: concerto.BaseName(c.Instance), Transition: c.Kind.String(), Host: record.HostName(checks[0].Machine), Attempt: 1}
-	title := poolTitle(&r.Ledger.Pools[duty.Pool])
+	title := groupTitle(&r.Ledger.GroupPlans[planned.Group])
 	// A member may be degraded if it was before, or is new to a group that may not be whole yet. Others get time to recover first.
 	mayBeDegraded := map[string]bool{}
 	var recovering []*check.Check
@@ -84,7 +84,7 @@ func (r *run) soak(event concerto.Event) {
 		return trouble != nil && (trouble.Verdict != check.Degraded || !mayBeDegraded[w.Node])
 	}
 	r.Report.Started(label)
-	r.Report.Milestone(fmt.Sprintf("%s: batch %d soaks for %s: %s", title, duty.Batch, c.Duration, phrase.Names(names, 4)))
+	r.Report.Milestone(fmt.Sprintf("%s: batch %d soaks for %s: %s", title, planned.Batch, c.Duration, phrase.Names(names, 4)))
 	r.await(func() func() {
 		r.checker.Run(r.ctx, recovering)
 		for _, c := range recovering {
@@ -119,8 +119,8 @@ func (r *run) soaked(event concerto.Event, label report.Action, watches []watch,
 		}
 		r.Failures, unwell = append(r.Failures, failure), append(unwell, w.Instance)
 	}
-	duty := r.Ledger.Duties[event.Count]
-	title := fmt.Sprintf("%s: batch %d", poolTitle(&r.Ledger.Pools[duty.Pool]), duty.Batch)
+	planned := r.Ledger.CheckpointPlans[event.Count]
+	title := fmt.Sprintf("%s: batch %d", groupTitle(&r.Ledger.GroupPlans[planned.Group]), planned.Batch)
 	if unwell == nil {
 		r.Report.Finished(label, report.Outcome{OK: true})
 		r.Report.Milestone(title + " has passed its soak")
@@ -134,7 +134,7 @@ func (r *run) soaked(event concerto.Event, label report.Action, watches []watch,
 
 // evict has the first of some members whose host answers run the script `evict`.
 func (r *run) evict(event concerto.Event, members []string) {
-	duty, m := r.Ledger.Duties[event.Count], r.Ledger.Member(members[0])
+	planned, m := r.Ledger.CheckpointPlans[event.Count], r.Ledger.Member(members[0])
 	giveUp := func() {
 		if len(members) > 1 && !r.stopping() {
 			r.evict(event, members[1:])
@@ -145,10 +145,10 @@ func (r *run) evict(event concerto.Event, members []string) {
 	if !r.admit(m.Entry.Host, func() { r.evict(event, members) }, giveUp) {
 		return
 	}
-	pool := &r.Ledger.Pools[duty.Pool]
-	id, over := r.sideRun(m.Instance, m.Entry, record.SideRun{Evicts: duty.Leaver})
+	group := &r.Ledger.GroupPlans[planned.Group]
+	id, over := r.sideRun(m.Instance, m.Entry, record.SideRun{Evicts: planned.Leaver})
 	a := &attempt{
-		id: id, def: concerto.TransitionDef{Run: r.record.Groups[pool.Name].Evict, Timeout: evictTimeout},
+		id: id, def: concerto.TransitionDef{Run: r.record.Groups[group.Name].Evict, Timeout: evictTimeout},
 		request:  Request{Instance: m.Instance, Transition: concerto.Evict.String(), Entry: m.Entry},
 		label:    report.Action{Instance: m.Instance, Transition: concerto.Evict.String(), Host: record.HostName(m.Entry.Host), Attempt: 1, Scripted: true},
 		withdraw: func() { r.Ledger.Engine.Fail(event.Action) },
@@ -158,15 +158,15 @@ func (r *run) evict(event concerto.Event, members []string) {
 		r.evicted(event, a.label, end)
 	}
 	a.action = groupScript(r.record, m.Instance, m.Entry, a.def, r.Secrets)
-	a.action.Env[groupVariable+"_LEAVER"] = duty.Leaver
-	r.Report.Milestone(fmt.Sprintf("%s: %s evicts %s", poolTitle(pool), m.Instance, duty.Leaver))
+	a.action.Env[groupVariable+"_LEAVER"] = planned.Leaver
+	r.Report.Milestone(fmt.Sprintf("%s: %s evicts %s", groupTitle(group), m.Instance, planned.Leaver))
 	r.due = append(r.due, a)
 }
 
 func (r *run) evicted(event concerto.Event, label report.Action, end ending) {
 	if end.Outcome != host.Succeeded {
 		r.Failures = append(r.Failures, Failure{
-			Instance: label.Instance, Transition: label.Transition, Host: label.Host, Evicts: r.Ledger.Duties[event.Count].Leaver,
+			Instance: label.Instance, Transition: label.Transition, Host: label.Host, Evicts: r.Ledger.CheckpointPlans[event.Count].Leaver,
 			Outcome: end.Outcome, Summary: end.Summary(), Log: end.Log, LogPath: end.logPath,
 		})
 		r.Ledger.Engine.Fail(event.Action)

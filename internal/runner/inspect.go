@@ -18,7 +18,7 @@ const gateGrace, gatePause = 3 * time.Second, 500 * time.Millisecond
 
 // Halt is a health gate that did not pass.
 type Halt struct {
-	Pool planner.Pool
+	Group planner.GroupPlan
 	// Going names the members whose turn it was.
 	Going []string
 	// Troubles has an entry for each other member that is not well.
@@ -29,9 +29,9 @@ type Halt struct {
 	Worsened bool
 }
 
-// inspector runs the health gates of one pool. Those that are reached during one round of checks share the next.
+// inspector runs the health gates of one group. Those that are reached during one round of checks share the next.
 type inspector struct {
-	pool    *planner.Pool
+	group   *planner.GroupPlan
 	waiting []healthGate
 	busy    bool
 	// silent holds the machines that did not answer. They are asked again only where that decides a gate.
@@ -49,16 +49,16 @@ type healthGate struct {
 
 // inspect takes up a health gate.
 func (r *run) inspect(event concerto.Event) {
-	duty := r.Ledger.Duties[event.Count]
+	planned := r.Ledger.CheckpointPlans[event.Count]
 	// An apply whose result was lost has passed this gate, and may have taken later members down.
-	if r.overtaken(duty.Members...) {
+	if r.overtaken(planned.Members...) {
 		r.Ledger.Admit(event)
 		return
 	}
-	i := r.inspectors[duty.Pool]
+	i := r.inspectors[planned.Group]
 	if i == nil {
-		i = &inspector{pool: &r.Ledger.Pools[duty.Pool], silent: map[string]*check.Check{}, excused: map[string]bool{}}
-		r.inspectors[duty.Pool] = i
+		i = &inspector{group: &r.Ledger.GroupPlans[planned.Group], silent: map[string]*check.Check{}, excused: map[string]bool{}}
+		r.inspectors[planned.Group] = i
 	}
 	i.waiting = append(i.waiting, healthGate{Event: event, reached: time.Now()})
 	r.survey(i)
@@ -73,7 +73,7 @@ func (r *run) survey(i *inspector) {
 	i.waiting, i.busy = nil, true
 	var asked []ledger.Member
 	var remembered []watch
-	for _, seat := range i.pool.Seats {
+	for _, seat := range i.group.Seats {
 		standing, m := r.Ledger.Standing(seat)
 		if standing != ledger.Serving || !r.record.Watches(m.Entry) {
 			continue
@@ -134,7 +134,7 @@ func (f finding) fresh() bool {
 	return f.Verdict == check.Degraded && f.member.Entry.Finding != record.FoundDegraded
 }
 
-// tally is a pool as one gate finds it.
+// tally is a group as one gate finds it.
 type tally struct {
 	going []string
 	// away counts the others that are in their turn or down, and troubles holds those that should be up.
@@ -148,19 +148,19 @@ type tally struct {
 	grace time.Duration
 }
 
-func (r *run) tally(i *inspector, duty planner.Duty, found map[string]finding) tally {
-	t, going := tally{grace: gateGrace}, make(map[string]bool, len(duty.Members))
+func (r *run) tally(i *inspector, planned planner.CheckpointPlan, found map[string]finding) tally {
+	t, going := tally{grace: gateGrace}, make(map[string]bool, len(planned.Members))
 	// sick, impaired and mending hold for all that are going.
 	sick, impaired, mending := true, true, true
-	for _, node := range duty.Members {
+	for _, node := range planned.Members {
 		f := found[node]
 		going[node], t.going = true, append(t.going, concerto.BaseName(node))
 		down := i.excused[node] || f.Verdict == check.Sick
 		sick, impaired, mending = sick && down, impaired && (down || f.mayServe() && (!f.fresh() || f.worsened())), mending && (down || f.worsened())
 	}
-	takesDown := slices.ContainsFunc(i.pool.Seats, func(seat planner.Seat) bool { return going[seat.Before] && seat.Serving })
-	down := len(i.pool.Out)
-	for _, seat := range i.pool.Seats {
+	takesDown := slices.ContainsFunc(i.group.Seats, func(seat planner.SeatPlan) bool { return going[seat.Before] && seat.Serving })
+	down := len(i.group.Out)
+	for _, seat := range i.group.Seats {
 		standing, m := r.Ledger.Standing(seat)
 		f, troubled := found[m.Node]
 		switch {
@@ -181,15 +181,15 @@ func (r *run) tally(i *inspector, duty planner.Duty, found map[string]finding) t
 		}
 	}
 	// One that may serve must not take the members that are really down past the cap.
-	t.free = sick || impaired && down+t.away+len(t.going) <= i.pool.Cap
+	t.free = sick || impaired && down+t.away+len(t.going) <= i.group.Cap
 	return t
 }
 
 // decide opens a gate, has it looked at again, or shuts it for good. partial is set if some silent hosts were not asked.
 func (r *run) decide(i *inspector, g healthGate, found map[string]finding, partial bool) {
-	duty := r.Ledger.Duties[g.Count]
-	t, title := r.tally(i, duty, found), poolTitle(i.pool)
-	spare := i.pool.Cap - len(i.pool.Out) - len(t.troubles)
+	planned := r.Ledger.CheckpointPlans[g.Count]
+	t, title := r.tally(i, planned, found), groupTitle(i.group)
+	spare := i.group.Cap - len(i.group.Out) - len(t.troubles)
 	going, unwell := phrase.Names(t.going, 4), make([]string, len(t.troubles))
 	for n, f := range t.troubles {
 		unwell[n] = f.Instance
@@ -203,7 +203,7 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, parti
 		r.Ledger.Admit(g.Event)
 	case !t.worsened && (t.free || t.away+len(t.going) <= spare):
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is open, although these are not well: %s", title, going, phrase.Names(unwell, 4)))
-		for _, node := range duty.Members {
+		for _, node := range planned.Members {
 			i.excused[node] = t.free
 		}
 		for _, f := range t.troubles {
@@ -217,7 +217,7 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, parti
 		i.waiting = append(i.waiting, g)
 	default:
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is shut, since these are not well: %s", title, going, phrase.Names(unwell, 4)))
-		halt := Halt{Pool: *i.pool, Going: t.going, Narrow: spare > 0 && !t.worsened, Worsened: t.worsened}
+		halt := Halt{Group: *i.group, Going: t.going, Narrow: spare > 0 && !t.worsened, Worsened: t.worsened}
 		for _, f := range t.troubles {
 			r.Unwell[f.Instance], halt.Troubles = f.Failure, append(halt.Troubles, f.Failure)
 			if !halt.Narrow && f.Verdict == check.Sick {
@@ -229,11 +229,11 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, parti
 	}
 }
 
-func poolTitle(pool *planner.Pool) string {
-	if pool.Named {
-		return "group " + pool.Name
+func groupTitle(group *planner.GroupPlan) string {
+	if group.Named {
+		return "group " + group.Name
 	}
-	return "list " + pool.Name
+	return "list " + group.Name
 }
 
 // pause waits, unless the run ends first.

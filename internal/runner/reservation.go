@@ -12,7 +12,7 @@ import (
 
 // reservations keeps the locks that outages need, from just before they begin. So nothing goes down to wait for a lock.
 type reservations struct {
-	outages map[*planner.OutageLocks]*outage
+	outages map[*planner.ReturnLocks]*lockHold
 	// byAction finds a reservation by the instance and the transition that it is for.
 	byAction map[[2]string]*reservation
 	// closing holds, by instance, the ports that the engine has taken down ahead of an action that may still have to wait.
@@ -20,11 +20,11 @@ type reservations struct {
 }
 
 func newReservations() reservations {
-	return reservations{map[*planner.OutageLocks]*outage{}, map[[2]string]*reservation{}, map[string][]string{}}
+	return reservations{map[*planner.ReturnLocks]*lockHold{}, map[[2]string]*reservation{}, map[string][]string{}}
 }
 
-// outage is how far the locks of one outage have been secured.
-type outage struct {
+// lockHold is how far the locks of one outage have been secured.
+type lockHold struct {
 	machines []*reservation
 	// asking counts the machines that have not answered. waiting holds what goes on once all have.
 	asking  int
@@ -42,11 +42,11 @@ type reservation struct {
 	release func()
 }
 
-func (rs *reservations) of(locks *planner.OutageLocks) *outage {
+func (rs *reservations) of(locks *planner.ReturnLocks) *lockHold {
 	if rs.outages[locks] != nil {
 		return rs.outages[locks]
 	}
-	o, byMachine := &outage{}, map[string]*reservation{}
+	o, byMachine := &lockHold{}, map[string]*reservation{}
 	for _, need := range locks.Needs {
 		v, action := byMachine[need.Machine], [2]string{need.Instance, need.Transition}
 		if v == nil {
@@ -80,7 +80,7 @@ func (rs *reservations) releaseAll() {
 	}
 }
 
-func (o *outage) release() {
+func (o *lockHold) release() {
 	for _, v := range o.machines {
 		v.release()
 	}
@@ -89,7 +89,7 @@ func (o *outage) release() {
 // portDown reports a port as down. If its instance has locks to wait for, it serves until that action starts.
 func (r *run) portDown(node concerto.NodeID, port string) {
 	name := r.Ledger.Engine.Name(node)
-	if len(r.Ledger.OutagesOf([]string{name})) == 0 {
+	if len(r.Ledger.ReturnLocksOf([]string{name})) == 0 {
 		r.Report.PortDown(port)
 		return
 	}
@@ -99,7 +99,7 @@ func (r *run) portDown(node concerto.NodeID, port string) {
 
 // startReserved starts a job once the outages that it begins have their locks.
 func (r *run) startReserved(j *job) {
-	outages := j.Outages()
+	outages := j.ReturnLocks()
 	r.reserve(outages, func() {
 		for _, locks := range outages {
 			r.reservations.of(locks).begun = true
@@ -114,12 +114,12 @@ func (r *run) startReserved(j *job) {
 
 // inspectReserved takes up a health gate once its members have their locks, or what it finds would be stale by then.
 func (r *run) inspectReserved(event concerto.Event) {
-	outages := r.Ledger.OutagesOf(r.Ledger.Duties[event.Count].Members)
+	outages := r.Ledger.ReturnLocksOf(r.Ledger.CheckpointPlans[event.Count].Members)
 	r.reserve(outages, func() { r.inspect(event) }, func() { r.Ledger.Engine.Fail(event.Action) })
 }
 
 // reserve secures the locks of one outage after the other, and then goes on or gives up.
-func (r *run) reserve(outages []*planner.OutageLocks, then, giveUp func()) {
+func (r *run) reserve(outages []*planner.ReturnLocks, then, giveUp func()) {
 	if len(outages) == 0 {
 		then()
 		return
@@ -145,7 +145,7 @@ func (r *run) reserve(outages []*planner.OutageLocks, then, giveUp func()) {
 	}
 }
 
-func (r *run) reserveOn(o *outage, v *reservation) {
+func (r *run) reserveOn(o *lockHold, v *reservation) {
 	need := v.first
 	if !r.admit(need.Machine, func() { r.reserveOn(o, v) }, func() { o.answered(false) }) {
 		return
@@ -176,7 +176,7 @@ func (r *run) reserveOn(o *outage, v *reservation) {
 	})
 }
 
-func (o *outage) answered(reserved bool) {
+func (o *lockHold) answered(reserved bool) {
 	o.failed = o.failed || !reserved
 	if o.asking--; o.asking > 0 {
 		return

@@ -165,7 +165,7 @@ type run struct {
 	importers map[string][]string
 	locks     assemblyLocks
 	entry     journal.Entry
-	// inspectors is keyed by the index of the pool.
+	// inspectors is keyed by the index of the group.
 	inspectors map[int]*inspector
 	// batches holds the announcements that are still to be made.
 	batches map[string]*string
@@ -198,7 +198,7 @@ func Run(ctx context.Context, config Config) Result {
 	r := &run{
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{}, locks: assemblyLocks{},
-		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.Pools),
+		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.GroupPlans),
 		undoing: map[[2]string][]func(){}, reservations: newReservations(),
 	}
 	r.waits, r.endWaits = context.WithCancel(ctx)

@@ -28,9 +28,9 @@ type Decisions struct {
 	LateArrivals map[*reconcile.UsePort]bool
 	// Untimed holds the members that go down together, whatever their cap says.
 	Untimed map[*reconcile.Seat]bool
-	// Slots is set once the groups have to agree on an order. The members of a slot go together, and slots go as they sort.
-	Slots map[*reconcile.Instance]string
-	// Whole holds the members of named groups whose slot is one batch, although that is larger than the cap.
+	// JointTurns is set once the groups have to agree on an order. The members of a joint turn go together, and joint turns go as they sort.
+	JointTurns map[*reconcile.Instance]string
+	// Whole holds the members of named groups whose joint turn is one batch, although that is larger than the cap.
 	Whole map[*reconcile.Seat]bool
 	// Advanced numbers, from 1, the members that go ahead of their order. A later one goes ahead of an earlier one.
 	Advanced map[*reconcile.Seat]int

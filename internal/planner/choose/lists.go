@@ -38,7 +38,7 @@ func (w *Ways) planList(u *reconcile.UsePort, decided *Decisions) ListRoll {
 			if s.ServesAtEnd() && (arrival == nil || w.RebootOf(s.After) < w.RebootOf(arrival.After)) {
 				arrival = s
 			}
-			if at := w.PlaceOf(s.After); s.Old == nil && at.Kind == Joining {
+			if at := w.PositionOf(s.After); s.Old == nil && at.Kind == Joining {
 				r.lastArrival = max(r.lastArrival, at.Batch)
 			}
 		case s.After != nil && s.ServesAtStart() && !w.Closes(s.Old) && !s.After.Doubted():

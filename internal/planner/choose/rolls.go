@@ -18,8 +18,8 @@ type Roll struct {
 	Turns []Turn
 	// Batches holds the turns that go together: between two gates of a named group, or in one drain of a list's user.
 	Batches [][]Turn
-	// places is indexed by seat.Position. Only a named group has them, for the lists that follow it.
-	places []Place
+	// positions is indexed by Seat.Position. Only a named group has them, for the lists that follow it.
+	positions []TurnPosition
 	// Unavailable lists the members that count against the cap for the whole change, apart from those on lost hosts.
 	Unavailable []Turn
 	// Width is how many healthy members may be in their turn at once.
@@ -34,20 +34,20 @@ type Turn struct {
 	Kind TurnKind
 	// Machine is that of the member, if it reboots.
 	Machine string
-	// slot is shared by the turns that have to fall together. It is the machine, until the groups are aligned.
-	slot string
+	// jointTurn is shared by the turns that have to fall together. It is the machine, until the groups are aligned.
+	jointTurn string
 	// Whole is set if they are one batch, whatever the cap says.
 	Whole bool
 	// Open is set if an earlier apply has begun this turn. No turn after it begins until it has passed its check.
 	Open bool
 	// The rest is set in a list. Down is nil if the member counts as down at the start, and up if it does not come back.
 	Down, Up *reconcile.ProvidePort
-	// Lead is the member's place in its named group, which the list follows.
-	Lead Place
+	// Lead is the member's position in its named group, which the list follows.
+	Lead TurnPosition
 }
 
-// Place says when a member has its turn in its named group. Batch counts from 1. Without a turn, all is zero.
-type Place struct {
+// TurnPosition says when a member has its turn in its named group. Batch counts from 1. Without a turn, all is zero.
+type TurnPosition struct {
 	Group        *reconcile.Group
 	Kind         TurnKind
 	Batch, index int
@@ -123,13 +123,13 @@ func (w *Ways) kindOf(s *reconcile.Seat, decided *Decisions) TurnKind {
 
 func (w *Ways) newTurn(s *reconcile.Seat, decided *Decisions) Turn {
 	t := Turn{Seat: s, Kind: w.kindOf(s, decided), Machine: w.RebootOf(s.First())}
-	t.slot, t.Whole = cmp.Or(decided.Slots[s.First()], t.Machine), decided.Whole[s]
+	t.jointTurn, t.Whole = cmp.Or(decided.JointTurns[s.First()], t.Machine), decided.Whole[s]
 	if t.Kind != NoTurn && !decided.Untimed[s] && s.Before == s.After && w.Verifies(s.After) {
 		// One that is down without drift has been stopped between two behaviors.
 		t.Open = s.After.Unproven || t.Kind == Recovering && !s.After.OwesCheck()
 	}
 	if s.Member != nil {
-		t.Lead = w.PlaceOf(s.After)
+		t.Lead = w.PositionOf(s.After)
 	}
 	if t.Kind != Recovering {
 		t.Down = s.Old
@@ -197,26 +197,26 @@ func (r *Roll) measure() {
 	}
 }
 
-// sort puts the turns in order. All groups agree on the order of the slots. Among the members that go
+// sort puts the turns in order. All groups agree on the order of the joint turns. Among the members that go
 // down and come back, a list follows their named groups, and those of no group go first.
 func (r *Roll) sort(decided *Decisions) {
 	led := slices.IndexFunc(r.Turns, func(t Turn) bool { return t.Kind != Recovering && t.Lead.Group != nil })
 	mixed := led >= 0 && slices.ContainsFunc(r.Turns, func(t Turn) bool { return t.Kind != Recovering && t.Lead.Group != r.Turns[led].Lead.Group })
 	slices.SortStableFunc(r.Turns, func(a, b Turn) int {
-		byKind, bySlot := cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.slot, b.slot)
+		byKind, byJoint := cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.jointTurn, b.jointTurn)
 		switch {
 		case a.Kind == Joining && b.Kind == Joining:
 			return 0
 		case a.Kind == Recovering || b.Kind == Recovering || (a.Kind == Stopping) != (b.Kind == Stopping):
-			return cmp.Or(byKind, bySlot)
-		case mixed && bySlot != 0:
-			return bySlot
+			return cmp.Or(byKind, byJoint)
+		case mixed && byJoint != 0:
+			return byJoint
 		}
-		return cmp.Or(a.Lead.compare(b.Lead), byKind, cmp.Compare(decided.Advanced[b.Seat], decided.Advanced[a.Seat]), bySlot)
+		return cmp.Or(a.Lead.compare(b.Lead), byKind, cmp.Compare(decided.Advanced[b.Seat], decided.Advanced[a.Seat]), byJoint)
 	})
 }
 
-func (p Place) compare(o Place) int {
+func (p TurnPosition) compare(o TurnPosition) int {
 	if p.Group == nil || o.Group == nil {
 		return cmp.Compare(p.Batch, o.Batch)
 	}
@@ -238,9 +238,9 @@ func cut(turns []Turn, room int, sizes []int) (batches [][]Turn) {
 		}
 		for ; size < len(turns) && !turns[size].follows(turns[size-1]); size++ {
 			t, ahead := turns[size], turns[size-1]
-			// The members of a slot, such as a machine that reboots, cannot go one after the other.
-			together := t.slot != "" && t.slot == ahead.slot
-			overflows := t.slot != "" && room < len(turns) && turns[room].slot == t.slot
+			// The members of a joint turn, such as a machine that reboots, cannot go one after the other.
+			together := t.jointTurn != "" && t.jointTurn == ahead.jointTurn
+			overflows := t.jointTurn != "" && room < len(turns) && turns[room].jointTurn == t.jointTurn
 			if size >= room && (!together || !t.Whole) {
 				break
 			}
@@ -269,23 +269,23 @@ func (w *Ways) planRoll(g *reconcile.Group, decided *Decisions) Roll {
 			r.Batches = append(r.Batches, cut(turns, 1, nil)...)
 		}
 	}
-	r.places = make([]Place, len(g.Seats))
+	r.positions = make([]TurnPosition, len(g.Seats))
 	index := 0
 	for i, batch := range r.Batches {
 		for _, t := range batch {
 			index++
-			r.places[t.Position] = Place{g, t.Kind, i + 1, index}
+			r.positions[t.Position] = TurnPosition{g, t.Kind, i + 1, index}
 		}
 	}
 	return r
 }
 
-// PlaceOf says when an instance has its turn in its group.
-func (w *Ways) PlaceOf(in *reconcile.Instance) Place {
-	if in.Seat == nil || w.Rolls[in.Seat.Group.ID].places == nil {
-		return Place{}
+// PositionOf says when an instance has its turn in its group.
+func (w *Ways) PositionOf(in *reconcile.Instance) TurnPosition {
+	if in.Seat == nil || w.Rolls[in.Seat.Group.ID].positions == nil {
+		return TurnPosition{}
 	}
-	return w.Rolls[in.Seat.Group.ID].places[in.Seat.Position]
+	return w.Rolls[in.Seat.Group.ID].positions[in.Seat.Position]
 }
 
 // replanRolls brings the rolls up to date with the ways. The users of lists follow their order, so they are looked at
@@ -295,10 +295,10 @@ func (c *chooser) replanRolls() {
 		if !c.staleRolls[g] {
 			continue
 		}
-		old := c.ways.Rolls[g.ID].places
+		old := c.ways.Rolls[g.ID].positions
 		c.ways.Rolls[g.ID] = c.ways.planRoll(g, c.decided)
 		for _, s := range g.Seats {
-			if now := c.ways.Rolls[g.ID].places[s.Position]; old == nil && now.Batch > 0 || old != nil && now != old[s.Position] {
+			if now := c.ways.Rolls[g.ID].positions[s.Position]; old == nil && now.Batch > 0 || old != nil && now != old[s.Position] {
 				for _, in := range s.Holders() {
 					c.deferListUsers(in)
 				}
@@ -402,7 +402,7 @@ func (r *Roll) Evictors() []*reconcile.Seat {
 	})
 	if len(seats) == 0 {
 		seats = slices.DeleteFunc(slices.Clone(r.Seats), func(s *reconcile.Seat) bool {
-			return r.places[s.Position].Kind != Recovering || s.Before != s.After || !s.ServesAtEnd()
+			return r.positions[s.Position].Kind != Recovering || s.Before != s.After || !s.ServesAtEnd()
 		})
 	}
 	slices.SortStableFunc(seats, func(a, b *reconcile.Seat) int {

@@ -13,7 +13,7 @@ import (
 // Ways is the result of the second stage: the way of each instance, and what those ways mean for each port. Only a
 // chooser writes to it, and every round gets a new one.
 type Ways struct {
-	// Choices is indexed by instance.ID.
+	// Choices is indexed by Instance.ID.
 	Choices []Choice
 	// data is indexed by ProvidePort.ID. It always agrees with the provider's way.
 	data []PortData
@@ -21,7 +21,7 @@ type Ways struct {
 	Uses []UsePlan
 	// Rebooters holds, by machine, the instances whose ways reboot it.
 	Rebooters map[string]map[*reconcile.Instance]bool
-	// Rolls is indexed by group.ID. Unless the stage failed, it agrees with the ways of all members.
+	// Rolls is indexed by Group.ID. Unless the stage failed, it agrees with the ways of all members.
 	Rolls []Roll
 }
 

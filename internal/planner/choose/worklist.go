@@ -157,13 +157,13 @@ func (c *chooser) findOwnWay(in *reconcile.Instance, uses []UsePlan) {
 	}
 }
 
-func (c *chooser) find(in *reconcile.Instance, requirements []search.Requirement) search.Outcome {
+func (c *chooser) find(in *reconcile.Instance, requirements []search.Requirement) search.Answer {
 	return c.finder.Find(in.Query(requirements, c.decided.Together[in]))
 }
 
 // findWay finds a way for the requirements, and returns those that it kept. It drops the optional ones that cannot be
 // met without losing data.
-func (c *chooser) findWay(in *reconcile.Instance, requirements []search.Requirement) (found search.Outcome, kept []search.Requirement) {
+func (c *chooser) findWay(in *reconcile.Instance, requirements []search.Requirement) (found search.Answer, kept []search.Requirement) {
 	if pinned := c.decided.Pinned[in]; pinned != nil {
 		if pinned.Meets(requirements) {
 			found.Way = pinned

@@ -14,97 +14,97 @@ import (
 
 // gateKey identifies the health gate of some turns by the first of them, and their number.
 type gateKey struct {
-	pool, size int
-	first      *reconcile.Instance
+	group, size int
+	first       *reconcile.Instance
 }
 
-// noPool stands for a list that needs no health gates.
-const noPool = -1
+// ungated stands for a list that needs no health gates.
+const ungated = -1
 
 // checkpoint adds a job of a group to the program.
-func (b *builder) checkpoint(kind concerto.CheckpointKind, in *reconcile.Instance, duty Duty) concerto.Checkpoint {
+func (b *builder) checkpoint(kind concerto.CheckpointKind, in *reconcile.Instance, planned CheckpointPlan) concerto.Checkpoint {
 	b.checkpointsOf[in]++
 	c := concerto.Checkpoint{Kind: kind, Instance: in.Node, Count: b.checkpointsOf[in]}
 	if kind == concerto.Soak {
-		c.Duration = b.result.Pools[duty.Pool].Soak
+		c.Duration = b.result.GroupPlans[planned.Group].Soak
 	}
-	b.result.Checkpoints, b.result.Duties = append(b.result.Checkpoints, c), append(b.result.Duties, duty)
+	b.result.Checkpoints, b.result.CheckpointPlans = append(b.result.Checkpoints, c), append(b.result.CheckpointPlans, planned)
 	return c
 }
 
-// newPool describes a group for its health gates.
-func (b *builder) newPool(r *choose.Roll) Pool {
-	pool := Pool{Name: r.Name, Named: r.List == nil, Cap: r.MaxUnavailable, Out: slices.Clone(r.Lost), Soak: r.Soak, Reverts: r.Reverts, Evictions: r.Evictions}
+// newGroupPlan describes a group for its health gates.
+func (b *builder) newGroupPlan(r *choose.Roll) GroupPlan {
+	group := GroupPlan{Name: r.Name, Named: r.List == nil, Cap: r.MaxUnavailable, Out: slices.Clone(r.Lost), Soak: r.Soak, Reverts: r.Reverts, Evictions: r.Evictions}
 	out := map[*reconcile.Seat]bool{}
 	for _, t := range r.Unavailable {
 		// One that is only unreachable still has its turn, and so its seat. The gates ask one that is impaired.
 		out[t.Seat] = t.Kind == choose.NoTurn && !t.OnlyImpaired() || !t.ServesAtStart()
-		if out[t.Seat] && (pool.Named || !r.Ends) {
-			pool.Out = append(pool.Out, t.First().Name)
+		if out[t.Seat] && (group.Named || !r.Ends) {
+			group.Out = append(group.Out, t.First().Name)
 		}
 	}
 	for _, s := range r.Seats {
 		// A list has no say over a leaver that stays up, or that its user drains.
 		ignored := s.Old != nil && s.Member == nil && (r.List.Renewable() || !b.Closes(s.Old))
-		if out[s] || ignored || pool.Named && s.Before == nil && !s.ServesAtEnd() {
+		if out[s] || ignored || group.Named && s.Before == nil && !s.ServesAtEnd() {
 			continue
 		}
-		described := Seat{Name: cmp.Or(s.After, s.Before).Name, Serving: s.ServesAtStart(), Stops: s.After != nil && !s.ServesAtEnd()}
+		described := SeatPlan{Name: cmp.Or(s.After, s.Before).Name, Serving: s.ServesAtStart(), Stops: s.After != nil && !s.ServesAtEnd()}
 		if s.Before != nil {
 			described.Before = s.Before.Node
 		}
 		if s.After != nil {
 			described.After = s.After.Node
 		}
-		pool.Seats = append(pool.Seats, described)
+		group.Seats = append(group.Seats, described)
 	}
-	return pool
+	return group
 }
 
-// poolOf returns the pool that the gates of a list look at. A list has none if its named group's gates do the same
+// groupPlanOf returns the index of the plan that the gates of a list look at. A list has none if its named group's gates do the same
 // work, or if nothing could be learned: without a check or a remote host, the record tells all.
-func (b *builder) poolOf(u *choose.UsePlan) int {
+func (b *builder) groupPlanOf(u *choose.UsePlan) int {
 	if !u.IsList || u.Roll.Width <= 0 {
-		return noPool
+		return ungated
 	}
-	if known, found := b.pools[&u.Group]; found {
+	if known, found := b.groupPlans[&u.Group]; found {
 		return known
 	}
-	pool, named := b.newPool(&u.Roll.Roll), map[*reconcile.Group]bool{}
+	group, named := b.newGroupPlan(&u.Roll.Roll), map[*reconcile.Group]bool{}
 	covered, telling, key := true, false, []byte{}
 	for _, s := range u.Group.Seats {
 		key = binary.AppendVarint(key, int64(cmp.Or(s.Old, s.Member).ID))
 		for _, in := range s.Holders() {
 			telling = telling || in.Entry.Host != concerto.Local || len(in.Type.Def.Checks) > 0
-			covered = covered && in.Seat != nil && in.Seat.Group.MaxUnavailable <= pool.Cap
+			covered = covered && in.Seat != nil && in.Seat.Group.MaxUnavailable <= group.Cap
 			if covered {
 				named[in.Seat.Group] = true
 			}
 		}
 	}
-	key = fmt.Append(key, pool.Cap, len(pool.Out), len(pool.Seats))
-	index, shared := b.sharedPools[string(key)]
+	key = fmt.Append(key, group.Cap, len(group.Out), len(group.Seats))
+	index, shared := b.sharedPlans[string(key)]
 	switch {
-	case len(pool.Seats) < 2 || !telling || covered && len(named) == 1:
-		index = noPool
+	case len(group.Seats) < 2 || !telling || covered && len(named) == 1:
+		index = ungated
 	case !shared:
-		index, pool.Name = len(b.result.Pools), u.String()
-		b.sharedPools[string(key)], b.result.Pools = index, append(b.result.Pools, pool)
+		index, group.Name = len(b.result.GroupPlans), u.String()
+		b.sharedPlans[string(key)], b.result.GroupPlans = index, append(b.result.GroupPlans, group)
 	}
-	b.pools[&u.Group] = index
+	b.groupPlans[&u.Group] = index
 	return index
 }
 
 // gatePorts puts a health gate just before some ports go down. It returns the point that their turns have to wait for.
-func (b *builder) gatePorts(pool int, ports []*reconcile.ProvidePort, origin Origin) concerto.Point {
-	key := gateKey{pool, len(ports), ports[0].Provider}
+func (b *builder) gatePorts(group int, ports []*reconcile.ProvidePort, origin Origin) concerto.Point {
+	key := gateKey{group, len(ports), ports[0].Provider}
 	gate, known := b.gates[key]
 	if !known {
-		duty := Duty{Pool: pool}
+		planned := CheckpointPlan{Group: group}
 		for _, p := range ports {
-			duty.Members = append(duty.Members, p.Provider.Node)
+			planned.Members = append(planned.Members, p.Provider.Node)
 		}
-		gate = b.checkpoint(concerto.Inspect, key.first, duty)
+		gate = b.checkpoint(concerto.Inspect, key.first, planned)
 		b.gates[key] = gate
 	}
 	for _, p := range ports {
@@ -124,8 +124,8 @@ func (b *builder) gateTurns(u *choose.UsePlan) map[*reconcile.ProvidePort]concer
 	if len(turns) == 0 {
 		return begins
 	}
-	pool, origin := b.poolOf(u), TurnWait.in(&u.Roll.Roll)
-	if pool != noPool && u.Drains {
+	group, origin := b.groupPlanOf(u), TurnWait.in(&u.Roll.Roll)
+	if group != ungated && u.Drains {
 		batches := u.Roll.Batches
 		var ahead []choose.Turn
 		if len(batches[0]) == 0 || batches[0][0] != u.Roll.Turns[0] {
@@ -140,7 +140,7 @@ func (b *builder) gateTurns(u *choose.UsePlan) map[*reconcile.ProvidePort]concer
 				}
 			}
 			if len(ports) > 0 {
-				reach := b.gatePorts(pool, ports, origin)
+				reach := b.gatePorts(group, ports, origin)
 				for _, p := range ports {
 					begins[p] = reach
 				}
@@ -173,31 +173,31 @@ func (b *builder) gateAfterArrivals(u *choose.UsePlan, reach concerto.Point) {
 
 // gateTurn returns the point at which the turn of one member of a list begins.
 func (b *builder) gateTurn(u *choose.UsePlan, p *reconcile.ProvidePort, origin Origin) concerto.Point {
-	if pool := b.poolOf(u); pool != noPool {
-		return b.gatePorts(pool, []*reconcile.ProvidePort{p}, origin)
+	if group := b.groupPlanOf(u); group != ungated {
+		return b.gatePorts(group, []*reconcile.ProvidePort{p}, origin)
 	}
 	return p.Point(concerto.Leave, 0)
 }
 
-// Duty says what a checkpoint is about.
-type Duty struct {
-	// Pool is an index of Plan.Pools. Batch counts from 1, and is 0 for a gate that is not at the beginning of one.
-	Pool, Batch int
+// CheckpointPlan says what a checkpoint is about.
+type CheckpointPlan struct {
+	// Group is an index of Plan.GroupPlans. Batch counts from 1, and is 0 for a gate that is not at the beginning of one.
+	Group, Batch int
 	// Members holds names in the program: of those that are to go down, that soak, or that can run an eviction.
 	Members []string
 	// Leaver is the former member to evict.
 	Leaver string
 }
 
-// Pool is the members that share a cap: a named group, or a list in `connections`.
-type Pool struct {
-	// Name is that of the group or, for a list, "instance.Port".
+// GroupPlan is the members that share a cap: a named group, or a list in `connections`.
+type GroupPlan struct {
+	// Name is that of the group or, for a list, "instance.port".
 	Name  string
 	Named bool
 	Cap   int
 	// Out names the members that count against the cap for the whole change. They have no seat.
 	Out   []string
-	Seats []Seat
+	Seats []SeatPlan
 	// The rest is set for a named group only. Batches holds the names of the members that go together.
 	Batches   [][]string
 	Evictions []string
@@ -207,8 +207,8 @@ type Pool struct {
 	Founds bool
 }
 
-// Seat is one member of a pool.
-type Seat struct {
+// SeatPlan is one member of a group.
+type SeatPlan struct {
 	// Name is its name in the configuration.
 	Name string
 	// Before and After are its names in the program. A newcomer has no Before, and a leaver no After.

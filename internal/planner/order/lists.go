@@ -68,7 +68,7 @@ func (b *builder) orderLeavers(u *choose.UsePlan, leavers []*reconcile.ProvidePo
 	origin := LeaverWait.at(u)
 	// A named group gives its leavers their turns itself.
 	leavers = slices.DeleteFunc(leavers, func(p *reconcile.ProvidePort) bool {
-		return b.PlaceOf(p.Provider).Batch > 0 && p.Provider.Seat.Group.MaxUnavailable <= u.Group.MaxUnavailable
+		return b.PositionOf(p.Provider).Batch > 0 && p.Provider.Seat.Group.MaxUnavailable <= u.Group.MaxUnavailable
 	})
 	if !u.IsList || len(leavers) == 0 || b.drops(origin) {
 		return

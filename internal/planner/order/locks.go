@@ -9,9 +9,9 @@ import (
 	"terraform-provider-concerto/internal/planner/search"
 )
 
-// OutageLocks is the locks on hosts that some instances need, which are out of service together, before all are back.
+// ReturnLocks is the locks on hosts that some instances need, which are out of service together, before all are back.
 // The program orders nothing by them, since only other assemblies can hold them up.
-type OutageLocks struct{ Needs []LockNeed }
+type ReturnLocks struct{ Needs []LockNeed }
 
 // LockNeed is an action that takes locks on its machine.
 type LockNeed struct {
@@ -21,7 +21,7 @@ type LockNeed struct {
 
 // LockWait says that the locks of an outage have to be free before an action begins it.
 type LockWait struct {
-	*OutageLocks
+	*ReturnLocks
 	// Step is an index of the instance's steps, and Transition one of its type's transitions.
 	Step, Transition int
 }
@@ -64,7 +64,7 @@ func LockWaits(a *reconcile.Assembly, w *choose.Ways, ordered *Ordering) map[*re
 }
 
 // joinOutages gives one value to all instances that go down for each other, or for one that takes their place or claim.
-func joinOutages(a *reconcile.Assembly, w *choose.Ways, ordered *Ordering) []*OutageLocks {
+func joinOutages(a *reconcile.Assembly, w *choose.Ways, ordered *Ordering) []*ReturnLocks {
 	linked := make([][]*reconcile.Instance, len(a.Instances))
 	link := func(x, y *reconcile.Instance) {
 		linked[x.ID], linked[y.ID] = append(linked[x.ID], y), append(linked[y.ID], x)
@@ -82,9 +82,9 @@ func joinOutages(a *reconcile.Assembly, w *choose.Ways, ordered *Ordering) []*Ou
 			link(origin.Giver.Instance, origin.Taker.Instance)
 		}
 	}
-	outages := make([]*OutageLocks, len(a.Instances))
+	outages := make([]*ReturnLocks, len(a.Instances))
 	for _, in := range a.Instances {
-		outage := &OutageLocks{}
+		outage := &ReturnLocks{}
 		for todo := []*reconcile.Instance{in}; len(todo) > 0; todo = todo[1:] {
 			if id := todo[0].ID; outages[id] == nil {
 				outages[id], todo = outage, append(todo, linked[id]...)

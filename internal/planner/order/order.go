@@ -10,7 +10,7 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// Ordering is the result of the third stage: what each instance waits for. Only an builder writes to it.
+// Ordering is the result of the third stage: what each instance waits for. Only a builder writes to it.
 type Ordering struct {
 	// Ties and orders go into the program as they are.
 	Ties   []concerto.Tie
@@ -19,10 +19,10 @@ type Ordering struct {
 	// change.
 	TieOrigins   []TieOrigin
 	OrderOrigins []Origin
-	// Checkpoints goes into the program too. Duties has the same indexes, and points into pools.
-	Checkpoints []concerto.Checkpoint
-	Duties      []Duty
-	Pools       []Pool
+	// Checkpoints goes into the program too. CheckpointPlans has the same indexes, and points into GroupPlans.
+	Checkpoints     []concerto.Checkpoint
+	CheckpointPlans []CheckpointPlan
+	GroupPlans      []GroupPlan
 	// Soaks holds the soak that follows an instance's turn.
 	Soaks map[*reconcile.Instance]concerto.Checkpoint
 	// Tied marks, by id, the use ports that have a tie.
@@ -68,9 +68,9 @@ type builder struct {
 	entered       map[choose.Link]bool
 	forgone       map[Preference]bool
 	checkpointsOf map[*reconcile.Instance]int
-	// pools holds indexes of result.pools. Lists with the same members and cap share theirs, and their gates.
-	pools       map[*reconcile.Group]int
-	sharedPools map[string]int
+	// groupPlans holds indexes of result.GroupPlans. Lists with the same members and cap share theirs, and their gates.
+	groupPlans  map[*reconcile.Group]int
+	sharedPlans map[string]int
 	gates       map[gateKey]concerto.Checkpoint
 }
 
@@ -98,7 +98,7 @@ func Instances(a *reconcile.Assembly, w *choose.Ways, decided *Decisions) *Order
 	},
 		held: map[*reconcile.Instance][]int{}, waitsForTurn: map[*reconcile.ProvidePort]bool{}, beforeReboot: map[string][]concerto.Point{},
 		gated: map[*reconcile.ProvidePort]bool{}, entered: map[choose.Link]bool{}, forgone: map[Preference]bool{}, checkpointsOf: map[*reconcile.Instance]int{},
-		pools: map[*reconcile.Group]int{}, sharedPools: map[string]int{}, gates: map[gateKey]concerto.Checkpoint{},
+		groupPlans: map[*reconcile.Group]int{}, sharedPlans: map[string]int{}, gates: map[gateKey]concerto.Checkpoint{},
 	}
 	for _, pass := range passes {
 		pass(b)

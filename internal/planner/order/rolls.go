@@ -19,13 +19,13 @@ func (b *builder) orderRolls() {
 }
 
 func (b *builder) orderRoll(r *choose.Roll) {
-	pool, origin := b.addPool(r), RollWait.in(r)
+	group, origin := b.addGroupPlan(r), RollWait.in(r)
 	b.orderFounders(r)
 	evictors := r.Evictors()
 	var after []concerto.Point
 	evict := func() {
 		for _, leaver := range r.Evictions {
-			c := b.checkpoint(concerto.Evict, evictors[0].First(), Duty{Pool: pool, Leaver: leaver, Members: nodesOf(evictors)})
+			c := b.checkpoint(concerto.Evict, evictors[0].First(), CheckpointPlan{Group: group, Leaver: leaver, Members: nodesOf(evictors)})
 			after = b.passThrough(after, c, origin)
 		}
 	}
@@ -34,12 +34,12 @@ func (b *builder) orderRoll(r *choose.Roll) {
 		evict()
 	}
 	for i, batch := range r.Batches {
-		duty, first := Duty{Pool: pool, Members: nodesOf(batch), Batch: i + 1}, batch[0].First()
+		planned, first := CheckpointPlan{Group: group, Members: nodesOf(batch), Batch: i + 1}, batch[0].First()
 		switch {
 		case batch[0].Kind.Gated() && !r.Ends:
-			after = b.passThrough(after, b.checkpoint(concerto.Inspect, first, duty), origin)
+			after = b.passThrough(after, b.checkpoint(concerto.Inspect, first, planned), origin)
 		case len(after) > 1 && len(batch) > 1:
-			after = b.passThrough(after, b.checkpoint(concerto.Meet, first, duty), origin)
+			after = b.passThrough(after, b.checkpoint(concerto.Meet, first, planned), origin)
 		}
 		var ends []concerto.Point
 		for _, s := range batch {
@@ -49,9 +49,9 @@ func (b *builder) orderRoll(r *choose.Roll) {
 		if len(ends) > 0 {
 			after = ends
 		}
-		duty.Members = b.soakers(batch)
-		if r.Soak > 0 && duty.Members != nil {
-			soak := b.checkpoint(concerto.Soak, first, duty)
+		planned.Members = b.soakers(batch)
+		if r.Soak > 0 && planned.Members != nil {
+			soak := b.checkpoint(concerto.Soak, first, planned)
 			after = b.passThrough(after, soak, origin)
 			for _, s := range batch {
 				if !b.decided.EarlyEnds[s.After] {
@@ -81,14 +81,14 @@ func nodesOf[S interface{ First() *reconcile.Instance }](seats []S) []string {
 	return nodes
 }
 
-func (b *builder) addPool(r *choose.Roll) int {
-	pool := b.newPool(r)
+func (b *builder) addGroupPlan(r *choose.Roll) int {
+	group := b.newGroupPlan(r)
 	for _, batch := range r.Batches {
-		pool.Batches = append(pool.Batches, choose.MemberNames(batch))
+		group.Batches = append(group.Batches, choose.MemberNames(batch))
 	}
-	pool.Founds = len(r.Batches) == 1 && !slices.ContainsFunc(r.Turns, func(t choose.Turn) bool { return !t.First().Entry.Founder })
-	b.pools[r.Group], b.result.Pools = len(b.result.Pools), append(b.result.Pools, pool)
-	return b.pools[r.Group]
+	group.Founds = len(r.Batches) == 1 && !slices.ContainsFunc(r.Turns, func(t choose.Turn) bool { return !t.First().Entry.Founder })
+	b.groupPlans[r.Group], b.result.GroupPlans = len(b.result.GroupPlans), append(b.result.GroupPlans, group)
+	return b.groupPlans[r.Group]
 }
 
 // holdTurn keeps the instances of a seat from doing anything before some points have been reached.
@@ -171,7 +171,7 @@ func (b *builder) gateAgain() {
 				return b.Closes(p) && (b.worksFirst(p) || len(b.held[t.Before]) > 1)
 			}
 			if at := slices.IndexFunc(t.Before.Provides, late); at >= 0 {
-				b.gatePorts(b.pools[r.Group], t.Before.Provides[at:at+1], RollWait.in(&b.Rolls[i]))
+				b.gatePorts(b.groupPlans[r.Group], t.Before.Provides[at:at+1], RollWait.in(&b.Rolls[i]))
 			}
 		}
 	}
@@ -193,7 +193,7 @@ func (b *builder) orderFounders(r *choose.Roll) {
 			continue
 		}
 		founders := slices.SortedFunc(maps.Keys(set), (*reconcile.Instance).Compare)
-		meet := b.checkpoint(concerto.Meet, founders[0], Duty{Pool: b.pools[r.Group]})
+		meet := b.checkpoint(concerto.Meet, founders[0], CheckpointPlan{Group: b.groupPlans[r.Group]})
 		for _, in := range founders {
 			origin := FounderWait.of(in)
 			b.order(set[in], meet.Point(concerto.Reach), origin)

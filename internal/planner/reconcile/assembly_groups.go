@@ -29,7 +29,7 @@ type Seat struct {
 	// Old and Member are their ports, in a list. A newcomer to a list may be running already, and then has a before.
 	Old, Member *ProvidePort
 	Newcomer    bool
-	// Position is its index in group.Seats, and zone is its host's label of `batch_by`.
+	// Position is its index in Group.Seats, and Zone is its host's label of `batch_by`.
 	Position int
 	Zone     string
 	// Last is set if the group's script `last` has passed on it.

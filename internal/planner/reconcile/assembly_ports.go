@@ -77,8 +77,8 @@ type UsePort struct {
 	Members []*ProvidePort
 	// Undone lists the providers that the user has read, if it has an undo to run. They may be in no other list.
 	Undone []*ProvidePort
-	// roles says which of these three lists hold a provider, so that a large group needs no scan.
-	roles map[*ProvidePort]Role
+	// relations says which of these three lists hold a provider, so that a large group needs no scan.
+	relations map[*ProvidePort]Relation
 	// readsLost is set when the user is in the port with a provider that is on a lost host, or has vanished.
 	readsLost bool
 	// Connected and WasConnected are set when the port has a connection after and before the change. An empty list
@@ -94,11 +94,11 @@ type UsePort struct {
 	IsList bool
 }
 
-// Role is a set of the lists of a UsePort.
-type Role uint8
+// Relation is a set of the lists of a UsePort.
+type Relation uint8
 
 const (
-	IsLinked Role = 1 << iota
+	IsLinked Relation = 1 << iota
 	IsRelied
 	IsMember
 )
@@ -107,7 +107,7 @@ func (u *UsePort) String() string { return u.User.PortName(u.Port) }
 
 func (u *UsePort) Name() string { return u.User.Type.Ports[u.Port].Name }
 
-func (u *UsePort) Is(r Role, p *ProvidePort) bool { return u.roles[p]&r != 0 }
+func (u *UsePort) Is(r Relation, p *ProvidePort) bool { return u.relations[p]&r != 0 }
 
 func (u *UsePort) ActiveAtStart() bool { return !u.User.Added && u.User.Start.Active[u.Port] }
 

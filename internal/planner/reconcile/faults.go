@@ -52,7 +52,8 @@ func (r *reconciler) resolveFaults(in *Instance, before *concerto.Type) bool {
 	r.heal(in)
 	e.DropUndo(func(name string) bool { _, ok := in.Type.Def.Transitions[name]; return !ok })
 	var err error
-	if in.Start, err = e.State(in.Type); err != nil {
+	in.Start, err = e.State(in.Type)
+	if err != nil {
 		r.refuse("An instance is on a place that is gone",
 			fmt.Sprintf("%s is at %s, but %v. Keep the place until the instance has left it, "+
 				"or say where the instance is now with `assume = { places = [...] }`.",

@@ -39,7 +39,8 @@ func (s Setback) ForReturns(left map[string]bool) *Assembly {
 	}
 	st := s.newSettler(left)
 	maps.DeleteFunc(st.candidates, func(name string, _ *Instance) bool { return st.awaitsSecret(name) || !st.hasNoChange(name) })
-	if st.chooseMoves(); len(st.moves) == 0 {
+	st.chooseMoves()
+	if len(st.moves) == 0 {
 		return nil
 	}
 	st.Start.Applies++

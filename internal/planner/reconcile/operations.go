@@ -44,7 +44,8 @@ func (r *reconciler) findOperations(in *Instance) {
 			continue
 		case !in.Type.HasBehavior(behavior):
 			var possible bool
-			if req, possible = r.restartOf(in); !possible {
+			req, possible = r.restartOf(in)
+			if !possible {
 				continue
 			}
 		}

@@ -12,7 +12,7 @@ import (
 func (r *reconciler) makePorts(in *Instance) {
 	in.Conditions = r.Start.Conditions(in.Entry)
 	for range in.Type.Def.Uses {
-		u := &UsePort{ID: len(r.Uses), User: in, Port: len(in.Uses), roles: map[*ProvidePort]Role{}}
+		u := &UsePort{ID: len(r.Uses), User: in, Port: len(in.Uses), relations: map[*ProvidePort]Relation{}}
 		in.Uses, r.Uses = append(in.Uses, u), append(r.Uses, u)
 	}
 	for range in.Type.Def.Provides {
@@ -21,15 +21,15 @@ func (r *reconciler) makePorts(in *Instance) {
 	}
 }
 
-// attach adds a provider to the list of a use port that has the given role, unless it is there already.
-func (r *reconciler) attach(u *UsePort, as Role, to *[]*ProvidePort, p *ProvidePort) {
+// attach adds a provider to the list of a use port that has the given relation, unless it is there already.
+func (r *reconciler) attach(u *UsePort, as Relation, to *[]*ProvidePort, p *ProvidePort) {
 	if p == nil || u.Is(as, p) {
 		return
 	}
-	if u.roles[p] == 0 {
+	if u.relations[p] == 0 {
 		p.Users = append(p.Users, u)
 	}
-	u.roles[p] |= as
+	u.relations[p] |= as
 	*to = append(*to, p)
 }
 

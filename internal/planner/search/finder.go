@@ -49,30 +49,30 @@ func (q *Query) key() string {
 	return string(key)
 }
 
-// Outcome is the answer to a query. Its way is nil if none was found.
-type Outcome struct {
+// Answer is what a query finds. Its way is nil if none was found.
+type Answer struct {
 	Way *Way
 	// CutShort is set when there is no way because the search gave up.
 	CutShort bool
 }
 
 // Harmless reports whether there is a way, and it loses no data.
-func (o Outcome) Harmless() bool { return o.Way != nil && !o.Way.Destructive }
+func (a Answer) Harmless() bool { return a.Way != nil && !a.Way.Destructive }
 
 // Finder answers queries. It lasts for all rounds, because an answer depends on nothing but its query.
 type Finder struct {
-	known map[string]Outcome
+	known map[string]Answer
 	empty map[*concerto.State]*Way
 	// Effort counts the work of all stages so far against EffortLimit. It only grows.
 	Effort int
 }
 
 func NewFinder() *Finder {
-	return &Finder{known: map[string]Outcome{}, empty: map[*concerto.State]*Way{}}
+	return &Finder{known: map[string]Answer{}, empty: map[*concerto.State]*Way{}}
 }
 
 // Find returns the cheapest way, and remembers it for instances with the same query.
-func (f *Finder) Find(q Query) Outcome {
+func (f *Finder) Find(q Query) Answer {
 	key := q.key()
 	found, known := f.known[key]
 	if !known {

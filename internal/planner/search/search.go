@@ -197,19 +197,19 @@ func (s *Search) Arrived(r *Route) bool {
 	return s.complete(r) && r.State == cmp.Or(s.Goal, s.after[0])
 }
 
-func (s *Search) run() Outcome {
+func (s *Search) run() Answer {
 	from := s.First()
 	if from == nil {
-		return Outcome{}
+		return Answer{}
 	}
 	best, cutShort := s.cheapest(from, s.Arrived)
 	if cutShort {
 		best = s.greedy(from)
 	}
 	if best == nil {
-		return Outcome{CutShort: cutShort}
+		return Answer{CutShort: cutShort}
 	}
-	return Outcome{Way: NewWay(s.Start, best.Steps)}
+	return Answer{Way: NewWay(s.Start, best.Steps)}
 }
 
 // cheapest is Dijkstra's search. For a removal that cannot get back to the

@@ -8,7 +8,7 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// Standing says how a member of a pool counts at a health gate.
+// Standing says how a member of a group counts at a health gate.
 type Standing uint8
 
 const (
@@ -48,8 +48,8 @@ func (l *Ledger) Member(node string) Member {
 	return m
 }
 
-// Standing says where a seat of a pool stands now. The Member is set for one that is Serving.
-func (l *Ledger) Standing(seat planner.Seat) (Standing, Member) {
+// Standing says where a seat of a group stands now. The Member is set for one that is Serving.
+func (l *Ledger) Standing(seat planner.SeatPlan) (Standing, Member) {
 	before, after := l.byName[seat.Before], l.byName[seat.After]
 	switch {
 	case before != nil && l.Engine.Failed(before.id), after != nil && l.Engine.Failed(after.id):
@@ -83,7 +83,7 @@ func (l *Ledger) keepsPorts(a *account) bool {
 
 // Admit records that a health gate has passed, and tells the engine.
 func (l *Ledger) Admit(gate concerto.Event) {
-	for _, node := range l.Duties[gate.Count].Members {
+	for _, node := range l.CheckpointPlans[gate.Count].Members {
 		l.byName[node].admitted = true
 	}
 	l.Engine.Finish(gate.Action, 0)
@@ -91,7 +91,7 @@ func (l *Ledger) Admit(gate concerto.Event) {
 
 // Soaked records that a batch has stayed well, and tells the engine.
 func (l *Ledger) Soaked(soak concerto.Event) {
-	for _, node := range l.Duties[soak.Count].Members {
+	for _, node := range l.CheckpointPlans[soak.Count].Members {
 		a := l.byName[node]
 		l.dirty[a], a.entry.Soaking = true, false
 	}
@@ -100,10 +100,10 @@ func (l *Ledger) Soaked(soak concerto.Event) {
 
 // Evicted records that a group has dropped a former member, and tells the engine. It returns the group's name.
 func (l *Ledger) Evicted(eviction concerto.Event) string {
-	duty := l.Duties[eviction.Count]
-	l.Record.Evicted(l.Pools[duty.Pool].Name, duty.Leaver)
+	planned := l.CheckpointPlans[eviction.Count]
+	l.Record.Evicted(l.GroupPlans[planned.Group].Name, planned.Leaver)
 	l.Engine.Finish(eviction.Action, 0)
-	return l.Pools[duty.Pool].Name
+	return l.GroupPlans[planned.Group].Name
 }
 
 // Drifted records that a member which is at rest has failed the check of a place.

@@ -9,8 +9,8 @@ import (
 	"terraform-provider-concerto/internal/planner/reconcile"
 )
 
-// Outage is an instance, followed by all that have to be out of service at the same time for its sake.
-type Outage []*reconcile.Instance
+// Cascade is an instance, followed by all that have to be out of service at the same time for its sake.
+type Cascade []*reconcile.Instance
 
 // Followers yields the instances that go down for one: the users that leave its ports, and its neighbours if it reboots.
 func (w *Ways) Followers(a *reconcile.Assembly, in *reconcile.Instance) iter.Seq[*reconcile.Instance] {
@@ -33,34 +33,34 @@ func (w *Ways) Followers(a *reconcile.Assembly, in *reconcile.Instance) iter.Seq
 	}
 }
 
-// Outages has an entry for each instance that changes without following another. In a cycle, one stands for all.
-func (w *Ways) Outages(a *reconcile.Assembly) (outages []Outage) {
+// Cascades has an entry for each instance that changes without following another. In a cycle, one stands for all.
+func (w *Ways) Cascades(a *reconcile.Assembly) (cascades []Cascade) {
 	follows := make([]bool, len(a.Instances))
 	for _, in := range a.Instances {
 		for follower := range w.Followers(a, in) {
 			follows[follower.ID] = true
 		}
 	}
-	// latest numbers, from 1, the last outage that has each instance.
+	// latest numbers, from 1, the last cascade that has each instance.
 	latest := make([]int, len(a.Instances))
 	for _, inCycle := range []bool{false, true} {
 		for _, in := range a.ByRank {
 			if follows[in.ID] != inCycle || latest[in.ID] > 0 || !w.HasTurn(in) {
 				continue
 			}
-			outage := Outage{in}
-			latest[in.ID] = len(outages) + 1
-			for i := 0; i < len(outage); i++ {
-				for follower := range w.Followers(a, outage[i]) {
-					if latest[follower.ID] <= len(outages) {
-						outage, latest[follower.ID] = append(outage, follower), len(outages)+1
+			cascade := Cascade{in}
+			latest[in.ID] = len(cascades) + 1
+			for i := 0; i < len(cascade); i++ {
+				for follower := range w.Followers(a, cascade[i]) {
+					if latest[follower.ID] <= len(cascades) {
+						cascade, latest[follower.ID] = append(cascade, follower), len(cascades)+1
 					}
 				}
 			}
-			outages = append(outages, outage)
+			cascades = append(cascades, cascade)
 		}
 	}
-	return outages
+	return cascades
 }
 
 // AllRolls yields the rolls of the named groups, and then those of the use ports.
@@ -79,8 +79,8 @@ func (w *Ways) AllRolls() iter.Seq[*Roll] {
 	}
 }
 
-// slot is instances whose turns fall together, in whatever groups they are.
-type slot struct {
+// jointTurn is instances whose turns fall together, in whatever groups they are.
+type jointTurn struct {
 	instances []*reconcile.Instance
 	// ailing and last are set if some member would go first in its group, or last.
 	ailing, last bool
@@ -90,52 +90,52 @@ type slot struct {
 	ordered bool
 }
 
-// Align has all groups agree on one order of their turns, in which the members of an outage go together.
+// Align has all groups agree on one order of their turns, in which the members of a cascade go together.
 func (w *Ways) Align(a *reconcile.Assembly, decided *Decisions) {
-	outages := w.Outages(a)
-	slots := w.fillSlots(a, outages)
-	decided.Slots = make(map[*reconcile.Instance]string, len(a.Instances))
+	cascades := w.Cascades(a)
+	joints := w.joinTurns(a, cascades)
+	decided.JointTurns = make(map[*reconcile.Instance]string, len(a.Instances))
 	count := 0
-	var place func(s *slot)
-	place = func(s *slot) {
+	var place func(s *jointTurn)
+	place = func(s *jointTurn) {
 		if s.ordered {
 			return
 		}
 		s.ordered = true
 		for _, in := range s.instances {
 			for _, earlier := range w.goBefore(in) {
-				place(slots[earlier.ID])
+				place(joints[earlier.ID])
 			}
 		}
 		count++
 		for _, in := range s.instances {
-			decided.Slots[in] = fmt.Sprintf("%09d", count)
+			decided.JointTurns[in] = fmt.Sprintf("%09d", count)
 		}
 	}
-	for _, s := range slices.SortedStableFunc(slices.Values(slots), (*slot).compare) {
+	for _, s := range slices.SortedStableFunc(slices.Values(joints), (*jointTurn).compare) {
 		place(s)
 	}
-	for _, outage := range outages {
-		w.keepWhole(outage, decided)
+	for _, cascade := range cascades {
+		w.keepWhole(cascade, decided)
 	}
 }
 
-// fillSlots returns the slot of each instance, by id. Outages that share a member of some group share a slot.
-func (w *Ways) fillSlots(a *reconcile.Assembly, outages []Outage) []*slot {
-	slots, seated := make([]*slot, len(a.Instances)), make([]bool, len(a.Instances))
+// joinTurns returns the joint turn of each instance, by id. Cascades that share a member of some group share a joint turn.
+func (w *Ways) joinTurns(a *reconcile.Assembly, cascades []Cascade) []*jointTurn {
+	joints, seated := make([]*jointTurn, len(a.Instances)), make([]bool, len(a.Instances))
 	for _, in := range a.Instances {
-		slots[in.ID] = &slot{instances: []*reconcile.Instance{in}, machine: w.RebootOf(in), seat: in.Seat, last: in.Seat != nil && in.Seat.Last}
+		joints[in.ID] = &jointTurn{instances: []*reconcile.Instance{in}, machine: w.RebootOf(in), seat: in.Seat, last: in.Seat != nil && in.Seat.Last}
 	}
 	for r := range w.AllRolls() {
 		for _, t := range r.Turns {
 			if in := t.First(); r.List == nil || r.List.IsList {
-				seated[in.ID], slots[in.ID].ailing = true, slots[in.ID].ailing || t.Kind <= Ailing
+				seated[in.ID], joints[in.ID].ailing = true, joints[in.ID].ailing || t.Kind <= Ailing
 			}
 		}
 	}
-	for _, outage := range outages {
-		for _, in := range outage {
-			into, from := slots[outage[0].ID], slots[in.ID]
+	for _, cascade := range cascades {
+		for _, in := range cascade {
+			into, from := joints[cascade[0].ID], joints[in.ID]
 			if !seated[in.ID] || into == from {
 				continue
 			}
@@ -144,21 +144,21 @@ func (w *Ways) fillSlots(a *reconcile.Assembly, outages []Outage) []*slot {
 			}
 			into.absorb(from)
 			for _, moved := range from.instances {
-				slots[moved.ID] = into
+				joints[moved.ID] = into
 			}
 		}
 	}
-	return slots
+	return joints
 }
 
-func (s *slot) absorb(o *slot) {
+func (s *jointTurn) absorb(o *jointTurn) {
 	s.instances, s.ailing, s.last, s.machine = append(s.instances, o.instances...), s.ailing || o.ailing, s.last || o.last, max(s.machine, o.machine)
 	if compareSeats(o.seat, s.seat) < 0 {
 		s.seat = o.seat
 	}
 }
 
-func (s *slot) compare(o *slot) int {
+func (s *jointTurn) compare(o *jointTurn) int {
 	return cmp.Or(reconcile.FalseFirst(!s.ailing, !o.ailing), reconcile.FalseFirst(s.last, o.last),
 		cmp.Compare(s.machine, o.machine), compareSeats(s.seat, o.seat))
 }
@@ -191,12 +191,12 @@ func (w *Ways) goBefore(in *reconcile.Instance) (earlier []*reconcile.Instance) 
 	return earlier
 }
 
-// keepWhole makes one batch of the members that an outage takes down beyond their cap, so that the others still take
+// keepWhole makes one batch of the members that a cascade takes down beyond their cap, so that the others still take
 // turns. It does not for the members of a list, whose user would be out of service for all those batches.
-func (w *Ways) keepWhole(outage Outage, decided *Decisions) {
+func (w *Ways) keepWhole(cascade Cascade, decided *Decisions) {
 	seats := map[*reconcile.Group][]*reconcile.Seat{}
-	for _, in := range outage {
-		if w.PlaceOf(in).Kind == Changing && in.Seat.First() == in {
+	for _, in := range cascade {
+		if w.PositionOf(in).Kind == Changing && in.Seat.First() == in {
 			seats[in.Seat.Group] = append(seats[in.Seat.Group], in.Seat)
 		}
 	}

@@ -3,11 +3,12 @@
 set -eu
 root=$1
 # Installed, and not enabled.
-services='nginx haproxy redis-server postgresql pgbouncer etcd-server mariadb-server'
+services='nginx haproxy redis-server postgresql pgbouncer patroni etcd-server mariadb-server'
 tools='systemd systemd-sysv dbus libpam-systemd openssh-server sudo curl procps iproute2 nftables openssl rsync python3
-  etcd-client galera-4 mariadb-backup'
+  etcd-client galera-4 mariadb-backup python3-etcd pgbackrest
+  podman crun netavark aardvark-dns iptables busybox-static'
 # Not installed. The machines reach no mirror, so these wait in a repository on their disk.
-installable='memcached needrestart'
+installable='memcached needrestart docker-registry docker.io'
 
 debootstrap --variant=minbase --include=eatmydata bookworm "$root"
 mount -t proc proc "$root/proc"
@@ -18,7 +19,8 @@ echo 'create_main_cluster = false' >"$root/etc/postgresql-common/createcluster.c
 
 chroot "$root" env -u TMPDIR DEBIAN_FRONTEND=noninteractive LC_ALL=C eatmydata sh -eus "$services $tools" "$installable" <<'INSIDE'
 apt-get install -yq --no-install-recommends -o Dpkg::Options::=--force-confold $1 </dev/null
-systemctl disable nginx haproxy redis-server postgresql pgbouncer etcd mariadb
+systemctl disable nginx haproxy redis-server postgresql pgbouncer patroni etcd mariadb
+systemctl disable podman.service podman.socket podman-auto-update.service podman-auto-update.timer podman-restart.service
 systemctl mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer fstrim.timer
 useradd --create-home --shell /bin/bash deploy
 echo 'deploy ALL=(ALL) NOPASSWD:ALL' >/etc/sudoers.d/deploy

@@ -43,9 +43,9 @@ linters:
              terraform-provider-concerto/internal/]
         leaves:
           list-mode: lax
-          files: ["**/internal/{concerto,custody,diag,phrase,queue,host}/*.go", "!$test"]
+          files: ["**/internal/{concerto,custody,diag,phrase,queue,tree,host}/*.go", "!$test"]
           deny: &project [{pkg: terraform-provider-concerto/internal/, desc: it would point against the layers}]
-          allow: [terraform-provider-concerto/internal/host/secret, terraform-provider-concerto/internal/phrase]
+          allow: [terraform-provider-concerto/internal/host/secret, terraform-provider-concerto/internal/phrase, terraform-provider-concerto/internal/tree]
         transport:
           list-mode: lax
           files: ["**/internal/host/ssh/*.go", "!$test"]
@@ -198,6 +198,7 @@ linters:
             - terraform-provider-concerto/internal/concerto
             - terraform-provider-concerto/internal/diag
             - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/tree
             - terraform-provider-concerto/internal/design/placement
             - terraform-provider-concerto/internal/design/scaler
         flow:

@@ -70,6 +70,8 @@ type apply struct {
 	// rechecked is set once the program has finished, and the checks that follow it have run.
 	rechecked bool
 	programs  []string
+	// kept lists the edited files that its runs have replaced.
+	kept []runner.KeptCopy
 	// cancelled is closed by the `cancel` command.
 	cancelled chan struct{}
 	// last is the result of the latest run, and nil before the first. Its Actions counts those of all runs.
@@ -88,6 +90,10 @@ func (a *apply) perform(ctx context.Context) (*State, diag.List) {
 	// Hosts that are still being tried are given up at the end.
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
+	// An apply that was killed has left its changes of files open.
+	for _, in := range a.record.Residents() {
+		a.record.ConfirmFiles(in)
+	}
 	diagnostics := a.open(ctx)
 	// The next plan may need machines that the last did not, but a few rounds reach all.
 	for round := 0; round < 4 && !diagnostics.Failed() && a.recover(ctx); round++ {
@@ -100,6 +106,9 @@ func (a *apply) perform(ctx context.Context) (*State, diag.List) {
 	if !diagnostics.Failed() {
 		diagnostics = append(diagnostics, a.checkSecrets(ctx)...)
 	}
+	if !diagnostics.Failed() {
+		diagnostics = append(diagnostics, a.checkAssumedFiles(ctx)...)
+	}
 	switch {
 	case diagnostics.Failed():
 	case a.collected.Failures() != nil:
@@ -111,6 +120,9 @@ func (a *apply) perform(ctx context.Context) (*State, diag.List) {
 	}
 	if diagnostics.Failed() {
 		diagnostics = a.settle(ctx, diagnostics)
+		if a.last != nil && ctx.Err() == nil || a.maySettle(ctx) {
+			diagnostics = append(a.takeFilesBack(ctx), diagnostics...)
+		}
 	}
 	return a.close(ctx, diagnostics)
 }
@@ -201,6 +213,7 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 		if a.rechecked {
 			a.tolerateDegraded()
 		}
+		diagnostics = append(a.closeFiles(ctx), diagnostics...)
 		if result.Finished {
 			a.fleet.AwaitClaims(ctx)
 			diagnostics = append(diagnostics, a.fleet.Unaccounted(a.record)...)

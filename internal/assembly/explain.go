@@ -150,6 +150,9 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 	if tail := report.LastLines(f.Log); len(tail) > 0 {
 		fmt.Fprintf(&b, "\nLast output:\n  %s\n", strings.Join(tail, "\n  "))
 	}
+	if f.Files {
+		return explainChore(f, b.String())
+	}
 	if f.Evicts != "" {
 		b.WriteString("\nNo member has taken its turn since. The next apply runs `evict` again, with the script as it is then.")
 		return diag.Diagnostic{Summary: fmt.Sprintf("The eviction of %s failed on host %s", f.Evicts, f.Host), Detail: b.String()}

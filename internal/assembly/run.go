@@ -95,7 +95,7 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 		result.Actions += a.last.Actions
 		result.CriticalPath = slices.Concat(a.last.CriticalPath, result.CriticalPath)
 	}
-	a.last = &result
+	a.last, a.kept = &result, append(a.kept, result.Kept...)
 	return append(diagnostics, a.explain(plan, config, result)...)
 }
 

@@ -66,6 +66,8 @@ type UseDef struct {
 type ParamDef struct {
 	AppliedBy []string `json:"applied_by,omitempty"`
 	Kind      Kind     `json:"kind,omitempty"`
+	// File is nil without a `path`.
+	File *FileDef `json:"file,omitempty"`
 }
 
 // CheckDef tells whether an instance that rests on a place is still healthy.

@@ -117,7 +117,9 @@ type Value struct {
 	// strings that the canonical form makes numbers or bools.
 	Written string
 	// Path is where an upload is read from. It is no part of the value.
-	Path    string
+	Path string
+	// Site is zero unless the parameter has a `path`.
+	Site    Site
 	Unknown bool
 }
 

@@ -46,6 +46,7 @@ func Advise(target *concerto.Target) diag.List {
 				"Begin it with `#!/bin/bash` and `set -eu`.", a.bashisms),
 		warn("A script reads a variable that it will not get",
 			"The script will fail there. If the variable may be absent, write it with a default, as in ${NAME:-}.", a.missing),
+		warn("A file may have a misspelt secret", "Only the exact name of a listed secret is filled in, so these stay as they are.", nearSecrets(target)),
 		warn("A place has no way out", "Its name is close to another's, so it may be mistyped.", a.deadEnds))
 }
 
@@ -104,7 +105,7 @@ func variablesOf(t *concerto.Type, offered offers) map[string]source {
 	all := map[string]source{}
 	for name, param := range t.Def.Params {
 		all[concerto.VariableName("PARAM_"+name)] = source{}
-		if param.Kind == concerto.Upload {
+		if param.Kind == concerto.Upload && param.File == nil {
 			all[concerto.VariableName("PARAM_"+name)] = source{upload: name}
 		}
 	}
@@ -155,6 +156,11 @@ func (a *adviser) aboutScripts(t *concerto.Type, offered offers) {
 	}
 	for i, tr := range t.Transitions {
 		judge(fmt.Sprintf("types.%s.transitions.%s.run", t.Name, tr.Name), tr.Run, t.OnSpot(i), tr.Applies)
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Def.Params)) {
+		if file := t.Def.Params[name].File; file != nil {
+			a.aboutShell(fmt.Sprintf("types.%s.params.%s.validate", t.Name, name), file.Validate)
+		}
 	}
 	for i, place := range t.Places {
 		judge(fmt.Sprintf("types.%s.checks.%s.run", t.Name, place), t.Def.Checks[place].Run, concerto.Spot(i), nil)

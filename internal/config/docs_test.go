@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"terraform-provider-concerto/internal/tree"
 )
 
 // tables returns, by heading, the second cell of each row by its first.
@@ -54,6 +56,7 @@ func TestTheReferenceStatesTheLimits(t *testing.T) {
 		"characters in a name": MaxNameLength, "bytes in a text parameter or a secret": MaxTextBytes,
 		"bytes in a file parameter, a trigger or a script": MaxFileBytes, "levels of nesting in a value": MaxNesting,
 		"members of a group": MaxMembers, "retries": MaxRetries, "mistakes shown at once": MaxProblems,
+		"entries in an uploaded directory": tree.MaxEntries, "levels in an uploaded directory": tree.MaxDepth,
 		"exports": MaxExports, "ports of other assemblies that are used": MaxImports,
 	})
 }

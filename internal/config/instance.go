@@ -121,6 +121,7 @@ func (r *instanceReader) readParams(params Node, instance, host string, t *typeI
 		}
 		put(&values, name, v)
 	}
+	t.locate(params, values)
 	return values
 }
 

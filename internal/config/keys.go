@@ -12,7 +12,8 @@ var (
 	}
 	provideKeys  = []string{"during", "data", "description"}
 	useKeys      = []string{"during", "applied_by", "description"}
-	paramKeys    = []string{"applied_by", "default", "kind", "description"}
+	paramKeys    = []string{"applied_by", "default", "kind", "description", "path", "owner", "group", "mode", "secrets", "validate", "drift"}
+	fileKeys     = paramKeys[5:]
 	checkKeys    = []string{"run", "fallback", "undo", "timeout", "sudo", "user", "healthy_within"}
 	uploadKeys   = []string{"path", "sha256"}
 	assumeKeys   = []string{"places", "trigger"}

@@ -3,13 +3,10 @@ package config
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"io"
-	"io/fs"
-	"os"
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/tree"
 )
 
 var kinds = map[string]concerto.Kind{
@@ -43,6 +40,7 @@ func (t *typeInfo) readParams(params Node) {
 		}
 		put(&t.def.Params, name, d)
 	}
+	t.readFiles(params)
 }
 
 func refuseAddress(n Node) {
@@ -125,7 +123,7 @@ func readUpload(n Node) concerto.Value {
 	}
 	var given bool
 	if v.Path, given = path.Text(); given && v.Path == "" {
-		path.Errorf("Must be the path of a local file.")
+		path.Errorf("Must be the path of a local file or directory.")
 	}
 	v.Unknown = v.Unknown || v.Text == "" && v.Path == ""
 	return v
@@ -141,33 +139,10 @@ func HashFiles() Hasher {
 		if sum, ok := sums[path]; ok {
 			return sum, nil
 		}
-		sum, err := hashFile(path)
-		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-			return "", pathError.Err // The path is a parameter's value, so it is left out.
-		}
+		sum, err := tree.Hash(path)
 		if err == nil {
 			sums[path] = sum
 		}
 		return sum, err
 	}
-}
-
-func hashFile(path string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	if !info.Mode().IsRegular() {
-		return "", errors.New("it is not a regular file")
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
-		return "", err
-	}
-	return hex.EncodeToString(hash.Sum(nil)), nil
 }

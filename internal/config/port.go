@@ -37,8 +37,8 @@ func (t *typeInfo) isDatum(n Node, name string) bool {
 	switch {
 	case isParam && t.outputs[name]:
 		n.Errorf("%s is both a parameter and an output; rename one of them.", quote(name))
-	case param.Kind == concerto.Upload:
-		n.Errorf("The upload %s exists only on its own instance's host, so it cannot be a port's data.", quote(name))
+	case param.File != nil && len(param.File.Secrets) > 0:
+		n.Errorf("The file %s gets its secrets only on its way to its path, so it cannot be a port's data. Offer the secrets themselves.", quote(name))
 	case isParam || t.outputs[name] || t.partial:
 		return true
 	default:

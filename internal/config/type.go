@@ -220,15 +220,19 @@ func readScript(n Node) string {
 // readAccount admits the names of directory services too, such as "ann@example.org".
 func readAccount(n Node) string {
 	name, given := n.Text()
-	foreign := func(c rune) bool { return unicode.IsControl(c) || c == ':' || c == '/' }
 	switch {
 	case !given:
 	case name == "" || len(name) > MaxNameLength:
 		n.Errorf("An account's name must have from 1 to %d characters. Leave the key out for the login user.", MaxNameLength)
-	case strings.ContainsFunc(name, foreign) || strings.ContainsAny(name[:1], "-#") || name != strings.TrimSpace(name):
+	case !isAccount(name):
 		n.Errorf(`%s is not an account's name. Give the name alone, such as "postgres".`, quote(name))
 	}
 	return name
+}
+
+func isAccount(name string) bool {
+	foreign := func(c rune) bool { return unicode.IsControl(c) || c == ':' || c == '/' }
+	return !strings.ContainsFunc(name, foreign) && !strings.ContainsAny(name[:1], "-#") && name == strings.TrimSpace(name)
 }
 
 func isLock(n Node, name string) bool {

@@ -68,6 +68,15 @@ func (v *Visitor) Visit(ctx context.Context, key string) (visit Visit, err error
 	return visit, err
 }
 
+// Machine gives a machine whatever its marker says, for a look that changes nothing.
+func (v *Visitor) Machine(key string) (Machine, error) {
+	target, err := v.access.target(v.record.Machines, key)
+	if err != nil {
+		return nil, err
+	}
+	return v.pool.Machine(target), nil
+}
+
 func (v *Visitor) reach(ctx context.Context, key string) (Visit, error) {
 	target, err := v.access.target(v.record.Machines, key)
 	if err != nil {

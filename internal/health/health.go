@@ -31,6 +31,7 @@ const secondLook = time.Second
 type Round struct {
 	record    *record.Record
 	byMachine map[string][]*check.Check
+	files     map[string]runner.Chores
 	// vacant lists the machines that are only asked for the receipts of an apply whose result was lost.
 	vacant []string
 	keys   preview.Keys
@@ -39,7 +40,7 @@ type Round struct {
 
 // Prepare finds the check of each place on which an instance rests, and the script `last` of each member in service.
 func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Round {
-	round := &Round{record: r, byMachine: map[string][]*check.Check{}, keys: keys, sealer: seal.Sealer{Record: r, Secrets: secrets}}
+	round := &Round{record: r, byMachine: map[string][]*check.Check{}, files: map[string]runner.Chores{}, keys: keys, sealer: seal.Sealer{Record: r, Secrets: secrets}}
 	// sealed holds the machines whose markers can tell whether a secret has changed.
 	sealed := map[string]bool{}
 	for name, in := range r.Residents() {
@@ -49,6 +50,7 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 		if len(round.sealer.Holds(in)) > 0 {
 			sealed[in.Host] = true
 		}
+		round.prepareFiles(name, in)
 		checks := runner.Checks(r, name, in, r.CheckedPlaces(in), secrets)
 		if state := r.Serving(in); r.Groups[in.Group].Last != "" && state != nil && state.InService(in.Behaviors) {
 			checks = append(checks, runner.Last(r, name, in, secrets))
@@ -66,7 +68,7 @@ func Prepare(r *record.Record, keys preview.Keys, secrets map[string]string) *Ro
 	// Only its marker can tell whether a machine without checks was wiped, or has seen a later apply.
 	for key := range r.Inhabited() {
 		m := r.Machines[key]
-		if round.byMachine[key] == nil && m.State != concerto.HostLost && (m.ExpectsMarker(key) || m.Doubt != "" || sealed[key]) {
+		if round.byMachine[key] == nil && m.State != concerto.HostLost && (m.ExpectsMarker(key) || m.Doubt != "" || sealed[key] || round.files[key] != nil) {
 			round.byMachine[key] = []*check.Check{}
 		}
 	}
@@ -130,6 +132,8 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 		sealKeys[key] = visits[i].SealKey
 	}
 	changed = round.sealer.Compare(sealKeys).Changed || changed
+	filesChanged, fileWarnings := round.noteFiles()
+	changed, warnings = changed || filesChanged, append(warnings, fileWarnings...)
 	var found observations
 	for i, key := range keys {
 		found.noteMachine(round.record, key, visits[i], hostErrs[i], round.byMachine[key])
@@ -154,9 +158,13 @@ func (round *Round) ask(ctx context.Context, visitor *fleet.Visitor) (keys []str
 	for i, key := range keys {
 		all.Go(func() {
 			visits[i], errs[i] = visitor.Visit(ctx, key)
+			for _, c := range round.files[key] {
+				c.Err = errs[i]
+			}
 			if errs[i] != nil || visits[i].Doubt != "" || visits[i].Behind {
 				return
 			}
+			round.compareFiles(ctx, key, visits[i].Machine, &all)
 			checks := slices.DeleteFunc(slices.Clone(round.byMachine[key]), func(c *check.Check) bool { return c.Verdict != 0 })
 			check.NewDriver(func(context.Context, string) (check.Machine, error) { return visits[i].Machine, nil }).Run(ctx, checks)
 		})

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-const superuser = "root"
+const superuser, noAccount = "root", "the host has no such account"
 
 // account says whom an action runs as: "" for the login user, superuser, or a guest, which is any other.
 func (l *link) account(ctx context.Context, a Action) (string, error) {
@@ -24,7 +24,7 @@ func (l *link) account(ctx context.Context, a Action) (string, error) {
 	}
 	switch login, wanted, _ := strings.Cut(answer.text(), "\n"); {
 	case answer.status != 0:
-		return "", refuse("its `user` is %q, and the host has no such account", a.User)
+		return "", refuse("its `user` is %q, and %s", a.User, noAccount)
 	case wanted == login:
 		return "", nil
 	case wanted == "0":

@@ -51,6 +51,11 @@ func TestActionRunsAsItsUser(t *testing.T) {
 			m := machine(t, target)
 			equal(t, logOf(t, m, as(sshtest.Service, "echo $HOME; pwd")), "/nonexistent\n/\n")
 			exerciseUser(t, m, sshtest.Service)
+			if c.password == "" {
+				own := strings.TrimSpace(logOf(t, m, as(sshtest.Service, "mktemp -d")))
+				t.Cleanup(func() { _ = os.RemoveAll(own) })
+				exerciseFiles(t, m, own, sshtest.Service)
+			}
 		})
 	}
 }

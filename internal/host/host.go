@@ -58,6 +58,9 @@ type Action struct {
 	Files map[string]string
 	// Uploads maps a variable to a local file whose copy's path it gets.
 	Uploads map[string]Upload
+	// Placements are made before the script, and Validations then run. If anything fails, the host takes the changes back.
+	Placements  []Placement
+	Validations []Validation
 	// Mask holds more to mask, such as earlier sensitive outputs.
 	Mask []string
 	// SensitiveOutputs names the outputs whose values this action's log must mask.
@@ -80,8 +83,12 @@ type Action struct {
 	OnWait func(obstacle string)
 }
 
-// Upload is a local file and its expected hash, in hexadecimal.
-type Upload struct{ Path, SHA256 string }
+// Upload is a local file or directory and its expected hash, in hexadecimal.
+type Upload struct {
+	Path, SHA256 string
+	// Follows is the hash of an earlier upload. Of a directory, only what differs from that travels.
+	Follows string
+}
 
 // Result is how an action ended.
 type Result struct {
@@ -93,12 +100,16 @@ type Result struct {
 	Problem string
 	// Log is the masked tail of the output. Only the first collection has it.
 	Log []byte
+	// FileNotes is what the host says of the placements.
+	FileNotes []FileNote
 	// Earlier is set when the run id had been claimed before this call.
 	Earlier bool
 	// Waited is the time spent on waiting for locks.
 	Waited time.Duration
 	// LockedOut is set when the action was Refused because it did not get its locks.
 	LockedOut bool
+	// NoAccount is set when it was Refused because the host lacks its User.
+	NoAccount bool
 }
 
 // Outcome classifies a Result. The zero value, which comes with an error, is none of them.
@@ -112,7 +123,7 @@ const (
 	Lost               // no receipt, after a reboot or a killed supervisor
 	Cancelled          // ended by Cancel
 	BadOutput          // exit code 0, but a malformed or oversized output file
-	Refused            // never started, and the run id is still free
+	Refused            // the script never started; the run id is still free, unless its files held it back
 	NotStarted         // Collect found no claim
 )
 

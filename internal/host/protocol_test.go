@@ -37,6 +37,9 @@ func TestEveryKindOfHostBehavesAlike(t *testing.T) {
 			m := machine(t, targetOf(server))
 			equal(t, logOf(t, m, action("pwd")), server.Home+"\n")
 			exercise(t, m)
+			if options.Sh != "" {
+				exerciseFiles(t, m, server.Home, "")
+			}
 			if options.Sh != "" && options.LoginShell == "" && options.Sh != "busybox" && os.Getuid() == 0 {
 				exerciseUser(t, m, "nobody")
 			}

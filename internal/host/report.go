@@ -23,6 +23,7 @@ type report struct {
 	boot, ending string
 	exitCode     int
 	outputs      string
+	notes        string
 	log          []byte
 	// logCut is set if the log's start is missing, and logOpen if more may come.
 	logCut, logOpen bool
@@ -71,7 +72,8 @@ func parseReport(answer reply, nonce, id string) (report, error) {
 	if !whole || len(fields) < 4 {
 		return report{}, fmt.Errorf("the receipt of run %s cannot be read", id)
 	}
-	found := report{claimed: true, work: fields[0], boot: fields[1], outputs: fields[3]}
+	found := report{claimed: true, work: fields[0], boot: fields[1]}
+	found.outputs, found.notes, _ = strings.Cut(fields[3], notesMark+"\n")
 	ending, digits, _ := strings.Cut(fields[2], " ")
 	if code, err := strconv.Atoi(digits); err == nil {
 		// For a signal, ksh93 adds 256 and yash 384.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"terraform-provider-concerto/internal/host/secret"
@@ -110,7 +111,7 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		return Result{}, err
 	}
 	if problem != "" {
-		return Result{Outcome: Refused, Problem: r.machine.pool.mask(problem, secret.Cut{}, a.Mask...)}, nil
+		return Result{Outcome: Refused, Problem: r.machine.pool.mask(problem, secret.Cut{}, a.Mask...), NoAccount: strings.HasSuffix(problem, noAccount)}, nil
 	}
 	found, err := l.awaitReport(ctx, a, ended)
 	if err != nil {
@@ -167,7 +168,7 @@ func (r *run) attach(ctx context.Context, l *link, watch string) (problem string
 		return err == nil && answer.status == 0, err
 	}
 	// A run that has started needs no uploads, and must not wait for its own locks.
-	if r.mayStart && len(r.action.Uploads)+len(r.action.Locks) > 0 {
+	if r.mayStart && (len(r.action.Uploads)+len(r.action.Locks) > 0 || slices.ContainsFunc(r.action.Placements, Placement.uploads)) {
 		if r.claimed, err = taken(); err != nil {
 			return "", err
 		}
@@ -238,6 +239,7 @@ func (r *run) judge(found report, boot string) Result {
 	if result.Outcome == Succeeded && malformed != nil {
 		result.Outcome, result.Problem = BadOutput, malformed.Error()
 	}
+	result.readNotes(r.action, found.notes)
 	return result
 }
 

@@ -12,12 +12,16 @@ var (
 	// bash reads a pipe byte by byte, so comments and indentation are not sent.
 	layout = regexp.MustCompile(`(?m)^\t*(#.*\n)?|\r`)
 
-	library     = source("prelude", "control")
+	library     = source("prelude", "control", "trees")
 	supervising = source("prelude", "group", "supervise")
 	locking     = source("locks")
 	sharing     = source("shared")
 	hosting     = source("stream", "account")
 	guest       = source("prelude", "group", "stream", "guest")
+
+	receivingTrees = source("trees")
+	comparing      = source("prelude", "listing", "store")
+	placing        = source("prelude", "listing", "store", "changing", "placing")
 )
 
 // firstLine is the first that each shell reads. bash takes its options from an exported SHELLOPTS,

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -122,16 +123,39 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 		}
 		claim, steps = claim+" "+name, append(steps, step)
 	}
-	for name, upload := range a.Uploads {
-		entry, path, err := m.upload(ctx, l, space, upload)
+	upload := func(name string, u Upload) (string, error) {
+		entry, path, err := m.upload(ctx, l, space, u)
 		if refused, certain := errors.AsType[*refusal](err); certain {
-			return "", refuse("uploading %s: %s", name, refused.problem)
-		} else if err != nil {
+			err = refuse("uploading %s: %s", name, refused.problem)
+		}
+		claim += " " + entry
+		if info, missing := os.Stat(u.Path); missing == nil && !info.IsDir() {
+			return seen.show(path, strings.TrimPrefix(path, space+"/")), err
+		}
+		// A directory goes with its manifest.
+		return seen.show(space+"/"+entry, entry) + strings.TrimPrefix(path, space+"/"+entry), err
+	}
+	for name, u := range a.Uploads {
+		if variables[name], err = upload(name, u); err != nil {
 			return "", err
 		}
-		variables[name], claim = seen.show(path, strings.TrimPrefix(path, space+"/")), claim+" "+entry
 	}
-	maps.Copy(files, launchFiles(seen.dir, interpreter(script), env))
+	sources := make([]string, len(a.Placements))
+	for i, p := range a.Placements {
+		if p.uploads() {
+			sources[i], err = upload(phrase.Path(p.Path), p.Upload)
+		} else if name := fmt.Sprintf("file.source.%d", i); p.needsSource() {
+			files[name], sources[i] = p.Content, seen.dir+"/"+name
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	setUp, command := launchParts(seen.dir, interpreter(script), env, files)
+	if len(a.Placements)+len(a.Validations) > 0 {
+		command = around(a, seen.dir, command, sources, files)
+	}
+	files["launch"] = setUp + command + "\n"
 	if isGuest(account) {
 		for name := range files {
 			seen.show(dir+"/"+name, name)
@@ -145,7 +169,7 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	files["about"] = fmt.Sprintf("%s %.0f %s\n", strconv.FormatFloat(seconds, 'f', -1, 64), math.Ceil(seconds), a.ID)
 
 	for name, content := range files {
-		if len(content) <= maxInlineBytes && !strings.Contains(content, "\x00") {
+		if (len(content) <= maxInlineBytes || name == "launch" && len(a.Placements) > 0) && !strings.Contains(content, "\x00") {
 			steps = append(steps, words("c_put", name, content))
 		} else if err := m.transfer(ctx, l, spot{dir: dir, name: name}, strings.NewReader(content)); err != nil {
 			return "", err
@@ -159,8 +183,8 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	return strings.Join(append(steps, words("c_launch", launch...)), " && "), nil
 }
 
-// launchFiles returns the files that set the variables and start the script.
-func launchFiles(dir string, command []string, env environment) map[string]string {
+// launchParts returns the lines that set the variables, and the command that starts the script. It adds the files that these need.
+func launchParts(dir string, command []string, env environment, files map[string]string) (setUp, start string) {
 	var launch, unexported strings.Builder
 	// The pid overwrites blanks, so that a full disk cannot disable the timeout.
 	fmt.Fprintf(&launch, "echo $$ 1<>%s\n", quote(dir+"/pid"))
@@ -174,12 +198,9 @@ func launchFiles(dir string, command []string, env environment) map[string]strin
 		// An inherited variable of the same name would be exported.
 		fmt.Fprintf(&unexported, "unset %[1]s; %[1]s=%[2]s\n", name, quote(value))
 	}
-	files := map[string]string{}
 	if len(env.inShell) > 0 {
 		files["file.variables"] = unexported.String()
 		command = append(command, "-c", `. "${0%/*}/file.variables"; . "$0"`)
 	}
-	fmt.Fprintln(&launch, words("exec", append(command, dir+"/script")...))
-	files["launch"] = launch.String()
-	return files
+	return launch.String(), words("exec", append(command, dir+"/script")...)
 }

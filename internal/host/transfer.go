@@ -21,6 +21,10 @@ type spot struct {
 
 // transfer streams content through a shell of its own.
 func (m *Machine) transfer(ctx context.Context, l *link, to spot, content io.Reader) error {
+	return m.withShell(ctx, l, func(sh *Shell) error { return feed(sh, to, content) })
+}
+
+func (m *Machine) withShell(ctx context.Context, l *link, work func(*Shell) error) error {
 	if err := m.transfers.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -33,7 +37,8 @@ func (m *Machine) transfer(ctx context.Context, l *link, to spot, content io.Rea
 	}
 	defer sh.Close()
 	done := make(chan error, 1)
-	go func() { done <- feed(sh, to, content) }()
+	go func() { _, _ = io.Copy(io.Discard, sh.Stderr) }()
+	go func() { done <- work(sh) }()
 	select {
 	case err := <-done:
 		return err
@@ -45,7 +50,6 @@ func (m *Machine) transfer(ctx context.Context, l *link, to spot, content io.Rea
 }
 
 func feed(sh *Shell, to spot, content io.Reader) error {
-	go func() { _, _ = io.Copy(io.Discard, sh.Stderr) }()
 	mark, path := randomName(), quote(to.dir+"/"+to.name)
 	store := "cat"
 	if to.blocks > 0 {
@@ -57,33 +61,41 @@ func feed(sh *Shell, to spot, content io.Reader) error {
 		"%[2]s && %[4]s 1<>%[3]s && echo %[1]s $(wc -c <%[3]s) || { cat >/dev/null; echo %[1]s failed; }; exit; }\n",
 		mark, words("mkdir -p", to.dir), path, store)
 	answers := bufio.NewReader(sh.Stdout)
-	next := func() (before, after string, err error) {
-		for {
-			line, err := answers.ReadString('\n')
-			if err != nil {
-				return "", "", fmt.Errorf("%w while copying a file", errLinkLost)
-			}
-			if _, rest, found := strings.Cut(line, mark); found {
-				return strings.TrimSpace(before), strings.TrimSpace(rest), nil
-			}
-			before += line
-		}
-	}
 	// The shell reads ahead, so content must wait until it has parsed the command.
-	if _, _, err := next(); err != nil {
+	if _, err := readUntil(answers, mark, func(string) {}); err != nil {
 		return err
 	}
 	sent, err := io.Copy(sh.Stdin, content)
-	if failure, ours := errors.AsType[*fs.PathError](err); ours && failure.Op == "read" {
+	if isLocalRead(err) {
 		return unreadable(err)
 	}
 	_ = sh.Stdin.Close()
-	complaint, stored, lost := next()
+	var complaint string
+	stored, lost := readUntil(answers, mark, func(line string) { complaint += " " + line })
 	if lost != nil {
 		return lost
 	}
 	if size, unsaid := strconv.ParseInt(stored, 10, 64); err != nil || unsaid != nil || size < to.blocks*blockBytes+sent {
-		return refuse("the host could not store a file; is the disk full? %s", complaint)
+		return refuse("the host could not store a file; is the disk full?%s", complaint)
 	}
 	return nil
+}
+
+// readUntil passes on the lines before the one with a mark, and returns what follows the mark.
+func readUntil(answers *bufio.Reader, mark string, take func(line string)) (string, error) {
+	for {
+		line, err := answers.ReadString('\n')
+		if err != nil {
+			return "", fmt.Errorf("%w while copying a file", errLinkLost)
+		}
+		if _, rest, found := strings.Cut(line, mark); found {
+			return strings.TrimSpace(rest), nil
+		}
+		take(strings.TrimSuffix(line, "\n"))
+	}
+}
+
+func isLocalRead(err error) bool {
+	failure, ours := errors.AsType[*fs.PathError](err)
+	return ours && failure.Op == "read"
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -29,12 +30,12 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 	}
 	entry = "upload." + hash
 	dir := space + "/" + entry
-	path = dir + "/" + filepath.Base(u.Path)
+	path, u.SHA256 = dir+"/"+u.name(), hash
 	m.mu.Lock()
-	if m.uploads[path] == nil {
-		m.uploads[path] = semaphore.NewWeighted(1)
+	if m.uploads[dir] == nil {
+		m.uploads[dir] = semaphore.NewWeighted(1)
 	}
-	turn := m.uploads[path]
+	turn := m.uploads[dir]
 	m.mu.Unlock()
 	if err := turn.Acquire(ctx, 1); err != nil {
 		return "", "", err
@@ -42,12 +43,16 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 	defer turn.Release(1)
 	// A copy that is there already may have been made before the file got its execute bit.
 	permit := "true"
-	if info, err := os.Stat(u.Path); err == nil && info.Mode()&0o111 != 0 {
+	info, missing := os.Stat(u.Path)
+	if missing == nil && info.Mode()&0o111 != 0 {
 		permit = "chmod 700"
 	}
 	present, err := l.aside(ctx, words("c_reuse", path, hash)+" "+permit)
 	if err != nil || present {
 		return entry, path, err
+	}
+	if missing == nil && info.IsDir() {
+		return entry, path, m.sendTree(ctx, l, space, path, u)
 	}
 	// The copy gets its name only when it is whole and its hash is right.
 	draft := space + "/work." + randomName()
@@ -60,6 +65,12 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 		err = refuse("the host could not store the file: %s", moved.text())
 	}
 	return entry, path, err
+}
+
+// name is that of the copy.
+func (u Upload) name() string {
+	absolute, _ := filepath.Abs(u.Path) // Without a working directory, the upload cannot be read either.
+	return cmp.Or(strings.Trim(filepath.Base(absolute), `/\`), "root")
 }
 
 // sendFile sends a large file in several pieces at once, since sshd lets one session carry only 2 MB in a round trip.

@@ -46,12 +46,16 @@ type account struct {
 	step     *planner.Step
 	progress *record.Progress
 	tokens   map[int]*record.Token
+	// resumed is set if an earlier run began it.
+	resumed bool
 	// entering holds the use ports entered by an action that has not succeeded yet.
 	entering map[int]bool
 	// doubted holds the ports that it has been in since before its host was lost.
 	doubted []int
 	// ended is set when its last step has ended, and admitted when a health gate has let its turn begin.
 	ended, admitted bool
+	// succeeded counts its transitions that have.
+	succeeded int
 	// batch is its own in its group, from 1, or 0.
 	batch int
 }
@@ -148,7 +152,7 @@ func (l *Ledger) observe(a *account, event concerto.Event) {
 func (a *account) begin(step *planner.Step, t *concerto.Type) {
 	a.entry.Joined = a.entry.Joined && !a.change.Removed || a.change.Joins
 	a.step, a.tokens, a.entering = step, map[int]*record.Token{}, map[int]bool{}
-	if a.progress = a.entry.Progress; a.progress == nil {
+	if a.progress, a.resumed = a.entry.Progress, a.entry.Progress != nil; !a.resumed {
 		a.progress = &record.Progress{Behavior: step.Behavior, From: a.entry.Places, Goal: a.change.Goal,
 			Triggers: a.change.Triggers,
 			Trigger:  step.Trigger, Listed: step.Listed > 0}
@@ -166,6 +170,18 @@ func (a *account) underway() {
 	a.entry.Progress = a.progress
 	if a.step.Listed > 0 {
 		a.entry.Behaviors = a.change.Behaviors[:a.step.Listed]
+	}
+}
+
+// dropUnstarted puts an instance back at rest whose files have held back the first action of a behavior. Settling would
+// otherwise run that action with the old ones.
+func (a *account) dropUnstarted() {
+	if len(a.tokens)+len(a.progress.Finished) > 0 || a.resumed {
+		return
+	}
+	a.entry.Progress, a.entry.Places = nil, a.progress.From
+	if a.step.Listed > 0 {
+		a.entry.Behaviors = a.change.Behaviors[:a.step.Listed-1]
 	}
 }
 

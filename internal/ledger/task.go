@@ -13,8 +13,8 @@ type Task struct {
 	Instance   string
 	Entry      *record.Instance
 	Transition *concerto.Transition
-	// Undo is set when the script runs only to clean up.
-	Undo bool
+	// Undo is set when the script runs only to clean up. Leaves is set when it takes the instance out of service.
+	Undo, Leaves bool
 
 	account *account
 	index   int
@@ -37,6 +37,8 @@ type Inputs struct {
 	Params map[string]record.Value
 	// Uploads lists the parameters whose files are to be copied.
 	Uploads []string
+	// Files lists what becomes of paths before the script runs.
+	Files []FileChange
 	// Reads has an entry for each use port whose group holds the transition.
 	Reads map[string][]record.Binding
 }
@@ -47,6 +49,7 @@ func (l *Ledger) Task(event concerto.Event) *Task {
 	return &Task{
 		Action: event.Action, Instance: a.instance, Entry: a.entry, Undo: event.Undo,
 		Transition: &l.Engine.Type(a.id).Transitions[event.Transition], account: a, index: event.Transition,
+		Leaves: !event.Undo && l.Engine.Type(a.id).LeavesService(event.Transition),
 	}
 }
 
@@ -74,6 +77,9 @@ func (l *Ledger) Begin(task *Task, run string, attempt int) Inputs {
 		if wanted.Kind == concerto.Upload {
 			inputs.Uploads = append(inputs.Uploads, name)
 		}
+	}
+	if run != "" {
+		inputs.Files = l.beginFiles(task, token)
 	}
 	t := l.Engine.Type(a.id)
 	for _, port := range t.PortsAt(t.OnSpot(task.index)) {
@@ -173,6 +179,7 @@ func (l *Ledger) Succeed(task *Task, arm int, outputs map[string]string) {
 				a.entry.Remember(l.Record.Keep(concerto.Value{Text: old}))
 			}
 		}
+		a.succeeded++
 		a.entry.Succeed(token, task.Transition.To[arm], outputs)
 		a.leave(func(port int) bool { return !l.Engine.Active(a.id, port) })
 	}
@@ -235,7 +242,11 @@ func (l *Ledger) Fail(task *Task) {
 func (l *Ledger) Withdraw(task *Task) {
 	if !task.Undo {
 		l.dirty[task.account] = true
+		held := task.account.tokens[task.index]
 		delete(task.account.tokens, task.index)
+		if held != nil && held.Files != nil && held.Attempt == 1 {
+			task.account.dropUnstarted()
+		}
 	}
 	e := task.Entry
 	if task.untried != nil && e.Final == task.Transition.Name && !task.account.hasBegunFinal(l.Record.TypeOf(e)) {
@@ -258,6 +269,8 @@ func (a *account) hasBegunFinal(t *concerto.Type) bool {
 type Verification struct {
 	Instance string
 	Entry    *record.Instance
+	// Checks is false if only its files are to be tidied.
+	Checks bool
 
 	action  concerto.Action
 	account *account
@@ -266,7 +279,7 @@ type Verification struct {
 // Verification describes a Checking event.
 func (l *Ledger) Verification(event concerto.Event) Verification {
 	a := l.accounts[event.Node]
-	return Verification{Instance: a.instance, Entry: a.entry, action: event.Action, account: a}
+	return Verification{Instance: a.instance, Entry: a.entry, Checks: a.change.Verifies, action: event.Action, account: a}
 }
 
 // Pass records that an instance is healthy, and tells the engine.

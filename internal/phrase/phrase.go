@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -64,4 +65,12 @@ func Repeats(words []string) []string {
 // LargestFirst orders names so that a list that is cut short keeps those that matter most.
 func LargestFirst[Size cmp.Ordered](sizes map[string]Size) []string {
 	return slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
+}
+
+// Path shows a path on one line. It is quoted only if it has to be.
+func Path(path string) string {
+	if strings.ContainsFunc(path, func(c rune) bool { return !strconv.IsPrint(c) }) {
+		return strconv.Quote(path)
+	}
+	return path
 }

@@ -100,6 +100,8 @@ type Change struct {
 	Claims map[string]concerto.ClaimNames
 	// Verifies is set when its checks must pass at the end. Rebooted is set too if they follow a reboot of its machine.
 	Verifies, Rebooted bool
+	// Tidies is set when its thread ends with work on files that none of its actions does.
+	Tidies bool
 	// Joins is set when it counts as a member of its group from its first step on. Soaks is set when a soak follows.
 	Joins, Soaks bool
 	// UndoFrees is set when its undos must succeed, because a claim depends on them.
@@ -149,7 +151,7 @@ func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 			plan.Assumed = append(plan.Assumed, in.Name)
 		}
 		if !in.Fixed {
-			finishRecord(in, w, idle)
+			finishRecord(a, in, w, idle)
 		}
 	}
 	a.Start.Orphans = slices.Concat(a.Start.Orphans, solved.ordering.Orphans)
@@ -166,7 +168,7 @@ func newChange(in *reconcile.Instance, w *search.Way, why explanation) *Change {
 		Added: in.Added, Removed: in.Removed(), Forgotten: in.Forgotten,
 		TornDown: lost.some || goes, Forbidden: lost.forbidden || goes && in.Entry.Protect, Destructive: lost.actions,
 		InFlight: in.InFlight, Steps: slices.Clone(w.Steps), Reasons: why.texts(),
-		Operations: in.Notes.Operations, Drained: in.Drained, Claims: in.Claims,
+		Operations: in.Notes.Operations, Drained: in.Drained, Claims: in.Claims, Tidies: in.Tidies(w),
 	}
 	if in.Successor != nil {
 		c.Successor = in.Successor.Entry.Host
@@ -187,7 +189,7 @@ func newChange(in *reconcile.Instance, w *search.Way, why explanation) *Change {
 
 // finishRecord makes the changes to an instance's entry that need no action, but depend on its way. It,
 // finishGroups and keepPast are the only writers of the start record after reconcile.
-func finishRecord(in *reconcile.Instance, w *search.Way, idle bool) {
+func finishRecord(a *reconcile.Assembly, in *reconcile.Instance, w *search.Way, idle bool) {
 	in.Entry.Returning = in.Entry.Returning && !idle
 	if idle && !in.Drained {
 		// Nothing is left to do, so the whole list counts as run.
@@ -198,6 +200,7 @@ func finishRecord(in *reconcile.Instance, w *search.Way, idle bool) {
 		param := in.Entry.Params[name]
 		param.Dirty = false
 		in.Entry.Params[name] = param
+		a.OweFile(in, name)
 	}
 }
 
@@ -223,7 +226,7 @@ func uncertainNames(a *reconcile.Assembly, also map[*reconcile.Instance]bool) []
 func (p *Plan) RunsScripts(c *Change) bool {
 	t := p.Start.TypeOf(c.Entry)
 	scripted := func(i int) bool { return t.Transitions[i].Run != "" }
-	return !c.Forgotten && (len(c.InFlight) > 0 || c.Verifies ||
+	return !c.Forgotten && (len(c.InFlight) > 0 || c.Verifies || c.Tidies ||
 		slices.ContainsFunc(c.Entry.Undo, func(name string) bool { return t.Def.Transitions[name].Run != "" }) ||
 		slices.ContainsFunc(c.Steps, func(step Step) bool { return slices.ContainsFunc(step.Possible, scripted) }))
 }

@@ -92,7 +92,7 @@ func (x explainer) explain(in *reconcile.Instance, threaded bool) {
 		e.add("a failed action is still to be undone", in.Name+"'s undo")
 	case in.Entry.Soaking:
 		e.add("its soak is unfinished", in.Name+"'s soak")
-	case in.Notes.Assumed && x.Verifies(in):
+	case in.Notes.Assumed && (x.Verifies(in) || in.Tidies(x.Of(in))):
 		e.add("it is assumed", in.Name+"'s check")
 	case in.AfterReboot && x.Verifies(in):
 		e.add("its machine has rebooted", in.Name+"'s check")
@@ -100,6 +100,8 @@ func (x explainer) explain(in *reconcile.Instance, threaded bool) {
 		e.add("its machine reboots", in.Name+"'s check")
 	case x.Verifies(in):
 		e.add("it is not known to be healthy", in.Name+"'s check")
+	case in.Tidies(x.Of(in)):
+		e.add("the work on its files is unfinished", in.Name+"'s files")
 	default:
 		e.add("its connections change, which needs no action now", in.Name+"'s connections")
 	}

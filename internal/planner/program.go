@@ -29,7 +29,7 @@ func writeProgram(a *reconcile.Assembly, w *choose.Ways, ordered *order.Ordering
 		if in.Fixed {
 			continue
 		}
-		if code := thread(in, w.Of(in), w.Verifies(in), ordered); len(code) > 0 {
+		if code := thread(in, w.Of(in), w.Verifies(in) || in.Tidies(w.Of(in)), ordered); len(code) > 0 {
 			written.threaded[in.ID] = true
 			written.Threads = append(written.Threads, code)
 			written.Estimates = append(written.Estimates, newEstimates(a.Prior, in)...)

@@ -21,7 +21,7 @@ func rotations(plan *planner.Plan, matches func(c *planner.Change, key string) b
 		for name, p := range c.Entry.Params {
 			// In a first deployment, a new value takes the old one's place at once.
 			rotated := p.Wanted().Edition > 0 && (p.Rotated() || p.Fresh && p.Dirty)
-			if rotated && !c.Removed && matches(c, plan.Start.Text(p.Wanted())) {
+			if rotated && !c.Removed && slices.ContainsFunc(plan.Start.SecretKeys(p.Wanted()), func(key string) bool { return matches(c, key) }) {
 				names = append(names, c.Instance+"."+name)
 			}
 		}

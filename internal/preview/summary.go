@@ -38,7 +38,7 @@ func summarise(plan *planner.Plan, estimate *Plan, goingBack string) string {
 	for _, c := range plan.Changes {
 		if c.TornDown {
 			tornDown = append(tornDown, c)
-		} else if len(c.Steps) > 0 || c.Removed || len(c.InFlight) > 0 || c.Verifies || len(c.Entry.Undo) > 0 {
+		} else if len(c.Steps) > 0 || c.Removed || len(c.InFlight) > 0 || c.Verifies || c.Tidies || len(c.Entry.Undo) > 0 {
 			others = append(others, c)
 		}
 	}
@@ -162,6 +162,9 @@ func describeSteps(c *planner.Change) string {
 		behaviors[i] = step.Behavior
 	}
 	parts = append(parts, phrase.Repeats(behaviors)...)
+	if c.Tidies && len(parts) == 0 {
+		return "its files, without a transition"
+	}
 	if c.Verifies && len(parts) == 0 {
 		return "check"
 	}

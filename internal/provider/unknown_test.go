@@ -29,7 +29,10 @@ const everyKey = `{"name": "shop", "max_parallel_actions": 4, "on_failure": "rev
 "types": {
 	"db": {"initial": "absent", "description": "d", "manual_behaviors": ["reboot"], "sensitive_outputs": ["pw"],
 		"claims": {"tcp:{port}": ["running"]},
-		"params": {"port": {"applied_by": ["start"], "default": 1, "kind": "text", "description": "d"}, "file": {"applied_by": ["start"], "kind": "upload"}},
+		"params": {"port": {"applied_by": ["start"], "default": 1, "kind": "text", "description": "d"}, "file": {"applied_by": ["start"], "kind": "upload"},
+			"key": {"applied_by": [], "kind": "secret", "default": "key"},
+			"conf": {"applied_by": ["start"], "kind": "file", "default": "{{key}}", "path": CONF, "owner": UID, "group": GID, "mode": "0640",
+				"secrets": ["key"], "validate": ":", "drift": true}},
 		"provides": {"sql": {"during": ["running"], "data": ["port", "o"], "description": "d"}},
 		"checks": {"running": {"run": ":", "fallback": "stopped", "undo": "stop", "timeout": 5, "healthy_within": 9, "sudo": false}},
 		"transitions": {
@@ -106,15 +109,17 @@ func TestTheLoopOverUnknownsCoversEveryKey(t *testing.T) {
 
 func TestAnyUnknownThatTurnsOutUnchangedGivesAConsistentPlan(t *testing.T) {
 	dir := t.TempDir()
+	t.Setenv("HOME", dir)
 	file := filepath.Join(dir, "upload")
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	arguments := func(port string) config.Value {
-		return jsonValue(strings.NewReplacer("PORT", port, "EXCHANGE", strconv.Quote(t.TempDir()), "FILE", fmt.Sprintf("%q", file)).Replace(everyKey))
+		return jsonValue(strings.NewReplacer("PORT", port, "EXCHANGE", strconv.Quote(t.TempDir()), "CONF", strconv.Quote(dir+"/conf.{port}"),
+			"UID", strconv.Itoa(os.Getuid()), "GID", strconv.Itoa(os.Getgid()), "FILE", fmt.Sprintf("%q", file)).Replace(everyKey))
 	}
 	plan := func(prior object, arguments config.Value) (resourceCall, answer) {
-		call := resourceCall{service: assembly.New(assembly.Settings{WorkDir: dir}), prior: prior, configured: object{}}
+		call := resourceCall{service: assembly.New(assembly.Settings{WorkDir: dir, Secrets: map[string]string{"key": "secret"}}), prior: prior, configured: object{}}
 		if err := call.configured.set(arguments); err != nil {
 			t.Fatal(err)
 		}

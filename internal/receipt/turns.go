@@ -36,7 +36,9 @@ func (f *folder) finish(key string, in *record.Instance, arrival *record.Arrival
 		if in.Assumed != "" {
 			f.Spent[record.InstanceName(key)] = in.Assumed
 		}
-		f.drop(key)
+		if in.EndBehavior(rest.To, nil); len(in.Files) == 0 {
+			f.drop(key)
+		}
 		return
 	}
 	returning := in.Returning && f.isLate(f.latest[in], in.Host)

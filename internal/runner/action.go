@@ -53,12 +53,16 @@ func assemble(
 	}
 	for name, value := range inputs.Params {
 		variable := paramPrefix + concerto.VariableName(name)
+		if value.Site.Path != "" {
+			a.Env[variable] = value.Site.Path
+			continue
+		}
 		switch value.Kind {
 		case concerto.File:
 			a.Files[variable] = text(value)
 		case concerto.Upload:
 			if slices.Contains(inputs.Uploads, name) {
-				a.Uploads[variable] = host.Upload{Path: in.Params[name].Path, SHA256: text(value)}
+				a.Uploads[variable] = upload(r, in.Params[name], value)
 			}
 		case concerto.Text, concerto.Secret:
 			a.Env[variable] = text(value)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,9 @@ type attempt struct {
 	request Request
 	action  host.Action
 	label   report.Action
+	// before holds the work on files that is another account's. unmade says why its files cannot be made.
+	before Chores
+	unmade error
 	// withdraw is called if it will not start. judge, if set, may turn a success into a failure, and says whether more
 	// attempts can follow. then goes on once the result is known.
 	withdraw func()
@@ -44,7 +48,9 @@ func (r *run) launch(a *attempt) {
 	r.Report.Started(a.label)
 	r.offerOutput(a, machine)
 	if why := r.Gate(a.request); why != "" {
-		machine = refuser{why: why}
+		machine, a.before = refuser{why: why}, nil
+	} else if a.unmade != nil {
+		machine = refuser{why: a.unmade.Error()}
 	}
 	told := ""
 	a.action.OnWait = func(obstacle string) {
@@ -61,11 +67,18 @@ func (r *run) launch(a *attempt) {
 			defer lock.Unlock()
 		}
 		began := time.Now()
-		result, err := machine.Run(r.ctx, a.action)
+		result, err := a.run(r.ctx, machine)
 		end := ending{Result: result, took: time.Since(began) - result.Waited}
 		close(a.landed)
 		return func() { r.landed(a, end, err) }
 	})
+}
+
+func (a *attempt) run(ctx context.Context, machine Machine) (host.Result, error) {
+	if failed := a.before.do(ctx, machine); failed != nil {
+		return host.Result{Outcome: host.Refused, Problem: failed.Why(), Log: failed.Result.Log}, ctx.Err()
+	}
+	return machine.Run(ctx, a.action)
 }
 
 // offerOutput lets `logs --follow` see a running script, unless that is to set a sensitive output. Nobody could mask
@@ -93,6 +106,10 @@ func (r *run) landed(a *attempt, end ending, err error) {
 		r.Failures = append(r.Failures, Failure{Instance: a.label.Instance, Transition: a.label.Transition, Host: a.label.Host, Attempts: a.label.Attempt, Err: err})
 		return
 	}
+	for _, c := range a.before {
+		r.noteKept(c.Machine, c.Result)
+	}
+	r.noteKept(a.request.Entry.Host, end.Result)
 	again := false
 	if a.judge != nil {
 		end.Result, again = a.judge(end.Result)

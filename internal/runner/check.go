@@ -99,12 +99,12 @@ func (r *run) verify(v ledger.Verification) {
 		return
 	case r.SkipChecks:
 		v.Entry.Finding = ""
-		r.Ledger.Pass(v)
+		r.passed(v)
 		return
 	case !r.admit(v.Entry.Host, func() { r.verify(v) }, giveUp):
 		return
 	case r.overtaken(v.Instance):
-		r.Ledger.Pass(v)
+		r.passed(v)
 		return
 	}
 	checks := Checks(r.record, v.Instance, v.Entry, r.record.CheckedPlaces(v.Entry), r.Secrets)
@@ -147,7 +147,7 @@ func (r *run) verified(v ledger.Verification, label report.Action, checks []*che
 	if passed {
 		r.Report.Finished(label, report.Outcome{OK: true})
 		v.Entry.Measure(record.CheckWait, took)
-		r.Ledger.Pass(v)
+		r.passed(v)
 		return
 	}
 	r.Report.Finished(label, report.Outcome{Summary: "not healthy"})

@@ -103,7 +103,7 @@ func (c Collector) Collect(ctx context.Context) (found Collection, diagnostics d
 		case fl.result.Outcome == host.NotStarted && fl.wiped:
 			fl.result.Outcome = host.Lost
 			found.Ended = append(found.Ended, c.land(judge, fl))
-		case fl.result.Outcome == host.NotStarted:
+		case fl.result.Outcome == host.NotStarted, fl.result.Outcome == host.Refused:
 			*fl.token = record.Token{Transition: fl.token.Transition, State: record.Waiting}
 		default:
 			found.Ended = append(found.Ended, c.land(judge, fl))

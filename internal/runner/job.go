@@ -49,6 +49,7 @@ func (r *run) start(j *job) {
 		}
 	}
 	switch {
+	case !r.vetted(j):
 	case j.Entry.StandsIn():
 		r.dueMoves = append(r.dueMoves, dueMove{j, r.Ledger.Venture(j.Task)})
 	case j.Transition.Run == "":
@@ -146,6 +147,11 @@ func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.In
 			}
 			then(end)
 		},
+	}
+	files := r.files(j.Instance, j.Entry)
+	a.before, a.unmade = files.join(&a.action, transition, inputs.Files)
+	if id.Undo() || a.action.Teardown {
+		files.lend(&a.action, transition, id.String(), inputs.Params)
 	}
 	if len(j.ended) > 2*report.KeptAttempts {
 		a.action.Obsolete, j.ended = j.ended[0], j.ended[1:]

@@ -13,7 +13,7 @@ import (
 func Excuse(r *record.Record, in *record.Instance, c *check.Check) {
 	var variables []string
 	for _, name := range in.RotatedParams() {
-		if !in.Params[name].Dirty {
+		if p := in.Params[name]; !p.Dirty && p.Value.Site.Path == "" {
 			variables = append(variables, paramPrefix+concerto.VariableName(name))
 		}
 	}

@@ -111,6 +111,8 @@ type Result struct {
 	Unreachable map[string]error
 	// Running lists, as "instance.transition", the actions whose outcome is not known yet.
 	Running []string
+	// Kept lists the edited files that have been replaced.
+	Kept []KeptCopy
 	// Diverged lists the instances that a switch led off the program.
 	Diverged               []string
 	Interrupted, Cancelled bool
@@ -131,6 +133,8 @@ type Failure struct {
 	// Soak is set for a check that had passed before. Evicts names the former member that an eviction was for.
 	Soak   bool
 	Evicts string
+	// Files is set for a chore. Gone is set too if its account no longer exists, which stops nothing.
+	Files, Gone bool
 	// Outcome is meaningless if Err says why it is not known.
 	Outcome host.Outcome
 	Err     error
@@ -172,6 +176,9 @@ type run struct {
 	// undoing holds the undos that are running, by instance and transition, with the runs of each that wait.
 	undoing      map[[2]string][]func()
 	reservations reservations
+	// trials is keyed by instance. validates is set if there can be any.
+	trials    map[string]*trial
+	validates bool
 	// last is the job that ended most recently.
 	last *job
 }
@@ -201,6 +208,7 @@ func Run(ctx context.Context, config Config) Result {
 		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.GroupPlans),
 		undoing: map[[2]string][]func(){}, reservations: newReservations(),
 	}
+	r.trials, r.validates = map[string]*trial{}, hasValidations(r.record)
 	r.waits, r.endWaits = context.WithCancel(ctx)
 	r.checker = config.OpenForCheck.Checker()
 	r.facts = receipt.NewWriter(r.record, func(key string) bool { return config.Ledger.ChangeOf(key) != nil })
@@ -281,7 +289,7 @@ func (r *run) advance() {
 			return
 		}
 		for _, v := range checks {
-			r.verify(v)
+			r.conclude(v)
 		}
 		for _, event := range reached {
 			r.reach(event)

@@ -57,12 +57,19 @@ func (s Sealer) make(key string, v record.Value) (_ seal, ok bool) {
 	}
 	name := s.Record.Text(v)
 	secret, known := s.Secrets[name]
+	if v.Site.Secrets != "" {
+		name, secret, known = v.Site.Secrets, "", true
+		for _, key := range s.Record.SecretKeys(v) {
+			value, given := s.Secrets[key]
+			secret, known = secret+strconv.Quote(value), known && given
+		}
+	}
 	return seal{mark: fmt.Sprintf("%.4x", sum(name)), hash: fmt.Sprintf("%.12x", sum(name+"\x00"+secret))}, known && key != ""
 }
 
 // watched reports whether a new value of a parameter's secret is a change.
 func (s Sealer) watched(in *record.Instance, param string) bool {
-	return in != nil && in.Params[param].Value.Kind == concerto.Secret && len(s.Record.TypeOf(in).Def.Params[param].AppliedBy) > 0
+	return in != nil && in.Params[param].Value.HoldsSecret() && len(s.Record.TypeOf(in).Def.Params[param].AppliedBy) > 0
 }
 
 // reads yields the watched secrets among some port data, by the names of their seals.
@@ -88,7 +95,7 @@ func (s Sealer) Begin(in *record.Instance, applies []string, reads map[string][]
 		if applied {
 			value = p.Wanted()
 		}
-		if value.Kind != concerto.Secret || len(s.Record.TypeOf(in).Def.Params[param].AppliedBy) == 0 {
+		if !value.HoldsSecret() || len(s.Record.TypeOf(in).Def.Params[param].AppliedBy) == 0 {
 			continue
 		}
 		old := parse(seals[param])
@@ -139,8 +146,9 @@ func (s Sealer) Compare(keys map[string]string) Findings {
 	altered := map[string]bool{}
 	for _, in := range s.Record.Residents() {
 		for param, p := range in.Params {
-			if edition, ok := s.newest(in, param, keys[in.Host]); ok && edition > p.Edition() {
-				altered[s.Record.Text(p.Value)] = true
+			// The seal of a file with several secrets does not tell which of them has changed.
+			if edition, ok := s.newest(in, param, keys[in.Host]); ok && edition > p.Edition() && len(s.Record.SecretKeys(p.Value)) == 1 {
+				altered[s.Record.SecretKeys(p.Value)[0]] = true
 			}
 		}
 		for name, v := range s.reads(in.Bindings()) {
@@ -180,7 +188,7 @@ func (s Sealer) update(in *record.Instance, key string, altered map[string]bool,
 		seals[param] = in.Seals[param]
 		if !compared {
 			edition = p.Edition()
-			if altered[s.Record.Text(p.Value)] {
+			if slices.ContainsFunc(s.Record.SecretKeys(p.Value), func(key string) bool { return altered[key] }) {
 				edition = max(edition, p.Value.Edition+1)
 			}
 			if now, ok := s.make(key, p.Value); ok {
@@ -189,7 +197,9 @@ func (s Sealer) update(in *record.Instance, key string, altered map[string]bool,
 			}
 		}
 		if edition > p.Edition() {
-			found.Rotated[s.Record.Text(p.Value)] = true
+			for _, key := range s.Record.SecretKeys(p.Value) {
+				found.Rotated[key] = true
+			}
 		}
 		if edition != p.Edition() {
 			p.Newest, found.Changed = edition, true
@@ -214,7 +224,7 @@ func (s Sealer) update(in *record.Instance, key string, altered map[string]bool,
 func (s Sealer) Holds(in *record.Instance) (keys []string) {
 	for param, p := range in.Params {
 		if s.watched(in, param) {
-			keys = append(keys, s.Record.Text(p.Value))
+			keys = append(keys, s.Record.SecretKeys(p.Value)...)
 		}
 	}
 	for _, v := range s.reads(in.Bindings()) {

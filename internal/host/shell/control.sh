@@ -171,6 +171,7 @@ c_aside() {
 # A copy is hashed if it is another space's, or was edited after it came.
 c_reuse() {
 	umask 077
+	c_reuse_tree "$1" "$2" && return
 	for c_file in "$1" "${1%/*}"/* "$c_root"/spaces/*/"upload.$2"/*; do
 		[ -f "$c_file" ] || continue
 		if [ "${c_file%/*}" != "${1%/*}" ] || [ -n "$(find "$c_file" -newer "${1%/*}")" ]; then

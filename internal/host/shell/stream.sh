@@ -1,7 +1,12 @@
 # Files pass between two accounts in one stream, each after a line with its mode and size.
 
-# c_send FILE
+# c_send FILE sends a directory as an archive.
 c_send() {
+	if [ -d "$1" ]; then
+		(cd "$1" && umask 077 && tar -cf "$c_work/file.archive" .) && echo directory $(wc -c <"$c_work/file.archive") &&
+			cat "$c_work/file.archive" && rm -f "$c_work/file.archive"
+		return
+	fi
 	if [ -x "$1" ]; then c_mode=700; else c_mode=600; fi
 	echo $c_mode $(wc -c <"$1") && cat "$1"
 }
@@ -17,5 +22,8 @@ c_receive() {
 		c_left=$((c_size - $(wc -c <"$1")))
 		[ "$c_left" != "$c_before" ] || return
 	done
-	[ "$c_mode" != 700 ] || chmod 700 "$1"
+	case $c_mode in
+	700) chmod 700 "$1" ;;
+	directory) mv "$1" "$1.tar" && mkdir "$1" && (cd "$1" && umask 022 && tar -xof "$1.tar") && rm -f "$1.tar" ;;
+	esac
 }

@@ -257,7 +257,7 @@ func forecast(start *record.Record, p *reconcile.ProvidePort, w *search.Way) Por
 					last[name] = slices.DeleteFunc(last[name], func(pub Publisher) bool { return pub.Step < step })
 				case isParam && param.Next != nil && last[name] == nil &&
 					slices.Contains(tr.Applies, name) && slices.Contains(x.Fired, i):
-					data.final.Data[name] = *param.Next
+					data.final.Data[name] = param.Next.AsData()
 				default:
 					continue
 				}

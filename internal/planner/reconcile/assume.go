@@ -79,6 +79,7 @@ func (r *reconciler) assume(in *Instance) {
 			state = state.Run(in.Want.Behaviors[i]).To
 		}
 	}
+	r.assumeFiles(in)
 	if in.Start != in.Goal {
 		r.explain(in, "it is assumed to be at "+phrase.Some(e.Places), in.Name+"'s behaviors")
 	}

@@ -21,6 +21,7 @@ func (s Setback) ForRepairs(left map[string]bool) *Assembly {
 			continue
 		}
 		if in := st.returning(name); in != nil {
+			st.findFileRequirements(in)
 			st.candidates[name], healed = in, append(healed, in)
 		}
 	}
@@ -62,7 +63,7 @@ func (st *settler) needsRepair(name string, current bool) bool {
 	e := st.Start.Instances[name]
 	_, wanted := st.Target.Instances[name]
 	conditions, goal := st.Start.Conditions(e), record.Goal(st.Start.TypeOf(e), e.Behaviors)
-	if !wanted || e.FirstDeployment || goal == nil || !conditions.Any(record.Drifted|record.OwesCheck) ||
+	if !wanted || e.FirstDeployment || goal == nil || !conditions.Any(record.Drifted|record.OwesCheck|record.FileDrifted) ||
 		conditions.Any(record.Returning|record.Unreachable|record.InDoubt) {
 		return false
 	}

@@ -75,6 +75,7 @@ func Run(req Request) (*Assembly, diag.List) {
 		r.reconcileInstance(name)
 	}
 	r.checkAssumptions()
+	r.checkPaths()
 	if r.problems == nil {
 		r.reconcileExchange()
 	}
@@ -214,6 +215,7 @@ func (r *reconciler) add(name string, want *concerto.Instance, predecessor *Inst
 	r.configure(in, want)
 	r.takeValues(in, true)
 	r.drain(in)
+	in.findFirstFiles()
 }
 
 // configure takes over the settings that need no action.
@@ -256,7 +258,9 @@ func (r *reconciler) keep(in *Instance, want *concerto.Instance) {
 	r.takeValues(in, false)
 	if !in.Drained {
 		r.findListed(in)
+		r.findFileRequirements(in)
 		r.findOwnRequirements(in)
+		in.findFirstFiles()
 		if r.Prior.Machines[e.Host].State == concerto.HostDrained && in.Start != in.Goal {
 			r.explain(in, "its host is no longer drained", "the return of "+e.Host)
 		}

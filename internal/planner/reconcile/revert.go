@@ -99,6 +99,7 @@ func (rv *reverter) goingBack(name string, e *record.Instance) *Instance {
 	in.Entry.Soaking = false
 	rv.restore(in)
 	rv.findListed(in)
+	rv.findFileRequirements(in)
 	rv.demandPending(in)
 	if !rv.hasWay(in, in.Own) {
 		rv.stays.note(name, "", "it has no way back without a destructive, manual or rebooting transition")

@@ -89,7 +89,7 @@ func (st *settler) restore(in *Instance) {
 		switch {
 		case !differs && !known:
 			continue
-		case !differs, p.Value.SameSecret(previous.Value):
+		case !differs, p.Value.HoldsSecret() && p.Value.SameButEdition(previous.Value):
 		case p.Value == previous.Value:
 			p.Path = previous.Path
 		case len(param.AppliedBy) == 0, !e.Touched:

@@ -129,7 +129,7 @@ func (st *settler) whyStays(e *record.Instance) string {
 
 // lacks reports whether a value needs a secret that is missing or empty.
 func (st *settler) lacks(v record.Value) bool {
-	return st.LacksSecret != nil && v.Kind == concerto.Secret && !v.Unknown && st.LacksSecret(st.Start.Text(v))
+	return st.LacksSecret != nil && !v.Unknown && slices.ContainsFunc(st.Start.SecretKeys(v), st.LacksSecret)
 }
 
 // goneSecret names a parameter, or a use port, whose secret has changed under its key since an instance was given it.

@@ -3,6 +3,7 @@ package search
 import (
 	"iter"
 	"slices"
+	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
 )
@@ -121,6 +122,8 @@ const (
 
 	RunTrigger Kind = iota
 	ApplyParam
+	// RunOneOf runs one of the transitions in Name, which has spaces between them.
+	RunOneOf
 	// Release ends the period of a port that is under way.
 	Release
 	// Enter begins a new period of a port.
@@ -186,6 +189,8 @@ func (req Requirement) MetBy(x *concerto.Execution) bool {
 		return slices.ContainsFunc(x.Fired, func(i int) bool {
 			return slices.Contains(t.Transitions[i].Takes, req.Port) || enters && t.InGroup(req.Port, t.OnSpot(i))
 		})
+	case RunOneOf:
+		return slices.ContainsFunc(x.Fired, func(i int) bool { return slices.Contains(strings.Fields(req.Name), t.Transitions[i].Name) })
 	case StepAside:
 		return x.To.ActivePorts() <= req.Port
 	case Restart:

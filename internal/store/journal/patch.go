@@ -105,7 +105,7 @@ func (g *growing) advance(now growing) (patch, bool) {
 
 // sameToken spares the many tokens without values the cost of reflection.
 func sameToken(a, b *record.Token) bool {
-	if len(a.Params)+len(a.Reads)+len(b.Params)+len(b.Reads) > 0 {
+	if len(a.Params)+len(a.Reads)+len(b.Params)+len(b.Reads)+len(a.Files)+len(b.Files) > 0 {
 		return reflect.DeepEqual(a, b)
 	}
 	return a.Transition == b.Transition && a.State == b.State && a.To == b.To && a.Run == b.Run && a.Attempt == b.Attempt

@@ -28,6 +28,7 @@ const (
 	Draining
 	Drained
 	Returning
+	FileDrifted
 
 	// Unreliable holds the conditions in which no provide port counts as up, wherever the tokens are.
 	Unreliable = Lost | Drifted | OwesCheck | OwesUndo | Returning
@@ -62,6 +63,7 @@ var conditions = []struct {
 		return m.State == concerto.HostDrained && r.isAside(in)
 	}},
 	{Returning, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return in.Returning }},
+	{FileDrifted, "drifted", func(in *Instance, _ *Machine, _ *Record) bool { return in.HasDriftedFile() }},
 }
 
 // Conditions says how an instance is.

@@ -50,7 +50,7 @@ func (r *Record) Peer(name string, in *Instance) Binding {
 	for datum := range b.Data {
 		// A member in its turn is shown as it will be after it.
 		if param, isParam := in.Params[datum]; isParam && in.Progress != nil && in.Progress.Goal != nil {
-			b.Data[datum] = param.Wanted()
+			b.Data[datum] = param.Wanted().AsData()
 		}
 	}
 	return b

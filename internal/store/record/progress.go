@@ -76,6 +76,7 @@ func (in *Instance) Succeed(token *Token, to string, outputs map[string]string) 
 	for port, read := range token.Reads {
 		in.See(port, read)
 	}
+	in.Wrote(token.Files)
 	if len(outputs) > 0 {
 		in.Outputs = orEmpty(in.Outputs)
 		maps.Copy(in.Outputs, outputs)
@@ -171,7 +172,7 @@ func (r *Record) bind(ref concerto.PortRef, in *Instance, data []string) Binding
 	for _, name := range data {
 		b.Data = orEmpty(b.Data)
 		if param, ok := in.Params[name]; ok {
-			b.Data[name] = param.Value
+			b.Data[name] = param.Value.AsData()
 			continue
 		}
 		value := r.Keep(concerto.Value{Text: in.Outputs[name]})

@@ -137,6 +137,10 @@ type Instance struct {
 	// The map is replaced, never written.
 	Seals map[string]string `json:"seals,omitempty"`
 
+	// Files holds the paths of its files. Holder is its name in the hosts' books on them, which no renaming changes.
+	Files  map[string]Placed `json:"files,omitempty"`
+	Holder string            `json:"holder,omitempty"`
+
 	Membership
 	Past
 
@@ -184,6 +188,8 @@ type Value struct {
 	Canonical string `json:"canonical,omitempty"`
 	// Edition counts how often a secret has changed under its key, for the parameter that holds it.
 	Edition int `json:"edition,omitempty"`
+	// Site is zero unless the parameter has a `path`.
+	Site concerto.Site `json:"site,omitzero"`
 	// Masked marks a provider's sensitive output.
 	Masked bool `json:"masked,omitempty"`
 	// Unknown occurs only in a plan's working copy.
@@ -256,6 +262,8 @@ type Token struct {
 	// Params and Reads take effect if the action succeeds.
 	Params map[string]Value     `json:"params,omitempty"`
 	Reads  map[string][]Binding `json:"reads,omitempty"`
+	// Files holds the version that the action gives each path.
+	Files map[string]string `json:"files,omitempty"`
 }
 
 // New returns the record of an assembly that has nothing yet.
@@ -299,6 +307,7 @@ func (in *Instance) Clone() *Instance {
 	c.Params, c.Uses, c.Outputs = maps.Clone(in.Params), maps.Clone(in.Uses), maps.Clone(in.Outputs)
 	c.Triggers, c.Durations, c.Drift = maps.Clone(in.Triggers), maps.Clone(in.Durations), maps.Clone(in.Drift)
 	c.Attempted, c.Shelved = maps.Clone(in.Attempted), maps.Clone(in.Shelved)
+	c.Files = maps.Clone(in.Files)
 	if in.Progress != nil {
 		progress := *in.Progress
 		progress.Tokens = append([]Token(nil), progress.Tokens...)
@@ -374,22 +383,22 @@ const longText = 128
 // Keep turns a configured value into a stored one.
 func (r *Record) Keep(v concerto.Value) Value {
 	if v.Unknown {
-		return Value{Kind: v.Kind, Unknown: true}
+		return Value{Kind: v.Kind, Site: v.Site, Unknown: true}
 	}
 	if v.Written != "" {
-		kept := r.Keep(concerto.Value{Kind: v.Kind, Text: v.Written})
+		kept := r.Keep(concerto.Value{Kind: v.Kind, Text: v.Written, Site: v.Site})
 		kept.Canonical = Digest(v.Text)
 		return kept
 	}
 	if len(v.Text) <= longText {
-		return Value{Kind: v.Kind, Text: v.Text}
+		return Value{Kind: v.Kind, Text: v.Text, Site: v.Site}
 	}
 	key, known := r.blobKeys[v.Text]
 	if !known {
 		key = Digest(v.Text)
 		r.blobKeys[v.Text], r.Blobs[key] = key, v.Text
 	}
-	return Value{Kind: v.Kind, Blob: key}
+	return Value{Kind: v.Kind, Blob: key, Site: v.Site}
 }
 
 // KeepFor is Keep, but returns a value that the parameter has if the new one only spells it differently.
@@ -400,7 +409,7 @@ func (r *Record) KeepFor(p Param, v concerto.Value) Value {
 		kept.Edition = p.Edition()
 	}
 	for _, old := range []Value{p.Value, p.Wanted()} {
-		respelt := old.Kind == kept.Kind && !kept.Unknown && old.Canonical+kept.Canonical != ""
+		respelt := old.Kind == kept.Kind && old.Site == kept.Site && old.Edition == kept.Edition && !kept.Unknown && old.Canonical+kept.Canonical != ""
 		if respelt && cmp.Or(old.Canonical, Digest(r.Text(old))) == Digest(v.Text) {
 			return old
 		}

@@ -9,10 +9,18 @@ import (
 
 // The record holds a secret's key and never its value. A new value is a new edition, and so a change like any other.
 
-// SameSecret reports whether two values are editions of one secret.
+// SameSecret reports whether two values are editions of one secret, or files that mention the same secrets.
 func (v Value) SameSecret(o Value) bool {
+	if v.Site.Secrets != "" {
+		return v.Site.Secrets == o.Site.Secrets
+	}
+	return v.Kind == concerto.Secret && v.AsData().SameButEdition(o.AsData())
+}
+
+// SameButEdition reports whether two values differ at most in the values of their secrets.
+func (v Value) SameButEdition(o Value) bool {
 	v.Edition, o.Edition = 0, 0
-	return v.Kind == concerto.Secret && v == o
+	return v == o
 }
 
 // Edition is the newest that is known of the secret in effect.

@@ -110,6 +110,7 @@ linters:
             - terraform-provider-concerto/internal/perf
             - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/preview
+            - terraform-provider-concerto/internal/guarantee
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/store/record
         files:
@@ -135,6 +136,7 @@ linters:
             - terraform-provider-concerto/internal/config
             - terraform-provider-concerto/internal/planner$
             - terraform-provider-concerto/internal/preview
+            - terraform-provider-concerto/internal/rehearsal
             - terraform-provider-concerto/internal/report
             - terraform-provider-concerto/internal/operate
             - terraform-provider-concerto/internal/review

@@ -274,3 +274,30 @@ func TestOneMissedCheckIsNoDrift(t *testing.T) {
 		w.expect(w.target("db=a", "", "check"), "", "", "")
 	})
 }
+
+func TestAHealthGateJudgesTheGuaranteesOnWhatIsReallyUp(t *testing.T) {
+	const refused = "The change could break the guarantee serves"
+	for _, c := range []struct {
+		falls        string
+		atLeast      int
+		failure, ran string
+	}{
+		{"m3", 3, refused, ""},
+		{"spare", 3, refused, ""},
+		{"spare", 2, "", "m1.stop m1.start"},
+	} {
+		inWard(t, func(w *ward) {
+			guarded := func(version string) *concerto.Target {
+				target := w.target("m1="+version+" m2=a m3=a spare=a", `"max_unavailable": 2`, "check")
+				target.Guarantees = []concerto.Guarantee{{Name: "serves", Patterns: []string{"*.api"}, AtLeast: c.atLeast}}
+				return target
+			}
+			w.expect(guarded("a"), "", "m1.start m2.start m3.start spare.start", "")
+			w.approved = func() { delete(w.version, c.falls) }
+			said := w.expect(guarded("b"), c.failure, c.ran, "")
+			if c.failure != "" && !strings.Contains(said, c.falls+".api: a health gate has found it sick") {
+				t.Errorf("it says %s", said)
+			}
+		})
+	}
+}

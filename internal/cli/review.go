@@ -46,6 +46,9 @@ func reviewPlan(c *cli.Command) error {
 			return fmt.Errorf("the plan has no assembly %q", name)
 		}
 	}
+	for _, change := range changes {
+		change.Rehearse()
+	}
 	if !c.Bool("json") {
 		_, err := io.WriteString(c.Root().Writer, review.Markdown(changes, c.Bool("program")))
 		return err
@@ -53,10 +56,12 @@ func reviewPlan(c *cli.Command) error {
 	document := struct {
 		Assemblies []review.Summary `json:"assemblies"`
 		Steps      []review.Step    `json:"steps"`
+		Failures   []review.Failure `json:"failures"`
 		Program    string           `json:"program,omitempty"`
-	}{Steps: []review.Step{}}
+	}{Steps: []review.Step{}, Failures: []review.Failure{}}
 	for _, change := range changes {
 		document.Assemblies, document.Steps = append(document.Assemblies, change.Summary()), append(document.Steps, change.Steps...)
+		document.Failures = append(document.Failures, change.Failures...)
 		if c.Bool("program") {
 			document.Program += change.Program
 		}

@@ -20,6 +20,8 @@ type Engine struct {
 	// cautious is set by Verify. A token that could be the last to leave a
 	// provide port then waits as if it were the last.
 	cautious bool
+	// loose is set by Loosen.
+	loose bool
 
 	// Advance serves these three queues in this order. Threads go first because instructions take no time.
 	readyThreads fifo[*thread]

@@ -38,10 +38,14 @@ type port struct {
 	// The second guard then keeps its providers up.
 	needsProviders bool
 
-	// The field below is for provide ports.
+	// The fields below are for provide ports.
 
 	// neededLinks holds exactly the links whose user has needsProviders set.
 	neededLinks map[*link]struct{}
+	// rises counts the times that it has come up, and heldRise is the one that HoldDown prevents.
+	rises, heldRise int
+	// raced is set in a loose run once a token has left it that could have been the last.
+	raced bool
 
 	// The fields below are for claims.
 
@@ -105,7 +109,9 @@ func (e *Engine) mayEnter(s *step, spot Spot) bool {
 	n := s.node
 	for i, index := range n.typ.portsAt[spot] {
 		p := &n.ports[index]
-		if p.kind == Provide {
+		if p.kind == Provide && p.isHeldDown() {
+			return false
+		} else if p.kind == Provide {
 			continue
 		}
 		epoch, _ := p.epochAt(spot, i)
@@ -285,7 +291,10 @@ func (e *Engine) removeToken(p *port, cause Cause) {
 }
 
 func (e *Engine) providerChanged(p *port, kind EventKind, down int, cause Cause) {
-	p.cause = cause
+	p.cause, p.raced = cause, false
+	if kind == PortUp {
+		p.rises++
+	}
 	e.emit(Event{Kind: kind, Node: p.node.id, Port: p.index, Count: p.begun})
 	for _, l := range p.links {
 		user := l.user

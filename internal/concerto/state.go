@@ -19,15 +19,20 @@ type State struct {
 
 // StateOf returns the state with tokens on the given spots.
 func (t *Type) StateOf(spots ...Spot) *State {
-	spots = slices.Compact(slices.Sorted(slices.Values(spots)))
-	key := make([]byte, 0, 2*len(spots))
+	// Most states have one token, and then need no allocation.
+	if len(spots) > 1 {
+		spots = slices.Clone(spots)
+		slices.Sort(spots)
+		spots = slices.Compact(spots)
+	}
+	key := make([]byte, 0, 16)
 	for _, s := range spots {
 		key = binary.AppendVarint(key, int64(s))
 	}
 	if known := t.states[string(key)]; known != nil {
 		return known
 	}
-	state := &State{Type: t, Spots: spots, Active: make([]bool, len(t.Ports))}
+	state := &State{Type: t, Spots: slices.Clone(spots), Active: make([]bool, len(t.Ports))}
 	for _, s := range spots {
 		for _, port := range t.portsAt[s] {
 			state.Active[port] = true
@@ -42,13 +47,13 @@ func (t *Type) Start() *State { return t.StateOf(Spot(t.Initial)) }
 
 // Resting returns the stable state with tokens on the named places.
 func (t *Type) Resting(places []string) (*State, error) {
-	spots := make([]Spot, len(places))
-	for i, name := range places {
+	spots := make([]Spot, 0, 4)
+	for _, name := range places {
 		p, ok := t.placeIndex[name]
 		if !ok {
 			return nil, fmt.Errorf("type %s has no place %q", t.Name, name)
 		}
-		spots[i] = Spot(p)
+		spots = append(spots, Spot(p))
 	}
 	return t.StateOf(spots...), nil
 }

@@ -100,7 +100,12 @@ func (e *Engine) leave(s *step) {
 		}
 		if p.tokens == 1 || e.cautious && !n.stillProvidedAfter(index, place) {
 			closing = append(closing, p)
+		} else if e.loose && !n.stillProvidedAfter(index, place) {
+			p.raced = true
 		}
+	}
+	if e.loose {
+		closing = e.skipRaces(s, closing)
 	}
 	if !e.announce(s, closing) || slices.ContainsFunc(closing, func(p *port) bool { return !e.mayLeave(s, p) }) {
 		return

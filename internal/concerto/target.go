@@ -18,6 +18,8 @@ type Target struct {
 	MaxParallel int // 0: no cap
 	// Reverts stands for `on_failure = "revert"` on the assembly.
 	Reverts bool
+	// Guarantees is in name order. It lacks those that are not known yet.
+	Guarantees []Guarantee
 	// Exchange is nil if there is none. There are then no exports, and no connections to other assemblies.
 	Exchange *Exchange
 	Exports  map[string]Export

@@ -124,7 +124,7 @@ func (e *Engine) add(t *thread, n *node) bool {
 	}
 	initial := Spot(n.typ.Initial)
 	for _, index := range n.typ.portsAt[initial] {
-		if p := &n.ports[index]; p.kind == Claim && !e.passThread(t, n.gates[pointKey{Enter, index, 1}]) {
+		if p := &n.ports[index]; p.isHeldDown() || p.kind == Claim && !e.passThread(t, n.gates[pointKey{Enter, index, 1}]) {
 			return false
 		}
 	}

@@ -33,6 +33,7 @@ func Assembly(arguments Value, hash Hasher) (*concerto.Target, diag.List) {
 	catalog.readExchange(target, root("exchange"), root("exports"), instances)
 	catalog.ReadGroups(target, groups, instances, root("hosts"))
 	catalog.readOperations(target, root("run"), instances, groups)
+	readGuarantees(target, root("guarantees"))
 	target.Name = name
 	target.MaxParallel, target.Reverts = limit.parallelism(), root("on_failure").reverts()
 	target.Unknown.Timing = target.Unknown.Timing || !limit.Known()

@@ -38,7 +38,7 @@ func TestTheReferenceListsEveryKey(t *testing.T) {
 	for heading, keys := range map[string][]string{
 		"Type": typeKeys, "Transition": transitionKeys, "Provide port": provideKeys, "Use port": useKeys,
 		"Parameter": paramKeys, "Parameter kinds": slices.Collect(maps.Keys(kinds)), "Upload": uploadKeys,
-		"Check": checkKeys, "Instance": instanceKeys, "Assumption": assumeKeys, "Host": hostKeys, "Group": groupKeys,
+		"Check": checkKeys, "Instance": instanceKeys, "Assumption": assumeKeys, "Host": hostKeys, "Group": groupKeys, "Guarantee": guaranteeKeys,
 		"Exchange": exchangeKeys, "Export": exportKeys,
 	} {
 		expect(t, heading, slices.Sorted(maps.Keys(documented[heading])), slices.Sorted(slices.Values(keys)))
@@ -57,6 +57,6 @@ func TestTheReferenceStatesTheLimits(t *testing.T) {
 		"bytes in a file parameter, a trigger or a script": MaxFileBytes, "levels of nesting in a value": MaxNesting,
 		"members of a group": MaxMembers, "retries": MaxRetries, "mistakes shown at once": MaxProblems,
 		"entries in an uploaded directory": tree.MaxEntries, "levels in an uploaded directory": tree.MaxDepth,
-		"exports": MaxExports, "ports of other assemblies that are used": MaxImports,
+		"guarantees, and patterns in each": MaxPatterns, "exports": MaxExports, "ports of other assemblies that are used": MaxImports,
 	})
 }

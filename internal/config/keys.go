@@ -24,9 +24,10 @@ var (
 	groupKeys = []string{
 		"members", "max_unavailable", "batches", "batch_by", "last", "soak", "on_failure", "data", "evict",
 	}
-	exchangeKeys = []string{"host", "directory", "wait"}
-	exportKeys   = []string{"port", "when_used"}
-	hostKeys     = []string{
+	guaranteeKeys = []string{"ports", "at_least", "after_failure"}
+	exchangeKeys  = []string{"host", "directory", "wait"}
+	exportKeys    = []string{"port", "when_used"}
+	hostKeys      = []string{
 		"address", "port", "user", "id", "credentials", "host_key", "bastion", "sudo",
 		"connect_timeout", "max_parallel_actions", "state", "labels",
 	}

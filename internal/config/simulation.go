@@ -44,7 +44,7 @@ func Simulation(arguments Value, hash Hasher) (WhatIf, diag.List) {
 	catalog, limit := ReadCatalog(types, root("hosts")), root("max_parallel_actions").parallelism()
 	read := func(instances Node) *concerto.Target {
 		target := catalog.ReadTarget(instances, func(_, path string) (string, error) { return unhashed(path), nil })
-		target.Name, target.MaxParallel = "simulation", limit
+		target.Name, target.MaxParallel, target.Reverts = "simulation", limit, root("on_failure").reverts()
 		elsewhere := func(name string) bool {
 			return instances.Get(name).Absent() && (!root("from").Get(name).Absent() || !to.Get(name).Absent())
 		}
@@ -54,6 +54,9 @@ func Simulation(arguments Value, hash Hasher) (WhatIf, diag.List) {
 	w := WhatIf{From: read(root("from")), Program: program.TextOr("")}
 	if !to.Absent() {
 		w.To = read(to)
+		readGuarantees(w.To, root("guarantees"))
+	} else if !root("guarantees").Absent() {
+		root("guarantees").Errorf("Guarantees are judged on the way to `to`. A hand-written program has no plan to settle by.")
 	}
 	if problems := r.Problems(); problems != nil {
 		// The groups were read for both sides.

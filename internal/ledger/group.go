@@ -52,7 +52,7 @@ func (l *Ledger) Member(node string) Member {
 func (l *Ledger) Standing(seat planner.SeatPlan) (Standing, Member) {
 	before, after := l.byName[seat.Before], l.byName[seat.After]
 	switch {
-	case before != nil && l.Engine.Failed(before.id), after != nil && l.Engine.Failed(after.id):
+	case l.hasFailed(seat):
 		return Failed, Member{}
 	case after != nil && l.done(after) && !seat.Stops && (seat.Serving || after.change != nil):
 		return Serving, l.Member(seat.After)
@@ -116,3 +116,19 @@ func (l *Ledger) Drifted(m Member, place string) {
 
 // Noted records that a member's finding may have changed.
 func (l *Ledger) Noted(m Member) { l.dirty[l.byName[m.Node]] = true }
+
+// HasFailedTurn reports whether a member has stopped in the middle of its turn, which shuts a health gate before others.
+func (l *Ledger) HasFailedTurn(gate concerto.Event) bool {
+	planned := l.CheckpointPlans[gate.Count]
+	for _, seat := range l.GroupPlans[planned.Group].Seats {
+		if l.hasFailed(seat) && !slices.Contains(planned.Members, seat.Before) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *Ledger) hasFailed(seat planner.SeatPlan) bool {
+	before, after := l.byName[seat.Before], l.byName[seat.After]
+	return before != nil && l.Engine.Failed(before.id) || after != nil && l.Engine.Failed(after.id)
+}

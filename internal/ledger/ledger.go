@@ -18,7 +18,8 @@ type Ledger struct {
 	Engine  *concerto.Engine
 	Program *concerto.Program
 
-	// GroupPlans and CheckpointPlans are those of the plan.
+	// Guarded, GroupPlans and CheckpointPlans are those of the plan.
+	Guarded         []string
 	GroupPlans      []planner.GroupPlan
 	CheckpointPlans []planner.CheckpointPlan
 
@@ -67,7 +68,7 @@ func Open(plan *planner.Plan) (*Ledger, error) {
 		return nil, err
 	}
 	engine.RunsChecks = true
-	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, GroupPlans: plan.GroupPlans, CheckpointPlans: plan.CheckpointPlans, keepsPast: plan.KeepsPast,
+	l := &Ledger{Record: plan.Start, Engine: engine, Program: plan.Program, Guarded: plan.Guarded, GroupPlans: plan.GroupPlans, CheckpointPlans: plan.CheckpointPlans, keepsPast: plan.KeepsPast,
 		byName: make(map[string]*account, engine.Nodes()), dirty: map[*account]bool{}}
 	changes := make(map[string]*planner.Change, len(plan.Changes))
 	successors := map[string]*record.Instance{}

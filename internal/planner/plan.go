@@ -33,6 +33,8 @@ type Plan struct {
 	GroupPlans []GroupPlan
 	// CheckpointPlans says what each of Program.Checkpoints is about.
 	CheckpointPlans []CheckpointPlan
+	// Guarded lists the instances on which guarantees count. Each health gate asks them too. The planner leaves it empty.
+	Guarded []string
 	// Lists tells how the members of plain lists take their turns.
 	Lists []ListRoll
 	// KeepsPast is set for a change that may be reverted. The entries of Start then say how to go back.
@@ -311,4 +313,18 @@ func (p *Plan) Destructive() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// Copy returns a plan that can be run without touching this one.
+func (p *Plan) Copy() *Plan {
+	c := *p
+	c.Start, c.Changes = p.Start.Clone(), make([]*Change, len(p.Changes))
+	for i, change := range p.Changes {
+		copied := *change
+		if copied.Entry = c.Start.Instances[change.Instance]; change.Entry != p.Start.Instances[change.Instance] {
+			copied.Entry = change.Entry.Clone()
+		}
+		c.Changes[i] = &copied
+	}
+	return &c
 }

@@ -39,6 +39,11 @@ func (p *Plan) WatchedMachines() []string {
 			}
 		}
 	}
+	for _, name := range p.Guarded {
+		if e := p.Start.Instances[name]; len(p.GroupPlans) > 0 && p.Start.Watches(e) {
+			watched[e.Host] = true
+		}
+	}
 	return slices.Sorted(maps.Keys(watched))
 }
 

@@ -35,7 +35,12 @@ func newGuesser(plan *planner.Plan, history *record.History) *guesser {
 func (g *guesser) simulate(plan *planner.Plan, pick func(record.Guess) time.Duration) *perf.Schedule {
 	g.unknown = 0
 	// The planner has loaded this very program, so it loads again.
-	schedule, _ := perf.Simulate(plan.World, plan.Program, func(name string, t *concerto.Type, tr *concerto.Transition) time.Duration {
+	schedule, _ := perf.Simulate(plan.World, plan.Program, g.durations(plan, pick))
+	return schedule
+}
+
+func (g *guesser) durations(plan *planner.Plan, pick func(record.Guess) time.Duration) perf.Durations {
+	return func(name string, t *concerto.Type, tr *concerto.Transition) time.Duration {
 		guess := g.history.Guess(g.entries[name], t, tr)
 		if w := g.waits[name]; w.transition == tr.Name {
 			limit := plan.Start.Exchange.Wait
@@ -46,8 +51,12 @@ func (g *guesser) simulate(plan *planner.Plan, pick func(record.Guess) time.Dura
 		}
 		g.spread = g.spread || guess.Shortest != guess.Longest
 		return pick(guess)
-	})
-	return schedule
+	}
+}
+
+// Durations gives each action of a plan its likely duration.
+func Durations(plan *planner.Plan, history *record.History) perf.Durations {
+	return newGuesser(plan, history).durations(plan, likely)
 }
 
 func likely(g record.Guess) time.Duration { return g.Likely }

@@ -10,6 +10,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/guarantee"
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
@@ -51,14 +52,25 @@ func (p *Plan) Lacks(plan *planner.Plan) []string {
 	return append(beyond(plan.TornDown(), p.TornDown), beyond(plan.Destructive(), p.Destructive)...)
 }
 
-// Approvable plans a change, and refuses it if `protect` forbids it or the provider block lacks a key for it.
+// Approvable plans a change, and refuses it if `protect` or a guarantee forbids it, or the provider block lacks a key for it.
 func Approvable(prior *record.Record, target *concerto.Target, keys Keys, options planner.Options) (*planner.Plan, diag.List) {
 	plan, problems := planner.Make(prior, target, options)
 	if problems != nil {
 		return nil, blameRotations(blameUnknowns(problems, planner.Uncertainties(prior, target)), prior, target, options)
 	}
 	plan.Start.MarkSensitive(nil)
-	return plan, slices.Concat(checkProtection(plan), checkLeases(prior, plan), keys.check(plan, target), checkRotations(prior, target, plan, keys, options))
+	return plan, slices.Concat(checkProtection(plan), checkLeases(prior, plan), keys.check(plan, target), checkRotations(prior, target, plan, keys, options),
+		checkGuarantees(guarantee.Change{Prior: prior, Target: target, Plan: plan, Options: options}, keys))
+}
+
+// checkGuarantees judges the worst case of unknown values, and tells the plan whom its gates are to ask.
+// An unknown group has none, so the apply judges alone.
+func checkGuarantees(change guarantee.Change, keys Keys) diag.List {
+	if change.Target.Unknown.Timing {
+		return nil
+	}
+	change.LacksSecret, change.Plan.Guarded = keys.LacksSecret, guarantee.CountedOn(change)
+	return blameUnknowns(guarantee.Judge(change), change.Plan.Uncertain)
 }
 
 // Change previews a create or an update.

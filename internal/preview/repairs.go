@@ -3,6 +3,7 @@ package preview
 import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/guarantee"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -14,5 +15,5 @@ func Repairs(prior *record.Record, applied *concerto.Target, keys Keys) (*planne
 		return nil, problems
 	}
 	plan.Start.MarkSensitive(nil)
-	return plan, keys.check(plan, applied)
+	return plan, append(keys.check(plan, applied), checkGuarantees(guarantee.Change{Prior: prior, Target: applied, Plan: plan}, keys)...)
 }

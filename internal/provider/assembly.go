@@ -79,6 +79,9 @@ var assemblySchema = schema.Schema{
 		},
 		"hosts":  schema.DynamicAttribute{Optional: true, MarkdownDescription: "SSH hosts by name."},
 		"groups": schema.DynamicAttribute{Optional: true, MarkdownDescription: "By name, the sets of instances that change in turns."},
+		"guarantees": schema.DynamicAttribute{
+			Optional: true, MarkdownDescription: "By name, how many of some ports every change must leave up: `ports`, `at_least`, `after_failure`.",
+		},
 		"exchange": schema.DynamicAttribute{
 			Optional: true, MarkdownDescription: "Where this assembly meets those of other states: `host`, `directory`, `wait`.",
 		},

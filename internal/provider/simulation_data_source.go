@@ -23,6 +23,10 @@ var simulationDataSource = dataSource{
 			"groups": schema.DynamicAttribute{
 				Optional: true, MarkdownDescription: "Groups by name, as in `concerto_assembly`. A member may be in `from` or in `to` alone.",
 			},
+			"guarantees": schema.DynamicAttribute{
+				Optional: true, MarkdownDescription: "Guarantees by name, as in `concerto_assembly`. The read fails if the change could break one.",
+			},
+			"on_failure": schema.StringAttribute{Optional: true, MarkdownDescription: "As in `concerto_assembly`. It bears on `after_failure`."},
 			"from": schema.DynamicAttribute{
 				Optional: true, MarkdownDescription: "The instances at the start, taken as deployed. Default: none.",
 			},

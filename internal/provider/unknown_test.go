@@ -21,6 +21,7 @@ const everyKey = `{"name": "shop", "max_parallel_actions": 4, "on_failure": "rev
 "groups": {
 	"dbs": {"members": ["db"], "max_unavailable": "50%", "batches": [1], "soak": 0.01, "on_failure": "revert", "data": ["port"], "last": ":", "evict": ":"},
 	"webs": {"members": ["web"], "batch_by": "zone"}},
+"guarantees": {"any": {"ports": ["db.sql"], "at_least": 0, "after_failure": "0%"}},
 "hosts": {
 	"gate": {"address": "gate.invalid"},
 	"a": {"address": "a.invalid", "port": 2222, "user": "u", "id": "1", "credentials": "default", "bastion": "gate", "sudo": true,

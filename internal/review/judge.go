@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,15 +13,11 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// Patterns admits names. `*` stands for any text and `?` for one character. Brackets are plain, since addresses have them.
+// Patterns admits the names that match one of them.
 type Patterns []string
 
 func (p Patterns) admit(names ...string) bool {
-	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
-	return slices.ContainsFunc(p, func(pattern string) bool {
-		matcher, err := regexp.Compile("(?s)^" + wildcards.Replace(regexp.QuoteMeta(pattern)) + "$")
-		return err == nil && slices.ContainsFunc(names, matcher.MatchString)
-	})
+	return slices.ContainsFunc(p, func(pattern string) bool { return slices.ContainsFunc(names, phrase.Pattern(pattern)) })
 }
 
 // Policy is what may be applied with nobody watching, beyond this provider's changes that tear nothing down.

@@ -110,6 +110,7 @@ func (c *Change) write(b *strings.Builder, rows int) {
 		item("Note", escape(line))
 	}
 	if b.WriteString("\n"); len(c.Steps) > 0 && rows > 0 {
+		c.writeFailures(b, rows)
 		c.writeSteps(b, rows)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/preview"
+	"terraform-provider-concerto/internal/rehearsal"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -34,8 +35,14 @@ type Change struct {
 	Assembly string
 	Steps    []Step
 	Program  string
+	// Failures and Undecided are set by Rehearse.
+	Failures  []Failure
+	Undecided bool
 
-	address string
+	parts []part
+	// readAgain returns an equal change that shares nothing with this one.
+	readAgain func() *Change
+	address   string
 	// facts says what happens without a step, such as a move or an adoption. stepless is set if nothing else does.
 	facts    []fact
 	stepless bool
@@ -63,11 +70,13 @@ type Summary struct {
 	Assembly string `json:"assembly"`
 	Address  string `json:"address"`
 	Change   string `json:"change"`
+	// Undecided is set if its failures were too many to work out.
+	Undecided bool `json:"failures_undecided,omitempty"`
 }
 
 // Summary gives the words of the comment's heading.
 func (c *Change) Summary() Summary {
-	return Summary{c.Assembly, c.address, cmp.Or(c.verb, "no change")}
+	return Summary{c.Assembly, c.address, cmp.Or(c.verb, "no change"), c.Undecided}
 }
 
 // ReadPlan returns a change for each assembly of a plan.
@@ -87,6 +96,10 @@ func ReadPlan(input io.Reader) ([]*Change, error) {
 		c, err := readChange(resource)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", resource.address(), err)
+		}
+		c.readAgain = func() *Change {
+			again, _ := readChange(resource) // It has been read once.
+			return again
 		}
 		changes = append(changes, c)
 	}
@@ -183,8 +196,10 @@ func (c *Change) add(prior *record.Record, target *concerto.Target) {
 	for _, change := range plan.Changes {
 		reasons[change.Name] = cmp.Or(strings.Join(change.Reasons[:min(2, len(change.Reasons))], "; "), "it replaces the old one")
 	}
+	p, steps := part{Change: rehearsal.Change{Prior: prior, Target: target, Plan: plan, Durations: preview.Durations(plan, prior.History())}}, rehearsal.Steps{}
 	for _, span := range schedule.Spans {
-		if span.Shows() {
+		if step := steps.Next(span.Instance, span.Transition.Name); span.Shows() {
+			p.steps = append(p.steps, step)
 			c.Steps = append(c.Steps, Step{
 				Assembly: c.Assembly, Instance: record.InstanceName(concerto.BaseName(span.Instance)), Transition: span.Transition.Name,
 				Host: record.HostName(span.Host), StartSeconds: preview.Seconds(c.total + span.Start), Seconds: preview.Seconds(span.End - span.Start),
@@ -192,6 +207,8 @@ func (c *Change) add(prior *record.Record, target *concerto.Target) {
 			})
 		}
 	}
+	p.destroys = c.verb == verbDestroyed
+	c.parts = append(c.parts, p)
 	for _, warning := range plan.Warnings {
 		c.caveats = append(c.caveats, warning.Summary+": "+warning.Detail)
 	}

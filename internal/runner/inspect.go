@@ -23,7 +23,7 @@ type Halt struct {
 	Going []string
 	// Troubles has an entry for each other member that is not well.
 	Troubles []Failure
-	// Narrow is set if the cap would still allow a smaller batch.
+	// Narrow is set if another plan may get by: the cap allows a smaller batch, or only a guarantee has shut the gate.
 	Narrow bool
 	// Worsened is set if the roll has left one of them degraded, which stops it whatever the cap.
 	Worsened bool
@@ -31,9 +31,11 @@ type Halt struct {
 
 // inspector runs the health gates of one group. Those that are reached during one round of checks share the next.
 type inspector struct {
-	group   *planner.GroupPlan
-	waiting []healthGate
-	busy    bool
+	group *planner.GroupPlan
+	// outsiders holds the guarded instances that are not in the group.
+	outsiders []planner.SeatPlan
+	waiting   []healthGate
+	busy      bool
 	// silent holds the machines that did not answer. They are asked again only where that decides a gate.
 	silent map[string]*check.Check
 	// excused holds the members that went without using the cap, because they were sick.
@@ -58,10 +60,23 @@ func (r *run) inspect(event concerto.Event) {
 	i := r.inspectors[planned.Group]
 	if i == nil {
 		i = &inspector{group: &r.Ledger.GroupPlans[planned.Group], silent: map[string]*check.Check{}, excused: map[string]bool{}}
-		r.inspectors[planned.Group] = i
+		i.outsiders, r.inspectors[planned.Group] = outsiders(i.group, r.Ledger.Guarded), i
 	}
 	i.waiting = append(i.waiting, healthGate{Event: event, reached: time.Now()})
 	r.survey(i)
+}
+
+func outsiders(group *planner.GroupPlan, guarded []string) (seats []planner.SeatPlan) {
+	inside := map[string]bool{}
+	for _, seat := range group.Seats {
+		inside[seat.Before] = true
+	}
+	for _, name := range guarded {
+		if !inside[name] {
+			seats = append(seats, planner.SeatPlan{Name: name, Before: name, After: name, Serving: true})
+		}
+	}
+	return seats
 }
 
 // survey checks the members that are counted on, and then decides the gates that were waiting.
@@ -73,7 +88,7 @@ func (r *run) survey(i *inspector) {
 	i.waiting, i.busy = nil, true
 	var asked []ledger.Member
 	var remembered []watch
-	for _, seat := range i.group.Seats {
+	for _, seat := range slices.Concat(i.group.Seats, i.outsiders) {
 		standing, m := r.Ledger.Standing(seat)
 		if standing != ledger.Serving || !r.record.Watches(m.Entry) {
 			continue
@@ -142,8 +157,10 @@ type tally struct {
 	troubles []finding
 	// free is set if those that are going need none of the cap, since they count against it already.
 	free bool
-	// failed is set if some member's turn has failed, and worsened if one has left its member degraded.
-	failed, worsened bool
+	// worsened is set if a turn has left its member degraded.
+	worsened bool
+	// missed holds the other instances on which a guarantee counts, and that are down.
+	missed []finding
 	// grace is how long the troubles may take to end.
 	grace time.Duration
 }
@@ -165,8 +182,6 @@ func (r *run) tally(i *inspector, planned planner.CheckpointPlan, found map[stri
 		f, troubled := found[m.Node]
 		switch {
 		case going[seat.Before]:
-		case standing == ledger.Failed:
-			t.failed = true
 		case standing == ledger.Away:
 			t.away++
 		case standing != ledger.Serving || !troubled:
@@ -180,6 +195,11 @@ func (r *run) tally(i *inspector, planned planner.CheckpointPlan, found map[stri
 			}
 		}
 	}
+	for _, name := range r.Ledger.Guarded {
+		if f, troubled := found[name]; troubled && !f.mayServe() && !going[name] && takesDown && !sick {
+			t.missed = append(t.missed, f)
+		}
+	}
 	// One that may serve must not take the members that are really down past the cap.
 	t.free = sick || impaired && down+t.away+len(t.going) <= i.group.Cap
 	return t
@@ -190,18 +210,20 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, parti
 	planned := r.Ledger.CheckpointPlans[g.Count]
 	t, title := r.tally(i, planned, found), groupTitle(i.group)
 	spare := i.group.Cap - len(i.group.Out) - len(t.troubles)
-	going, unwell := phrase.Names(t.going, 4), make([]string, len(t.troubles))
-	for n, f := range t.troubles {
-		unwell[n] = f.Instance
+	going := phrase.Names(t.going, 4)
+	var unwell []string
+	for _, f := range slices.Concat(t.troubles, t.missed) {
+		unwell = append(unwell, f.Instance)
 	}
+	unwell = slices.Compact(slices.Sorted(slices.Values(unwell)))
 	switch {
-	case t.failed:
+	case r.Ledger.HasFailedTurn(g.Event):
 		r.Report.Milestone(fmt.Sprintf("%s: stops before %s, since a member has failed", title, going))
 		r.Ledger.Engine.Fail(g.Action)
-	case len(t.troubles) == 0:
+	case len(t.troubles) == 0 && t.missed == nil:
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is open", title, going))
 		r.Ledger.Admit(g.Event)
-	case !t.worsened && (t.free || t.away+len(t.going) <= spare):
+	case !t.worsened && t.missed == nil && (t.free || t.away+len(t.going) <= spare):
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is open, although these are not well: %s", title, going, phrase.Names(unwell, 4)))
 		for _, node := range planned.Members {
 			i.excused[node] = t.free
@@ -217,7 +239,11 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, parti
 		i.waiting = append(i.waiting, g)
 	default:
 		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is shut, since these are not well: %s", title, going, phrase.Names(unwell, 4)))
-		halt := Halt{Group: *i.group, Going: t.going, Narrow: spare > 0 && !t.worsened, Worsened: t.worsened}
+		halt := Halt{Group: *i.group, Going: t.going, Narrow: (spare > 0 || t.free || len(t.troubles) == 0) && !t.worsened, Worsened: t.worsened}
+		// The next plan judges the guarantees without these.
+		for _, f := range t.missed {
+			r.Unwell[f.Instance] = f.Failure
+		}
 		for _, f := range t.troubles {
 			r.Unwell[f.Instance], halt.Troubles = f.Failure, append(halt.Troubles, f.Failure)
 			if !halt.Narrow && f.Verdict == check.Sick {

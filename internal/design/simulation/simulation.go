@@ -8,6 +8,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/guarantee"
 	"terraform-provider-concerto/internal/perf"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/preview"
@@ -42,6 +43,9 @@ func Run(from, to *concerto.Target, program string, word func([]*concerto.Progra
 		if plan, mistakes = handWritten(program, from, plan); mistakes != nil {
 			return nil, word(mistakes)
 		}
+	}
+	if refusal := guarantee.Judge(guarantee.Change{Prior: prior, Target: target, Plan: plan}); refusal != nil {
+		return nil, refusal
 	}
 	return measure(plan, prior.History())
 }

@@ -17,6 +17,9 @@ func (in *Instance) State(t *concerto.Type) (*concerto.State, error) {
 	if err != nil {
 		return nil, err
 	}
+	if in.Progress == nil && len(resting.Spots) > 0 {
+		return resting, nil
+	}
 	spots := slices.Clone(resting.Spots)
 	if in.Progress != nil {
 		for _, token := range in.Progress.Tokens {

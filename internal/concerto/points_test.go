@@ -59,7 +59,7 @@ func TestPointsChecksAndReboots(t *testing.T) {
 			want: "a.start | a.check | b, to begin up, waits for a to pass its check"},
 		{name: "a gate is no signal", program: two + "order(cleanup(a), begin(b, 1))",
 			want: "line 3: an order takes a signal (up, released, done, cleared, gone, due, near, ready, ended, undone, " +
-				"healthy or passed) and then a gate (enter, acquire, leave, begin, arrive, start, cleanup or reach)"},
+				"healthy or passed) and then a gate (enter, acquire, leave, begin, arrive, start, cleanup, reach or examine)"},
 
 		{name: "no script starts during a reboot", program: reboot + "pushB(d, up)", want: "o.reboot | d.start"},
 		{name: "nor an undo", program: reboot + "undo(d, stop); order(ready(o, reboot, 1), cleanup(d))",

@@ -58,6 +58,7 @@ soak: test-tools
 	go test -count=1 -timeout 4h -v -tags soak ./e2e/soak/...
 
 bench: test-tools
+	@scripts/packages.sh rsync:rsync
 	@scripts/tools.sh ansible-playbook
 	go test -count=1 -timeout 1h -v -tags bench ./bench $(BENCH_FLAGS)
 	go test -p 1 -run '^$$' -bench 'ThousandInstances|OnMachineTypes|500Types|Make/edit|Apply' -benchtime 1x ./internal/design/placement ./internal/design/synthesis ./internal/planner ./internal/assembly

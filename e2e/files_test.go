@@ -154,3 +154,21 @@ func TestUsersFollowAnUploadedDirectory(t *testing.T) {
 		t.Errorf("left %q", left)
 	}
 }
+
+func TestAPathPassesOnOnceItsHolderHasLetGo(t *testing.T) {
+	s := newFileStory(t, `name = { applied_by = [], default = "a" }
+	  conf = { kind = "file", path = "etc/{name}", applied_by = ["start"] }`)
+	s.drop("web")
+	s.set("old", "db", `params = { conf = "old" }`)
+	s.apply()
+	s.drop("old")
+	s.set("new", "db", `params = { conf = "new" }`)
+	s.apply().inOrder("old.stop old > old.remove old > new.start new")
+	s.set("other", "db", `params = { conf = "other", name = "b" }`)
+	s.apply()
+	s.set("new", "db", `params = { conf = "new", name = "b" }`)
+	s.set("other", "db", `params = { conf = "other" }`)
+	s.settle().Says("takes its path early")
+	s.holds("etc/a", "other")
+	s.holds("etc/b", "new")
+}

@@ -8,6 +8,7 @@ import (
 
 func TestEachMistakeGivesOneProblem(t *testing.T) {
 	const db, web = "types/db/", "types/web/"
+	const conf = db + `params/conf={"kind":"file","path":"/etc/x","applied_by":["start"],"default":"VALUE"} & ` + db + "params/conf/"
 	for edits, want := range map[string]string{
 		`name=null`:                               `name: This argument is required`,
 		`name="a/b"`:                              `name: "a/b" is not a valid name`,
@@ -22,6 +23,20 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		`exchange={"host":"local","directory":"x"} & instances/web/connections/db="shop/sql"`:               `this assembly's own export`,
 		`exchange={"host":"local","directory":"x"} & exports={"sql":{"port":"db.1.sql","when_used":"aks"}}`: `Did you mean "ask"?`,
 		`types/db="SCRIPT"`: `types.db: Must be a map, not a string`,
+
+		db + `params/port/path="/etc/x"`: `params.port.path: A text parameter is a variable`,
+		db + `params/port/mode="0644"`:   `params.port.mode: This is for a file that has a place on the host`,
+		conf + `mode="0999"`:             `params.conf.mode: "0999" is not a mode`,
+		conf + `mode="u=rw"`:             `is not a mode`,
+		conf + `owner="a:b"`:             `params.conf.owner: "a:b" is not the name or number`,
+		conf + `secrets=["prot"]`:        `params.conf.secrets[0]: Unknown parameter "prot"`,
+		conf + `secrets=["port"]`:        `"port" is no secret`,
+		conf + `path="/etc/{prot}"`:      `params.conf.path: Unknown parameter "prot". Did you mean "port"?`,
+		conf + `path="/etc/{conf}"`:      `Only a text parameter can be part of a path`,
+		conf + `path="~/x"`:              `only a shell understands`,
+		conf + `path="/"`:                `names no file`,
+		conf + `applied_by=[]`:           `name at least one`,
+		conf + `path="/etc/{port}" & instances/db.1/params/port="../VALUE"`: `instances["db.1"].params: With these parameters, the path of "conf" may not hold ".."`,
 
 		db + `initial=null`:                         `types.db: The key "initial" is required`,
 		db + `transitions/stop/rn="SCRIPT"`:         `types.db.transitions.stop.rn: Unknown key "rn". Did you mean "run"?`,

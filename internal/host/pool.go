@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"terraform-provider-concerto/internal/host/secret"
-	"terraform-provider-concerto/internal/tree"
 )
 
 var errClosed = errors.New("the connections to hosts have been closed")
@@ -28,7 +27,6 @@ type Pool struct {
 	mu       sync.Mutex
 	machines map[machineKey]*Machine
 	secrets  []string
-	trees    map[Upload]func() (*tree.Tree, error)
 	// indexed is the set of the secrets, or nil if one was added since it was made.
 	indexed *secret.Set
 }
@@ -47,7 +45,6 @@ func NewPool(settings Settings) *Pool {
 		settings.Logger = hclog.NewNullLogger()
 	}
 	p := &Pool{settings: settings, token: randomName(), machines: map[machineKey]*Machine{}, secrets: slices.Clone(settings.Secrets)}
-	p.trees = map[Upload]func() (*tree.Tree, error){}
 	p.life, p.end = context.WithCancel(context.Background())
 	return p
 }

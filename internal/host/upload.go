@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -47,12 +48,15 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 	if missing == nil && info.Mode()&0o111 != 0 {
 		permit = "chmod 700"
 	}
-	present, err := l.aside(ctx, words("c_reuse", path, hash)+" "+permit)
-	if err != nil || present {
-		return entry, path, err
+	present := sync.OnceValues(func() (bool, error) { return l.aside(ctx, words("c_reuse", path, hash)+" "+permit) })
+	isTree := missing == nil && info.IsDir()
+	if !isTree || u.Follows == hash {
+		if there, err := present(); err != nil || there {
+			return entry, path, err
+		}
 	}
-	if missing == nil && info.IsDir() {
-		return entry, path, m.sendTree(ctx, l, space, path, u)
+	if isTree {
+		return entry, path, m.sendTree(ctx, l, space, path, u, present)
 	}
 	// The copy gets its name only when it is whole and its hash is right.
 	draft := space + "/work." + randomName()

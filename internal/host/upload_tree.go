@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
 
 	"terraform-provider-concerto/internal/tree"
 )
@@ -19,33 +18,14 @@ import (
 // Compression pays where tar's padding is much of the stream.
 const smallFiles = 32 << 10
 
-var errChanged = refuse("it does not have the planned SHA-256 hash; it may have changed since the plan")
-
-// readTree reads a local directory once for all machines.
-func (p *Pool) readTree(u Upload) func() (*tree.Tree, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	u.Follows = ""
-	if p.trees[u] == nil {
-		p.trees[u] = sync.OnceValues(func() (*tree.Tree, error) {
-			t, err := tree.Read(u.Path)
-			if err != nil {
-				return nil, refuse("the local directory cannot be read: %s", err)
-			}
-			if t.Hash() != u.SHA256 {
-				return nil, errChanged
-			}
-			return t, nil
-		})
-	}
-	return p.trees[u]
-}
-
-// sendTree makes the copy at path from the one that the upload follows, and sends only what differs. It takes a shell of its own.
-func (m *Machine) sendTree(ctx context.Context, l *link, space, path string, u Upload) error {
-	read := m.pool.readTree(u)
-	go func() { _, _ = read() }()
+// sendTree makes the copy at path from the one that the upload follows, and sends only what differs. It takes a shell of its own,
+// which it opens while present finds out whether the copy is there already.
+func (m *Machine) sendTree(ctx context.Context, l *link, space, path string, u Upload, present func() (bool, error)) error {
+	go func() { _, _ = present() }()
 	return m.withShell(ctx, l, func(sh *Shell) error {
+		if there, err := present(); there || err != nil {
+			return err
+		}
 		mark := randomName()
 		_, _ = fmt.Fprintf(sh.Stdin, firstLine+"{\n%s%s\nexit\n}\n", receivingTrees(),
 			words("c_receive_tree", mark, space+"/upload."+u.Follows, space+"/work."+randomName(), path))
@@ -57,9 +37,9 @@ func (m *Machine) sendTree(ctx context.Context, l *link, space, path string, u U
 		if _, err := readUntil(answers, mark, func(line string) { had[line] = true }); err != nil {
 			return err
 		}
-		t, err := read()
+		t, err := tree.Planned(u.Path, u.SHA256)
 		if err != nil {
-			return err
+			return refuse("%s", err)
 		}
 		unsent := writeChanges(sh.Stdin, t, had)
 		if _, ours := errors.AsType[*refusal](unsent); ours {
@@ -147,7 +127,7 @@ func writeEntry(archive *tar.Writer, t *tree.Tree, e tree.Entry, buffer []byte) 
 	case isLocalRead(err):
 		return unreadable(err)
 	case err == nil && [sha256.Size]byte(hash.Sum(nil)) != e.Sum:
-		return errChanged
+		return refuse("%s", tree.ErrChanged)
 	}
 	return err
 }

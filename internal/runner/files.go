@@ -46,7 +46,7 @@ func (f Files) of(op host.FileOp, v record.Value, p record.Placed) (host.Placeme
 
 func upload(r *record.Record, param record.Param, v record.Value) host.Upload {
 	u := host.Upload{Path: param.Path, SHA256: r.Text(v)}
-	if param.Value.Kind == concerto.Upload {
+	if param.Value.Kind == concerto.Upload && !param.Fresh {
 		u.Follows = r.Text(param.Value)
 	}
 	return u

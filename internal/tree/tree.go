@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -71,6 +72,8 @@ func ParseLine(line string) (kind Kind, name string, ok bool) {
 type Tree struct {
 	Root    string
 	Entries []Entry
+	// hash is the SHA-256 of the manifest.
+	hash string
 }
 
 // WriteManifest writes one line for each entry, and returns their size.
@@ -84,13 +87,6 @@ func (t *Tree) WriteManifest(to io.Writer) (size int64, err error) {
 	return size, nil
 }
 
-// Hash is the SHA-256 of the manifest.
-func (t *Tree) Hash() string {
-	hash := sha256.New()
-	_, _ = t.WriteManifest(hash) // A hash takes every write.
-	return hex.EncodeToString(hash.Sum(nil))
-}
-
 // Path is where an entry lies on the local disk.
 func (t *Tree) Path(e Entry) string { return filepath.Join(t.Root, filepath.FromSlash(e.Name)) }
 
@@ -101,11 +97,11 @@ func Hash(upload string) (string, error) {
 	case err != nil:
 		return "", cause(err)
 	case info.IsDir():
-		t, err := Read(upload)
+		t, err := recall(upload, "")
 		if err != nil {
 			return "", err
 		}
-		return t.Hash(), nil
+		return t.hash, nil
 	case !info.Mode().IsRegular():
 		return "", errors.New("it is not a regular file or a directory")
 	}
@@ -113,8 +109,42 @@ func Hash(upload string) (string, error) {
 	return hex.EncodeToString(sum[:]), cause(err)
 }
 
-// Read lists and hashes a directory. It opens no file before all names have been accepted.
-func Read(root string) (*Tree, error) {
+// latest holds the last reading of each directory, by its path. Terraform plans again just before it applies, so that reading
+// serves all hosts. Whoever sends a file holds it against its sum.
+var latest = struct {
+	sync.Mutex
+	trees map[string]*Tree
+}{trees: map[string]*Tree{}}
+
+// ErrChanged says that an upload is no longer what was planned.
+var ErrChanged = errors.New("it does not have the planned SHA-256 hash; it may have changed since the plan")
+
+// Planned gives the directory with a hash.
+func Planned(root, hash string) (t *Tree, err error) {
+	if t, err = recall(root, hash); err == nil && t.hash != hash {
+		return nil, ErrChanged
+	}
+	return t, err
+}
+
+// recall reads a directory, unless its last reading has the hash.
+func recall(root, hash string) (t *Tree, err error) {
+	latest.Lock()
+	defer latest.Unlock()
+	if t = latest.trees[root]; t != nil && t.hash == hash {
+		return t, nil
+	}
+	if t, err = read(root); err != nil {
+		return nil, err
+	}
+	sum := sha256.New()
+	_, _ = t.WriteManifest(sum) // A hash takes every write.
+	t.hash, latest.trees[root] = hex.EncodeToString(sum.Sum(nil)), t
+	return t, nil
+}
+
+// read lists and hashes a directory. It opens no file before all names have been accepted.
+func read(root string) (*Tree, error) {
 	root, err := filepath.EvalSymlinks(root)
 	if err != nil {
 		return nil, cause(err)
@@ -132,7 +162,7 @@ func Read(root string) (*Tree, error) {
 		all.Go(func() error {
 			buffer := make([]byte, 64<<10)
 			for i := first; i < len(t.Entries); i += workers {
-				if err := t.hash(&t.Entries[i], buffer); err != nil {
+				if err := t.sum(&t.Entries[i], buffer); err != nil {
 					return err
 				}
 			}
@@ -239,7 +269,7 @@ func leaves(name string, targets map[string]string) bool {
 	return false
 }
 
-func (t *Tree) hash(e *Entry, buffer []byte) error {
+func (t *Tree) sum(e *Entry, buffer []byte) error {
 	if e.Kind == Link {
 		e.Sum = sha256.Sum256([]byte(e.Target + "\n"))
 	}

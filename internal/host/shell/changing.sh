@@ -155,7 +155,18 @@ f_commit() {
 	f_each rm f_rm && f_each rmdir f_rmdir && f_directories && f_each mv f_mv || return
 	[ "$f_at" != "$f_base" ] || return 0
 	f_cd "$f_stage" "$f_stage" || return
-	mv --exchange -T "copy/$f_it" "../$f_it" 2>/dev/null || { mv "../$f_it" old && mv "copy/$f_it" ..; }
+	f_exchange "copy/$f_it" "../$f_it" 2>/dev/null || { mv "../$f_it" old && mv "copy/$f_it" ..; }
+}
+
+# f_exchange swaps two names at once. Before coreutils 9.5, only renameat2 by its number does that.
+f_exchange() {
+	mv --exchange -T "$1" "$2" && return
+	case $(uname -sm) in
+	"Linux x86_64") set -- 316 "$@" ;;
+	"Linux aarch64") set -- 276 "$@" ;;
+	*) return 1 ;;
+	esac
+	perl -e 'exit !!syscall($ARGV[0] + 0, -100, $ARGV[1], -100, $ARGV[2], 2)' "$@"
 }
 
 # f_clear_stage also ends a swap that was cut off between its two renames.

@@ -81,6 +81,7 @@ var passes = []func(*builder){
 	(*builder).orderPorts, // reads soaks; adds gated, waitsForTurn, beforeReboot
 	(*builder).orderUndos, // adds waitsForTurn
 	(*builder).orderSuccessors,
+	(*builder).orderPaths,
 	(*builder).orderRideOuts, // adds beforeReboot, gated, waitsForTurn
 	(*builder).orderReboots,  // reads beforeReboot; adds held
 	(*builder).orderReturns,  // adds held

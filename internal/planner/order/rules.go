@@ -79,6 +79,9 @@ var (
 		"An undo at one end of %[1]s runs without regard to the other, since each would wait for the other."}
 	// FallbackWait holds an instance that has fallen back onto a claim, until the one that has the claim lets go.
 	FallbackWait = &Rule{Rank: 13}
+	// PathWait keeps a file from its path until another instance has let go of that.
+	PathWait = &Rule{13, "A file takes its path early",
+		"%[1]s replaces a file of another instance on host %[2]s before that has let go of it, since each would wait for the other."}
 	// LeaverWait gives turns to the members that leave a list whose user does not drain them.
 	LeaverWait = &Rule{Rank: Unguarded}
 

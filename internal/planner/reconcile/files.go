@@ -33,7 +33,7 @@ func (r *reconciler) findFileRequirements(in *Instance) {
 			if !param.Pending() && !in.stoppedFor(p.Param) {
 				in.Own = append(in.Own, search.Requirement{Kind: search.ApplyParam, Name: p.Param, Optional: true})
 			}
-		case !declared && !in.wantsPath(where):
+		case !declared && !in.EndsWithFileAt(where):
 			r.explain(in, "its file "+phrase.Path(where)+" goes", in.Name+"'s file "+phrase.Path(where))
 			if p.Version != record.Vacant && in.Goal.InService(in.Want.Behaviors) {
 				in.Own = append(in.Own, search.Requirement{Kind: search.RunOneOf, Name: strings.Join(p.AppliedBy, " "), Optional: true})
@@ -56,9 +56,10 @@ func (in *Instance) findFirstFiles() {
 	}
 }
 
-func (in *Instance) wantsPath(where string) bool {
-	for _, param := range in.Entry.Params {
-		if param.Wanted().Site.Path == where {
+// EndsWithFileAt reports whether an instance is to have a file at a path.
+func (in *Instance) EndsWithFileAt(where string) bool {
+	for name, param := range in.Entry.Params {
+		if !in.Removed() && param.Wanted().Site.Path == where && in.Goal.KeepsFile(name) {
 			return true
 		}
 	}

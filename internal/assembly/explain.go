@@ -170,7 +170,7 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 	}
 	next := "runs " + f.Transition + " again, with the script as it is then"
 	if in := r.Instances[f.Instance]; in != nil && f.Outcome != host.Refused {
-		if undo := r.TypeOf(in).Def.Transitions[f.Transition].Undo; undo != "" && (!in.Protect || !r.TypeOf(in).Def.Transitions[undo].Destructive) {
+		if undo := r.TypeOf(in).Def.Transitions[f.Transition].Undo; undo != "" && !in.IsUndone(f.Transition) && (!in.Protect || !r.TypeOf(in).Def.Transitions[undo].Destructive) {
 			next = "runs its undo, " + undo + ", and then " + strings.TrimPrefix(next, "runs ")
 		}
 	}

@@ -44,6 +44,8 @@ type TransitionDef struct {
 	// User is the account that runs the script. It wins over Sudo.
 	User    string `json:"user,omitempty"`
 	Reboots bool   `json:"reboots,omitempty"`
+	// ConfirmWithin is 0 unless the host is to run Undo by itself when no new log-in follows the script in that time.
+	ConfirmWithin time.Duration `json:"confirm_within,omitempty"`
 	// Final stands for `revert = false`.
 	Final bool `json:"final,omitempty"`
 }

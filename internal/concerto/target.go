@@ -1,6 +1,7 @@
 package concerto
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -26,8 +27,13 @@ type Target struct {
 	Unknown  Unknowns
 }
 
-// MayRevert reports whether the assembly or one of its groups goes back after a failure.
-func (t *Target) MayRevert() bool {
+// MayGoBack reports whether a failure can take something back: the assembly, a group, or an action that is not confirmed.
+func (t *Target) MayGoBack() bool {
+	for _, typ := range t.Types {
+		if slices.ContainsFunc(typ.Transitions, func(tr Transition) bool { return tr.ConfirmWithin > 0 }) {
+			return true
+		}
+	}
 	for _, g := range t.Groups {
 		if g.Reverts {
 			return true

@@ -77,6 +77,9 @@ func (r *instanceReader) read(n Node, name string, t *typeInfo) concerto.Instanc
 		r.target.Unknown.Timing = true
 	}
 	in.Protect = n.Get("protect").Bool(false)
+	if in.Protect {
+		r.types[in.Type].checkProtection(n.Get("protect"))
+	}
 	in.Forget = reference(n.Get("on_remove"), func(at Node, text string) bool { return Among(at, "choice", text, removals) }) == "forget"
 	in.MovedFrom = r.readFormerName(n.Get("moved_from"), name)
 	if assume := n.Get("assume"); assume.Object(assumeKeys...) {

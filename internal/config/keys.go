@@ -8,7 +8,7 @@ var (
 	}
 	transitionKeys = []string{
 		"from", "to", "behavior", "run", "estimate", "outputs", "timeout", "retries", "retry_delay",
-		"undo", "destructive", "locks", "sudo", "user", "reboots", "revert", "description",
+		"undo", "destructive", "locks", "sudo", "user", "reboots", "revert", "confirm_within", "description",
 	}
 	provideKeys  = []string{"during", "data", "description"}
 	useKeys      = []string{"during", "applied_by", "description"}

@@ -53,6 +53,7 @@ func readType(n Node, name string) *typeInfo {
 		}
 		t.readNet(n)
 		t.readParams(n.Get("params"))
+		t.checkConfirmations(n.Get("transitions"))
 		t.readProvides(n.Get("provides"))
 		t.readUses(n.Get("uses"))
 		t.readChecks(n.Get("checks"))
@@ -112,6 +113,9 @@ func (t *typeInfo) readNet(n Node) {
 		if d.Undo != "" {
 			t.isTransition(transitions.Get(name).Get("undo"), d.Undo)
 		}
+		if !transitions.Get(name).Get("confirm_within").Known() && t.def.Transitions[d.Undo].Destructive {
+			t.timingUnknown = true
+		}
 		if !transitions.Get(name).Get("retries").Known() && t.def.Transitions[d.Undo].Destructive {
 			// At worst there is a retry, and so a destructive undo.
 			d.Retries, t.timingUnknown = 1, true
@@ -165,6 +169,7 @@ func (t *typeInfo) readTransition(n Node, name string, outputs variables) concer
 		d.Sudo = n.Get("sudo").optionalBool()
 		d.User = readAccount(n.Get("user"))
 		d.Reboots = n.Get("reboots").Bool(false)
+		d.ConfirmWithin = n.Get("confirm_within").window()
 	})
 	if d.Reboots && d.Run == "" {
 		n.Get("reboots").Errorf(`Without "run" nothing would reboot the host.`)

@@ -72,7 +72,8 @@ type Action struct {
 	User string
 	// Locks are held on the machine while the action runs. They keep out the
 	// actions of other pools; the caller orders those of its own.
-	Locks []string
+	Locks        []string
+	Confirmation Confirmation
 	// Title names the action to those who wait for its locks.
 	Title string
 	// Facts say what the run is. They stay with its receipt. The first is its own, and other runs may share the rest.
@@ -106,6 +107,9 @@ type Result struct {
 	Earlier bool
 	// Waited is the time spent on waiting for locks.
 	Waited time.Duration
+	// Unconfirmed is set when it has Failed for want of its confirmation. Undone and Stuck are set when the host has run its
+	// rescues: the first if they have succeeded, and the second if not.
+	Unconfirmed, Undone, Stuck bool
 	// LockedOut is set when the action was Refused because it did not get its locks.
 	LockedOut bool
 	// NoAccount is set when it was Refused because the host lacks its User.

@@ -186,16 +186,6 @@ func restoreSteps(placements []Placement, chosen func(Placement) bool) string {
 
 func anyPlacement(Placement) bool { return true }
 
-// RestoreScript is a script for /bin/sh that takes back what some placements have changed. It needs no runner and holds no
-// secret. It is for the account that made the changes, in the directory in which actions start, and may run twice.
-func RestoreScript(placements []Placement) string {
-	if !slices.ContainsFunc(placements, Placement.changes) {
-		return ""
-	}
-	return fmt.Sprintf("#!/bin/sh\n%sf_work= f_new_salt=%s\nf_begin\n%s && %s\nf_code=$?\nf_unlock\nexit $f_code\n",
-		placing(), randomName(), strings.Join(lockSteps(placements), " && "), restoreSteps(placements, anyPlacement))
-}
-
 // around returns the end of a launch file that places files, validates them, runs a command, and takes them back if that fails.
 // sources has the path of each placement's source. It adds the files that it needs to the action's.
 func around(a Action, dir, command string, sources []string, files map[string]string) string {

@@ -158,20 +158,6 @@ func TestAFailedValidationStartsNothing(t *testing.T) {
 	equal(t, names(t, dir), "old")
 }
 
-func TestTheRestoreScriptNeedsNoRunner(t *testing.T) {
-	t.Parallel()
-	m, path := localMachine(t), t.TempDir()+"/key"
-	logOf(t, m, placing("true", put(path, "old secret")))
-	change := placing("true", put(path, "new secret"))
-	logOf(t, m, change)
-	script := host.RestoreScript(change.Placements)
-	equal(t, strings.Contains(script, " secret"), false)
-	for range 2 {
-		logOf(t, m, action(script))
-		equal(t, read(t, path), "old secret")
-	}
-}
-
 func TestKeptCopiesAreBounded(t *testing.T) {
 	t.Parallel()
 	m, path := localMachine(t), t.TempDir()+"/conf"

@@ -22,9 +22,11 @@ type report struct {
 	// boot is the host's boot id when the run started. ending is empty without a receipt.
 	boot, ending string
 	exitCode     int
-	outputs      string
-	notes        string
-	log          []byte
+	// rescue says how the rescues went, if they have run.
+	rescue  string
+	outputs string
+	notes   string
+	log     []byte
 	// logCut is set if the log's start is missing, and logOpen if more may come.
 	logCut, logOpen bool
 }
@@ -75,6 +77,9 @@ func parseReport(answer reply, nonce, id string) (report, error) {
 	found := report{claimed: true, work: fields[0], boot: fields[1]}
 	found.outputs, found.notes, _ = strings.Cut(fields[3], notesMark+"\n")
 	ending, digits, _ := strings.Cut(fields[2], " ")
+	if code, rescue, _ := strings.Cut(digits, " "); rescue == undone || rescue == stuck {
+		digits, found.rescue = code, rescue
+	}
 	if code, err := strconv.Atoi(digits); err == nil {
 		// For a signal, ksh93 adds 256 and yash 384.
 		if code > 255 {

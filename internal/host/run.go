@@ -24,17 +24,19 @@ type run struct {
 	sentOn       string
 	wait         lockWait
 	rebootWanted time.Time
+	// A rescue has the work directories of the action that it rescues, and of the rescue that is ahead of it.
+	rescues, ahead string
 }
 
 // Run starts the action unless its id is claimed, and waits for its end. An
 // error means that the outcome is unknown.
 func (m *Machine) Run(ctx context.Context, a Action) (Result, error) {
-	return (&run{machine: m, action: a, mayStart: true}).complete(ctx)
+	return (&run{machine: m, action: a, mayStart: true}).see(ctx)
 }
 
 // Collect is Run, but never starts the action.
 func (m *Machine) Collect(ctx context.Context, a Action) (Result, error) {
-	return (&run{machine: m, action: a}).complete(ctx)
+	return (&run{machine: m, action: a}).see(ctx)
 }
 
 // Check runs an action that needs no space or id and leaves nothing behind its link.
@@ -76,6 +78,14 @@ func (m *Machine) Cancel(ctx context.Context, space, id string) error {
 	}
 	m.cancelWait(runName{space, id})
 	return m.withLink(ctx, func(l *link) error { return l.do(ctx, words("c_cancel", l.space(space), id)) })
+}
+
+// see takes a run to its end.
+func (r *run) see(ctx context.Context) (Result, error) {
+	if r.action.Confirmation.Within > 0 {
+		return r.completeConfirmed(ctx)
+	}
+	return r.complete(ctx)
 }
 
 func (r *run) complete(ctx context.Context) (Result, error) {
@@ -126,7 +136,9 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 		}
 		return Result{Outcome: NotStarted}, nil
 	}
+	l.addRescueLogs(ctx, a, &found)
 	result := r.judge(found, l.boot)
+	result.noteRescue(a, found)
 	if result.Outcome != Succeeded && result.Outcome != Cancelled && !result.Earlier {
 		// The script's own complaint may not have fitted into its log, and the wiping of its files has made room since.
 		cause := l.fullDisk(ctx)
@@ -146,9 +158,10 @@ func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 			result.Outcome = TimedOut
 		}
 	}
-	if sweepable.MatchString(found.work) {
+	// The rescues of an action that is lost may still be at work.
+	if sweepable.MatchString(found.work) && (a.Confirmation.Within == 0 || result.Outcome != Lost) {
 		dir := l.space(a.Space) + "/" + found.work
-		if len(found.log) == 0 {
+		if len(found.log) == 0 && a.Confirmation.Within == 0 {
 			l.retire(dir)
 		} else {
 			// A log may hold secrets, so it does not wait for a batch.

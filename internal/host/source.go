@@ -15,6 +15,7 @@ var (
 	library     = source("prelude", "control", "trees")
 	supervising = source("prelude", "group", "supervise")
 	locking     = source("locks")
+	confirming  = source("confirm")
 	sharing     = source("shared")
 	hosting     = source("stream", "account")
 	guest       = source("prelude", "group", "stream", "guest")

@@ -60,6 +60,9 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 	work := l.newWorkDir(ctx, l.space(a.Space))
 	discard := words("rm -rf", l.space(a.Space)+"/"+work)
 	steps, err := r.stage(ctx, l, work, account)
+	if err == nil {
+		err = r.armRescues(ctx, l, work)
+	}
 	if err != nil {
 		_, _ = l.send(ctx, discard)
 		return err
@@ -162,6 +165,7 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 		}
 		maps.Copy(files, seen.guestFiles(account, work))
 	}
+	maps.Copy(files, r.confirmationFiles(dir))
 	if len(a.Locks) > 0 {
 		files["locks"] = r.lockScript(l, randomName())
 	}

@@ -12,6 +12,8 @@ import (
 type Transport interface {
 	// Shell tries once to start a shell. Each machine on the way has patience to show a sign of life.
 	Shell(ctx context.Context, patience time.Duration) (*Shell, error)
+	// Afresh returns the same way, which shares no connection with this one and accepts only the host keys that it has seen.
+	Afresh() Transport
 	HostKeys() []string
 	String() string
 	Close()
@@ -80,6 +82,7 @@ func because(kind, cause error) error {
 // local is the transport to this machine, whose files are in dir.
 type local struct{ dir string }
 
-func (local) HostKeys() []string { return nil }
-func (local) String() string     { return "the local machine" }
-func (local) Close()             {}
+func (l local) Afresh() Transport { return l }
+func (local) HostKeys() []string  { return nil }
+func (local) String() string      { return "the local machine" }
+func (local) Close()              {}

@@ -112,6 +112,9 @@ func (l *Ledger) CleanUp(task *Task, transition string) Inputs {
 		l.noteBegun(task, transition, true)
 	}
 	inputs, attempt := l.current(task, transition), task.Entry.Attempt(transition, task.Failed())
+	if l.Record.TypeOf(task.Entry).Def.Transitions[attempt.Transition].ConfirmWithin > 0 {
+		return l.Rescue(task, transition)
+	}
 	for name, value := range attempt.Params {
 		// A revert may have taken the new secret out of the provider block.
 		if _, declared := inputs.Params[name]; declared && value.Kind != concerto.Secret {

@@ -267,7 +267,7 @@ type losses struct {
 }
 
 // lossesOf follows every route to a destructive transition: the way with all arms of its
-// switches, the actions in flight, the undos that are owed, and those between retries.
+// switches, the actions in flight, the undos that are owed, and those between retries or for want of a confirmation.
 func lossesOf(in *reconcile.Instance, w *search.Way) losses {
 	var found losses
 	e, transitions := in.Entry, in.Type.Def.Transitions
@@ -282,7 +282,7 @@ func lossesOf(in *reconcile.Instance, w *search.Way) losses {
 	noteAttempts := func(name string, listed bool) {
 		note(name, listed)
 		// A protected instance is retried without such an undo.
-		if tr := transitions[name]; tr.Retries > 0 && tr.Run != "" && !e.Protect {
+		if tr := transitions[name]; tr.Run != "" && (tr.Retries > 0 && !e.Protect || tr.ConfirmWithin > 0) {
 			note(tr.Undo, false)
 		}
 	}

@@ -19,7 +19,7 @@ type Stays = reconcile.Stays
 func keepPast(plan *Plan, a *reconcile.Assembly, solved *solver) {
 	switch {
 	case a.Restores:
-	case !a.Target.MayRevert():
+	case !a.Target.MayGoBack():
 		a.Start.ForgetPast()
 	case len(plan.Changes) > 0:
 		plan.KeepsPast = true

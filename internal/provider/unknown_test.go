@@ -39,7 +39,7 @@ const everyKey = `{"name": "shop", "max_parallel_actions": 4, "on_failure": "rev
 		"transitions": {
 			"install": {"from": "absent", "to": "stopped", "behavior": "deploy", "outputs": ["pw"], "run": "echo pw=generated >$CONCERTO_OUTPUT"},
 			"start": {"from": "stopped", "to": "running", "behavior": "deploy", "run": "echo o=1 >$CONCERTO_OUTPUT", "estimate": 1, "outputs": ["o"],
-				"timeout": 60, "retries": 1, "retry_delay": 1, "undo": "stop", "destructive": false, "revert": false, "locks": ["assembly:l"], "sudo": false, "description": "d"},
+				"timeout": 60, "retries": 1, "retry_delay": 1, "undo": "stop", "destructive": false, "revert": false, "confirm_within": 5, "locks": ["assembly:l"], "sudo": false, "description": "d"},
 			"stop": {"from": "running", "to": "stopped", "run": ":", "destructive": true},
 			"reboot": {"from": "running", "to": "running", "run": ":", "reboots": true}}},
 	"web": {"initial": "absent", "provides": {"http": {"during": ["running"]}},

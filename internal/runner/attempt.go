@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -47,7 +48,7 @@ func (r *run) launch(a *attempt) {
 	a.action.ID, a.landed, r.running[a] = a.id.String(), make(chan struct{}), true
 	r.Report.Started(a.label)
 	r.offerOutput(a, machine)
-	if why := r.Gate(a.request); why != "" {
+	if why := cmp.Or(r.Gate(a.request), r.refusalOfRescue(a)); why != "" {
 		machine, a.before = refuser{why: why}, nil
 	} else if a.unmade != nil {
 		machine = refuser{why: a.unmade.Error()}

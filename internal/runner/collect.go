@@ -149,7 +149,7 @@ func (c Collector) action(fl *flight) host.Action {
 	inputs := ledger.InEffect(fl.entry, t, t.OnSpot(index))
 	maps.Copy(inputs.Reads, fl.token.Reads)
 	action := Action(c.Record, fl.instance, fl.entry, fl.token.Transition, inputs, c.Secrets)
-	action.ID = fl.token.Run
+	action.ID, action.Confirmation.Within = fl.token.Run, t.Transitions[index].ConfirmWithin
 	if now := c.Next.Instances[fl.instance]; now != nil {
 		action.Mask = append(action.Mask, sensitiveTo(c.Next, now)...)
 		action.SensitiveOutputs = slices.Concat(action.SensitiveOutputs, c.Next.TypeOf(now).Def.SensitiveOutputs)
@@ -184,6 +184,9 @@ func (c Collector) land(judge *Judge, fl *flight) Collected {
 		arm, outputs := Choice(tr, result)
 		fl.entry.Succeed(fl.token, tr.To[arm], outputs)
 		return ended
+	}
+	if result.Undone || result.Stuck {
+		c.Record.NoteRescue(fl.entry, fl.token, result.Undone)
 	}
 	attempts := fl.token.Attempt
 	fl.token.State, fl.token.Run, fl.token.Attempt = record.Failed, "", 0

@@ -160,6 +160,9 @@ func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.In
 		// An undo between attempts works on what the attempts do, so it needs their locks too.
 		a.action.Locks = append(a.action.Locks, hostLocks(j.Transition.Locks)...)
 	}
+	if !id.Undo() {
+		r.arm(a, j)
+	}
 	r.due = append(r.due, a)
 }
 
@@ -169,6 +172,9 @@ func (r *run) try(j *job) {
 	inputs := r.Ledger.Begin(j.Task, id.String(), j.attempts)
 	seal.Sealer{Record: r.record, Secrets: r.Secrets}.Begin(j.Entry, j.Transition.Applies, inputs.Reads, r.sites[j.Entry.Host].SealKey)
 	r.queue(j, j.Transition.Name, id, inputs, func(end ending) {
+		if end.Undone || end.Stuck {
+			r.Ledger.Rescued(j.Task, end.Undone)
+		}
 		switch result := end.Result; {
 		case result.Outcome == host.Succeeded:
 			if !result.Earlier {
@@ -208,6 +214,10 @@ func (r *run) retry(j *job) {
 		})
 	}
 	undo := j.Transition.Undo
+	if !slices.Contains(j.Entry.Undo, undo) {
+		again()
+		return
+	}
 	if r.record.TypeOf(j.Entry).Def.Transitions[undo].Run == "" {
 		r.Ledger.CleanedUp(j.Task, undo, false)
 		again()

@@ -17,7 +17,7 @@ c_stop() {
 	[ "$c_way" != password ] || c_say "$c_password"
 	# sudo may read past the password, so nothing follows it until the guest is ready. The end of the input ends both.
 	c_reason
-	[ "$c_why" = ready ] && echo concerto-begin && cat "$c_work/guest" && c_files || exit
+	[ "$c_why" = ready ] && c_gate && echo concerto-begin && cat "$c_work/guest" && c_files || exit
 	c_reason
 	echo
 	# The end of the input would end the guest before its log is through.

@@ -57,10 +57,15 @@ c_reason() {
 	true >"$c_work/$c_why"
 }
 
+c_gate() { :; }
+c_arm() { :; }
+c_confirm() { :; }
+[ ! -f "$c_work/confirm" ] || . "$c_work/confirm"
+
 if [ -f "$c_work/account" ]; then
 	. "$c_work/account"
 else
-	c_start() { c_session /bin/sh "$c_work/launch"; }
+	c_start() { c_gate && c_session /bin/sh "$c_work/launch"; }
 	c_stop() { c_reason; c_end; }
 fi
 
@@ -71,14 +76,15 @@ c_stopper=$!
 if [ "$c_timeout" != 0 ]; then
 	(
 		exec 3>&- 5>&-
+		c_gate || exit
 		# Not every sleep takes fractions, and a script may kill ours along with its own.
 		sleep "$c_timeout" || { kill -0 $$ && sleep "$c_ceiling"; } && echo timeout >&4
 	) &
 fi
 
-(
+c_arm && (
 	[ -z "$c_locks" ] || c_cosign
-	exec 3>&- 4>&- >&5 2>&5 5>&-
+	exec 3>&- 4>&- >&5 2>&5 5>&- 8>&-
 	c_start
 )
 c_code=$?
@@ -95,6 +101,7 @@ for c_why in timeout cancelled; do
 	fi
 done
 c_wipe
+c_confirm
 [ -z "$c_locks" ] || c_retract
 [ ! -f "${c_work%/*}/$c_id.run" ] || echo "$c_outcome $c_code" >>"${c_work%/*}/$c_id.run"
 exec 3>&- 5>&-

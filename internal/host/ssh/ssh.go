@@ -22,7 +22,7 @@ const refusalDelay = 6 * time.Second
 
 // NewPool returns a pool that reaches its remote machines over SSH.
 func NewPool(settings host.Settings) *host.Pool {
-	d := &dialer{settings: settings, servers: map[serverKey]*server{}}
+	d := &dialer{settings: settings, parsedKeys: &sync.Map{}, servers: map[serverKey]*server{}}
 	settings.Remote = func(t host.Target) host.Transport { return d.server(t) }
 	return host.NewPool(settings)
 }
@@ -31,7 +31,7 @@ func NewPool(settings host.Settings) *host.Pool {
 type dialer struct {
 	settings host.Settings
 	// parsedKeys caches decrypted keys, which take a tenth of a second each.
-	parsedKeys sync.Map
+	parsedKeys *sync.Map
 
 	mu      sync.Mutex
 	servers map[serverKey]*server
@@ -86,6 +86,23 @@ func (s *server) Shell(ctx context.Context, patience time.Duration) (*host.Shell
 		return nil, err
 	}
 	return c.shell(ctx)
+}
+
+func (s *server) Afresh() host.Transport {
+	d := &dialer{settings: s.dialer.settings, parsedKeys: s.dialer.parsedKeys, servers: map[serverKey]*server{}}
+	return s.copyTo(d)
+}
+
+func (s *server) copyTo(d *dialer) *server {
+	var bastion *server
+	if s.bastion != nil {
+		bastion = s.bastion.copyTo(d)
+	}
+	c := d.serverBehind(bastion, s.target)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.seenKey = s.seenKey
+	return c
 }
 
 func (s *server) HostKeys() (keys []string) {

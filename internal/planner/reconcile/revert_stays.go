@@ -120,8 +120,26 @@ func (st *settler) whyStays(e *record.Instance) string {
 		return "its host does not answer"
 	}
 	for _, param := range slices.Sorted(maps.Keys(e.Previous)) {
+		if heir := st.heirOf(e, e.Previous[param].Value); heir != "" {
+			return fmt.Sprintf("%s has taken over the previous path of its parameter %s", heir, param)
+		}
 		if st.lacks(e.Previous[param].Value) {
 			return "the provider block has no value for the previous secret of its parameter " + param
+		}
+	}
+	return ""
+}
+
+// heirOf names an instance that stays, and has another file at the path which a previous value is to go back to.
+func (st *settler) heirOf(e *record.Instance, previous record.Value) string {
+	path := previous.Site.Path
+	if _, held := e.ValueAt(path); path == "" || held {
+		return ""
+	}
+	for name, other := range st.Start.Services() {
+		v, holds := other.ValueAt(path)
+		if holds && other.Host == e.Host && v != previous && (other.IsNew() || other.Final != "" || !st.Start.InRevert(other)) {
+			return name
 		}
 	}
 	return ""

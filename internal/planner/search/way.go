@@ -196,7 +196,9 @@ func (req Requirement) MetBy(x *concerto.Execution) bool {
 	case Restart:
 		return x.To != x.From && x.To.ActivePorts() <= req.Port
 	case NeverDestroy:
-		return x.Destructive
+		return x.Destructive || slices.ContainsFunc(x.Possible, func(i int) bool {
+			return t.Transitions[i].ConfirmWithin > 0 && t.Def.Transitions[t.Transitions[i].Undo].Destructive
+		})
 	case NeverReboot:
 		return slices.ContainsFunc(x.Possible, func(i int) bool { return t.Transitions[i].Reboots })
 	case NeverServe:

@@ -108,7 +108,7 @@ func sameToken(a, b *record.Token) bool {
 	if len(a.Params)+len(a.Reads)+len(b.Params)+len(b.Reads)+len(a.Files)+len(b.Files) > 0 {
 		return reflect.DeepEqual(a, b)
 	}
-	return a.Transition == b.Transition && a.State == b.State && a.To == b.To && a.Run == b.Run && a.Attempt == b.Attempt
+	return a.Transition == b.Transition && a.State == b.State && a.To == b.To && a.Run == b.Run && a.Attempt == b.Attempt && a.Undone == b.Undone
 }
 
 // after reuses the memory of old.

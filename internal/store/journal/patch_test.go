@@ -82,6 +82,8 @@ func TestEveryFieldTellsTokensApart(t *testing.T) {
 		switch value := reflect.ValueOf(&token).Elem().FieldByIndex(field.Index); value.Kind() {
 		case reflect.String:
 			value.SetString("x")
+		case reflect.Bool:
+			value.SetBool(true)
 		case reflect.Map:
 			value.Set(reflect.MakeMap(field.Type))
 			value.SetMapIndex(reflect.ValueOf("x"), reflect.Zero(field.Type.Elem()))

@@ -153,6 +153,13 @@ func (r *Record) RefusedFiles(in *Instance) []string {
 	})
 }
 
+// ChangedFiles holds the paths whose host keeps a previous version.
+func (in *Instance) ChangedFiles() map[string]Placed {
+	changed := maps.Clone(in.Files)
+	maps.DeleteFunc(changed, func(_ string, p Placed) bool { return p.Change == "" })
+	return changed
+}
+
 // TookBack notes that a path has its version from before the change again.
 func (in *Instance) TookBack(path string) {
 	p := in.Files[path]

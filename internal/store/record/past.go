@@ -74,17 +74,18 @@ func (r *Record) NoteBegun(in *Instance, transition string, undo bool) {
 		return
 	}
 	old, known := r.compiled[in.PreviousType].Def.Transitions[transition]
-	if known && old.Run != def.Run && !leavesService(t, transition) {
+	if known && old.Run != def.Run && !onlyTakesDown(t, transition, in.Progress) {
 		in.Edited = append(slices.Clip(in.Edited), transition)
 	}
 }
 
-// leavesService reports whether a transition only takes something down, so that nothing of its script stays in effect.
-func leavesService(t *concerto.Type, transition string) bool {
+// onlyTakesDown reports whether nothing of a transition's script stays in effect: it takes in no value, and leaves a port or the goal.
+func onlyTakesDown(t *concerto.Type, transition string, p *Progress) bool {
 	i, _ := t.TransitionIndex(transition)
 	tr := &t.Transitions[i]
 	from, to := t.StateOf(concerto.Spot(tr.Source)), t.StateOf(concerto.Spot(tr.Dests[0]))
-	return to.ActivePorts() < from.ActivePorts() || from.Checked() && !to.Checked() && to.ActivePorts() == from.ActivePorts()
+	leavesGoal := from != to && p != nil && slices.Contains(p.Goal, tr.From)
+	return len(tr.Applies) == 0 && (leavesGoal || to.ActivePorts() < from.ActivePorts())
 }
 
 // NoteRedone notes that a revert has begun a transition with its previous script.

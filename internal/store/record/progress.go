@@ -91,7 +91,7 @@ func (in *Instance) Succeed(token *Token, to string, outputs map[string]string) 
 // Reset readies a failed token for another attempt: it queues the undo, if
 // any, and distrusts what the attempt may have half applied.
 func (in *Instance) Reset(token *Token, undo string) {
-	if _, queued := in.attemptOf(undo, token.Transition); undo != "" && !queued {
+	if _, queued := in.attemptOf(undo, token.Transition); undo != "" && !queued && !token.Undone {
 		in.Attempted = orEmpty(in.Attempted)
 		in.Attempted[attemptKey(undo, in.queued(undo))] = *token
 		in.Undo = append(slices.Clone(in.Undo), undo)

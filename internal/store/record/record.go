@@ -259,6 +259,8 @@ type Token struct {
 	// Run is the run id of a Running token, and Attempt its number within that apply, from 1.
 	Run     string `json:"run,omitempty"`
 	Attempt int    `json:"attempt,omitempty"`
+	// Undone is set on a Failed token whose host has run the undo by itself.
+	Undone bool `json:"undone,omitempty"`
 	// Params and Reads take effect if the action succeeds.
 	Params map[string]Value     `json:"params,omitempty"`
 	Reads  map[string][]Binding `json:"reads,omitempty"`

@@ -51,6 +51,29 @@ func (in *Instance) EndUndo(undo, transition string) {
 	}
 }
 
+// NoteRescue notes that a host has run the undo of an action by itself. It is owed no more if it has succeeded, unless
+// a claim may depend on it: only a run with a receipt of its own frees that.
+func (r *Record) NoteRescue(in *Instance, token *Token, succeeded bool) {
+	def := r.TypeOf(in).Def
+	token.Undone = succeeded && len(def.Claims) == 0
+	for path, p := range in.ChangedFiles() {
+		// If the rescue has failed, nobody knows which version is there.
+		p.Version = ""
+		in.Files[path] = p
+		if succeeded {
+			in.TookBack(path)
+		}
+	}
+	if in.Touched {
+		r.NoteBegun(in, def.Transitions[token.Transition].Undo, true)
+	}
+}
+
+// IsUndone reports whether a transition has failed, and its host has run the undo.
+func (in *Instance) IsUndone(transition string) bool {
+	return in.Progress != nil && slices.ContainsFunc(in.Progress.Tokens, func(t Token) bool { return t.Transition == transition && t.Undone })
+}
+
 // DropUndo takes off the queue the undos that never will run.
 func (in *Instance) DropUndo(over func(transition string) bool) {
 	in.Undo = slices.DeleteFunc(slices.Clone(in.Undo), over)

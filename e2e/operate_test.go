@@ -269,11 +269,12 @@ func TestOperateIsDegradedWhileAHostIsSilent(t *testing.T) {
 	server := sshtest.Start(t, sshtest.Options{})
 	s.Env = append(s.Env, "SSH_AUTH_SOCK="+sshtest.StartAgent(t, server.Key.File(t)))
 	s.hosts["far"] = fmt.Sprintf(`{ address = "127.0.0.1", port = %d, user = %q, connect_timeout = "1s" }`, server.Port, server.User)
-	s.types["db"] = `merge(local.db_type, { checks = { running = { run = ":", fallback = "installed" } } })`
-	s.set("db", "db", `host = "far"`)
+	s.types["checked"] = `merge(local.db_type, { checks = { running = { run = ":", fallback = "installed" } } })`
+	s.set("db", "db", `host = "far", type = "checked"`)
+	s.set("plain", "db", `host = "far"`)
 	s.apply()
 	server.Stop()
-	basicExpect(t, "unwell", s.OperateOnce("degraded").Unwell, map[string]string{"shop/db": "unreachable"})
+	basicExpect(t, "unwell", s.OperateOnce("degraded").Unwell, map[string]string{"shop/db": "unreachable", "shop/plain": "unreachable"})
 	s.rest = `output "new" { value = 1 }`
 	s.write()
 	basicExpect(t, "changes", s.OperateOnce("degraded").Changes, []string{"output.new: create"})

@@ -46,3 +46,21 @@ func TestHostThatIsBackIsNoLongerUnreachable(t *testing.T) {
 		})
 	}
 }
+
+func TestASilentHostShowsWithoutACheckUnlessItIsDrained(t *testing.T) {
+	onVirtualClock(t, 1, func(t *testing.T, w *world) {
+		o := newOutage(t, w, cluster{unchecked: true}, map[string]int{})
+		o.step(true)
+		o.states["h2"] = "drained"
+		o.step(true)
+		for _, want := range []string{"unreachable", "ok"} {
+			o.down["h1"], o.down["h2"] = want != "ok", true
+			p, refreshed, _ := o.refresh()
+			o.stored = refreshed
+			expected, problems := p.Plan(refreshed, o.target(t))
+			if got := expected.Status["app1"].Condition; got != want || expected.Status["app2"].Condition != "drained" || !expected.Idle {
+				t.Errorf("want app1 %s, and nothing planned: %+v, %v", want, expected, problems)
+			}
+		}
+	})
+}

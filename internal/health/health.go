@@ -138,6 +138,7 @@ func (round *Round) Run(ctx context.Context, access fleet.Access) (changed bool,
 	for i, key := range keys {
 		found.noteMachine(round.record, key, visits[i], hostErrs[i], round.byMachine[key])
 	}
+	found.noteUnchecked(round.record, keys, hostErrs)
 	return changed || found.changed, append(warnings, found.warnings()...)
 }
 

@@ -41,7 +41,7 @@ func (o *observations) noteMachine(r *record.Record, key string, visit fleet.Vis
 		o.changed, m.Doubt = o.changed || m.Doubt != visit.Doubt, visit.Doubt
 		r.Machines[key] = m
 	} else if len(checks) > 0 {
-		// A plan without checks needs no host, so a silent one is worth no warning.
+		// Without checks, the instances' condition says all that is known.
 		o.undecided = append(o.undecided, fmt.Sprintf("Host %s: %v.", record.HostName(key), err))
 	}
 	if m.Doubt != "" {

@@ -274,7 +274,6 @@ func (r *reconciler) keep(in *Instance, want *concerto.Instance) {
 	if !slices.ContainsFunc(in.Goal.Places(), func(place string) bool { return in.Type.Def.Checks[place].Run != "" }) {
 		e.Repairing, e.Finding = false, ""
 	}
-	e.Unreachable = e.Unreachable && len(in.Type.Def.Checks) > 0
 	if before != in.Type && r.Start.DefinitionDigest(before) != r.Start.DefinitionDigest(in.Type) {
 		in.Notes.EditedFrom = before
 	}

@@ -129,7 +129,7 @@ type Instance struct {
 	FailedUndos []string `json:"failed_undos,omitempty"`
 	// Returning is set from the loss of its host until it has left the ports that it was in then.
 	Returning bool `json:"returning,omitempty"`
-	// Unreachable is set when its checks could not be run, because its host did not answer.
+	// Unreachable is set when its host did not answer the last refresh, or its checks did not.
 	Unreachable bool `json:"unreachable,omitempty"`
 	// Seen holds the latest sensitive values that it has read or replaced. Its files may still show them.
 	Seen []Value `json:"seen,omitempty"`

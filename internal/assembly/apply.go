@@ -194,7 +194,7 @@ func (a *apply) run(ctx context.Context, target *concerto.Target) (diagnostics d
 			return diagnostics
 		}
 	}
-	return a.execute(ctx, plan, runner.Config{Gate: a.newGate(plan.Destructive())})
+	return a.execute(ctx, plan, runner.Config{Permit: a.newPermit(plan.Destructive())})
 }
 
 // close writes the last journal, leaves the machines, ends the report and makes the state.

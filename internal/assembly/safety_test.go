@@ -239,12 +239,12 @@ func (l *life) compare(kind string) {
 	}
 }
 
-func live(t *testing.T, seed uint64, gate func([]string) runner.Gate, tally map[string]int) (l *life) {
+func live(t *testing.T, seed uint64, gate func([]string) runner.Permit, tally map[string]int) (l *life) {
 	onVirtualClock(t, seed, func(t *testing.T, w *world) { l = liveIn(t, w, gate, tally) })
 	return l
 }
 
-func liveIn(t *testing.T, w *world, gate func([]string) runner.Gate, tally map[string]int) *life {
+func liveIn(t *testing.T, w *world, gate func([]string) runner.Permit, tally map[string]int) *life {
 	seed := w.seed
 	dice := rand.New(rand.NewPCG(seed, 13))
 	coin := func() bool { return dice.IntN(2) == 0 }
@@ -263,7 +263,7 @@ func liveIn(t *testing.T, w *world, gate func([]string) runner.Gate, tally map[s
 	if l.stores["db"].assume {
 		l.places["a/db"] = "running"
 	}
-	l.script, l.newGate, l.remote = l.act, gate, coin()
+	l.script, l.newPermit, l.remote = l.act, gate, coin()
 	for kind, step := "apply", 0; step < 14; step++ {
 		l.mu.Lock()
 		l.flaky, l.fate = dice.IntN(3) == 0, []fate{journalKept, journalKept, journalLost}[dice.IntN(3)]
@@ -300,7 +300,7 @@ func TestNothingIsDestroyedUnnamedOrProtectedAndTheStatusIsTrue(t *testing.T) {
 	t.Parallel()
 	tally := map[string]int{}
 	for seed := *firstLife; seed < *firstLife+*lives; seed++ {
-		if l := live(t, seed, runner.NewGate, tally); l.faults != nil || t.Failed() {
+		if l := live(t, seed, runner.NewPermit, tally); l.faults != nil || t.Failed() {
 			t.Fatalf("seed %d:\n%s", seed, strings.Join(l.story, "\n"))
 		}
 	}
@@ -315,7 +315,7 @@ func TestNothingIsDestroyedUnnamedOrProtectedAndTheStatusIsTrue(t *testing.T) {
 // Any 25 seeds must show a fault without the gate, or the test above would prove nothing about it.
 func TestWithoutTheGateAProtectedInstanceLosesData(t *testing.T) {
 	t.Parallel()
-	open := func([]string) runner.Gate { return func(runner.Request) string { return "" } }
+	open := func([]string) runner.Permit { return func(runner.Request) string { return "" } }
 ranges:
 	for first := *firstLife; first < *firstLife+*lives; first += 25 {
 		for seed := first; seed < first+25; seed++ {

@@ -76,10 +76,10 @@ type Service struct {
 	peers    *peers
 	// stopping is set once Terraform has asked the provider to stop, and so waits for its answers.
 	stopping atomic.Bool
-	// newPool, watchJournal and newGate are replaced by tests.
+	// newPool, watchJournal and newPermit are replaced by tests.
 	newPool      func(host.Settings) fleet.Pool
 	watchJournal func(*journal.Writer) runner.Journal
-	newGate      func(named []string) runner.Gate
+	newPermit    func(named []string) runner.Permit
 }
 
 // New touches nothing until it is used.
@@ -89,7 +89,7 @@ func New(settings Settings) *Service {
 	}
 	return &Service{
 		settings: settings, dir: workdir.Dir(cmp.Or(settings.WorkDir, ".concerto")), peers: newPeers(),
-		newPool: fleet.SSHPool, newGate: runner.NewGate, watchJournal: func(w *journal.Writer) runner.Journal { return w },
+		newPool: fleet.SSHPool, newPermit: runner.NewPermit, watchJournal: func(w *journal.Writer) runner.Journal { return w },
 	}
 }
 

@@ -60,7 +60,7 @@ func (m *mending) FindObstacles(plan *planner.Plan, setback planner.Setback) boo
 func (m *mending) Execute(plan *planner.Plan) aftermath.Run {
 	a := m.apply
 	before, silent := a.last, len(a.silentMachines())
-	m.diagnostics = append(m.diagnostics, a.execute(m.ctx, plan, runner.Config{Gate: a.newGate(nil), Settles: true})...)
+	m.diagnostics = append(m.diagnostics, a.execute(m.ctx, plan, runner.Config{Permit: a.newPermit(nil), Settles: true})...)
 	if a.last == before {
 		return aftermath.Run{}
 	}

@@ -24,9 +24,9 @@ type terraform struct {
 	fuse int
 	fate fate
 	// shown is the plan that the user approved, and warnings what came with it.
-	shown    *preview.Plan
-	warnings diag.List
-	newGate  func([]string) runner.Gate
+	shown     *preview.Plan
+	warnings  diag.List
+	newPermit func([]string) runner.Permit
 	// approved is what happens between a plan and its apply. It is called under the lock.
 	approved func()
 	// command is the run of the CLI that has made the latest plan, and applies it unless it was saved.
@@ -34,7 +34,7 @@ type terraform struct {
 }
 
 func (w *world) terraform(dir string) *terraform {
-	return &terraform{world: w, dir: dir, fuse: -1, newGate: runner.NewGate, approved: func() {}}
+	return &terraform{world: w, dir: dir, fuse: -1, newPermit: runner.NewPermit, approved: func() {}}
 }
 
 func generationOf(stored string) string {
@@ -72,7 +72,7 @@ func (tf *terraform) approve(plan *preview.Plan, warnings diag.List) {
 // during runs the calls of an apply, and then saves what they returned unless it was killed.
 func (tf *terraform) during(refreshed string, calls func(p *process) diag.List) diag.List {
 	p, before := tf.start(tf.dir, tf.fuse), *tf
-	p.newGate, tf.fuse, tf.stored, p.peers.command = tf.newGate, -1, refreshed, tf.command
+	p.newPermit, tf.fuse, tf.stored, p.peers.command = tf.newPermit, -1, refreshed, tf.command
 	diagnostics := calls(p)
 	tf.mu.Lock()
 	defer tf.mu.Unlock()

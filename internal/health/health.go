@@ -178,6 +178,8 @@ func (round *Round) ask(ctx context.Context, visitor *fleet.Visitor) (keys []str
 func lastWords(summary string, log []byte) string {
 	text := "(" + summary + ")"
 	switch tail := report.LastLines(log); {
+	case len(tail) == 0:
+		text += ", and printed nothing"
 	case len(tail) == 1:
 		text += ": " + tail[0]
 	case len(tail) > 1:

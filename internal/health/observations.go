@@ -84,7 +84,7 @@ func (o *observations) noteChecks(r *record.Record, in *record.Instance, checks 
 		case check.Degraded:
 			o.degraded = append(o.degraded, fmt.Sprintf("  %s at %s %s", c.Instance, c.Place, lastWords(c.Why, c.Log)))
 		case check.Sick:
-			o.drifted, serves = append(o.drifted, fmt.Sprintf("  %s is no longer at %s %s", c.Instance, c.Place, lastWords(c.Why, c.Log))), false
+			o.drifted, serves = append(o.drifted, fmt.Sprintf("  %s is no longer at %s: its check has failed %s", c.Instance, c.Place, lastWords(c.Why, c.Log))), false
 		case check.Broken:
 			o.unchecked, serves = append(o.unchecked, fmt.Sprintf("  %s at %s %s", c.Instance, c.Place, lastWords("its check "+c.Why, c.Log))), false
 			continue

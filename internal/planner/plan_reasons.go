@@ -79,6 +79,12 @@ func (x explainer) explain(in *reconcile.Instance, threaded bool) {
 				choose.NewData:      "the data of its port %s changes",
 				choose.NewProviders: "the providers of its port %s change",
 			}
+			if !slices.ContainsFunc(u.Members, offersData) {
+				what[choose.MaybeData], what[choose.NewData] = "the address behind its port %s may change", "the address behind its port %s changes"
+			}
+			if in.Entry.Uses[u.Name()].Dirty && u.Change == choose.NewData {
+				what[choose.NewData] = "an unfinished action has left its port %s in doubt"
+			}
 			e.add(fmt.Sprintf(what[u.Change], u.Name()), in.Name+"'s port "+u.Name())
 		}
 	}
@@ -125,4 +131,8 @@ func (x explainer) cause(p *reconcile.ProvidePort) string {
 		return "a change of " + p.Provider.Name
 	}
 	return reasons[0].Cause
+}
+
+func offersData(p *reconcile.ProvidePort) bool {
+	return p.Provider.Entry.StandsIn() || len(p.Provider.Type.Def.Provides[p.Ref().Port].Data) > 0
 }

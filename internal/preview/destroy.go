@@ -126,6 +126,12 @@ func Resume(prior *record.Record, target *concerto.Target, keys Keys) (Preview, 
 		estimate, _ := Estimate(plan, prior.History())
 		detail += " What is left:\n\n" + cmp.Or(summarise(plan, estimate, ""), "  nothing")
 		diagnostics = append(diagnostics, plan.Warnings...)
+		for name, left := range expectedStatus(plan, target) {
+			status := result.Status[name]
+			status.Outputs.admit(left.Outputs)
+			status.SensitiveOutputs.admit(left.SensitiveOutputs)
+			result.Status[name] = status
+		}
 		if result.Plan != nil && len(result.Plan.Lacks(plan)) > 0 {
 			result.Plan = nil
 		}

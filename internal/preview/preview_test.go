@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/store/record"
@@ -91,5 +92,17 @@ func TestWhatATeardownAddsToAPlanIsNotApproved(t *testing.T) {
 	plan, _ := preview.Approvable(r, dryrun.Shop(t, dryrun.Version(2), ""), keys, planner.Options{})
 	if got := approved.Lacks(plan); !slices.Equal(got, []string{"web", "web.remove"}) {
 		t.Errorf("it lacks %q", got)
+	}
+}
+
+func TestAResumedFirstApplyPromisesNoOutputsThatItMayNotEndWith(t *testing.T) {
+	target := dryrun.Shop(t, dryrun.Version(1), dryrun.Version(1))
+	prior := dryrun.Apply(t, record.New(), target, func(_ *ledger.Ledger, a dryrun.Attempt) bool { return a.Name() != "web.start" })
+	if p, _ := preview.Resume(prior, target, keys); p.Status["db"].SensitiveOutputs.NamesUnknown {
+		t.Errorf("the same way gives %+v", p.Status["db"])
+	}
+	delete(prior.Instances["db"].Outputs, "token")
+	if p, _ := preview.Resume(prior, target, keys); !p.Status["db"].SensitiveOutputs.NamesUnknown {
+		t.Errorf("a way without the output gives %+v", p.Status["db"])
 	}
 }

@@ -27,6 +27,14 @@ type Outputs struct {
 	NamesUnknown bool
 }
 
+// admit gives up the names of some planned outputs, if another way may end with others.
+func (o *Outputs) admit(other Outputs) {
+	names := func(o Outputs) []string {
+		return slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(o.Unknown), maps.Keys(o.Known))))
+	}
+	o.NamesUnknown = o.NamesUnknown || other.NamesUnknown || !slices.Equal(names(*o), names(other))
+}
+
 // StatusOf says where a record has its instances.
 func StatusOf(r *record.Record) map[string]Status {
 	statuses := make(map[string]Status, len(r.Instances))

@@ -100,7 +100,7 @@ func keepPromises(promised config.Value, results attributes) diag.List {
 	return diag.List{{
 		Kind:    diag.Warning,
 		Summary: "The status differs from the plan",
-		Detail: "The apply succeeded, but ended with other places or outputs than planned, as can happen when it continues an earlier run. " +
-			"Terraform accepts only the planned values now; the next plan or refresh shows the real ones.",
+		Detail: "The apply has succeeded, but `status` or `sensitive_outputs` has other values than the plan showed, and Terraform accepts only those. " +
+			"Run `terraform apply -refresh-only` before anything reads them.",
 	}}
 }

@@ -48,7 +48,7 @@ func (r *run) launch(a *attempt) {
 	a.action.ID, a.landed, r.running[a] = a.id.String(), make(chan struct{}), true
 	r.Report.Started(a.label)
 	r.offerOutput(a, machine)
-	if why := cmp.Or(r.Gate(a.request), r.refusalOfRescue(a)); why != "" {
+	if why := cmp.Or(r.Permit(a.request), r.refusalOfRescue(a)); why != "" {
 		machine, a.before = refuser{why: why}, nil
 	} else if a.unmade != nil {
 		machine = refuser{why: a.unmade.Error()}

@@ -32,7 +32,7 @@ func (r *run) refusalOfRescue(a *attempt) string {
 	undo := a.request
 	undo.Transition, undo.Listed = a.def.Undo, false
 	undo.Destructive = r.record.TypeOf(undo.Entry).Def.Transitions[undo.Transition].Destructive
-	if why := r.Gate(undo); why != "" {
+	if why := r.Permit(undo); why != "" {
 		return "its undo could not be armed: " + why
 	}
 	return ""

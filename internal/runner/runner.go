@@ -77,7 +77,7 @@ type Journal interface{ Append(journal.Entry) error }
 // Config is what a run needs.
 type Config struct {
 	Ledger *ledger.Ledger
-	Gate   Gate
+	Permit Permit
 	// Open waits for a machine for as long as an action may, and OpenForCheck as long as a check may.
 	Open, OpenForCheck Opener
 	// Needs lists, by instance, machines besides its own that must be ready before it does anything.

@@ -77,7 +77,7 @@ func setUp(t *testing.T, transitions string) (*bench, Config) {
 	open := func(context.Context, string) (Access, error) {
 		return Access{Machine: b, Learned: Learned{Space: "s"}}, nil
 	}
-	return b, Config{Ledger: books, Gate: NewGate(plan.Destructive()), Open: open, OpenForCheck: open, Journal: b, Report: log, Secrets: map[string]string{"k": "hunter2"}}
+	return b, Config{Ledger: books, Permit: NewPermit(plan.Destructive()), Open: open, OpenForCheck: open, Journal: b, Report: log, Secrets: map[string]string{"k": "hunter2"}}
 }
 
 func TestRetriesRunTheUndoBetweenAttempts(t *testing.T) {

@@ -63,7 +63,7 @@ func (s *stage) apply(types, instances string) Result {
 		return Access{Machine: machine, Learned: Learned{Space: "s"}}, nil
 	}
 	result := Run(s.t.Context(), Config{
-		Ledger: books, Gate: NewGate(plan.Destructive()), Open: open, OpenForCheck: open, Journal: &bench{room: 1 << 20}, Report: log, Secrets: s.secrets,
+		Ledger: books, Permit: NewPermit(plan.Destructive()), Open: open, OpenForCheck: open, Journal: &bench{room: 1 << 20}, Report: log, Secrets: s.secrets,
 	})
 	if result.Finished {
 		books.Close()

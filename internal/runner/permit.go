@@ -7,9 +7,9 @@ import (
 	"terraform-provider-concerto/internal/store/record"
 )
 
-// Gate is asked about every script, just before it is handed to a host. It returns why
+// Permit is asked about every script, just before it is handed to a host. It returns why
 // the script must not run, or "". No action, retry, undo or eviction has another way to a host.
-type Gate func(Request) (refusal string)
+type Permit func(Request) (refusal string)
 
 // Request is a script that is about to run.
 type Request struct {
@@ -20,9 +20,9 @@ type Request struct {
 	Listed bool
 }
 
-// NewGate lets a destructive script through only if `protect` allows it and the plan has named it.
+// NewPermit lets a destructive script through only if `protect` allows it and the plan has named it.
 // named holds "instance.transition".
-func NewGate(named []string) Gate {
+func NewPermit(named []string) Permit {
 	isNamed := make(map[string]bool, len(named))
 	for _, action := range named {
 		isNamed[action] = true
@@ -39,7 +39,7 @@ func NewGate(named []string) Gate {
 	}
 }
 
-// refuser answers for a host when the gate is shut, so that the refusal is recorded like any other result.
+// refuser answers for a host when a script has no permit, so that the refusal is recorded like any other result.
 type refuser struct {
 	Machine
 	why string

@@ -126,6 +126,8 @@ type Value struct {
 	Written string
 	// Path is where an upload is read from. It is no part of the value.
 	Path string
+	// Version is that of an upload. While it stays the same, other content is no change.
+	Version string
 	// Site is zero unless the parameter has a `path`.
 	Site    Site
 	Unknown bool

@@ -15,7 +15,7 @@ var (
 	paramKeys    = []string{"applied_by", "default", "kind", "description", "path", "owner", "group", "mode", "secrets", "validate", "drift"}
 	fileKeys     = paramKeys[5:]
 	checkKeys    = []string{"run", "fallback", "undo", "timeout", "sudo", "user", "healthy_within"}
-	uploadKeys   = []string{"path", "sha256"}
+	uploadKeys   = []string{"path", "sha256", "only", "version"}
 	assumeKeys   = []string{"places", "trigger"}
 	instanceKeys = []string{
 		"type", "host", "behaviors", "params", "connections", "max_unavailable", "triggers",

@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"io/fs"
 	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
@@ -126,7 +127,29 @@ func readUpload(n Node) concerto.Value {
 		path.Errorf("Must be the path of a local file or directory.")
 	}
 	v.Unknown = v.Unknown || v.Text == "" && v.Path == ""
+	if only := n.Get("only"); n.value.Kind == Map && !only.Absent() {
+		v.Path, v.Unknown = tree.Part(v.Path, readOnly(only)), v.Unknown || !only.Known()
+	}
+	if version := n.Get("version"); n.value.Kind == Map {
+		v.Version, v.Unknown = version.TextOr(""), v.Unknown || !version.Known()
+	}
 	return v
+}
+
+// readOnly reads the names of a directory that are uploaded, each with the patterns of what is left out of it.
+func readOnly(n Node) map[string][]string {
+	only := map[string][]string{}
+	for name, patterns := range n.Entries() {
+		if !fs.ValidPath(name) {
+			patterns.Errorf(`Must be a path inside the directory, such as "src/app", or ".".`)
+			continue
+		}
+		only[name] = patterns.Strings(func(Node, string) bool { return true })
+		if err := tree.CheckPatterns(only[name]); err != nil {
+			patterns.Errorf("A pattern is malformed: %v.", err)
+		}
+	}
+	return only
 }
 
 // Hasher gives the SHA-256 of the upload called "instance.param", to be read from path.

@@ -17,6 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+
+	"terraform-provider-concerto/internal/tree"
 )
 
 // sessionBlocks is how much of a file is worth a session of its own.
@@ -44,7 +46,7 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 	defer turn.Release(1)
 	// A copy that is there already may have been made before the file got its execute bit.
 	permit := "true"
-	info, missing := os.Stat(u.Path)
+	info, missing := os.Stat(tree.Root(u.Path))
 	if missing == nil && info.Mode()&0o111 != 0 {
 		permit = "chmod 700"
 	}
@@ -73,7 +75,7 @@ func (m *Machine) upload(ctx context.Context, l *link, space string, u Upload) (
 
 // name is that of the copy.
 func (u Upload) name() string {
-	absolute, _ := filepath.Abs(u.Path) // Without a working directory, the upload cannot be read either.
+	absolute, _ := filepath.Abs(tree.Root(u.Path)) // Without a working directory, the upload cannot be read either.
 	return cmp.Or(strings.Trim(filepath.Base(absolute), `/\`), "root")
 }
 

@@ -74,6 +74,7 @@ type Tree struct {
 	Entries []Entry
 	// hash is the SHA-256 of the manifest.
 	hash string
+	part *part
 }
 
 // WriteManifest writes one line for each entry, and returns their size.
@@ -92,7 +93,7 @@ func (t *Tree) Path(e Entry) string { return filepath.Join(t.Root, filepath.From
 
 // Hash gives the hash of an upload. Its errors leave out the path, which is a parameter's value.
 func Hash(upload string) (string, error) {
-	info, err := os.Stat(upload)
+	info, err := os.Stat(Root(upload))
 	switch {
 	case err != nil:
 		return "", cause(err)
@@ -134,7 +135,7 @@ func recall(root, hash string) (t *Tree, err error) {
 	if t = latest.trees[root]; t != nil && t.hash == hash {
 		return t, nil
 	}
-	if t, err = read(root); err != nil {
+	if t, err = Read(root); err != nil {
 		return nil, err
 	}
 	sum := sha256.New()
@@ -143,13 +144,16 @@ func recall(root, hash string) (t *Tree, err error) {
 	return t, nil
 }
 
-// read lists and hashes a directory. It opens no file before all names have been accepted.
-func read(root string) (*Tree, error) {
-	root, err := filepath.EvalSymlinks(root)
+// Read lists and hashes a directory. It opens no file before all names have been accepted.
+func Read(upload string) (*Tree, error) {
+	root, err := filepath.EvalSymlinks(Root(upload))
 	if err != nil {
 		return nil, cause(err)
 	}
 	t := &Tree{Root: root, Entries: []Entry{{Name: ".", Kind: Directory}}}
+	if t.part, err = partOf(upload); err != nil {
+		return nil, err
+	}
 	if err := t.list(t.Entries[0], 1); err != nil {
 		return nil, err
 	}
@@ -173,7 +177,7 @@ func read(root string) (*Tree, error) {
 }
 
 func (t *Tree) list(dir Entry, depth int) error {
-	found, err := readDir(t.Path(dir), MaxEntries+1-len(t.Entries))
+	found, err := t.part.read(t, dir, MaxEntries+1-len(t.Entries))
 	switch {
 	case err != nil:
 		return dir.problem("cannot be listed: %v", cause(err))

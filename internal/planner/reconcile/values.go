@@ -51,6 +51,9 @@ func (r *reconciler) takeValues(in *Instance, first bool) {
 		case !known:
 			param = record.Param{Value: value, Dirty: true}
 			in.Notes.NewParams = append(in.Notes.NewParams, name)
+		case value.Label != "" && value.Label == param.Value.Label && value.Site == param.Value.Site && !param.Fresh && !param.Dirty:
+			// The host has an upload of this version.
+			param.Next = nil
 		case value == param.Value:
 			param.Next = nil
 		case param.Fresh:

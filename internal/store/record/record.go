@@ -188,6 +188,8 @@ type Value struct {
 	Canonical string `json:"canonical,omitempty"`
 	// Edition counts how often a secret has changed under its key, for the parameter that holds it.
 	Edition int `json:"edition,omitempty"`
+	// Label is an upload's `version`.
+	Label string `json:"label,omitempty"`
 	// Site is zero unless the parameter has a `path`.
 	Site concerto.Site `json:"site,omitzero"`
 	// Masked marks a provider's sensitive output.
@@ -393,7 +395,7 @@ func (r *Record) Keep(v concerto.Value) Value {
 		return kept
 	}
 	if len(v.Text) <= longText {
-		return Value{Kind: v.Kind, Text: v.Text, Site: v.Site}
+		return Value{Kind: v.Kind, Text: v.Text, Label: v.Version, Site: v.Site}
 	}
 	key, known := r.blobKeys[v.Text]
 	if !known {

@@ -203,12 +203,22 @@ linters:
             - terraform-provider-concerto/internal/tree
             - terraform-provider-concerto/internal/design/placement
             - terraform-provider-concerto/internal/design/scaler
+        compose:
+          list-mode: lax
+          files: ["**/internal/compose/*.go", "!$test"]
+          deny: *project
+          allow:
+            - terraform-provider-concerto/internal/concerto
+            - terraform-provider-concerto/internal/diag
+            - terraform-provider-concerto/internal/phrase
+            - terraform-provider-concerto/internal/tree
         flow:
           list-mode: lax
           files: ["**/internal/{assembly,health}/*.go", "!$test"]
           deny:
             - pkg: terraform-provider-concerto/internal/cli
             - pkg: terraform-provider-concerto/internal/review
+            - pkg: terraform-provider-concerto/internal/compose
             - pkg: terraform-provider-concerto/internal/config
             - pkg: terraform-provider-concerto/internal/design
             - pkg: terraform-provider-concerto/internal/provider

@@ -9,6 +9,7 @@ tofu_version=1.11.5
 lint_version=2.12.2
 ansible_version=2.20.3
 docs_version=0.25.0
+compose_version=5.5.1
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 PATH=$tools/bin:$PATH
@@ -60,6 +61,7 @@ for program; do
 	golangci-lint:conda) from_conda golangci-lint "golangci-lint=$lint_version" ;;
 	golangci-lint:maker) GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version" ;;
 	ansible-playbook:conda) from_conda ansible-playbook "ansible-core=$ansible_version" ;;
+	docker-compose:conda) from_conda docker-compose "docker-compose=$compose_version" ;;
 	tfplugindocs:*) GOBIN=$tools/bin go install "github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v$docs_version" ;;
 	*) fail "Put $program or micromamba on PATH." ;;
 	esac

@@ -93,6 +93,9 @@ func New(settings Settings) *Service {
 	}
 }
 
+// WorkDir is where the provider keeps its own files.
+func (s *Service) WorkDir() string { return string(s.dir) }
+
 // Stop tells that Terraform is about to cancel the calls under way, and will save what they return.
 // A call that is cancelled without it has lost its Terraform.
 func (s *Service) Stop() { s.stopping.Store(true) }

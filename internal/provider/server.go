@@ -24,6 +24,7 @@ var typeTable = []tableEntry{
 	simulationDataSource,
 	placementDataSource,
 	synthesisDataSource,
+	composeDataSource,
 }
 
 // tableEntry is a resourceType or a dataSource.

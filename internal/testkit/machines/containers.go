@@ -16,14 +16,21 @@ func (m *Machine) InstallCompose() {
 	t.Helper()
 	path, err := exec.LookPath("docker-compose")
 	must(t, err)
-	program, err := os.ReadFile(path)
-	must(t, err)
-	pid, err := m.initPid()
-	must(t, err)
-	must(t, os.WriteFile("/proc/"+pid+"/root/usr/local/bin/docker-compose", program, 0o755))
+	m.Copy(path, "/usr/local/bin/docker-compose")
 	// The machine's own disk is an overlay, and it has no controllers to hand on.
 	m.Run(`printf '[containers]\ncgroups = "disabled"\n' >/etc/containers/containers.conf
 printf '[storage]\ndriver = "vfs"\nrunroot = "/run/containers/storage"\ngraphroot = "/var/lib/containers/storage"\n' >/etc/containers/storage.conf
 systemctl enable -q --now podman.socket
 systemctl enable -q podman-restart.service`)
+}
+
+// Copy puts a program of this computer on the machine.
+func (m *Machine) Copy(from, to string) {
+	t := m.site.t
+	t.Helper()
+	program, err := os.ReadFile(from)
+	must(t, err)
+	pid, err := m.initPid()
+	must(t, err)
+	must(t, os.WriteFile("/proc/"+pid+"/root"+to, program, 0o755))
 }

@@ -1,0 +1,2 @@
+# No registry has this tag.
+release = "missing"

@@ -1,0 +1,2 @@
+# This release starts, but never passes its health check.
+release = "sick"

@@ -1,0 +1,11 @@
+data "concerto_compose" "shop" {
+  name  = "shop"
+  files = ["compose.yaml"]
+  hosts = { web = ["a", "b"], "*" = ["c"] }
+}
+
+resource "concerto_assembly" "shop" {
+  name    = "shop"
+  hosts   = { for name in ["a", "b", "c"] : name => { address = "${name}.example.com", user = "deploy", sudo = true } }
+  include = [data.concerto_compose.shop]
+}

@@ -124,8 +124,11 @@ func (x *explorer) isUp(now *jointState, p *reconcile.ProvidePort) bool {
 func (x *explorer) holds(now *jointState, u *reconcile.UsePort, p *reconcile.ProvidePort) bool {
 	i := x.index[u.User]
 	v, at := now.locals[i].views[u.Port], slices.Index(x.participants[i].offered[u.Port], p)
-	carries := func(m *reconcile.ProvidePort) bool { return m.Provider != p.Provider && x.isUp(now, m) }
-	return at >= 0 && (v.has|v.gets)&(1<<at) != 0 && (v.grip != sparing || !slices.ContainsFunc(u.Members, carries))
+	// A member that the user has not been given cannot stand in.
+	carriers := v.has & x.participants[i].setOf(u.Port, func(m *reconcile.ProvidePort) bool {
+		return m.Provider != p.Provider && u.Is(reconcile.IsMember, m) && x.isUp(now, m)
+	})
+	return at >= 0 && (v.has|v.gets)&(1<<at) != 0 && (v.grip != sparing || carriers == 0)
 }
 
 // fallsOf applies the caps to a port that is to go down.

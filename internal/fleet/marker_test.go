@@ -10,6 +10,7 @@ import (
 func TestMarkersOfEveryFormatOpenWhole(t *testing.T) {
 	for file, stamp := range map[string]string{
 		"marker1.json": "2:69823e94c3eceb05b3945058e5888261",
+		"marker3.json": "2:b06cc2ee23bbb9c4951f19a341a0a58d",
 		"marker2.json": "3:99079a597d837ffb7028ed2a820a7bcc",
 	} {
 		text, err := os.ReadFile("testdata/" + file)

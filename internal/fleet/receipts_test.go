@@ -3,11 +3,16 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 
+	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/receipt"
+	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/record"
 	"terraform-provider-concerto/internal/testkit/dryrun"
 )
@@ -56,5 +61,29 @@ func TestAnInventorySortsTheReceiptsOfAMachine(t *testing.T) {
 		if err != nil || got != c.want {
 			t.Errorf("%s: %s, %v", name, got, err)
 		}
+	}
+}
+
+// testdata/receipts2 holds what a real apply left on its host, when it was killed in a revert. It must never change.
+func TestReceiptsOfFormat2OpenWhole(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(filepath.Join(dir, "spaces", "s"), os.DirFS("testdata/receipts2")); err != nil {
+		t.Fatal(err)
+	}
+	pool, r := SSHPool(host.Settings{LocalDir: dir}), record.New()
+	defer pool.Close()
+	machine := pool.Machine(host.Target{Local: true})
+	seen, err := machine.Survey(t.Context(), host.Survey{Space: "s"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	inv, err := knowledgeOf(r, nil).takeInventory(t.Context(), machine, concerto.Local, Marker{Format: 3, Space: "s"}, seen.Runs)
+	if err != nil || len(inv.newRuns()) != 8 {
+		t.Fatalf("%+v, %v", inv, err)
+	}
+	runner.Fold(r, r, []receipt.Found{inv.Found}, nil)
+	a, b := r.Instances["a"], r.Instances["b"]
+	if !r.RevertsAll || !slices.Equal(a.InFlight(), []string{"2+a.start~9a8738c4+n14"}) || b.Progress != nil || b.Params["v"].Value.Text != "1" {
+		t.Errorf("record: %+v, a: %+v, b: %+v", r, a, b)
 	}
 }

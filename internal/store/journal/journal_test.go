@@ -69,6 +69,17 @@ func TestFormat2OpensWithGroups(t *testing.T) {
 	}
 }
 
+// testdata/format3.log is the journal of a real apply that was killed in the revert of the assembly. It must never change.
+func TestFormat3Opens(t *testing.T) {
+	j, err := Read("testdata/format3.log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := j.Record; j.Format != 3 || !r.RevertsAll || r.LastRun != 14 || !r.IsBack(r.Instances["b"]) || !r.Instances["a"].Progress.Has(record.Running) {
+		t.Errorf("record: %+v, a: %+v, b: %+v", r, r.Instances["a"], r.Instances["b"])
+	}
+}
+
 func TestEveryPrefixIsAnErrorOrAnEarlierRecord(t *testing.T) {
 	content := sample(t)
 	for size := 0; size < len(content); size += 7 {

@@ -81,6 +81,19 @@ func TestFormat2OpensWholeWithAnExchange(t *testing.T) {
 	}
 }
 
+// testdata/format3.txt is the record of a real change that failed in b.start, and was killed in the revert of the assembly.
+// It must never change.
+func TestFormat3OpensWhole(t *testing.T) {
+	_, r := openWhole(t, "testdata/format3.txt")
+	a, c := r.Instances["a"], r.Instances["c"]
+	if !r.RevertsAll || !slices.Equal(a.InFlight(), []string{"2+a.start~9a8738c4+n14"}) || a.Previous["v"].Value.Text != "1" || r.Machines["local"].LastRun != 14 {
+		t.Errorf("record: %+v, a: %+v", r, a)
+	}
+	if r.Conditions(c).String() != "degraded" || !c.Protect || c.Params["conf"].Value.Site.Path != "c.conf" || c.Seals["pw"] == "" {
+		t.Errorf("c: %+v", c)
+	}
+}
+
 func TestFormat1OpensWhole(t *testing.T) {
 	_, r := sample(t)
 	db := r.Instances["db"]

@@ -1,4 +1,4 @@
-if [ -e "$unit_file" ] && [ "$(head -n 1 "$unit_file")" != "$mark" ]; then
-	echo "$unit_file is not this assembly's. Move it away, or choose another name." >&2
-	exit 1
-fi
+make_home
+install_packages ${PARAM_PACKAGES:-}
+[ -z "${PARAM_ACCOUNT:-}" ] || make_account "$PARAM_ACCOUNT"
+[ -z "${PARAM_RELEASE:-}" ] || add_release "$PARAM_RELEASE"

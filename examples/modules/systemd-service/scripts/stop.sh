@@ -1,2 +1,3 @@
-# Disabled too, so that a reboot does not start what the assembly has stopped.
-[ ! -e "$unit_file" ] || systemctl disable --now "$unit"
+# The units stay enabled, so that the service is back after a power cut in the middle of a restart.
+for name in $(written_timers); do systemctl stop "$name.timer" || true; done
+spared || [ "$(property LoadState)$(property ActiveState)" = not-foundinactive ] || systemctl stop "$unit"

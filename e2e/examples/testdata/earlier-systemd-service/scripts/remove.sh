@@ -1,0 +1,2 @@
+rm -f "$unit_file" "$environment_file"
+systemctl daemon-reload

@@ -224,6 +224,15 @@ c_lock() {
 		fi
 		rm -f "$c_file"
 	done
+	c_drop_cut_checks
+}
+
+# c_drop_cut_checks removes the checks that a power cut has ended. No run collects them, and their files may hold secrets.
+c_drop_cut_checks() {
+	for c_file in "$c_root"/spaces/check.*/*.run; do
+		{ read -r c_name c_since c_rest <"$c_file"; } 2>/dev/null || continue
+		[ "$c_since" = "$c_boot" ] || rm -rf "${c_file%/*}"
+	done
 }
 
 # c_marker NAME prints the nonce and then a marker, if there is one.

@@ -92,7 +92,7 @@ func privateApt(t *testing.T, w *tftest.Workspace, packages ...string) string {
 	w.Write("root/var/lib/dpkg/status", "")
 	for _, spec := range packages {
 		name, version, _ := strings.Cut(spec, "=")
-		control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: test <test@example.com>\nDescription: test\n", name, version)
+		control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: test <test@example.com>\nProvides: virtual-%[1]s\nDescription: test\n", name, version)
 		w.Write("build/"+spec+"/DEBIAN/control", control)
 		w.Write("build/"+spec+"/"+name, version)
 		check(t, os.Chmod(w.Path("build/"+spec+"/DEBIAN"), 0o755))
@@ -105,10 +105,9 @@ func privateApt(t *testing.T, w *tftest.Workspace, packages ...string) string {
 	w.Write("apt.conf", fmt.Sprintf("Dir %q;\nDir::State::status %q;\nDir::Bin::dpkg %q;\nAPT::Sandbox::User root;\n", root, root+"/var/lib/dpkg/status", w.Path("bin/dpkg")))
 	writeProgram(t, w, "bin/dpkg", fmt.Sprintf("#!/bin/sh\nexec /usr/bin/dpkg --root='%s' --log=/dev/null --force-not-root,bad-path \"$@\"\n", root))
 	writeProgram(t, w, "bin/dpkg-query", fmt.Sprintf("#!/bin/sh\nexec /usr/bin/dpkg-query --root='%s' \"$@\"\n", root))
-	writeProgram(t, w, "bin/apt-get", fmt.Sprintf("#!/bin/sh\necho \"$*\" >>'%s'\nAPT_CONFIG='%s' exec /usr/bin/apt-get \"$@\"\n",
-		w.Path("apt.log"), w.Path("apt.conf")))
+	writeProgram(t, w, "bin/apt-get", fmt.Sprintf("#!/bin/sh\necho \"$*\" >>'%s'\nexec /usr/bin/apt-get \"$@\"\n", w.Path("apt.log")))
 	writeProgram(t, w, "bin/systemctl", fmt.Sprintf("#!/bin/sh\necho \"$*\" >>'%s'\n", w.Path("systemctl.log")))
-	w.Env = append(w.Env, "PATH="+w.Path("bin")+":"+os.Getenv("PATH"))
+	w.Env = append(w.Env, "PATH="+w.Path("bin")+":"+os.Getenv("PATH"), "APT_CONFIG="+w.Path("apt.conf"))
 	return root
 }
 
@@ -156,6 +155,19 @@ resource "concerto_assembly" "a" {
 	w.Apply()
 	expect(t, "downgraded and repaired", versions(), "1,1,1")
 	expect(t, "masked again", fmt.Sprint(w.Drain("systemctl.log")), "[mask concerto-two.service]")
+
+	// This is what dpkg leaves when it is killed before it has configured a package.
+	run(t, w.Path("bin/dpkg"), "--unpack", root+"/pool/concerto-two_1.deb")
+	w.Write("root/var/lib/dpkg/updates/0000", "")
+	w.Apply()
+	w.ExpectEmptyPlan()
+	w.Drain("systemctl.log")
+
+	w.Write("virtual_override.tf", `module "packages" { package = replace(each.key, "concerto-two", "virtual-concerto-two") }`)
+	w.TryApply().Fails("apt has no package called virtual-concerto-")
+	check(t, os.Remove(w.Path("virtual_override.tf")))
+	w.Apply()
+	w.Drain("systemctl.log")
 
 	w.Destroy()
 	expect(t, "left after destroy", versions(), ",,1")

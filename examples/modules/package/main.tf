@@ -1,8 +1,10 @@
 locals {
   name = replace(var.package, "/[+.]/", "_")
 
-  script = { for name in ["install", "upgrade", "remove", "check"] :
-    name => join("\n", [file("${path.module}/scripts/lib.sh"), file("${path.module}/scripts/${name}.sh")])
+  # Each script follows the files whose functions it calls.
+  needs = { survey = ["lib"], check = ["lib"], install = ["lib", "apt"], upgrade = ["lib", "apt"], remove = ["lib", "apt"] }
+  script = { for name, parts in local.needs :
+    name => join("\n", [for part in concat(parts, [name]) : file("${path.module}/scripts/${part}.sh")])
   }
   # The lock orders the actions of this assembly; retries outlast other users of apt.
   apt = { locks = ["apt"], sudo = var.sudo, retries = 2, estimate = "20s" }
@@ -19,7 +21,7 @@ locals {
       # An action of its own, so that a retried install does not take the package for the host's.
       survey = {
         from = "absent", to = "surveyed", behavior = "deploy", estimate = "0.1s", outputs = ["found"], locks = ["apt"]
-        run  = "${file("${path.module}/scripts/lib.sh")}\n${file("${path.module}/scripts/survey.sh")}"
+        run  = local.script.survey
       }
       install = merge(local.apt, { from = "surveyed", to = "installed", behavior = "deploy", run = local.script.install })
       upgrade = merge(local.apt, { from = "installed", to = "installed", run = local.script.upgrade })
@@ -34,6 +36,6 @@ locals {
     type      = "package_${local.name}"
     host      = host
     behaviors = ["deploy"]
-    params    = { package = var.package, version = var.package_version, mask_units = join(" ", var.mask_units) }
+    params    = { package = var.package, version = var.package_version, mask_units = join(" ", compact(var.mask_units)) }
   } }
 }

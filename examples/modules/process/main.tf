@@ -1,11 +1,16 @@
 locals {
-  script = { for name in ["install", "start", "stop", "remove", "check"] :
-    name => join("\n", [file("${path.module}/scripts/lib.sh"), file("${path.module}/scripts/${name}.sh")])
+  # Each script follows lib.sh and the other files whose functions it calls.
+  needs = { install = [], start = ["vet"], stop = ["vet"], remove = [], check = [] }
+  script = { for name, parts in local.needs :
+    name => join("\n", [for part in concat(["lib"], parts, [name]) : file("${path.module}/scripts/${part}.sh")])
   }
 
-  secret_params = { for name, key in var.secrets : "secret_${lower(name)}" => key }
+  secrets       = { for name, key in var.secrets : name => key if key != null }
+  secret_params = { for name, key in local.secrets : "secret_${lower(name)}" => key }
   environments = { for name, replica in var.replicas :
-    name => merge(replica.port == null ? {} : { PORT = tostring(replica.port) }, var.environment, replica.environment)
+    name => merge(replica.port == null ? {} : { PORT = tostring(replica.port) }, [
+      for environment in [var.environment, replica.environment] : { for key, value in environment : key => value if value != null }
+    ]...)
   }
   listens = anytrue([for replica in var.replicas : replica.port != null])
 
@@ -22,8 +27,12 @@ locals {
         ready        = { applied_by = [] }
         healthy      = { applied_by = [] }
         stop_seconds = { applied_by = [] }
+        secret_names = { applied_by = [] }
+        # A stop sees the old values, and tries these before it takes the process down.
+        next_command = { applied_by = [] }
       },
       { for name, key in local.secret_params : name => { applied_by = ["start"], kind = "secret" } },
+      { for name, key in local.secret_params : "next_${name}" => { applied_by = [], kind = "secret" } },
     )
     transitions = {
       install = { from = "absent", to = "installed", behavior = "deploy", run = local.script.install, estimate = "0.2s" }
@@ -46,7 +55,8 @@ locals {
     host        = replica.host
     behaviors   = ["deploy"]
     connections = var.connections
-    params = merge(local.secret_params, {
+    params = merge(local.secret_params, { for param, key in local.secret_params : "next_${param}" => key }, {
+      next_command = var.command
       directory    = var.directory
       program      = var.program
       command      = var.command
@@ -54,9 +64,10 @@ locals {
       ready        = var.ready
       healthy      = var.healthy
       stop_seconds = var.stop_seconds
+      secret_names = join(" ", keys(local.secrets))
       environment = join("\n", concat(
         [for key, value in local.environments[name] : "export ${key}='${replace(value, "'", "'\\''")}'"],
-        [for key in keys(var.secrets) : "export ${key}=\"$PARAM_SECRET_${upper(key)}\""],
+        [for key in keys(local.secrets) : "export ${key}=\"$PARAM_SECRET_${upper(key)}\""],
       ))
     })
   } }

@@ -1,1 +1,4 @@
-satisfied
+satisfied || {
+	echo "The installed version of $PARAM_PACKAGE is ${version:-none}." >&2
+	exit 1
+}

@@ -7,5 +7,5 @@ if ! dpkg --no-act --remove "$PARAM_PACKAGE"; then
 	echo "Other packages need $PARAM_PACKAGE, so it stays."
 	exit
 fi
-apt_get remove "$PARAM_PACKAGE"
+apt_get stop remove "$PARAM_PACKAGE"
 for unit in $PARAM_MASK_UNITS; do systemctl unmask "$unit"; done

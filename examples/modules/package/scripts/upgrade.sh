@@ -1,1 +1,1 @@
-install_package
+install_package nothing

@@ -1,7 +1,4 @@
-running || {
-	echo "The process has ended; see $home/output.log." >&2
-	exit 1
-}
+running || fail "The process has ended; see $home/output.log."
 cd "$home"
 eval "$PARAM_ENVIRONMENT"
 exec /bin/sh -euc "$PARAM_HEALTHY"

@@ -17,9 +17,9 @@ import (
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
-// heldEtcd holds a start back while the file hold exists in the host's HOME.
+// heldEtcd holds a start back while the file hold exists in the host's HOME, two levels above the member's directory.
 const heldEtcd = `#!/bin/sh
-while [ -e "$HOME/hold" ]; do echo held >"$HOME/hold"; sleep 0.05; done
+while [ -e ../../hold ]; do echo held >../../hold; sleep 0.05; done
 exec /usr/bin/etcd "$@"
 `
 

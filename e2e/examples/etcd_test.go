@@ -3,6 +3,7 @@
 package examples
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,7 +18,8 @@ func TestEtcd(t *testing.T) {
 	s.grow()
 	s.rollAFlag()
 	s.shrinkWithAFlag()
-	s.revertABadFlag()
+	s.refuseABadFlag()
+	s.revertAFailedStart()
 	s.replaceALostMember()
 	s.destroy()
 }
@@ -55,10 +57,18 @@ func (s *store) shrinkWithAFlag() {
 	s.expectDataKept("d e")
 }
 
-func (s *store) revertABadFlag() {
+func (s *store) refuseABadFlag() {
+	before := s.pids("a b c")
+	s.TryApply(stageFile("4-shrink"), "-var=flags={no-such-flag=1}").Fails("flag provided but not defined: -no-such-flag")
+	s.expectCluster("a bad flag", "a b c", 0)
+	expect(s.t, "the processes", s.pids("a b c"), before)
+}
+
+// revertAFailedStart uses a flag that the throw-away server does not try.
+func (s *store) revertAFailedStart() {
 	before := strings.Fields(s.pids("a b c"))
-	s.TryApply(stageFile("4-shrink"), "-var=flags={no-such-flag=1}").Fails("flag provided but not defined: -no-such-flag", "Reverted to their previous values")
-	s.expectCluster("a bad flag", "a b c", 1)
+	s.TryApply(stageFile("4-shrink"), `-var=flags={log-outputs="/nowhere/log"}`).Fails("/nowhere/log", "Reverted to their previous values")
+	s.expectCluster("a failed start", "a b c", 1)
 	s.expectFlag("a b c", "--quota-backend-bytes=4000000000")
 	restarted := 0
 	for i, pid := range strings.Fields(s.pids("a b c")) {
@@ -98,4 +108,38 @@ func (s *store) expectDataKept(machines string) {
 		check(s.t, err)
 		expect(s.t, "data kept on "+name, len(kept), 1)
 	}
+}
+
+// TestEtcdFollowsANewAddress also has authentication turned on by hand, which the module cannot log in to.
+func TestEtcdFollowsANewAddress(t *testing.T) {
+	requirePackages(t, "etcd-server", "etcd-client")
+	w := tftest.New(t, tftest.Terraform)
+	server, port := startMachines(t, w, "a")["a"], freePorts(2)
+	t.Cleanup(server.PowerOff)
+	w.Configure(fmt.Sprintf(`
+variable "address" { default = "127.0.0.1" }
+module "etcd" {
+  source    = %q
+  hosts     = ["a"]
+  ports     = { a = { client = %d, peer = %d } }
+  directory = "srv"
+  sudo      = false
+}
+resource "concerto_assembly" "a" {
+  name    = "a"
+  include = [module.etcd]
+  hosts   = { a = { id = "vm", address = var.address, port = %d } }
+}`, modulePath("etcd"), port, port+1, server.Port))
+	etcdctl := func(words ...string) string {
+		return run(t, "etcdctl", append([]string{"--endpoints=" + loopback(port)}, words...)...)
+	}
+	w.Apply()
+	etcdctl("put", "key", "kept")
+	w.Apply("-var=address=localhost")
+	expect(t, "the value", etcdctl("get", "key"), "key\nkept\n")
+	expect(t, "the member has its new address", strings.Contains(etcdctl("member", "list"), fmt.Sprintf("http://localhost:%d", port+1)), true)
+
+	etcdctl("user", "add", "root:secret")
+	etcdctl("auth", "enable")
+	w.ExpectEmptyPlan("-var=address=localhost")
 }

@@ -161,8 +161,12 @@ func TestMariaDBKeepsItsData(t *testing.T) {
 	check(t, openDatabase(t, c.ports["c"], "rotated").PingContext(t.Context()))
 	c.Apply()
 
-	t.Log("A bad setting stops at the first node, and reverting it brings that node back.")
+	t.Log("A setting that does not parse stops no node.")
 	c.TryApply(`-var=settings={no_such_option=1}`).Fails("db.n1", "unknown variable")
+	c.expectWhole("a", "b", "c")
+
+	t.Log("One that keeps the server from starting stops at the first node, and reverting it brings that node back.")
+	c.TryApply(`-var=settings={default_storage_engine="none"}`).Fails("db.n1", "storage engine: none")
 	c.expectWhole("b", "c")
 	c.Apply()
 	c.expectWhole("a", "b", "c")

@@ -17,7 +17,7 @@ module "package" {
   source     = "../modules/package"
   package    = "mariadb-server"
   hosts      = keys(var.nodes)
-  mask_units = ["mariadb.service"]
+  mask_units = ["mariadb.service", "mariadb.socket"]
   sudo       = var.sudo
 }
 

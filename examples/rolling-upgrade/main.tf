@@ -10,10 +10,10 @@ provider "concerto" {
 
 module "packages" {
   source     = "../modules/package"
-  for_each   = { mariadb-server = "mariadb.service", haproxy = "haproxy.service" }
+  for_each   = { mariadb-server = ["mariadb.service", "mariadb.socket"], haproxy = ["haproxy.service"] }
   package    = each.key
   hosts      = [each.key == "haproxy" ? "front" : "db"]
-  mask_units = [each.value]
+  mask_units = each.value
   sudo       = var.sudo
 }
 

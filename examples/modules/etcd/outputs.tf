@@ -6,6 +6,11 @@ output "types" {
 output "instances" {
   description = "The instances, for the assembly's `include`."
   value       = merge(local.instances, { "${var.name}-cluster" = local.guard })
+
+  precondition {
+    condition     = var.tls == null || alltrue([for host in var.hosts : try(var.tls.members[host].certificate, null) != null])
+    error_message = "tls.members needs an entry for each of the hosts."
+  }
 }
 
 output "groups" {
@@ -14,6 +19,6 @@ output "groups" {
 }
 
 output "client" {
-  description = "The members' ports, for a connection. Their data: client_port."
+  description = "The members' ports, for a connection. Their data: client_port, and scheme, which is http or https."
   value       = [for member in local.members : "${member}.client"]
 }

@@ -1,6 +1,7 @@
 variable "hosts" {
   description = "Keys of the assembly's hosts. Each runs one member, which listens on the host's address."
   type        = list(string)
+  nullable    = false
 
   validation {
     condition     = length(var.hosts) > 0
@@ -12,6 +13,7 @@ variable "name" {
   description = "Names the type and the group. The instances are <name>.<host>."
   type        = string
   default     = "etcd"
+  nullable    = false
 
   validation {
     condition     = can(regex("^[A-Za-z0-9_-]{1,32}$", var.name))
@@ -23,9 +25,10 @@ variable "flags" {
   description = "Flags of etcd, without their dashes in front. A change restarts one member at a time, and the leader last."
   type        = map(string)
   default     = {}
+  nullable    = false
 
   validation {
-    condition     = alltrue([for name, value in var.flags : can(regex("^[a-z][a-z0-9-]*$", name)) && can(regex("^[^\r\n]*$", value))])
+    condition     = alltrue([for name, value in var.flags : can(regex("^[a-z][a-z0-9-]*$", name)) && (value == null || can(regex("^[^\r\n]*$", value)))])
     error_message = "A flag has a name such as snapshot-count, and a value of one line."
   }
   validation {
@@ -41,25 +44,46 @@ variable "ports" {
   description = "By host, other ports than 2379 and 2380."
   type        = map(object({ client = optional(number, 2379), peer = optional(number, 2380) }))
   default     = {}
+  nullable    = false
 
   validation {
     condition = alltrue([for ports in var.ports : ports.client != ports.peer && alltrue([
       for port in values(ports) : port >= 1024 && port <= 65535 && floor(port) == port
-    ])])
+    ]) if ports != null])
     error_message = "A member's ports are two different whole numbers from 1024 to 65535."
   }
+}
+
+variable "tls" {
+  description = "Encrypts both ports. ca and each host's certificate are PEM text, and key_secret is a key of the provider's secrets."
+  type        = object({ ca = string, members = map(object({ certificate = string, key_secret = string })) })
+  default     = null
+}
+
+variable "root_password_secret" {
+  description = "Turns authentication on. It is the key of the provider's secrets that holds the password of etcd's user root."
+  type        = string
+  default     = null
+}
+
+variable "restore" {
+  description = "A local snapshot file, from which a new cluster starts."
+  type        = string
+  default     = null
 }
 
 variable "packages" {
   description = "The output installed of each package module that brings etcd and etcdctl to the hosts."
   type        = list(map(string))
   default     = []
+  nullable    = false
 }
 
 variable "protect" {
   description = "Refuse to remove the whole cluster, as a destroy or a new name would. Single members can still leave."
   type        = bool
   default     = true
+  nullable    = false
 }
 
 variable "bin_directory" {
@@ -78,18 +102,26 @@ variable "directory" {
   description = "Each member keeps its files in <directory>/<instance>. A relative path starts in the login directory."
   type        = string
   default     = "/var/lib/concerto"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[^\r\n]+$", var.directory))
+    error_message = "The directory is a path of one line."
+  }
 }
 
 variable "sudo" {
   description = "Run the actions as root."
   type        = bool
   default     = true
+  nullable    = false
 }
 
 variable "os_user" {
   description = "The account of the server, when the actions run as root."
   type        = string
   default     = "etcd"
+  nullable    = false
 }
 
 variable "peer_wait_seconds" {

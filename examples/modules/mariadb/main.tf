@@ -1,16 +1,19 @@
 locals {
-  # Each script follows the files whose functions it calls.
+  # Each script follows lib.sh and the other files whose functions it calls.
   needs = {
-    install     = ["lib"]
-    start_alone = ["lib", "sql", "server"]
-    start       = ["lib", "sql", "server"]
-    grant       = ["lib", "sql"]
-    stop        = ["lib"]
-    remove      = ["lib"]
-    check       = ["lib"]
+    install     = []
+    vet         = ["daemon", "trial", "accounts", "config"]
+    start_alone = ["daemon", "spawn", "accounts", "config", "server"]
+    start       = ["daemon", "spawn", "accounts", "config", "server", "galera"]
+    boot_alone  = []
+    boot        = ["galera"]
+    grant       = ["daemon", "accounts"]
+    stop        = ["daemon", "accounts"]
+    remove      = ["daemon"]
+    check       = ["daemon"]
   }
   script = { for name, parts in local.needs :
-    name => join("\n", [for part in concat(parts, [name]) : file("${path.module}/scripts/${part}.sh")])
+    name => join("\n", [for part in concat(["lib"], parts, [name]) : file("${path.module}/scripts/${part}.sh")])
   }
 
   starts  = ["start_alone", "start"]
@@ -22,6 +25,8 @@ locals {
   stop   = { behavior = "stop", run = local.script.stop, sudo = var.sudo, estimate = "3s", locks = ["assembly:${var.name}-stop"] }
   grant  = { behavior = "grant", run = local.script.grant, sudo = var.sudo, estimate = "0.1s", timeout = "5m" }
   remove = { behavior = "remove", run = local.script.remove, sudo = var.sudo, estimate = "0.1s", to = "absent", destructive = true }
+
+  unit_lines = "ExecStop=-/bin/sh before_stop $MAINPID\nTimeoutStopSec=infinity\nTasksMax=infinity"
 
   node = {
     description = "A MariaDB server, alone or in a Galera cluster"
@@ -39,6 +44,13 @@ locals {
       database       = { applied_by = local.grants }
       user           = { applied_by = local.grants }
       password       = { applied_by = local.grants, kind = "secret" }
+      unit_lines     = { applied_by = local.starts, default = local.unit_lines }
+      # Whenever this file changes, `vet` tries the new values before the server stops.
+      inputs     = { applied_by = local.starts, kind = "file", path = "{directory}/{instance}/inputs.json", drift = false, validate = local.script.vet }
+      instance   = { applied_by = [] }
+      clustered  = { applied_by = [] }
+      boot       = { applied_by = [], kind = "file", default = local.script.boot }
+      boot_alone = { applied_by = [], kind = "file", default = local.script.boot_alone }
       # A running node learns of its peers from Galera, so these restart nothing.
       peers     = { applied_by = [] }
       seed      = { applied_by = [] }
@@ -108,20 +120,29 @@ locals {
   sql  = [for name in keys(var.nodes) : "${var.name}.${name}.sql"]
   mode = var.standalone ? "standalone" : "cluster"
 
+  # A value that is in quotes already is taken as my.cnf would take it.
+  settings = join("\n", [for option, value in var.settings : format(
+    "%s = %s", option, can(regex("^(\"[^\"]*\"|'[^']*')$", value)) ? value : "\"${replace(value, "/[\\\\\"]/", "\\$0")}\""
+  ) if value != null])
+  galera_options = join("", [for option, value in var.galera_options : ";${option}=${value}" if value != null])
+
   nodes = { for name, node in var.nodes : "${var.name}.${name}" => {
     type      = "${var.name}_node"
     host      = node.host
     behaviors = concat(["install", local.mode], var.running ? [] : ["stop"])
     protect   = var.protect && name == var.seed
     params = {
+      inputs         = [node.address, node.port, local.settings, var.standalone ? null : [node.cluster_port, local.galera_options, var.galera_library]]
+      instance       = "${var.name}.${name}"
+      clustered      = !var.standalone
       directory      = var.directory
       os_user        = var.os_user
       address        = node.address
       port           = node.port
-      settings       = join("\n", [for option, value in var.settings : "${option} = ${value}"])
+      settings       = local.settings
       cluster_name   = var.name
       cluster_port   = node.cluster_port
-      galera_options = join("", [for option, value in var.galera_options : ";${option}=${value}"])
+      galera_options = local.galera_options
       galera_library = var.galera_library
       database       = var.database.name
       user           = var.database.user

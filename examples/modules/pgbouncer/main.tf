@@ -1,52 +1,59 @@
 locals {
-  action = { for name in ["serve", "pause", "stop", "check"] : name => {
-    run     = join("\n", [for part in ["lib", name] : file("${path.module}/scripts/${part}.sh")])
+  # Each script follows the files whose functions it calls.
+  needs = { install = [], vet = ["trial", "config"], serve = ["spawn", "config"], pause = [], stop = [], remove = [], check = [] }
+  action = { for name, parts in local.needs : name => {
+    run     = join("\n", [for part in concat(["lib", "daemon"], parts, [name]) : file("${path.module}/scripts/${part}.sh")])
     sudo    = var.sudo
     timeout = var.drain_seconds + 30
   } }
 
-  stop = merge(local.action.stop, { to = "absent", behavior = "stop", destructive = false, estimate = "0.3s" })
+  stop = merge(local.action.stop, { to = "stopped", behavior = "stop", estimate = "0.3s" })
 
   type = {
     description = "A PgBouncer that follows a primary"
     initial     = "absent"
     params = {
-      directory     = { applied_by = ["start"] }
+      directory     = { applied_by = ["install"] }
       os_user       = { applied_by = ["start"] }
       address       = { applied_by = ["start"] }
       port          = { applied_by = ["start"] }
       settings      = { applied_by = ["start"] }
+      unit_lines    = { applied_by = ["start"], default = "TimeoutStopSec=10" }
       drain_seconds = { applied_by = [] }
+      # Whenever this file changes, `vet` tries the new values before the pooler stops.
+      inputs = { applied_by = ["start"], kind = "file", path = "{directory}/${var.name}/inputs.json", drift = false, validate = local.action.vet.run }
     }
     transitions = {
-      start       = merge(local.action.serve, { from = "absent", to = "serving", undo = "stop", estimate = "0.3s" })
+      install     = merge(local.action.install, { from = "absent", to = "stopped", behavior = "start", estimate = "0.05s" })
+      start       = merge(local.action.serve, { from = "stopped", to = "serving", undo = "stop", estimate = "0.3s" })
       pause       = merge(local.action.pause, { from = "serving", to = "paused", undo = "resume", estimate = "0.1s" })
       resume      = merge(local.action.serve, { from = "paused", to = "serving", estimate = "0.1s" })
       stop        = merge(local.stop, { from = "serving" })
       stop_paused = merge(local.stop, { from = "paused" })
+      remove      = merge(local.action.remove, { from = "stopped", to = "absent", destructive = false, estimate = "0.05s" })
     }
     # A paused pooler keeps its clients waiting, so they need not stop with the primary.
     provides = { sql = { during = ["serving", "paused"], data = ["port"] } }
     uses = {
-      packages = { during = ["start", "serving", "paused", "stop", "stop_paused"] }
+      packages = { during = ["install", "start", "serving", "paused", "stop", "stop_paused"], applied_by = ["start"] }
       primary  = { during = ["start", "resume", "serving", "pause", "stop"] }
     }
     claims = { "tcp:{port}" = ["serving", "paused"] }
-    checks = { serving = merge(local.action.check, { fallback = "absent", undo = "stop" }) }
+    checks = { serving = merge(local.action.check, { fallback = "stopped", undo = "stop" }) }
+  }
+
+  inputs = {
+    os_user  = var.os_user
+    address  = var.address
+    port     = var.port
+    settings = join("\n", [for name, value in var.settings : "${name} = ${value}" if value != null])
   }
 
   instance = {
-    type      = var.name
-    host      = var.host
-    behaviors = ["start"]
-    params = {
-      directory     = var.directory
-      os_user       = var.os_user
-      address       = var.address
-      port          = var.port
-      settings      = join("\n", [for name, value in var.settings : "${name} = ${value}"])
-      drain_seconds = var.drain_seconds
-    }
-    connections = { packages = var.packages, primary = var.primary }
+    type        = var.name
+    host        = var.host
+    behaviors   = ["start"]
+    params      = merge(local.inputs, { inputs = local.inputs, directory = var.directory, drain_seconds = var.drain_seconds })
+    connections = { packages = compact(var.packages), primary = var.primary }
   }
 }

@@ -1,24 +1,23 @@
 locals {
-  # Each script is these files, after lib.sh.
+  # Each script is these files, after lib.sh and daemon.sh.
   parts = {
     install       = ["install"]
-    start         = ["config", "server", "start"]
-    follow        = ["config", "server", "history", "follow"]
-    promote       = ["config", "server", "history", "grant", "step_down", "promote"]
-    demote        = ["config", "server", "step_down", "demote"]
-    reload        = ["config", "grant", "reload"]
+    vet           = ["trial", "config", "vet"]
+    start         = ["spawn", "config", "server", "start"]
+    follow        = ["spawn", "config", "server", "history", "follow"]
+    promote       = ["spawn", "config", "server", "history", "grant", "step_down", "promote"]
+    demote        = ["spawn", "config", "server", "step_down", "demote"]
+    reload        = ["spawn", "config", "server", "grant", "reload"]
     stop          = ["server", "stop"]
-    vet_and_stop  = ["config", "server", "vet", "stop"]
     remove        = ["remove"]
     check_primary = ["check_primary"]
     check_standby = ["check_standby"]
   }
   action = { for name, parts in local.parts : name => {
-    run  = join("\n", [for part in concat(["lib"], parts) : file("${path.module}/scripts/${part}.sh")])
+    run  = join("\n", [for part in concat(["lib", "daemon"], parts) : file("${path.module}/scripts/${part}.sh")])
     sudo = var.sudo
-    # Only these two work outside the server's own directory.
-    user = contains(["install", "remove"], name) ? null : var.os_user
   } }
+  boot = join("\n", [for part in ["lib", "daemon", "boot"] : file("${path.module}/scripts/${part}.sh")])
 
   follow  = merge(local.action.follow, { to = "standby", estimate = "0.5s", timeout = var.start_timeout })
   promote = merge(local.action.promote, { to = "primary", behavior = "promote", undo = "demote", estimate = "0.7s", timeout = var.start_timeout })
@@ -45,11 +44,17 @@ locals {
       password             = { applied_by = local.loads, kind = "secret" }
       replication_password = { applied_by = local.loads, kind = "secret" }
       # A standby takes up a new primary by following it, and the primary by becoming it.
-      primary = { applied_by = ["join", "follow", "lead", "promote"] }
-      # A stop sees the old `settings`, and tries these before it takes the server down.
+      primary    = { applied_by = ["join", "follow", "lead", "promote"] }
+      unit_lines = { applied_by = ["start"], default = "KillSignal=SIGINT\nTimeoutStopSec=1h\nOOMPolicy=continue" }
+      # Whenever this file changes, `vet` tries the new values before the server stops.
+      inputs = { applied_by = ["start"], kind = "file", path = "{directory}/{instance}/inputs.json", drift = false, validate = local.action.vet.run }
+      # A former primary asks these at boot.
+      peers    = { applied_by = local.loads }
+      boot     = { applied_by = [], kind = "file", default = local.boot }
+      instance = { applied_by = [] }
+      # The check of a standby tells by these that new settings are on their way.
       next_settings = { applied_by = [] }
       locale        = { applied_by = [] }
-      peers         = { applied_by = [] }
       peer_wait     = { applied_by = [] }
       stop_wait     = { applied_by = [] }
     }
@@ -68,8 +73,8 @@ locals {
       reload_primary = merge(local.reload, { from = "primary", to = "primary" })
 
       stop         = merge(local.action.stop, local.stop, { from = "detached" })
-      stop_standby = merge(local.action.vet_and_stop, local.stop, { from = "standby" })
-      stop_primary = merge(local.action.vet_and_stop, local.stop, { from = "primary" })
+      stop_standby = merge(local.action.stop, local.stop, { from = "standby" })
+      stop_primary = merge(local.action.stop, local.stop, { from = "primary" })
       remove       = merge(local.action.remove, { from = "stopped", to = "absent", destructive = true, estimate = "0.1s" })
     }
     provides = {
@@ -116,7 +121,7 @@ locals {
   primary  = "${var.name}.${var.primary}.primary"
   standbys = [for name in keys(var.nodes) : name if name != var.primary]
   servers  = { for name, node in var.nodes : name => "${var.name}.${name}=${node.address}:${node.port}" }
-  settings = join("\n", [for name, value in var.settings : "${name} = '${replace(replace(value, "\\", "\\\\"), "'", "''")}'"])
+  settings = join("\n", [for name, value in var.settings : "${name} = '${replace(replace(value, "\\", "\\\\"), "'", "''")}'" if value != null])
 
   nodes = { for name, node in var.nodes : "${var.name}.${name}" => {
     type      = "${var.name}_node"
@@ -124,6 +129,8 @@ locals {
     behaviors = ["install", "start", name == var.primary ? "promote" : "join"]
     protect   = coalesce(node.protect, var.protect)
     params = {
+      instance             = "${var.name}.${name}"
+      inputs               = { address = node.address, port = node.port, settings = local.settings, bin_directory = var.bin_directory }
       directory            = var.directory
       os_user              = var.os_user
       bin_directory        = var.bin_directory

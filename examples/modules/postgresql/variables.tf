@@ -1,6 +1,7 @@
 variable "name" {
   description = "Names the cluster. Its nodes are the instances <name>.<node>."
   type        = string
+  nullable    = false
 
   validation {
     condition     = can(regex("^[A-Za-z0-9_-]{1,30}$", var.name))
@@ -17,6 +18,7 @@ variable "nodes" {
     package = optional(string)
     protect = optional(bool)
   }))
+  nullable = false
 
   validation {
     condition     = alltrue([for name in keys(var.nodes) : can(regex("^[A-Za-z0-9_-]{1,30}$", name))])
@@ -39,12 +41,14 @@ variable "nodes" {
 variable "primary" {
   description = "The node that takes writes. Naming another one switches over."
   type        = string
+  nullable    = false
 }
 
 variable "synchronous_standbys" {
   description = "How many standbys must have a commit on disk before it is acknowledged. With 0, a failover can lose acknowledged rows."
   type        = number
   default     = 1
+  nullable    = false
 
   validation {
     condition     = can(regex("^[0-9]+$", var.synchronous_standbys))
@@ -55,6 +59,7 @@ variable "synchronous_standbys" {
 variable "database" {
   description = "A database to create, with the user that owns it. password_secret is a key of the provider's secrets."
   type        = object({ name = string, user = string, password_secret = string })
+  nullable    = false
 
   validation {
     condition     = alltrue([for name in [var.database.name, var.database.user] : can(regex("^[A-Za-z0-9_]{1,63}$", name))])
@@ -71,12 +76,14 @@ variable "database" {
 variable "replication_password_secret" {
   description = "The key of the provider's secrets with which the nodes log in to each other."
   type        = string
+  nullable    = false
 }
 
 variable "networks" {
   description = "Where the other nodes and the clients connect from: CIDR blocks, or samenet for the server's own subnets."
   type        = list(string)
   default     = ["samenet"]
+  nullable    = false
 
   validation {
     condition     = length(var.networks) > 0 && alltrue([for network in var.networks : network == "samenet" || can(cidrhost(network, 0))])
@@ -88,9 +95,10 @@ variable "settings" {
   description = "Entries of postgresql.conf, without quotes. A change restarts one node at a time."
   type        = map(string)
   default     = {}
+  nullable    = false
 
   validation {
-    condition     = alltrue([for name, value in var.settings : can(regex("^[a-z_][a-z0-9_.]*$", name)) && can(regex("^[^\r\n]*$", value))])
+    condition     = alltrue([for name, value in var.settings : can(regex("^[a-z_][a-z0-9_.]*$", name)) && (value == null || can(regex("^[^\r\n]*$", value)))])
     error_message = "A setting has a name in lower case, and a value of one line."
   }
   validation {
@@ -101,7 +109,7 @@ variable "settings" {
     error_message = "A setting may not be one that the module relies on: where the server keeps its files and its log, where it listens and how it replicates."
   }
   validation {
-    condition     = contains(["on", "remote_apply"], lookup(var.settings, "synchronous_commit", "on")) && lookup(var.settings, "wal_level", "replica") != "minimal"
+    condition     = contains(["on", "remote_apply"], coalesce(lookup(var.settings, "synchronous_commit", null), "on")) && lookup(var.settings, "wal_level", "replica") != "minimal"
     error_message = "synchronous_commit must be on or remote_apply, and wal_level cannot be minimal. For asynchronous standbys, set synchronous_standbys = 0."
   }
 }
@@ -110,18 +118,21 @@ variable "locale" {
   description = "The locale that the database is created with. A later change has no effect."
   type        = string
   default     = "C.UTF-8"
+  nullable    = false
 }
 
 variable "protect" {
   description = "Refuse any plan that tears down a node or the cluster as a whole."
   type        = bool
   default     = true
+  nullable    = false
 }
 
 variable "directory" {
   description = "Each node keeps its files in <directory>/<instance>. A relative path starts in the login directory."
   type        = string
   default     = "/var/lib/concerto"
+  nullable    = false
 
   validation {
     condition     = can(regex("^[A-Za-z0-9_./ -]+$", var.directory))
@@ -142,15 +153,17 @@ variable "bin_directory" {
 }
 
 variable "sudo" {
-  description = "Make and remove a node's directory as root."
+  description = "Run the actions as root."
   type        = bool
   default     = true
+  nullable    = false
 }
 
 variable "os_user" {
-  description = "The account of the server, and of all other actions. Without sudo, give the login user."
+  description = "The account of the server, when the actions run as root."
   type        = string
   default     = "postgres"
+  nullable    = false
 }
 
 variable "peer_wait_seconds" {
@@ -169,6 +182,7 @@ variable "stop_wait_seconds" {
   description = "How long a clean shutdown may take. After that the server is stopped at once, and replays its log when it starts."
   type        = number
   default     = 60
+  nullable    = false
 
   validation {
     condition     = can(regex("^[1-9][0-9]*$", var.stop_wait_seconds))
@@ -180,4 +194,5 @@ variable "start_timeout" {
   description = "How long a start or a change of role may take, including a copy of the whole database."
   type        = string
   default     = "6h"
+  nullable    = false
 }

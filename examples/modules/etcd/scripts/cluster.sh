@@ -5,7 +5,7 @@ group_urls() {
 	n=0
 	for member in $GROUP; do
 		n=$((n + 1))
-		echo "$member=$(url "$(line $n "$GROUP_ADDRESS")" "$(line $n "$1")")"
+		echo "$member=$(url "$(line $n "$GROUP_SCHEME")" "$(line $n "$GROUP_ADDRESS")" "$(line $n "$1")")"
 	done
 }
 others=$(group_urls "$GROUP_CLIENT_PORT" | awk -F = -v self="$CONCERTO_INSTANCE" '$1 != self { print $2 }')

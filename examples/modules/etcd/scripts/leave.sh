@@ -9,5 +9,7 @@ if [ -n "$GROUP" ]; then
 	# The server runs until then, because the removal may need its vote.
 	patiently "The cluster does not let $CONCERTO_INSTANCE go." expel 'name == self || peer_url == own_url'
 fi
+retire
 stop_server
+rm -f "$home/key.pem" "$home/given-key.pem" "$home/password"
 [ ! -d "$home" ] || set_aside "$home"

@@ -1,29 +1,14 @@
-# etcd listens only on IP addresses.
-ip=$(getent ahosts "$CONCERTO_ADDRESS" | awk '{ print $1; exit }')
-[ -n "$ip" ] || fail "This host cannot resolve its own address, $CONCERTO_ADDRESS."
-
 # launch STATE MEMBERS starts the server. One that has data ignores both.
 launch() {
-	set -- etcd --name="$CONCERTO_INSTANCE" --data-dir="$data" --logger=zap --pre-vote \
-		--initial-cluster-state="$1" --initial-cluster="$2" --initial-cluster-token="$CONCERTO_ASSEMBLY/$PARAM_CLUSTER_NAME" \
-		--listen-peer-urls="$(url "$ip" "$PARAM_PEER_PORT")" --initial-advertise-peer-urls="$peer_url" \
-		--listen-client-urls="$(url "$ip" "$PARAM_CLIENT_PORT")" --advertise-client-urls="$client_url"
-	while IFS= read -r flag; do
-		[ -z "$flag" ] || set -- "$@" "$flag"
-	done <<-END
-		$PARAM_FLAGS
+	flags=$(print_flags "$home")
+	write_launcher <<-END
+		[ \$# -gt 0 ] || [ -d data/member/wal ] || { echo "This member has no data, so only an apply may start it."; exit 1; }
+		echo \$\$ >pid
+		exec etcd$(quote --name="$CONCERTO_INSTANCE" --data-dir="$data" --logger=zap --pre-vote \
+			--listen-peer-urls="$(url "$PARAM_SCHEME" "$ip" "$PARAM_PEER_PORT")" --initial-advertise-peer-urls="$peer_url" \
+			--listen-client-urls="$(url "$PARAM_SCHEME" "$ip" "$PARAM_CLIENT_PORT")" --advertise-client-urls="$client_url")$flags "\$@"
 	END
-	(umask 022 && mkdir -p "$home" && touch "$home/pid")
-	install -d -m 700 "$data"
-	if [ "$(id -u)" = 0 ]; then
-		chown "$PARAM_OS_USER" "$data"
-		set -- setpriv --reuid="$PARAM_OS_USER" --regid="$(id -g "$PARAM_OS_USER")" --init-groups "$@"
-	fi
-	touch "$log"
-	first_line=$(($(wc -l <"$log") + 1))
-	env -i HOME="$HOME" PATH="$PATH" setsid "$@" </dev/null >>"$log" 2>&1 &
-	server=$!
-	echo "$server" >"$home/pid"
+	spawn --initial-cluster-state="$1" --initial-cluster="$2" --initial-cluster-token="$token"
 }
 
 # A learner has no vote, so a newcomer that never starts costs the cluster nothing.
@@ -40,22 +25,42 @@ join_cluster() {
 		{ print ($4 == own_url ? self : $3 == "" ? $1 : $3) "=" $4 }' | paste -sd ,)"
 }
 
-# etcd refuses the promotion until the learner has caught up.
-votes() {
-	if ask_cluster; then
-		for id in $(ids 'peer_url == own_url && learner'); do ctl "$adviser" member promote "$id" || return; done
+found_cluster() {
+	founders=$(group_urls "$GROUP_PEER_PORT" | paste -sd ,)
+	if [ -e "$home/restore.db" ]; then
+		rm -rf "$home/restoring"
+		snapshot_tool restore "$home/restore.db" --data-dir="$home/restoring" --name="$CONCERTO_INSTANCE" \
+			--initial-cluster="$founders" --initial-cluster-token="$token" --initial-advertise-peer-urls="$peer_url"
+		[ -z "$become" ] || chown -hR "$uid:$gid" "$home/restoring"
+		[ ! -e "$data" ] || set_aside "$data"
+		mv -T "$home/restoring" "$data"
 	fi
+	launch new "$founders"
 }
 
 # A founder that comes late joins the others, whose list may have changed since.
-founded() { [ -n "$others" ] && serves "$(printf '%s\n' "$others" | paste -sd ,)" 2>/dev/null; }
+founded() { for other in $others; do ! serves "$other" 2>/dev/null || return 0; done && false; }
 
-ended() { ! kill -0 "$server" 2>/dev/null; }
-settled() { ended || { votes && serves "$client_url"; }; }
+# The cluster learns of a new address or scheme. It refuses a learner's promotion until that has caught up.
+take_seat() {
+	ask_cluster || return 0
+	for id in $(ids 'name == self && peer_url != own_url'); do ctl "$adviser" member update "$id" --peer-urls="$peer_url" || return; done
+	for id in $(ids 'peer_url == own_url && learner'); do ctl "$adviser" member promote "$id" || return; done
+}
 
+settled() { ended || { take_seat && serves "$client_url" && take_seat; }; }
+
+token=$CONCERTO_ASSEMBLY/$PARAM_CLUSTER_NAME
+vet_password
+find_ip
+expect_account
 stop_server
+(umask 022 && mkdir -p "$home" && touch "$home/pid" "$log")
+[ -z "$become" ] || chown -h "$uid" "$home" "$home/pid" "$log"
+take_ports "$ip" "$PARAM_CLIENT_PORT" "$PARAM_PEER_PORT"
+
 if [ -d "$data/member/wal" ]; then
-	if ask_cluster 2>/dev/null && [ -z "$(ids 'peer_url == own_url')" ]; then
+	if ask_cluster 2>/dev/null && [ -z "$(ids 'name == self || peer_url == own_url')" ]; then
 		echo "The cluster has removed this member, so it joins anew."
 		set_aside "$data"
 		join_cluster
@@ -63,13 +68,13 @@ if [ -d "$data/member/wal" ]; then
 		launch existing "$CONCERTO_INSTANCE=$peer_url"
 	fi
 elif [ "$GROUP_FOUNDING" = true ] && ! founded; then
-	launch new "$(group_urls "$GROUP_PEER_PORT" | paste -sd ,)"
+	found_cluster
 else
 	join_cluster
 fi
 
+others=$(printf '%s\n' $others "$client_url")
 patiently "The server runs, but has no quorum or has not caught up; see $log." settled
-if ended; then
-	# After a bad flag, etcd prints its whole usage.
-	fail "$(tail -n "+$first_line" "$log" | sed '/^Usage:/,$d' | tail -n 5)" "The server ended before it was ready; see $log."
-fi
+! ended || spawn_failed
+rm -f "$home/restore.db"
+secure

@@ -1,20 +1,21 @@
-line() { printf '%s\n' "$2" | sed -n "$1p"; }
+# Each configuration has a directory of its own for its key, so that renaming one file changes both.
+prepare() {
+	keys=$(mktemp -d "$home/keys.XXXXXX")
+	{ print_config "$keys" && print_backends; } >"$config.new"
+	sync "$config.new"
+	echo 1 >"$home/states"
+	parses "$config.new"
+}
 
-# load [OPTION...] starts an HAProxy on the current backends. A bad configuration changes nothing.
-load() {
-	{
-		printf 'global\n  presetenv SOCKET "%s"\n  presetenv LISTEN "%s"\n' "$home/socket" "$PARAM_ADDRESS:$PARAM_PORT"
-		[ "$(id -u)" != 0 ] || printf '  user %s\n  gid %s\n' "$PARAM_OS_USER" "$(id -g "$PARAM_OS_USER")"
-		cat "$PARAM_CONFIG"
-		n=0
-		for backend in $USE_BACKENDS; do
-			n=$((n + 1))
-			echo "  server $backend $(line $n "$USE_BACKENDS_ADDRESS"):$(line $n "$USE_BACKENDS_PORT") check"
-		done
-	} >"$config.new"
-	env -i HOME="$HOME" PATH="$PATH" haproxy -c -f "$config.new"
-	mv "$config.new" "$config"
-	# HAProxy empties its pid file before it knows whether it can start.
-	env -i HOME="$HOME" PATH="$PATH" haproxy -D -f "$config" -p "$home/pid.new" "$@"
-	mv "$home/pid.new" "$home/pid"
+drop_former_keys() { for old in "$home"/keys.*; do [ "$old" = "$keys" ] || rm -r "$old"; done; }
+
+serves() { now=$(worker) && [ -n "$now" ] && [ "$now" != "${former:-}" ]; }
+
+launch() {
+	write_launcher <<-END
+		echo \$\$ >pid
+		exec haproxy -W -f$(quote "$config") "\$@"
+	END
+	spawn "$@"
+	await serves
 }

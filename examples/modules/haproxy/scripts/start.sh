@@ -1,3 +1,6 @@
-(umask 022 && mkdir -p "$home")
-chmod 700 "$home"
-load
+stop_server
+take_ports "$PARAM_ADDRESS" "$PARAM_PORT"
+prepare
+mv "$config.new" "$config"
+launch
+drop_former_keys

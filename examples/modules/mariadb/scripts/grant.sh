@@ -1,1 +1,2 @@
+vet_password
 grant

@@ -1,3 +1,4 @@
+retire
 [ -d "$home" ] || exit 0
 ! running || fail "A server still runs in $home."
 kept=$home.removed-$(date -u +%Y%m%dT%H%M%SZ)

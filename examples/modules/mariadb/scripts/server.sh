@@ -1,5 +1,3 @@
-has_data() { [ -d "$data" ] && [ -n "$(ls -A "$data")" ]; }
-
 # True only for the seed, and only until the database has been up once.
 may_create() { [ "$PARAM_SEED" = true ] && [ "$USE_HISTORY_CREATED" = no ]; }
 
@@ -12,34 +10,35 @@ create_database() {
 	mv -T "$home/creating" "$data"
 }
 
-write_config() {
-	cat >"$config" <<-END
-		[mariadbd]
-		user = $owner
-		datadir = "$data"
-		socket = "$home/socket"
-		pid_file = "$home/server.pid"
-		log_error = "$log"
-		bind_address = $PARAM_ADDRESS
-		port = $PARAM_PORT
-		skip_name_resolve
-		character_set_server = utf8mb4
-		$PARAM_SETTINGS
-	END
-	chown "$owner" "$config"
-	[ -d "$data" ] || install -d -o "$owner" -m 700 "$data"
-}
-
-# launch READY [OPTION...] starts the server, and returns once the function READY succeeds.
-launch() {
-	ready=$1
+# prepare LAUNCHER PORT... stores the configuration, with that on standard input at its end, and the script that starts the server.
+prepare() {
+	launcher=$1
 	shift
-	cd "$home"
-	env -i HOME="$HOME" PATH="$PATH" setsid mariadbd --defaults-file="$config" "$@" </dev/null >>"$log" 2>&1 &
-	server=$!
-	echo "$server" >"$home/launched.pid"
-	until $ready 2>/dev/null; do
-		kill -0 "$server" 2>/dev/null || fail "$(tail -n 15 "$log")" "The server ended before it was ready; see $log."
-		sleep 0.2
-	done
+	vet_password
+	stop_server
+	take_ports "$PARAM_ADDRESS" "$@"
+	{ print_config "$home" && option log_error "$log" && cat; } | write "$config"
+	[ -d "$data" ] || install -d -o "$owner" -m 700 "$data"
+	{
+		(PARAM_DIRECTORY=${home%/*} && remember CONCERTO_INSTANCE PARAM_DIRECTORY PARAM_OS_USER PARAM_PEERS PARAM_ADDRESS PARAM_PORT PARAM_CLUSTER_PORT)
+		cat "$launcher"
+		cat <<-'END'
+			rm -f server.pid launched.pid
+			echo $$ >launched.pid
+			touch starting
+			(while [ -d /proc/$$ ]; do
+				! mariadb-admin --no-defaults --socket=socket --silent ping >/dev/null || exec rm -f starting joining
+				sleep 0.2
+			done &)
+			exec mariadbd --defaults-file="$config" "$@"
+		END
+	} | write_launcher
+	write "$home/before_stop" <<-'END'
+		# A server that gets SIGTERM before it is ready hangs. One that has a vote already gets a minute to become ready.
+		left=300
+		while [ -e starting ] && [ -d "/proc/${1:-0}" ]; do
+			[ $((left -= 1)) -gt 0 ] && { [ -e joining ] || [ -e server.pid ]; } || kill -s KILL "$1"
+			sleep 0.2
+		done
+	END
 }

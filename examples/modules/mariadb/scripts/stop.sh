@@ -1,4 +1,4 @@
-# Never SIGKILL: a node that vanishes counts against the quorum, while one that leaves does not.
-running || exit 0
-kill "$pid"
-while grep -qs '^State:[[:space:]]*[^Z[:space:]]' "/proc/$pid/status"; do sleep 0.1; done
+stop_server
+retire_unless_headed_for alone member
+# A server that an earlier release deployed has no note of its user yet.
+[ ! -d "$home" ] || [ -e "$home/account" ] || note_account

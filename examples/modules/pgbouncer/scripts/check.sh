@@ -1,2 +1,3 @@
 running || fail "PgBouncer does not run."
 ! paused || fail "PgBouncer is paused."
+expect_unit

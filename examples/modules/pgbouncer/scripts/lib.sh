@@ -5,7 +5,7 @@ case $PARAM_DIRECTORY in
 /*) home=$PARAM_DIRECTORY/$CONCERTO_INSTANCE ;;
 *) home=$PWD/$PARAM_DIRECTORY/$CONCERTO_INSTANCE ;;
 esac
-config=$home/pgbouncer.ini log=$home/pgbouncer.log
+config=$home/pgbouncer.ini log=$home/pgbouncer.log owner=$PARAM_OS_USER
 # The pooler's account may not be able to enter the login directory.
 cd /
 
@@ -14,23 +14,23 @@ fail() {
 	exit 1
 }
 
-# PgBouncer refuses to run as root.
-if [ "$(id -u)" = 0 ]; then
-	owner=$PARAM_OS_USER
-	group=$(id -g "$owner")
-	as_owner() { setpriv --reuid="$owner" --regid="$group" --init-groups -- "$@"; }
-else
-	owner=$(id -un)
-	as_owner() { "$@"; }
-fi
-
 # The command line tells our process from one that got its number after a reboot.
 running() { pid=$(cat "$home/pid" 2>/dev/null) && grep -qsF -- "$config" "/proc/$pid/cmdline"; }
 
 # console COMMAND [SECONDS]: the pooler's own account needs no password on its socket.
 console() {
 	as_owner timeout "${2:-10}" psql --no-psqlrc --no-password --quiet --no-align \
-		--host="$home" --port="$PARAM_PORT" --username=pgbouncer --dbname=pgbouncer --command="$1"
+		--host="${sockets:-$home}" --port="$PARAM_PORT" --username=pgbouncer --dbname=pgbouncer --command="$1"
+}
+
+# From version 1.23 on, it takes a second SIGTERM not to wait for idle clients.
+stop_server() {
+	halt --no-block
+	while running; do
+		kill "$pid" 2>/dev/null || true
+		sleep 0.05
+	done
+	halt
 }
 
 paused() {

@@ -1,2 +1,3 @@
 expect_answer
+expect_unit
 ! read_only || fail "The server is read-only."

@@ -1,4 +1,5 @@
 expect_answer
+expect_unit
 read_only || fail "The server is writable."
 # While higher limits roll out, a standby pauses until its turn comes.
 [ "$PARAM_NEXT_SETTINGS" != "$PARAM_SETTINGS" ] || ! replay_paused || fail "The server has paused its replay; see $log."

@@ -21,10 +21,14 @@ print_config() {
 	END
 }
 
-write_config() {
+vet_passwords() {
+	[ -n "$PARAM_PASSWORD" ] || fail "The password of $PARAM_USER is empty."
 	case $PARAM_REPLICATION_PASSWORD in '' | *'
 '*) fail "The replication password must be one line, and not empty." ;;
 	esac
+}
+
+write_config() {
 	print_config "$PARAM_SETTINGS" | write "$config"
 	printf '*:*:*:replicator:%s\n' "$(printf %s "$PARAM_REPLICATION_PASSWORD" | sed 's/[:\\]/\\&/g')" | write "$home/passfile"
 	{
@@ -37,7 +41,7 @@ write_config() {
 	} | write "$home/pg_hba.conf"
 }
 
-reload() { "$bin/pg_ctl" reload --silent --pgdata="$data"; }
+reload() { pg pg_ctl reload --silent --pgdata="$data"; }
 
 # stream_from SERVER says where the write-ahead log comes from. With "", it comes from nowhere.
 stream_from() {

@@ -15,7 +15,7 @@ look_at_primary() {
 # The copy is made aside, and the data that it replaces is kept.
 copy() {
 	rm -rf "$home/copying"
-	"$bin/pg_basebackup" --no-password --dbname="$(conninfo "$primary")" --pgdata="$home/copying" --checkpoint=fast
+	pg pg_basebackup --no-password --dbname="$(conninfo "$primary")" --pgdata="$home/copying" --checkpoint=fast
 	shut_down
 	if [ -e "$data" ]; then
 		kept=$data.replaced-$(date -u +%Y%m%dT%H%M%SZ)

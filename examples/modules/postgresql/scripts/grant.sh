@@ -1,6 +1,5 @@
 # psql reads the values from the environment and quotes them. No standby may be connected yet, so nothing waits for one.
 grant() {
-	[ -n "$PARAM_PASSWORD" ] || fail "The password of $PARAM_USER is empty."
 	sql <<-'END'
 		\set VERBOSITY terse
 		\getenv database PARAM_DATABASE

@@ -3,4 +3,5 @@ version=$("$bin/postgres" --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
 [ "$version" -ge 15 ] || fail "This host has PostgreSQL $version, and the module needs 15 or later."
 (umask 022 && mkdir -p "$home")
 chmod 700 "$home"
-chown "$PARAM_OS_USER" "$home"
+expect_account
+[ -z "$become" ] || chown "$uid" "$home"

@@ -4,7 +4,7 @@ case $PARAM_DIRECTORY in
 /*) home=$PARAM_DIRECTORY/$CONCERTO_INSTANCE ;;
 *) home=$PWD/$PARAM_DIRECTORY/$CONCERTO_INSTANCE ;;
 esac
-data=$home/data config=$home/postgresql.conf log=$home/server.log
+data=$home/data config=$home/postgresql.conf log=$home/server.log owner=$PARAM_OS_USER
 # The server's account may not be able to enter the login directory.
 cd /
 
@@ -23,6 +23,9 @@ else
 	bin=$(dirname "$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres | sort -V | tail -n 1)")
 fi
 
+# pg PROGRAM ARGUMENT... runs one of PostgreSQL's programs.
+pg() (program=$bin/$1 && shift && as_owner "$program" "$@")
+
 # The working directory tells our server from a process that got its number after a reboot.
 running() {
 	pid=$(head -n 1 "$data/postmaster.pid" 2>/dev/null) && test "/proc/$pid/cwd" -ef "$data"
@@ -33,17 +36,14 @@ ready() { running && sed -n 8p "$data/postmaster.pid" | grep -qE '^(ready|standb
 # No query is made: a busy server must not be restarted for being slow. One that takes no connection hangs.
 expect_answer() {
 	ready || fail "The server does not run."
-	"$bin/pg_isready" --quiet --host="$home" --port="$PARAM_PORT" --username=postgres --timeout=15 ||
+	pg pg_isready --quiet --host="$home" --port="$PARAM_PORT" --username=postgres --timeout=15 ||
 		fail "The server takes no connection within 15 seconds."
 }
 
 # A server that starts with this file is read-only, and only a promotion removes it.
 read_only() { [ -e "$data/standby.signal" ]; }
 
-# write FILE replaces a file with standard input, all at once.
-write() { cat >"$1.new" && mv "$1.new" "$1"; }
-
-query() { "$bin/psql" --no-psqlrc --no-password --quiet --tuples-only --no-align --set=ON_ERROR_STOP=1 "$@"; }
+query() { pg psql --no-psqlrc --no-password --quiet --tuples-only --no-align --set=ON_ERROR_STOP=1 "$@"; }
 
 sql() { query --host="$home" --port="$PARAM_PORT" --username=postgres --dbname=postgres "$@"; }
 

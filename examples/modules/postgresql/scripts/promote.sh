@@ -4,9 +4,9 @@
 # Built aside, so that an interrupted attempt does not pass for a database.
 create_database() {
 	rm -rf "$home/creating"
-	"$bin/initdb" --pgdata="$home/creating" --username=postgres --auth=reject --encoding=UTF8 \
+	pg initdb --pgdata="$home/creating" --username=postgres --auth=reject --encoding=UTF8 \
 		--locale="$PARAM_LOCALE" --data-checksums --no-instructions
-	"$bin/postgres" --single -D "$home/creating" -c exit_on_error=on postgres >/dev/null <<-'END'
+	pg postgres --single -D "$home/creating" -c exit_on_error=on postgres >/dev/null <<-'END'
 		CREATE ROLE replicator LOGIN REPLICATION IN ROLE pg_read_all_stats
 		CREATE TABLE promotions (number serial PRIMARY KEY, position numeric, node text, at timestamptz DEFAULT now(), token text DEFAULT left(md5(gen_random_uuid()::text), 12))
 		GRANT SELECT ON promotions TO replicator
@@ -87,12 +87,12 @@ fi
 # Raised limits would be forced on every standby. A server that takes no queries during its replay needs none.
 if runs_with_raised_limits; then
 	shut_down
-	launch --hot_standby=off || launch_failed
+	launch --hot_standby=off || spawn_failed
 fi
 
-touch "$home/promoting"
+write "$home/promoting" </dev/null
 sync "$home"
-"$bin/pg_ctl" promote --silent --pgdata="$data" --timeout="$PARAM_PEER_WAIT"
+pg pg_ctl promote --silent --pgdata="$data" --timeout="$PARAM_PEER_WAIT"
 start_clock
 until [ "$(sql --command='SELECT pg_is_in_recovery()' 2>/dev/null)" = f ]; do
 	! time_is_up || fail "The server does not become writable; see $log."

@@ -1,5 +1,7 @@
+retire
 [ -d "$home" ] || exit 0
 ! running || fail "A server still runs in $home."
+rm -f "$home/passfile"
 kept=$home.removed-$(date -u +%Y%m%dT%H%M%SZ)
 mv -T "$home" "$kept"
 echo "The node's files are kept in $kept."

@@ -1,2 +1,3 @@
 shut_down
-! has_data || touch "$data/standby.signal"
+! has_data || write "$data/standby.signal" </dev/null
+retire_unless_headed_for primary standby

@@ -1,0 +1,2 @@
+vet_password
+secure

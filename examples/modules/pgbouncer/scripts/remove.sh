@@ -1,0 +1,2 @@
+retire
+rm -f "$config" "$home/users" "$home/pid" "$home/ports" "$home/run"

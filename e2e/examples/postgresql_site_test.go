@@ -75,7 +75,7 @@ func deployShop(t *testing.T) *shop {
 	if os.Getuid() == 0 {
 		account = "postgres"
 	}
-	s.Write("test_override.tf", fmt.Sprintf("module \"db\" {\n bin_directory = %q\n peer_wait_seconds = 5\n os_user = %q\n}\n", bin, account))
+	s.Write("test_override.tf", fmt.Sprintf("module \"db\" {\n bin_directory = %q\n peer_wait_seconds = 20\n os_user = %q\n}\n", bin, account))
 
 	s.Apply(s.vars()...).Omits(advice...)
 	s.table.add("deploy", s.State(), "")

@@ -107,7 +107,7 @@ resource "concerto_assembly" "it" {
     }
   } }
   instances = { for h in ["a", "b"] : h => { type = "access", host = h, behaviors = ["install"], params = { keys = %q } } }
-  groups    = { all = { members = ["a", "b"] } }
+  groups    = { all = { members = ["a", "b"], max_unavailable = 2 } }
 }`, basicHost(a), basicHost(b), keys))
 	}
 	written := func(s *sshtest.Server) string {

@@ -30,7 +30,7 @@ func GoingBack(plan *planner.Plan, schedule *perf.Schedule, target *concerto.Tar
 		return "", nil
 	}
 	if len(stays) == 0 && target.Reverts {
-		return "the whole change can be taken back, and is if it fails", nil
+		return "the whole change can be taken back if it fails", nil
 	}
 	if len(stays) == 0 {
 		return "the change of each group that reverts can be taken back", nil

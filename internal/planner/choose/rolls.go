@@ -253,6 +253,18 @@ func cut(turns []Turn, room int, sizes []int) (batches [][]Turn) {
 	return batches
 }
 
+// firstBatches is a group's `batches`. Without any, a change that could lock the provider out is tried on one member first.
+func (w *Ways) firstBatches(g *reconcile.Group, turns []Turn) []int {
+	mayLockOut := func(in *reconcile.Instance) bool {
+		confirmed := func(i int) bool { return in.Type.Transitions[i].ConfirmWithin > 0 }
+		return slices.ContainsFunc(w.Of(in).Steps, func(s search.Step) bool { return slices.ContainsFunc(s.Fired, confirmed) })
+	}
+	if len(g.Batches) == 0 && slices.ContainsFunc(turns, func(t Turn) bool { return slices.ContainsFunc(t.Holders(), mayLockOut) }) {
+		return []int{1}
+	}
+	return g.Batches
+}
+
 // planRoll schedules a named group, whose batches each hold one kind. Newcomers and changes both begin with its `batches`.
 func (w *Ways) planRoll(g *reconcile.Group, decided *Decisions) Roll {
 	r := w.schedule(g, decided)
@@ -262,9 +274,9 @@ func (w *Ways) planRoll(g *reconcile.Group, decided *Decisions) Roll {
 		case kind == Recovering && len(turns) > 0:
 			r.Batches = append(r.Batches, turns)
 		case kind == Joining:
-			r.Batches = append(r.Batches, cut(turns, r.MaxUnavailable, g.Batches)...)
+			r.Batches = append(r.Batches, cut(turns, r.MaxUnavailable, w.firstBatches(g, turns))...)
 		case kind == Changing || kind == Stopping:
-			r.Batches = append(r.Batches, cut(turns, r.Width, g.Batches)...)
+			r.Batches = append(r.Batches, cut(turns, r.Width, w.firstBatches(g, turns))...)
 		default:
 			r.Batches = append(r.Batches, cut(turns, 1, nil)...)
 		}

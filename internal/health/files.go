@@ -60,8 +60,12 @@ func (round *Round) noteFiles() (changed bool, warnings diag.List) {
 					undecided = append(undecided, where+" "+lastWords("it cannot be read", c.Result.Log))
 					continue
 				}
-				if finding == host.OtherContent && in.Params[p.Param].Rotated() {
+				// Only the seals say whether a secret has changed, and whether its new value may be applied.
+				switch param := in.Params[p.Param]; {
+				case finding == host.Unedited && param.Value.HoldsSecret(), finding == host.OtherContent && param.Rotated():
 					finding = ""
+				case finding == host.Unedited:
+					finding = host.OtherContent
 				}
 				changed, p.Owed = changed || p.Owed != record.Debt(finding), record.Debt(finding)
 				if in.Files[placement.Path] = p; finding != "" {

@@ -100,9 +100,11 @@ const (
 	OtherContent Finding = "content"
 	OtherMode    Finding = "mode"
 	OtherOwner   Finding = "owner"
-	Kept         Finding = "kept"
-	NotDone      Finding = "failed"
-	Invalid      Finding = "invalid"
+	// Unedited is other content that a placement has written.
+	Unedited Finding = "unedited"
+	Kept     Finding = "kept"
+	NotDone  Finding = "failed"
+	Invalid  Finding = "invalid"
 	// held says that the script was not started.
 	held Finding = "held"
 )
@@ -158,7 +160,11 @@ func (p Placement) call(index int, op FileOp, source string) string {
 	case Compare:
 		command = append([]string{"f_compare", p.Owner, p.Group, p.hash()}, p.modes()...)
 	}
-	return words("f_at", append([]string{strconv.Itoa(index), shortHash(p.Path), p.Path, shortHash(p.Holder), shortHash(p.Change)}, command...)...)
+	change := shortHash(p.Change)
+	if p.Until == UntilValidated {
+		change = "trial." + change
+	}
+	return words("f_at", append([]string{strconv.Itoa(index), shortHash(p.Path), p.Path, shortHash(p.Holder), change}, command...)...)
 }
 
 // lockSteps takes the locks in one order for all actions.

@@ -123,6 +123,7 @@ func exerciseFiles(t *testing.T, m *host.Machine, dir, user string) {
 	equal(t, read(t, file)+" "+read(t, result.FileNotes[0].Copy), "new edited")
 	must(t, os.RemoveAll(filepath.Dir(filepath.Dir(filepath.Dir(result.FileNotes[0].Copy)))))
 	holds(t, root, second)
+	equal(t, findings(run("true", host.Succeeded, with(old[0], host.Compare), with(old[1], host.Compare))), "unedited content")
 	run("true", host.Succeeded, with(old[0], host.Release), with(old[1], host.Release))
 	equal(t, names(t, parent), "")
 }
@@ -156,6 +157,23 @@ func TestAFailedValidationStartsNothing(t *testing.T) {
 	result := expect(t, m, a, host.Refused)
 	equal(t, string(result.Log)+" "+result.Problem, "new\nf `validate` of conf has failed")
 	equal(t, names(t, dir), "old")
+}
+
+func TestATrialThatWasCutOffIsTakenBack(t *testing.T) {
+	t.Parallel()
+	m, dir := localMachine(t), t.TempDir()
+	kept, dropped, added := put(dir+"/kept", "1"), put(dir+"/dropped", "1"), put(dir+"/added", "2")
+	logOf(t, m, placing("true", kept, dropped))
+	trial := placing("true", put(kept.Path, "2"), with(put(dropped.Path, ""), host.Vacate), added)
+	for i := range trial.Placements {
+		trial.Placements[i].Until = host.UntilValidated
+	}
+	trial.Validations = []host.Validation{{Script: "kill -KILL 0"}}
+	expect(t, m, trial, host.Failed)
+	equal(t, findings(expect(t, m, placing("true", with(kept, host.Compare), with(dropped, host.Compare)), host.Succeeded)), "content missing")
+	write(t, dropped.Path, "1")
+	logOf(t, m, placing("true", with(kept, host.Supply), with(dropped, host.Release), with(added, host.Release)))
+	equal(t, names(t, dir)+read(t, kept.Path), "kept1")
 }
 
 func TestKeptCopiesAreBounded(t *testing.T) {

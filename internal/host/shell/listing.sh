@@ -185,8 +185,9 @@ f_expect_any() { f_enter && f_exists "$f_it" || f_note missing; }
 
 # f_compare OWNER GROUP HASH MODE PROGRAM_MODE needs no source. Only a directory needs what the store knows.
 f_compare() {
-	f_t=$f_work/file.t f_salt= f_version= f_was=
+	f_t=$f_work/file.t f_salt= f_version= f_was= f_written=
 	f_enter && f_exists "$f_it" || { f_note missing; return; }
+	! f_is_on_trial || { f_note content; return; }
 	if f_is_directory "$f_it"; then
 		[ ! -s "$f_book/version" ] || read -r f_version <"$f_book/version"
 		[ "$f_version" = "$3" ] || { f_note content; return; }
@@ -196,12 +197,15 @@ f_compare() {
 	[ -f "$f_it" ] && [ ! -h "$f_it" ] || { f_note content; return; }
 	f_accounts "$1" "$2"
 	f_stat "$f_it" && f_sum "$f_it" || exit
-	[ ! -s "$f_book/ours" ] || read -r f_said f_was f_said <"$f_book/ours"
+	[ ! -s "$f_book/ours" ] || read -r f_said f_was f_said f_said f_written f_said <"$f_book/ours"
 	case $f_was in "$4" | "$5") set -- "$1" "$2" "$3" "$f_was" "$f_was" ;; esac
 	case "$f_summed $f_its_mode $f_its_uid $f_its_gid" in
 	"$3 $4 $f_owner $f_group" | "$3 $5 $f_owner $f_group") ;;
 	"$3 $4 "* | "$3 $5 "*) f_note owner ;;
 	"$3 "*) f_note mode ;;
-	*) f_note content ;;
+	*)
+		[ -z "$f_written" ] || { read -r f_salt <"$f_book/salt" && f_sum "$f_it"; }
+		if [ "$f_summed" = "$f_written" ]; then f_note unedited; else f_note content; fi
+		;;
 	esac
 }

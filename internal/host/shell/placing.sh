@@ -8,13 +8,14 @@
 #   back/             what was there before the change that back/change names
 # kept/ in the store has the latest edited copies of each path.
 
-# f_open [make] enters the path's directory, and clears what an earlier change has left.
+# f_open [make] enters the path's directory, and clears what an earlier change has left. A trial that was cut off is taken back.
 f_open() {
 	f_salt=
 	[ ! -s "$f_book/salt" ] || read -r f_salt <"$f_book/salt"
 	[ -n "$f_salt" ] || { f_salt=$f_new_salt && echo "$f_salt" >"$f_book/salt"; } || exit
 	f_enter "$@" || return
 	f_clear_stage || exit
+	! f_is_on_trial || f_put_back || exit
 }
 
 # f_own LISTING... replaces the listing of what is ours.
@@ -116,8 +117,12 @@ f_put_back() {
 # f_restore undoes the change at hand, if that is the last that was made.
 f_restore() {
 	[ ! -e "$f_book/leaving.$f_holder" ] || mv -f "$f_book/leaving.$f_holder" "$f_book/holder.$f_holder"
-	f_is_ours_to_undo || return 0
-	f_open make && f_put_back && rm -f "$f_t".*
+	if ! f_is_ours_to_undo; then
+		# A change that was killed early has left only its stage.
+		! f_enter || f_clear_stage
+		return
+	fi
+	f_open make && { ! f_is_ours_to_undo || f_put_back; } && rm -f "$f_t".*
 }
 
 # f_confirm drops the way back.
@@ -129,8 +134,8 @@ f_is_held() { set -- "$f_book/$1".* && [ -e "$1" ]; }
 f_vacate() {
 	f_edits=$1
 	[ ! -e "$f_book/holder.$f_holder" ] || mv -f "$f_book/holder.$f_holder" "$f_book/leaving.$f_holder" || exit
-	[ -s "$f_book/ours" ] && ! f_is_held holder || return 0
-	f_open || return 0
+	[ -s "$f_book/ours" ] || f_is_on_trial || return 0
+	f_open && ! f_is_held holder || return 0
 	true >"$f_t.want" && f_become ''
 }
 

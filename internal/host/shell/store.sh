@@ -57,6 +57,8 @@ f_unlock() {
 	return 0
 }
 
+f_is_on_trial() { [ -s "$f_book/back/change" ] && read -r f_said <"$f_book/back/change" && [ "${f_said%%.*}" = trial ]; }
+
 # f_note WORD [PATH] tells the runner something about the placement at hand.
 f_note() { [ -z "$f_work" ] || { c_say "$f_index $1 ${2-}" | tr '\n' '\001' && echo; } >>"$f_work/notes"; }
 

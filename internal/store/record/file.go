@@ -148,8 +148,8 @@ func (r *Record) RefusedFiles(in *Instance) []string {
 			// A first deployment has no version to go back to, and goes on where it has failed.
 			return token.State == Failed && (token.Files[path] != "" || !in.FirstDeployment && tr.From != tr.To[0])
 		}
-		p := in.Files[path]
-		return p.Change == "" || p.Version != "" && len(in.Drift) == 0 && (in.Progress == nil || !slices.ContainsFunc(in.Progress.Tokens, refuses))
+		p, unwell := in.Files[path], len(in.Drift) > 0 || in.Finding == FoundWorsened || in.Repairing && in.Finding == FoundUnchecked
+		return p.Change == "" || p.Version != "" && !unwell && (in.Progress == nil || !slices.ContainsFunc(in.Progress.Tokens, refuses))
 	})
 }
 

@@ -181,6 +181,8 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 		b.WriteString("\nThe next destroy goes on from here and runs " + f.Transition + " again. A destroy uses the scripts last applied: to use a mended one, apply it with the instances removed.")
 	case a.operation == creating:
 		b.WriteString("\nThe next apply " + next + ". Terraform will show a replacement, but nothing is torn down and no finished action runs again.")
+	case in != nil && (a.target.Reverts || a.target.Groups[in.Group].Reverts):
+		b.WriteString("\nThe next apply tries the change again, with the scripts as they are then.")
 	default:
 		b.WriteString("\nThe next apply " + next + "; no finished action runs again. Reverting the edit rolls back instead.")
 	}

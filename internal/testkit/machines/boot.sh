@@ -22,4 +22,4 @@ done
 export SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 SYSTEMD_NSPAWN_API_VFS_WRITABLE=network
 exec systemd-nspawn --quiet --boot --directory="$DISK/root" --machine="$NAME" --register=no --keep-unit --console=passive \
   --network-namespace-path=/proc/1/ns/net --capability=CAP_NET_ADMIN --link-journal=no --resolv-conf=off --timezone=off \
-  --system-call-filter='@keyring bpf' 3<&-
+  --system-call-filter='@keyring bpf' --bind="$SHARED:$SHARED_AT" 3<&-

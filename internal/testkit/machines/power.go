@@ -82,6 +82,7 @@ func (m *Machine) runUntilHalt() (again bool, err error) {
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "NAME=" + m.Name, "IMAGE=" + m.image, "DISK=" + m.disk, "CGROUPS=" + strings.Join(groups, " "),
 		"ADDRESS=" + m.Address, fmt.Sprintf("MAC=02:00:00:00:00:%02x", m.number), "LINK=" + m.link, "LINK_STATE=" + linkState(m.cut),
+		"SHARED=" + m.site.shared, "SHARED_AT=" + Shared,
 	}
 	if !m.off {
 		err = cmd.Start()

@@ -28,6 +28,9 @@ const User = "deploy"
 // ClientAddress is where the machines see the CLI and the test's clients.
 const ClientAddress = "10.77.0.1"
 
+// Shared is one directory on all machines of a site, as a network file system would be.
+const Shared = "/srv/shared"
+
 // patience bounds a wait for something that should come within seconds, even on a loaded machine.
 const patience = 2 * time.Minute
 
@@ -39,6 +42,7 @@ type Site struct {
 
 	t       testing.TB
 	network *os.File
+	shared  string
 }
 
 // Start boots a machine for each name, and waits until all are up. They lose power when the test ends.
@@ -49,7 +53,7 @@ func Start(t testing.TB, names ...string) *Site {
 	}
 	root, err := image()
 	must(t, err)
-	s := &Site{Key: sshtest.NewKey(t), t: t}
+	s := &Site{Key: sshtest.NewKey(t), t: t, shared: t.TempDir()}
 	must(t, visit(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
 		s.network, err = os.Open(threadNetwork)
 		return err

@@ -6,7 +6,7 @@ TEST_PACKAGES := openssh-server:sshd openssh-client:ssh dropbear-bin:dropbear bu
 	tcsh:tcsh fish:fish zsh:zsh mksh:mksh ksh93u+m:ksh93 posh:posh yash:yash procps:kill \
 	sudo:sudo graphviz:dot jq:jq gcc:gcc libc6-dev:gcc
 EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy git:git systemd:systemd-analyze \
-	postgresql:psql postgresql-common:psql postgresql-client:psql pgbouncer:pgbouncer etcd-server:etcd etcd-client:etcdctl
+	postgresql-client:psql etcd-server:etcd etcd-client:etcdctl
 MACHINE_PACKAGES := debootstrap:debootstrap debian-archive-keyring:debootstrap systemd-container:systemd-nspawn iproute2:ip
 RACE := ./internal/concerto/... ./internal/runner/...
 

@@ -1,4 +1,4 @@
-//go:build examples
+//go:build examples && linux
 
 package examples
 
@@ -9,209 +9,83 @@ import (
 	"io"
 	"os/exec"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
-	"testing"
+	"sync/atomic"
 	"time"
+
+	"terraform-provider-concerto/internal/testkit/machines"
 )
 
-// psql logs in as the example's user.
-type psql struct{ program, password string }
-
-func (p psql) command(ctx context.Context, port int, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, p.program, append([]string{"-XwqtA", "--set=ON_ERROR_STOP=1"}, args...)...)
-	command.Env = []string{
-		"PGHOST=127.0.0.1", "PGPORT=" + strconv.Itoa(port), "PGUSER=shop", "PGDATABASE=shop", "PGPASSWORD=" + p.password, "PGSSLMODE=disable",
-	}
-	return command
+// psql logs in from the site's network.
+func psql(ctx context.Context, site *machines.Site, user, server string, args ...string) *exec.Cmd {
+	words := []string{"PGPASSWORD=" + password, "PGCONNECT_TIMEOUT=5", "psql", "-XwqtA", "--set=ON_ERROR_STOP=1", "postgresql://" + user + "@" + server}
+	return site.Command(ctx, "env", append(words, args...)...)
 }
 
-func (p psql) query(t *testing.T, port int, statement string) string {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	output, err := p.command(ctx, port, "-c", statement).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s on port %d: %v\n%s", statement, port, err, output)
-	}
-	return strings.TrimSpace(string(output))
+// ledger keeps the rows that a server has acknowledged to any of the test's clients.
+type ledger struct {
+	site   *machines.Site
+	lastID atomic.Int64
+
+	mu           sync.Mutex
+	acknowledged []int64
+	lastWrite    time.Time
+	longestPause time.Duration
+	errors       int
 }
 
-// session is one connection, which the first statement after an error opens anew.
-type session struct {
-	psql
-	port    int
-	process *exec.Cmd
-	input   io.Writer
-	output  *bufio.Reader
+// write inserts rows at a server until it is told to stop.
+func (l *ledger) write(server string) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var client sync.WaitGroup
+	client.Go(func() {
+		for ctx.Err() == nil {
+			l.session(ctx, server)
+			time.Sleep(500 * time.Millisecond)
+		}
+	})
+	return func() { cancel(); client.Wait() }
 }
 
-// ask runs a statement that gives one line.
-func (s *session) ask(ctx context.Context, statement string) (answer string, ok bool) {
-	if s.process == nil && !s.open(ctx) {
-		return "", false
-	}
-	// psql prints the mark only if the statement has been committed without an error.
-	_, _ = io.WriteString(s.input, statement+";\n\\echo done\n") // A failure shows in the reading.
-	answer, _ = s.output.ReadString('\n')
-	if mark, _ := s.output.ReadString('\n'); mark != "done\n" {
-		s.close()
-		return "", false
-	}
-	return strings.TrimSpace(answer), true
-}
-
-func (s *session) open(ctx context.Context) bool {
-	if !listening(s.port) {
-		return false
-	}
-	process := s.command(ctx, s.port)
+func (l *ledger) session(ctx context.Context, server string) {
+	process := psql(ctx, l.site, "shop", server+"/shop")
 	input, inputErr := process.StdinPipe()
 	output, outputErr := process.StdoutPipe()
 	if inputErr != nil || outputErr != nil || process.Start() != nil {
-		return false
-	}
-	s.process, s.input, s.output = process, input, bufio.NewReader(output)
-	return true
-}
-
-func (s *session) close() {
-	if s.process != nil {
-		_ = s.process.Process.Kill()
-		_ = s.process.Wait()
-		s.process = nil
-	}
-}
-
-// shopper writes numbered rows through the pooler, and watches the servers behind it.
-type shopper struct {
-	psql
-	stop func()
-
-	mu           sync.Mutex
-	acknowledged []int
-	lastWrite    time.Time
-	seen         sightings
-}
-
-// sightings cover one stage.
-type sightings struct {
-	writes, errors int
-	longestPause   time.Duration
-	// writable names the servers that were seen writable, in that order.
-	writable []string
-	// together names two servers that were writable at the same time.
-	together string
-	// mostDown is the largest number of servers that were down at the same time.
-	mostDown int
-}
-
-func startShopper(t *testing.T, p psql, pooler int, servers map[string]int) *shopper {
-	t.Helper()
-	ctx, cancel := context.WithCancel(t.Context())
-	var group sync.WaitGroup
-	s := &shopper{psql: p, lastWrite: time.Now(), stop: func() { cancel(); group.Wait() }}
-	t.Cleanup(s.stop)
-	group.Go(func() {
-		connection := &session{psql: p, port: pooler}
-		defer connection.close()
-		for id := 1; ctx.Err() == nil; id++ {
-			_, ok := connection.ask(ctx, fmt.Sprintf("INSERT INTO writes VALUES (%d) RETURNING id", id))
-			s.noteWrite(id, ok)
-			time.Sleep(10 * time.Millisecond)
-		}
-	})
-	group.Go(func() {
-		sessions := map[string]*session{}
-		for name, port := range servers {
-			sessions[name] = &session{psql: p, port: port}
-			defer sessions[name].close()
-		}
-		for ctx.Err() == nil {
-			s.sample(ctx, sessions)
-			time.Sleep(20 * time.Millisecond)
-		}
-	})
-	return s
-}
-
-func (s *shopper) noteWrite(id int, acknowledged bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !acknowledged {
-		s.seen.errors++
 		return
 	}
-	s.acknowledged = append(s.acknowledged, id)
-	s.seen.writes++
-	s.seen.longestPause, s.lastWrite = max(s.seen.longestPause, time.Since(s.lastWrite)), time.Now()
-}
-
-// sample asks each server twice, since what holds in both rounds also held between them, on all servers at once.
-func (s *shopper) sample(ctx context.Context, sessions map[string]*session) {
-	const question = "SELECT pg_is_in_recovery()"
-	first := map[string]string{}
-	for name, server := range sessions {
-		first[name], _ = server.ask(ctx, question)
-	}
-	var writable []string
-	down := 0
-	for name, server := range sessions {
-		switch second, _ := server.ask(ctx, question); {
-		case second != first[name]:
-		case second == "f":
-			writable = append(writable, name)
-		case second == "":
-			down++
+	defer func() { _ = process.Wait() }() // It has ended with an error, or was killed.
+	for lines := bufio.NewScanner(output); ; time.Sleep(50 * time.Millisecond) {
+		// psql prints the mark only if the row has been committed.
+		id := l.lastID.Add(1)
+		_, _ = io.WriteString(input, fmt.Sprintf("INSERT INTO writes VALUES (%d);\n\\echo done\n", id)) // A failure shows in the reading.
+		if !lines.Scan() {
+			l.locked(func() { l.errors++ })
+			return
 		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.seen.writable = slices.Compact(append(s.seen.writable, writable...))
-	s.seen.mostDown = max(s.seen.mostDown, down)
-	if len(writable) > 1 {
-		s.seen.together = strings.Join(writable, " and ")
+		l.locked(func() {
+			l.acknowledged = append(l.acknowledged, id)
+			l.longestPause, l.lastWrite = max(l.longestPause, time.Since(l.lastWrite)), time.Now()
+		})
 	}
 }
 
-// take returns what was seen since the last call.
-func (s *shopper) take() sightings {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	seen := s.seen
-	s.seen = sightings{}
+func (l *ledger) locked(work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	work()
+}
+
+func (l *ledger) rows() (rows []int64) {
+	l.locked(func() { rows = slices.Clone(l.acknowledged) })
+	return rows
+}
+
+// take describes what the clients have seen since the last call.
+func (l *ledger) take() (seen string) {
+	l.locked(func() {
+		seen = fmt.Sprintf("%d rows so far, longest pause %.1f s, %d errors", len(l.acknowledged), l.longestPause.Seconds(), l.errors)
+		l.longestPause, l.errors = 0, 0
+	})
 	return seen
-}
-
-func (s *shopper) rows() []int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.acknowledged)
-}
-
-// awaitWrites returns once some more rows have been acknowledged.
-func (s *shopper) awaitWrites(t *testing.T) {
-	t.Helper()
-	before := len(s.rows())
-	await(t, "writes through the pooler", func() bool { return len(s.rows()) >= before+10 })
-}
-
-// lacks returns those of the rows that a server does not have.
-func (s *shopper) lacks(t *testing.T, port int, rows []int) []int {
-	t.Helper()
-	stored := map[string]bool{}
-	for _, id := range strings.Fields(s.query(t, port, "SELECT id FROM writes")) {
-		stored[id] = true
-	}
-	return slices.DeleteFunc(slices.Clone(rows), func(id int) bool { return stored[strconv.Itoa(id)] })
-}
-
-func await(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
-		}
-	}
 }

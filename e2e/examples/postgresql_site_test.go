@@ -1,212 +1,214 @@
-//go:build examples
+//go:build examples && linux
 
 package examples
 
 import (
-	"encoding/json"
+	"context"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
+	"time"
 
-	"terraform-provider-concerto/internal/testkit/sshtest"
+	"terraform-provider-concerto/internal/testkit/machines"
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 const replicationPassword = `r3pl:ica 'tion" \$y`
 
-// faultyPgCtl refuses a command while the file refuse-<command>.<instance> lies beside it, fails after it
-// while spoil-<command>.<instance> does, and holds it back while hold-<command>.<instance> does.
-const faultyPgCtl = `#!/bin/sh
-bin=$(dirname "$0") what=$1.$CONCERTO_INSTANCE
-[ ! -e "$bin/refuse-$what" ] || { echo "pg_ctl: this test refuses to $1" >&2; exit 1; }
-while [ -e "$bin/hold-$what" ]; do echo held >"$bin/hold-$what"; sleep 0.05; done
-%q "$@" && [ ! -e "$bin/spoil-$what" ]
-`
-
-type postgresMachine struct {
-	login
-	SQLPort int `json:"sql_port"`
-}
-
-// shop is the postgresql example on four machines, with a client.
+// shop is a database behind a pooler on the test machines, with a client that writes.
 type shop struct {
-	*tftest.Workspace
-	*shopper
-	t        *testing.T
-	machines map[string]*sshtest.Server
-	// servers has the ports of PostgreSQL, by machine.
-	servers map[string]int
-	pooler  int
-	table   *timings
-
-	// The example's variables.
-	primary          string
-	states, settings map[string]string
+	*rack
+	*ledger
+	pooler      string
+	nodes       []string
+	stopWriting func()
+	// inputs override those of the module calls, as "db.primary" does.
+	inputs map[string]string
 }
 
-func deployShop(t *testing.T) *shop {
+// exampleShop has examples/postgresql, yet to be applied.
+func exampleShop(t *testing.T) *shop {
 	t.Helper()
-	requirePackages(t, "postgresql", "postgresql-client", "pgbouncer")
-	s := &shop{
-		Workspace: copyExample(t, tftest.Terraform, "postgresql"), t: t, servers: map[string]int{}, table: newTimings(t),
-		primary: "a", states: map[string]string{}, settings: map[string]string{},
+	r := &rack{t: t, site: machines.Start(t, "a", "b", "c", "front"), Workspace: copyExample(t, tftest.Terraform, "postgresql")}
+	r.site.Attach(r.Workspace)
+	r.Env = append(r.Env, "TF_VAR_password="+password, "TF_VAR_replication_password="+replicationPassword, "TF_VAR_connect_timeout=10s")
+	// The machines have the client under its version's name.
+	offerPackage(r.on("front"), "postgresql-client", 15)
+	logins := map[string]login{}
+	for _, m := range r.site.Machines {
+		logins[m.Name] = login{Address: m.Address, User: machines.User, SSHPort: 22}
 	}
-	s.machines = startMachines(t, s.Workspace, "a", "b", "c", "front")
-	s.Env = append(s.Env, "TF_VAR_replication_password="+replicationPassword, "TF_VAR_connect_timeout=2s")
-	vars := site[postgresMachine]{Machines: map[string]postgresMachine{}, Directory: "my srv"}
-	for name, machine := range s.machines {
-		t.Cleanup(machine.PowerOff)
-		s.servers[name] = freePorts(1)
-		vars.Machines[name] = postgresMachine{login: loginOf(machine), SQLPort: s.servers[name]}
-	}
-	s.pooler = s.servers["front"]
-	delete(s.servers, "front")
-	writeJSON(t, s.Workspace, "terraform.tfvars.json", vars)
+	writeJSON(t, r.Workspace, "terraform.tfvars.json", map[string]map[string]login{"machines": logins})
+	return newShop(r, r.on("front").HostPort(5432))
+}
 
-	bin := filepath.Join(s.machines["front"].Home, "bin")
-	linkPrograms(t, bin)
-	account := s.machines["a"].User
-	if os.Getuid() == 0 {
-		account = "postgres"
-	}
-	s.Write("test_override.tf", fmt.Sprintf("module \"db\" {\n bin_directory = %q\n peer_wait_seconds = 20\n os_user = %q\n}\n", bin, account))
+// offerPackage puts an empty package into a machine's repository.
+func offerPackage(m *machines.Machine, name string, version int) {
+	m.Run(fmt.Sprintf(`mkdir -p /empty/DEBIAN; cd /srv/packages; file=%[1]s%[2]d.deb
+		printf 'Package: %[1]s\nVersion: %[2]d\nArchitecture: all\nMaintainer: nobody <nobody@example.com>\nDescription: a test\n' >/empty/DEBIAN/control
+		dpkg-deb --build /empty $file
+		cat /empty/DEBIAN/control >>Packages
+		printf 'Filename: ./%%s\nSize: %%s\nSHA256: %%s\n\n' $file $(wc -c <$file) $(sha256sum <$file | cut -c-64) >>Packages`, name, version))
+}
 
-	s.Apply(s.vars()...).Omits(advice...)
-	s.table.add("deploy", s.State(), "")
-	client := psql{program: filepath.Join(bin, "psql"), password: password}
-	client.query(t, s.pooler, "CREATE TABLE writes (id int PRIMARY KEY)")
-	s.shopper = startShopper(t, client, s.pooler, s.servers)
-	s.awaitWrites(t)
+func newShop(r *rack, pooler string) *shop {
+	r.t.Helper()
+	requirePackages(r.t, "postgresql-client")
+	s := &shop{rack: r, ledger: &ledger{site: r.site}, pooler: pooler, nodes: []string{"a", "b", "c"}, inputs: map[string]string{}}
+	r.t.Cleanup(func() {
+		for _, m := range r.site.Machines {
+			if r.t.Failed() {
+				logs, _ := m.Try("cd /var/lib/concerto; for log in db.?/*.log pooler/*.log; do echo $log; grep -sv 'no action' $log | tail -n 20; done")
+				r.t.Logf("on %s:\n%s", m.Name, logs)
+			}
+		}
+	})
 	return s
 }
 
-// linkPrograms fills a directory with PostgreSQL's programs, and faultyPgCtl.
-func linkPrograms(t *testing.T, dir string) {
-	t.Helper()
-	installed, err := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
-	check(t, err)
-	programs, err := filepath.Glob(filepath.Join(filepath.Dir(slices.Max(installed)), "*"))
-	check(t, err)
-	check(t, os.Mkdir(dir, 0o755))
-	for _, program := range programs {
-		if link := filepath.Join(dir, filepath.Base(program)); filepath.Base(program) == "pg_ctl" {
-			check(t, os.WriteFile(link, fmt.Appendf(nil, faultyPgCtl, program), 0o755))
-		} else {
-			check(t, os.Symlink(program, link))
-		}
-	}
-}
-
-func (s *shop) vars(more ...string) []string {
-	states, err := json.Marshal(s.states)
-	check(s.t, err)
-	settings, err := json.Marshal(s.settings)
-	check(s.t, err)
-	return append([]string{"-var=primary=" + s.primary, "-var=states=" + string(states), "-var=settings=" + string(settings)}, more...)
-}
-
-// fault arms faultyPgCtl on a machine, and returns the file to remove.
-func (s *shop) fault(machine, name string) string {
-	file := filepath.Join(s.machines["front"].Home, "bin", name+".db."+machine)
-	s.Write(file, "")
-	check(s.t, os.Chmod(file, 0o666))
-	return file
-}
-
-// apply applies the variables, and expects the servers in one of those lists to have been writable, in that order.
-func (s *shop) apply(stage string, writable ...string) sightings {
+func (s *shop) startWriting() {
 	s.t.Helper()
-	s.Apply(s.vars()...)
-	seen := s.expectService(stage, s.primary, writable...)
-	state := s.State()
-	s.table.add(stage, state, fmt.Sprintf("%d writes, %d errors, longest pause %.1fs", seen.writes, seen.errors, seen.longestPause.Seconds()))
-	expect(s.t, stage+": torn down", strings.Join(state.Plan.TornDown, " "), "")
-	for name, port := range s.servers {
-		if s.states[name] == "" && name != s.primary {
-			rows := s.rows()
-			await(s.t, stage+": all rows on "+name, func() bool { return len(s.lacks(s.t, port, rows)) == 0 })
-			expect(s.t, stage+": "+name+" streams from", s.source(name), s.primary)
+	s.query(s.pooler, "CREATE TABLE IF NOT EXISTS writes (id int PRIMARY KEY)")
+	s.lastWrite, s.stopWriting = time.Now(), s.write(s.pooler)
+	s.t.Cleanup(s.stopWriting)
+}
+
+// edit takes pairs of an input and its value in HCL. An empty value takes an edit back.
+func (s *shop) edit(pairs ...string) *shop {
+	for pair := range slices.Chunk(pairs, 2) {
+		s.inputs[pair[0]] = pair[1]
+	}
+	text := ""
+	for _, input := range slices.Sorted(maps.Keys(s.inputs)) {
+		if module, name, _ := strings.Cut(input, "."); s.inputs[input] != "" {
+			text += fmt.Sprintf("module %q {\n%s = %s\n}\n", module, name, s.inputs[input])
 		}
 	}
-	return seen
+	s.Write("test_override.tf", text)
+	return s
 }
 
-// expectService expects the pooler to serve from a server that has every acknowledged row.
-func (s *shop) expectService(stage, primary string, writable ...string) sightings {
+func (s *shop) try(user, database, statement string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	output, err := psql(ctx, s.rack.site, user, database, "-c", statement).CombinedOutput()
+	return strings.TrimSpace(string(output)), err
+}
+
+func (s *shop) query(server, statement string) string {
 	s.t.Helper()
-	s.awaitWrites(s.t)
-	expect(s.t, stage+": the port behind the pooler", s.query(s.t, s.pooler, "SHOW port"), strconv.Itoa(s.servers[primary]))
-	expect(s.t, stage+": acknowledged rows that are lost", fmt.Sprint(s.lacks(s.t, s.pooler, s.rows())), "[]")
-	seen := s.take()
-	expect(s.t, stage+": writable at the same time", seen.together, "")
-	if got := strings.Join(seen.writable, " "); !slices.Contains(writable, got) {
-		s.t.Fatalf("%s: the writable servers were %q, want one of %q", stage, got, writable)
+	output, err := s.try("shop", server+"/shop", statement)
+	if err != nil {
+		s.t.Fatalf("%s at %s: %v\n%s", statement, server, err, output)
 	}
-	return seen
+	return output
 }
 
-func (s *shop) expectStandbys(when string, machines ...string) {
+func (s *shop) server(node string) string { return s.on(node).HostPort(5432) }
+
+// admin runs a statement as the superuser.
+func (s *shop) admin(node, statement string) string {
 	s.t.Helper()
-	for _, name := range machines {
-		expect(s.t, name+" is read-only "+when, s.query(s.t, s.servers[name], "SELECT pg_is_in_recovery()"), "t")
-	}
+	return s.on(node).Run(fmt.Sprintf("psql -XAt -h /var/lib/concerto/db.%s -U postgres -c %s", node, shellWord(statement)))
 }
 
-func (s *shop) file(machine, name string) string {
-	return filepath.Join(s.machines[machine].Home, "my srv/db."+machine, name)
+// roles names the node to which the pooler leads, and the others.
+func (s *shop) roles() (leader string, standbys []string) {
+	s.t.Helper()
+	address := s.query(s.pooler, "SELECT host(inet_server_addr())")
+	at := slices.IndexFunc(s.nodes, func(node string) bool { return s.on(node).Address == address })
+	return s.nodes[at], slices.Delete(slices.Clone(s.nodes), at, at+1)
 }
 
-// source names the server that a standby is pointed at.
-func (s *shop) source(machine string) string {
-	for name, port := range s.servers {
-		if strings.Contains(s.Read(s.file(machine, "source.conf")), fmt.Sprintf("port=%d ", port)) {
-			return name
-		}
-	}
-	return ""
+func (s *shop) leader() string {
+	s.t.Helper()
+	leader, _ := s.roles()
+	return leader
 }
 
-// freshCopies counts how often a server's data has been replaced.
-func (s *shop) freshCopies(machine string) int {
-	kept, err := filepath.Glob(s.file(machine, "data.replaced-*"))
+// timeline counts the promotions.
+func (s *shop) timeline() int64 {
+	s.t.Helper()
+	timeline, err := strconv.ParseInt(s.query(s.pooler, "SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)"), 16, 64)
 	check(s.t, err)
-	return len(kept)
+	return timeline
 }
 
-// cutOff keeps a standby from receiving anything. What is sent to it until the returned function is called is lost.
-func (s *shop) cutOff(machine string) func() {
-	pid, err := strconv.Atoi(s.query(s.t, s.servers[machine], "SELECT pid FROM pg_stat_wal_receiver"))
-	check(s.t, err)
-	check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
-	return func() {
-		check(s.t, syscall.Kill(pid, syscall.SIGTERM))
-		check(s.t, syscall.Kill(pid, syscall.SIGCONT))
-	}
-}
-
-// expectNoPasswords reads Terraform's directory, with the state and the actions' logs, and the servers' logs.
-func (s *shop) expectNoPasswords() {
+func (s *shop) onEach(statement string, nodes ...string) (answers []string) {
 	s.t.Helper()
-	files := []string{filepath.Join(s.machines["front"].Home, "my srv/pooler/pgbouncer.log")}
-	for name := range s.servers {
-		files = append(files, s.file(name, "server.log"))
+	for _, node := range nodes {
+		answers = append(answers, s.query(s.server(node), statement))
 	}
-	check(s.t, filepath.WalkDir(s.Dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			files = append(files, path)
-		}
-		return err
-	}))
-	for _, file := range files {
-		// The beginnings of the passwords look the same however they are quoted.
-		if text := s.Read(file); strings.Contains(text, "p4ss ") || strings.Contains(text, "ica '") {
-			s.t.Errorf("%s holds a password", file)
-		}
+	return answers
+}
+
+func (s *shop) startTimes(nodes ...string) string {
+	s.t.Helper()
+	return strings.Join(s.onEach("SELECT pg_postmaster_start_time()", nodes...), ", ")
+}
+
+func (s *shop) await(what string, holds func() bool) {
+	s.t.Helper()
+	s.rack.site.Until(what, holds)
+}
+
+func (s *shop) awaitWrites() {
+	s.t.Helper()
+	before := len(s.rows())
+	s.await("writes through the pooler", func() bool { return len(s.rows()) >= before+5 })
+}
+
+// passed ends a stage: writes go on, every node has every row that was acknowledged, and Patroni could fail over.
+func (s *shop) passed(stage string) {
+	s.t.Helper()
+	s.awaitWrites()
+	rows := s.rows()
+	for _, node := range s.nodes {
+		s.await("every acknowledged row on "+node+" after: "+stage, func() bool {
+			time.Sleep(200 * time.Millisecond)
+			answer, _ := s.try("shop", s.server(node)+"/shop", "SELECT id FROM writes ORDER BY id::text COLLATE \"C\"")
+			stored := strings.Fields(answer)
+			return !slices.ContainsFunc(rows, func(id int64) bool {
+				_, found := slices.BinarySearch(stored, strconv.FormatInt(id, 10))
+				return !found
+			})
+		})
 	}
+	s.awaitSynchronous()
+	s.t.Logf("%s: %s", stage, s.take())
+}
+
+func (s *shop) awaitSynchronous() (node string) {
+	s.t.Helper()
+	leader := s.leader()
+	s.await("a synchronous standby", func() bool {
+		members, _ := s.on(leader).Try(s.patronictl(leader) + " list --format=tsv")
+		for line := range strings.Lines(members) {
+			if fields := strings.Split(line, "\t"); strings.Contains(line, "Sync Standby") {
+				node = strings.TrimPrefix(fields[1], "db.")
+			}
+		}
+		return node != ""
+	})
+	return node
+}
+
+func (s *shop) patronictl(node string) string {
+	return fmt.Sprintf("patronictl -c /var/lib/concerto/db.%s/patroni.yml", node)
+}
+
+// drop has a machine drop the incoming packets that match a rule of nftables, until the result is called.
+func (s *shop) drop(node, match string) (mend func()) {
+	s.t.Helper()
+	s.on(node).Run("nft 'add table inet test; add chain inet test in { type filter hook input priority 0; }; add rule inet test in " + match + " drop'")
+	return func() { s.on(node).Run("nft delete table inet test") }
+}
+
+// signal sends one to all processes of a node's unit.
+func (s *shop) signal(node, signal string) {
+	s.t.Helper()
+	s.on(node).Run("systemctl kill --signal=" + signal + " concerto-db." + node)
 }

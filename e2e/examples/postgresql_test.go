@@ -1,205 +1,319 @@
-//go:build examples
+//go:build examples && linux
 
 package examples
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
-	"syscall"
 	"testing"
+	"time"
+
+	"terraform-provider-concerto/internal/testkit/machines"
 )
 
-// twoPrimaries gives db.b the goal of a primary, which the module's one variable cannot.
-const twoPrimaries = `
-resource "concerto_assembly" "shop" {
-  include = [module.packages, module.pooler, merge(module.db, { instances = merge(module.db.instances, {
-    "db.b" = merge(module.db.instances["db.b"], { behaviors = ["install", "start", "promote"] })
-  }) })]
+func TestPostgreSQLFailures(t *testing.T) {
+	t.Parallel()
+	s := exampleShop(t)
+	s.Apply().Omits(advice...).Omits("Unattended failover")
+	s.startWriting()
+	s.passed("deployed")
+	s.expectLocks()
+
+	s.on("a").PowerOff()
+	s.awaitWrites()
+	t.Logf("the primary's machine dies: %s", s.take())
+	s.on("a").PowerOn()
+	s.passed("it returns")
+
+	leader, _ := s.roles()
+	before := s.startTimes(s.nodes...)
+	s.OperateOnce("applied")
+	expect(t, "the servers after operate", s.startTimes(s.nodes...), before)
+	expect(t, "the leader after operate", s.leader(), leader)
+	expect(t, "the address for direct users", s.State().Status["db-cluster"].Outputs["address"], s.on(leader).Address)
+
+	rogue := s.awaitSynchronous()
+	s.on(rogue).Run("truncate -s 0 /var/lib/concerto/db.?/patroni.log")
+	s.admin(rogue, "SELECT pg_promote(false)")
+	s.underDirectWrites(func() {
+		s.await("Patroni to take the promotion back", func() bool {
+			return s.on(rogue).Holds("sed -n '/pg_rewind exit code/,$p' /var/lib/concerto/db.?/patroni.log | grep -q 'no action'")
+		})
+	})
+	s.Apply()
+	expect(t, "the leader", s.leader(), leader)
+	s.passed("a standby is promoted by hand")
+
+	s.outlastReceiveWAL()
+	s.cutThePower("a", "b", "c", "front")
+	// The first client may wait for ever for an answer from before the cut.
+	defer s.write(s.pooler)()
+	s.passed("a power cut")
+}
+
+func TestPostgreSQLPartitions(t *testing.T) {
+	t.Parallel()
+	s := exampleShop(t)
+	s.Apply()
+	s.startWriting()
+
+	leader := s.leader()
+	mend := s.drop(leader, "ip saddr "+s.on(s.awaitSynchronous()).Address)
+	s.underDirectWrites(s.awaitWrites)
+	mend()
+	s.passed("cut off from one standby")
+
+	leader, standbys := s.roles()
+	mend = s.drop(leader, fmt.Sprintf("ip saddr { %s, %s }", s.on(standbys[0]).Address, s.on(standbys[1]).Address))
+	s.underDirectWrites(s.awaitWrites)
+	mend()
+	s.passed("cut off from both")
+
+	leader, _ = s.roles()
+	s.signal(leader, "STOP")
+	s.underDirectWrites(func() {
+		s.awaitWrites()
+		s.signal(leader, "CONT")
+		s.awaitWrites()
+	})
+	s.passed("the primary hangs")
+}
+
+// underDirectWrites has clients write to every server itself. If two of them acknowledged, the rows of one would be lost.
+func (s *shop) underDirectWrites(work func()) {
+	for _, node := range s.nodes {
+		defer s.write(s.server(node))()
+	}
+	work()
+}
+
+func (s *shop) expectLocks() {
+	s.t.Helper()
+	a := s.on("a")
+	for _, target := range []string{a.HostPort(8008) + "/cluster", a.HostPort(25432) + "/version", a.HostPort(26432) + "/members"} {
+		a.Run("cd /var/lib/concerto/db.a; curl -fsS --http1.1 --cacert authority.pem --cert identity.pem --key identity.key https://" + target)
+		expect(s.t, "a stranger gets "+target, s.on("front").Holds("curl -fsk --http1.1 https://"+target+" || curl -fs http://"+target), false)
+	}
+	for _, login := range []string{"shop@" + s.pooler + "/shop", "pgbouncer@" + s.pooler + "/pgbouncer", "postgres@" + s.server("a") + "/postgres"} {
+		expect(s.t, "a stranger logs in as "+login, s.on("front").Holds("psql -w postgresql://"+login+" -c ''"), false)
+	}
+}
+
+func (s *shop) outlastReceiveWAL() {
+	s.t.Helper()
+	leader, standbys := s.roles()
+	s.on("front").Run(fmt.Sprintf("mkdir /wal; systemd-run -q -u wal -E PGPASSWORD=%s pg_receivewal --synchronous -D /wal -h %s -U replicator",
+		shellWord(replicationPassword), s.on(leader).Address))
+	senders := func(want string) {
+		s.await("the receivers "+want, func() bool {
+			return s.admin(leader, "SELECT string_agg(DISTINCT left(application_name, 2), ',') FROM pg_stat_replication") == want
+		})
+	}
+	senders("db,pg")
+	mends := []func(){s.drop(standbys[0], "tcp sport 5432"), s.drop(standbys[1], "tcp sport 5432")}
+	senders("pg")
+	rows, before := len(s.rows()), s.startTimes(s.nodes...)
+	s.Run("apply", "-refresh-only", "-auto-approve").OK()
+	for _, node := range s.nodes {
+		expect(s.t, "the condition of "+node+" while no standby streams", s.State().Status["db."+node].Condition, "degraded")
+	}
+	expect(s.t, "the rows that are acknowledged while no standby streams", len(s.rows()), rows)
+	expect(s.t, "the servers", s.startTimes(s.nodes...), before)
+	// Patroni no longer knows which standby has every commit, so this failover takes a person.
+	s.await("Patroni to name no standby", func() bool { return strings.HasPrefix(s.admin(leader, "SHOW synchronous_standby_names"), "ANY") })
+	s.on(leader).PowerOff()
+	mends[0]()
+	mends[1]()
+	s.edit("db.primary", fmt.Sprintf("%q", standbys[1])).Apply(fmt.Sprintf(`-var=states={%s="lost"}`, leader))
+	s.awaitWrites()
+	expect(s.t, "the leader", s.leader(), standbys[1])
+	s.on(leader).PowerOn()
+	s.passed("pg_receivewal streams, both standbys lag, and the primary dies")
+}
+
+func TestPostgreSQLChanges(t *testing.T) {
+	t.Parallel()
+	s := exampleShop(t)
+	s.Apply()
+	s.startWriting()
+	all := func(statement string) string { return strings.Join(s.onEach(statement, s.nodes...), " ") }
+
+	before, timeline := s.startTimes(s.nodes...), s.timeline()
+	s.edit("db.settings", `{ work_mem = "8MB", default_transaction_isolation = "serializable" }`).Apply("-var=replication_password=mistyped")
+	expect(t, "work_mem", s.query(s.pooler, "SHOW work_mem"), "8MB")
+	s.edit("db.settings", `{ shared_preload_libraries = "missing" }`).TryApply().Fails("missing", "keeps running with the old ones")
+	s.edit("db.settings", `{ max_wal_senders = 0 }`).TryApply().Fails("Patroni needs at least")
+	s.edit("db.settings", "", "db.bin_directory", `"/usr/lib/postgresql/16/bin"`).Run("plan").Fails("new major version", "pg_dump")
+	s.edit("db.bin_directory", "", "pooler.settings", `{ pool_mode = "sometimes" }`).TryApply().Fails("pool_mode", "keeps running with the old ones")
+	s.edit("pooler.settings", "").Apply()
+	expect(t, "the servers after reloads and bad edits", s.startTimes(s.nodes...), before)
+	s.passed("reloads and bad edits")
+
+	// Patroni would resume a replay that was only paused.
+	replay := s.admin("c", "SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'")
+	s.on("c").Run("kill -STOP " + replay)
+	s.edit("db.primary", `"c"`).TryApply().Fails("switchover is refused")
+	s.edit("db.primary", "").TryApply(`-var=states={b="drained"}`).Fails("db.c")
+	s.on("c").Run("kill -CONT " + replay)
+	s.Apply()
+	expect(t, "the servers after refusals", s.startTimes(s.nodes...), before)
+	s.passed("a standby lags")
+
+	s.edit("db.primary", `"b"`, "db.settings", "{ max_connections = 150 }").Apply()
+	expect(t, "max_connections", all("SHOW max_connections"), "150 150 150")
+	expect(t, "the leader", s.leader(), "b")
+	expect(t, "the timeline", s.timeline(), timeline+1)
+	starts := s.onEach("SELECT extract(epoch FROM pg_postmaster_start_time())", s.nodes...)
+	expect(t, "the last start", slices.Max(starts), starts[0])
+	s.passed("max_connections with a new primary")
+}
+
+func TestPostgreSQLBackups(t *testing.T) {
+	t.Parallel()
+	s := exampleShop(t)
+	s.Apply()
+	s.startWriting()
+	for _, node := range s.nodes {
+		s.on(node).Run("install -d -o postgres /srv/own " + machines.Shared)
+	}
+	s.edit("db.backup", `{ options = { repo1-path = "/srv/own" } }`).TryApply().Fails("repository is refused")
+	s.edit("db.backup", fmt.Sprintf("{ options = { repo1-path = %q } }", machines.Shared)).Apply()
+	s.on("a").Run("systemctl is-active concerto-db.a-backup.timer")
+	s.Apply(`-var=run=["db:backup"]`)
+	expect(t, "the backups", s.on("a").Run("ls "+machines.Shared+"/backup/db | grep -c F$"), "2")
+	s.stopWriting()
+	moment := s.query(s.pooler, "SELECT now()")
+	s.query(s.pooler, "DROP TABLE writes")
+	s.edit("db.restore", fmt.Sprintf("{ id = 1, time = %q }", moment)).Run("plan").Fails("protect")
+	expect(t, "the restore is destructive", slices.Contains(s.edit("db.protect", "false").SavePlan().Plan.Destructive, "db.a.restore"), true)
+	s.Apply()
+	s.startWriting()
+	s.passed("a restore")
+	s.on("c").Run("test -s /var/lib/concerto/db.c/data.replaced-*/PG_VERSION")
+	s.ExpectEmptyPlan()
+}
+
+// formerShop has the package minor stand for that of PostgreSQL.
+const formerShop = `
+locals { modules = [module.db, module.pooler, module.minor] }
+module "minor" {
+  source  = "./modules/package"
+  package = "minor"
+  hosts   = ["a", "b", "c"]
+}
+module "db" {
+  source = "./modules/postgresql"
+  name   = "db"
+  nodes = { for i, name in %s : name => {
+    host = name, address = "10.77.0.1${i}", package = module.minor.installed[name]
+  } }
+  primary                     = "a"
+  protect                     = false
+  database                    = { name = "shop", user = "shop", password_secret = "shop" }
+  replication_password_secret = "replication"
+}
+module "pooler" {
+  source  = "./modules/pgbouncer"
+  name    = "pooler"
+  host    = "a"
+  primary = module.db.primary
 }`
 
-// TestPostgreSQL takes one database through all stages, each of which starts where the one before has ended.
-func TestPostgreSQL(t *testing.T) {
-	s := deployShop(t)
-	s.refuseBadInput()
-	s.switchOverAndBack()
-	s.changeSettings()
-	s.drainAStandby()
-	s.loseThePrimary()
-	s.takeTheLostHostBack()
-	s.failToStopThePrimary()
-	s.failToPromote()
-	s.killASwitchover()
-	s.freezeThePrimary()
-	s.cutThePower()
-	s.ExpectEmptyPlan(s.vars()...)
-	s.expectNoPasswords()
-	t.Logf("%d acknowledged rows, none lost", len(s.rows()))
-	s.destroy()
-}
-
-func (s *shop) refuseBadInput() {
-	refuse := func(edit string, phrases ...string) {
-		s.t.Helper()
-		s.Run("plan", "-refresh=false", edit).Fails(phrases...)
-	}
-	s.Write("two_override.tf", twoPrimaries)
-	refuse("-var=primary=a", "db.a", "db.b", "assembly:db.primary")
-	check(s.t, os.Remove(s.Path("two_override.tf")))
-	refuse(`-var=states={a="drained"}`, "db.a", "pooler")
-	refuse(`-var=states={b="drained",c="drained"}`, "db.b", "db.c")
-	refuse(`-var=states={b="draned"}`, "draned", "drained")
-	refuse("-var=primary=d", "must be one of the nodes: a, b, c")
-	refuse(`-var=settings={primary_conninfo="host=elsewhere"}`, "may not be one that the module relies on")
-	refuse("-var=directory=elsewhere", "protect", "db.a")
-}
-
-func (s *shop) switchOverAndBack() {
-	for _, next := range []string{"b", "a"} {
-		writable := s.primary + " " + next
-		s.primary = next
-		expect(s.t, "errors that the client saw", s.apply("switch to "+next, writable).errors, 0)
-	}
-	expect(s.t, "fresh copies", s.freshCopies("a")+s.freshCopies("b")+s.freshCopies("c"), 0)
-}
-
-func (s *shop) changeSettings() {
-	s.settings = map[string]string{"max_conections": "150"}
-	s.TryApply(s.vars()...).Fails("max_conections", "keeps running with the old ones")
-	expect(s.t, "servers down for a bad setting", s.expectService("a bad setting", "a", "a").mostDown, 0)
-
-	// A standby refuses to replay the log of a primary with higher limits, so both directions are traps.
-	const text = `it's \ $(x) "y" #`
-	for _, limit := range []string{"150", "80"} {
-		s.settings = map[string]string{"max_connections": limit, "shop.motto": text}
-		if seen := s.apply(limit+" connections", "a"); seen.mostDown > 1 {
-			s.t.Fatalf("%d servers were down together", seen.mostDown)
-		}
-		for name, port := range s.servers {
-			expect(s.t, "max_connections on "+name, s.query(s.t, port, "SHOW max_connections"), limit)
-			expect(s.t, "the text on "+name, s.query(s.t, port, "SHOW shop.motto"), text)
+func TestPostgreSQLFromTheFormerRelease(t *testing.T) {
+	t.Parallel()
+	r := newRack(t, "a", "b", "c")
+	r.secrets["shop"], r.secrets["replication"] = password, replicationPassword
+	s := newShop(r, r.on("a").HostPort(6432))
+	publish := func(version int) {
+		for _, node := range s.nodes {
+			offerPackage(s.on(node), "minor", version)
 		}
 	}
-}
+	publish(1)
+	s.deployAsBefore(fmt.Sprintf(formerShop, `["a", "b", "c"]`))
+	s.startWriting()
+	before := s.startTimes("a")
+	s.Apply().Omits(advice...)
+	expect(t, "the primary after the takeover", s.startTimes("a"), before)
+	s.passed("taken over")
 
-func (s *shop) drainAStandby() {
-	s.states["c"] = "drained"
-	s.apply("drain c", "a")
-	expect(s.t, "the condition of db.c", s.State().Status["db.c"].Condition, "drained")
-	expect(s.t, "the drained server listens", listening(s.servers["c"]), false)
-	delete(s.states, "c")
-	s.apply("c is back", "a")
-}
-
-// loseThePrimary leaves acknowledged rows on c that b lacks, and a commit on a that no standby has. Then it names b.
-func (s *shop) loseThePrimary() {
-	reconnectB := s.cutOff("b")
-	s.awaitWrites(s.t)
-	reconnectC := s.cutOff("c")
-	s.query(s.t, s.servers["a"], "SET synchronous_commit = local; INSERT INTO writes VALUES (-1)")
-	s.machines["a"].PowerOff()
-	reconnectB()
-	reconnectC()
-	behind := len(s.lacks(s.t, s.servers["b"], s.rows()))
-	if behind == 0 {
-		s.t.Fatal("b is not behind")
+	publish(2)
+	s.edit("minor.package_version", `"2"`).Apply()
+	var starts []time.Time
+	for _, start := range s.onEach("SELECT to_json(pg_postmaster_start_time())#>>'{}'", "b", "c", "a") {
+		at, err := time.Parse(time.RFC3339, start)
+		check(t, err)
+		starts = append(starts, at)
 	}
+	expect(t, "the nodes restart in turn, and the primary last", slices.IsSortedFunc(starts, time.Time.Compare), true)
+	s.passed("a new minor version")
 
-	s.primary = "b"
-	s.TryApply(s.vars()...).Fails("db.a", "lost")
-	s.expectStandbys("while a is not lost", "b", "c")
+	s.set(fmt.Sprintf(formerShop, `["a", "b"]`)).Apply().Says("Unattended failover")
+	s.nodes = s.nodes[:2]
+	s.passed("a node is removed")
+	const leftovers = "! grep -rlsF -e r3pl -e p4ss -e 'PRIVATE KEY' /var/lib/concerto; find /etc/systemd/system -name 'concerto-*'"
+	expect(t, "secrets and units on c", s.on("c").Run(leftovers), "")
 
-	s.machines["c"].PowerOff()
-	s.states["a"], s.states["c"] = "lost", "lost"
-	s.TryApply(s.vars()...).Fails("db.b is not promoted", "servers that do not answer: db.a db.c")
-	s.expectStandbys("while only c has the rows", "b")
-
-	s.powerOn("c")
-	delete(s.states, "c")
-	s.apply("a is lost", "a b")
-	expect(s.t, "the condition of db.a", s.State().Status["db.a"].Condition, "lost")
-	s.t.Logf("b lacked %d acknowledged rows when it was named", behind)
+	s.edit("db.etcd", `["a", "b", "c"]`).Apply().Omits("Unattended failover")
+	s.on("c").Run("systemctl is-active concerto-db-etcd.c")
 }
 
-func (s *shop) takeTheLostHostBack() {
-	s.powerOn("a")
-	delete(s.states, "a")
-	s.apply("a is back", "b")
-	expect(s.t, "the row that only a had", s.query(s.t, s.servers["a"], "SELECT count(*) FROM writes WHERE id = -1"), "0")
-	expect(s.t, "fresh copies", fmt.Sprint(s.freshCopies("a"), s.freshCopies("b"), s.freshCopies("c")), "1 0 0")
+const plainShop = `
+locals { modules = [module.db, module.pooler] }
+locals { tls = { certificate = file("server.pem"), key_secret = "server" } }
+module "db" {
+  source                      = "./modules/postgresql"
+  name                        = "db"
+  nodes                       = { a = { host = "a", address = "10.77.0.10" } }
+  primary                     = "a"
+  synchronous_standbys        = 0
+  database                    = { name = "shop", user = "shop", password_secret = "shop" }
+  databases                   = { Books = { owner = "clerk" } }
+  users                       = { clerk = { password_secret = "shop" } }
+  replication_password_secret = "replication"
+  tls                         = merge(local.tls, { ca = file("ca.pem") })
+  backup                      = { options = { repo1-path = "/home/deploy/backups" } }
+  sudo                        = false
+  protect                     = false
+  directory                   = "my srv"
 }
+module "pooler" {
+  source    = "./modules/pgbouncer"
+  name      = "pooler"
+  host      = "a"
+  primary   = module.db.primary
+  tls       = local.tls
+  sudo      = false
+  directory = "my srv"
+}`
 
-func (s *shop) failToStopThePrimary() {
-	fault := s.fault("b", "refuse-stop")
-	s.TryApply(s.vars("-var=primary=c")...).Fails("db.b", "does not stop")
-	seen := s.expectService("b does not stop", "b", "b")
-	s.t.Logf("when the primary did not stop, writes paused for %.1fs", seen.longestPause.Seconds())
-	check(s.t, os.Remove(fault))
-}
-
-// failToPromote fails the promotion once its server is writable, which is the worst moment, and reverts the edit.
-func (s *shop) failToPromote() {
-	fault := s.fault("c", "spoil-promote")
-	s.TryApply(s.vars("-var=primary=c")...).Fails("db.c.promote")
-	check(s.t, os.Remove(fault))
-	s.expectStandbys("after a failed promotion", "a", "c")
-	// The client may or may not have caught c in that moment.
-	s.apply("c gives up", "b", "b c b")
-}
-
-func (s *shop) killASwitchover() {
-	s.primary = "a"
-	fault := s.fault("a", "hold-promote")
-	apply := s.Start(append([]string{"apply", "-auto-approve"}, s.vars()...)...)
-	apply.Until("the promotion", func() bool { return s.Read(fault) != "" })
-	apply.Kill()
-	check(s.t, os.Remove(fault))
-	s.apply("after a kill", "b a")
-}
-
-// freezeThePrimary leaves a server whose process and files look healthy.
-func (s *shop) freezeThePrimary() {
-	line, _, _ := strings.Cut(s.Read(s.file(s.primary, "data/postmaster.pid")), "\n")
-	pid, err := strconv.Atoi(line)
-	check(s.t, err)
-	check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
-	refresh := s.TryApply(s.vars("-refresh-only")...)
-	check(s.t, syscall.Kill(pid, syscall.SIGCONT))
-	refresh.OK()
-	expect(s.t, "the condition of a frozen primary", s.State().Status["db."+s.primary].Condition, "drifted")
-	s.apply("thawed", s.primary)
-}
-
-func (s *shop) cutThePower() {
-	for _, machine := range s.machines {
-		machine.PowerOff()
+func TestPostgreSQLWithoutRoot(t *testing.T) {
+	t.Parallel()
+	r := newRack(t, "a")
+	r.secrets["shop"], r.secrets["replication"] = password, replicationPassword
+	r.issueCertificate("server", r.on("a").Address)
+	s := newShop(r, r.on("a").HostPort(6432))
+	logsIn := func(user, database string) (answers [2]bool) {
+		for i, server := range []string{s.pooler, s.server("a")} {
+			_, err := s.try(user, server+"/"+database, "SELECT 1")
+			answers[i] = err == nil
+		}
+		return answers
 	}
-	for name := range s.machines {
-		s.powerOn(name)
-	}
-	s.apply("power cut", "a")
-}
+	s.set(plainShop).Apply().Omits(advice...)
+	expect(t, "a further user logs in", logsIn("clerk", "Books?sslmode=require"), [2]bool{true, true})
+	expect(t, "a user logs in without TLS", logsIn("shop", "shop?sslmode=disable"), [2]bool{})
+	s.query(s.pooler, "CREATE TABLE kept AS SELECT 'a row' AS row")
 
-// powerOn waits until the killed server has been reaped. PostgreSQL takes a zombie for a server that still runs.
-func (s *shop) powerOn(machine string) {
-	if pid, _, written := strings.Cut(s.Read(s.file(machine, "data/postmaster.pid")), "\n"); written {
-		await(s.t, "the end of the server on "+machine, func() bool { return !exists("/proc/" + pid) })
-	}
-	s.machines[machine].Restart()
-}
+	s.on("a").PowerCycle()
+	s.edit("db.users", "{}", "db.databases", "{}").Apply(`-var=run=["db:backup"]`)
+	expect(t, "a former user logs in", logsIn("clerk", "Books"), [2]bool{})
 
-func (s *shop) destroy() {
-	s.stop()
-	s.TryApply(s.vars("-destroy")...).Fails("protect", "db.a", "db.b", "db.c")
-	s.Apply(s.vars("-var=protect=false")...)
-	s.Destroy(s.vars("-var=protect=false")...)
-	expect(s.t, "the pooler listens", listening(s.pooler), false)
-	for name, port := range s.servers {
-		expect(s.t, name+" listens", listening(port), false)
-		kept, err := filepath.Glob(s.file(name, "") + ".removed-*/data/PG_VERSION")
-		check(s.t, err)
-		expect(s.t, "data kept on "+name, len(kept), 1)
-	}
+	t.Log("A first deployment restores a site that is lost whole.")
+	s.Destroy()
+	s.on("a").Run("rm -r '/home/deploy/my srv'")
+	s.edit("db.restore", `{ id = "site" }`).Apply()
+	expect(t, "the restored row", s.query(s.pooler, "SELECT row FROM kept"), "a row")
+	s.ExpectEmptyPlan()
 }

@@ -38,6 +38,8 @@ module "db" {
   settings                    = var.settings
   database                    = { name = "shop", user = "shop", password_secret = "shop" }
   replication_password_secret = "replication"
+  backup                      = var.backup
+  restore                     = var.restore
   protect                     = var.protect
   directory                   = var.directory
   sudo                        = var.sudo
@@ -57,6 +59,7 @@ module "pooler" {
 
 resource "concerto_assembly" "shop" {
   name    = "shop"
+  run     = var.run
   include = [module.packages, module.db, module.pooler]
   hosts = { for name, machine in var.machines : name => {
     address         = machine.address

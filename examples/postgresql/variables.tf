@@ -42,7 +42,7 @@ variable "connect_timeout" {
 # What changes from day to day.
 
 variable "primary" {
-  description = "The server that takes writes."
+  description = "The server on which the database starts. A new value asks for a switchover."
   type        = string
   default     = "a"
 }
@@ -61,6 +61,22 @@ variable "states" {
 variable "settings" {
   type    = map(string)
   default = {}
+}
+
+variable "backup" {
+  type    = object({ options = map(string), schedule = optional(string) })
+  default = null
+}
+
+variable "restore" {
+  type    = object({ id = string, time = optional(string) })
+  default = null
+}
+
+variable "run" {
+  description = "Operations for this apply only, such as db:backup."
+  type        = list(string)
+  default     = null
 }
 
 variable "protect" {

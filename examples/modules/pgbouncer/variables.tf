@@ -67,6 +67,12 @@ variable "settings" {
   }
 }
 
+variable "tls" {
+  description = "The certificate that clients see, in PEM, and the key of the provider's secrets that holds its private key."
+  type        = object({ certificate = string, key_secret = string, required = optional(bool, true) })
+  default     = null
+}
+
 variable "packages" {
   description = "Ports of the package module that install PgBouncer and psql on the host."
   type        = list(string)

@@ -39,7 +39,7 @@ variable "nodes" {
 }
 
 variable "primary" {
-  description = "The node that takes writes. Naming another one switches over."
+  description = "The node on which the database starts. A new value asks for a switchover. After a failover, an apply moves nothing back."
   type        = string
   nullable    = false
 }
@@ -73,6 +73,89 @@ variable "database" {
   }
 }
 
+variable "databases" {
+  description = "Further databases, by name. The owner is one of `users`, and by default the user of `database`."
+  type        = map(object({ owner = optional(string) }))
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for name in keys(var.databases) : can(regex("^[A-Za-z0-9_]{1,63}$", name)) && !can(regex("^(postgres|template[01]|pgbouncer)$", name))])
+    error_message = "A database's name holds up to 63 letters, digits and _, and is none of postgres, template0, template1 and pgbouncer."
+  }
+}
+
+variable "users" {
+  description = "Further users, by name. Each can log in to the databases that it owns or lists, and with none of those to `database`."
+  type        = map(object({ password_secret = string, databases = optional(list(string), []) }))
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for name in keys(var.users) : can(regex("^[A-Za-z0-9_]{1,63}$", name)) && !can(regex("^(postgres|replicator|pgbouncer|public|none|pg_.*)$", name))])
+    error_message = "A user's name holds up to 63 letters, digits and _. These are taken: postgres, replicator, pgbouncer, public, none, and all that start with pg_."
+  }
+}
+
+variable "etcd" {
+  description = "The hosts of the etcd cluster in which Patroni elects the primary, as keys of the assembly's hosts. By default those of the nodes."
+  type        = list(string)
+  default     = null
+
+  validation {
+    condition     = var.etcd == null || try(length(compact(var.etcd)) > 0 && length(distinct(compact(var.etcd))) == length(compact(var.etcd)), false)
+    error_message = "Name at least one host, and each only once."
+  }
+}
+
+variable "tls" {
+  description = "The certificate of all servers in PEM, and the key of the provider's secrets that holds its private key. With ca, a pooler verifies it."
+  type        = object({ certificate = string, key_secret = string, ca = optional(string), required = optional(bool, true) })
+  default     = null
+}
+
+variable "backup" {
+  description = "pgBackRest's own options, such as repo1-path. secrets has options too, with keys of the provider's secrets. schedule is a calendar expression of systemd, daily by default."
+  type        = object({ options = map(string), secrets = optional(map(string), {}), schedule = optional(string) })
+  default     = null
+
+  validation {
+    condition = alltrue([for name, value in try(merge(var.backup.options, var.backup.secrets), {}) :
+      can(regex("^[a-z][a-z0-9-]*$", name)) && (value == null || can(regex("^[^\r\n]+$", value)))
+    ])
+    error_message = "An option has pgBackRest's name for it, without dashes in front, and a value of one line."
+  }
+  validation {
+    condition     = !anytrue([for name in try(keys(merge(var.backup.options, var.backup.secrets)), []) : can(regex("^(pg[0-9]*-.*|repo[0-9]+-host.*|config.*|backup-standby)$", name))])
+    error_message = "The module sets the options pg* and config* itself. It takes each backup on the primary's machine, so repo*-host and backup-standby are not supported."
+  }
+  validation {
+    condition     = var.backup == null || anytrue([for name in try(keys(var.backup.options), []) : can(regex("^repo[0-9]+-(path|type)$", name))])
+    error_message = "Say where the backups go, with repo1-path or repo1-type in options."
+  }
+  validation {
+    condition     = can(regex("^[A-Za-z0-9 *,./:~_+-]+$", try(coalesce(var.backup.schedule), "daily")))
+    error_message = "The schedule is a calendar expression of systemd, such as daily or \"Sun 02:00\"."
+  }
+}
+
+variable "restore" {
+  description = "Takes the whole cluster back to a time, once for each id. Without a time it goes to the end of the archive."
+  type        = object({ id = string, time = optional(string) })
+  default     = null
+
+  validation {
+    condition     = var.restore == null || can(regex(".", var.restore.id))
+    error_message = "The id is any text that no earlier restore has had."
+  }
+  validation {
+    condition = try(var.restore.time, null) == null || can(regex(
+      "^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)? ?(Z|UTC|[+-][0-9]{2}(:?[0-9]{2})?)$", trimspace(var.restore.time)
+    ))
+    error_message = "The time names its zone, as in \"2026-03-01 14:30:00+00\" or \"2026-03-01T14:30:00Z\"."
+  }
+}
+
 variable "replication_password_secret" {
   description = "The key of the provider's secrets with which the nodes log in to each other."
   type        = string
@@ -92,7 +175,7 @@ variable "networks" {
 }
 
 variable "settings" {
-  description = "Entries of postgresql.conf, without quotes. A change restarts one node at a time."
+  description = "Entries of postgresql.conf, without quotes. A change is a reload, or restarts one node at a time if PostgreSQL needs that."
   type        = map(string)
   default     = {}
   nullable    = false
@@ -111,6 +194,12 @@ variable "settings" {
   validation {
     condition     = contains(["on", "remote_apply"], coalesce(lookup(var.settings, "synchronous_commit", null), "on")) && lookup(var.settings, "wal_level", "replica") != "minimal"
     error_message = "synchronous_commit must be on or remote_apply, and wal_level cannot be minimal. For asynchronous standbys, set synchronous_standbys = 0."
+  }
+  validation {
+    condition = alltrue([for name, least in {
+      max_connections = 25, max_wal_senders = 3, max_replication_slots = 4, max_worker_processes = 2, max_locks_per_transaction = 32, max_prepared_transactions = 0
+    } : lookup(var.settings, name, null) == null || try(parseint(var.settings[name], 10) >= least, false)])
+    error_message = "These are whole numbers, and Patroni needs at least: max_connections 25, max_wal_senders 3, max_replication_slots 4, max_worker_processes 2, max_locks_per_transaction 32, max_prepared_transactions 0."
   }
 }
 
@@ -167,7 +256,7 @@ variable "os_user" {
 }
 
 variable "peer_wait_seconds" {
-  description = "How long a node waits for other nodes to answer, or for a replay that makes no progress."
+  description = "How long a node waits for etcd or a primary, or for a replay that makes no progress."
   type        = number
   default     = 60
   nullable    = false
@@ -191,7 +280,7 @@ variable "stop_wait_seconds" {
 }
 
 variable "start_timeout" {
-  description = "How long a start or a change of role may take, including a copy of the whole database."
+  description = "How long a start, a backup or a restore may take, including a copy of the whole database."
   type        = string
   default     = "6h"
   nullable    = false

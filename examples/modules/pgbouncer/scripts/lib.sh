@@ -32,10 +32,3 @@ stop_server() {
 	done
 	halt
 }
-
-paused() {
-	console 'SHOW DATABASES' | awk -F '|' -v name="$USE_PRIMARY_DATABASE" '
-		NR == 1 { for (i = 1; i <= NF; i++) if ($i == "paused") column = i }
-		NR > 1 && $1 == name && $column == 1 { found = 1 }
-		END { exit !found }'
-}

@@ -1,3 +1,6 @@
-# Transactions under way finish, and new ones wait. Those on a dead server never finish, so they are cut off.
 running || exit 0
-console "PAUSE $USE_PRIMARY_DATABASE" "$PARAM_DRAIN_SECONDS" || console "KILL $USE_PRIMARY_DATABASE"
+as_owner touch "$home/paused" "$home/lock"
+exec 9<"$home/lock"
+flock 9
+databases=${USE_PRIMARY_DATABASES:-${USE_PRIMARY_DATABASE:-}} drain_seconds=$PARAM_DRAIN_SECONDS
+hold

@@ -1,7 +1,8 @@
+unschedule_backups
+stop_server
 retire
 [ -d "$home" ] || exit 0
-! running || fail "A server still runs in $home."
-rm -f "$home/passfile"
+(cd "$home" && rm -rf patroni.yml* pgpass passfile pgbackrest.conf* identity.key server.key* trial restoring)
 kept=$home.removed-$(date -u +%Y%m%dT%H%M%SZ)
 mv -T "$home" "$kept"
-echo "The node's files are kept in $kept."
+echo "The node's data is kept in $kept."

@@ -1,9 +1,17 @@
-as_owner test -w "$home" || fail "The account $PARAM_OS_USER cannot reach $home."
-# Every server starts read-only, whatever it was before. One without data gets it when it takes its role.
-vet_passwords
-shut_down
-has_data || retire
-write_config
-rm -f "$home/upstream"
-stream_from ""
-! has_data || launch_standby
+if [ "$CONCERTO_TRANSITION" = adopt_standby ] && [ -d "$data" ] && [ ! -e "$data/standby.signal" ] && [ ! -e "$home/patroni.yml" ]; then
+	fail "The server in $home was promoted by hand, and may hold rows that the primary lacks. Save them, stop it, and move its data away."
+fi
+need_node_packages
+vet_schedule
+make_home
+make_identity "$PARAM_ADDRESS"
+program vet
+if [ "$CONCERTO_TRANSITION" = start ] || ! holds adoptable; then
+	stop_server
+fi
+bring_up
+program finish
+schedule_backups
+# The files of a server that ran without Patroni.
+rm -f "$home/passfile" "$home/source.conf" "$home/upstream" "$home/next.conf"
+[ "$CONCERTO_TRANSITION" = start ] || echo restored=no >>"$CONCERTO_OUTPUT"

@@ -1,0 +1,3 @@
+patroni_runs || fail "Patroni does not run; see $log."
+expect_unit
+program check

@@ -1,3 +1,0 @@
-expect_answer
-expect_unit
-! read_only || fail "The server is read-only."

@@ -1,0 +1,4 @@
+vet_schedule
+program vet
+program configure
+schedule_backups

@@ -1,0 +1,2 @@
+stop_server
+retire_unless_headed_for running

@@ -1,0 +1,1 @@
+program look >>"$CONCERTO_OUTPUT"

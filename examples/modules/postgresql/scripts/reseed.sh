@@ -1,0 +1,2 @@
+program make_way standby
+reseed

@@ -31,7 +31,12 @@ func startEngine(t *testing.T, cli string, on tftest.CLI) *engine {
 	site := machines.Start(t, "a")
 	e := &engine{Machine: site.Machine("a"), t: t, w: tftest.New(t, on), cli: cli, command: machines.ComposeCommand, hosts: site.Hosts()}
 	site.Attach(e.w)
-	e.InstallCompose()
+	if e.InstallCompose(); cli == "docker" {
+		e.command = "docker compose"
+		e.Run(`mkdir -p /etc/docker /usr/local/lib/docker/cli-plugins; echo '{"storage-driver": "vfs"}' >/etc/docker/daemon.json
+ln -s /usr/local/bin/docker-compose /usr/local/lib/docker/cli-plugins
+apt-get install -yq --no-install-recommends docker.io; docker info`)
+	}
 	e.Run(`mkdir -p /root/box/bin /root/box/tmp; cp /bin/busybox /root/box/bin; chroot /root/box /bin/busybox --install -s /bin
 tar -C /root/box -c . | ` + cli + ` import --change 'ENV PATH=/bin' - localhost/box`)
 	return e
@@ -95,8 +100,15 @@ const quick = `x-quick: &quick
   healthcheck: { test: [CMD-SHELL, "test ! -e /sick"], interval: 1s, retries: 1 }
 `
 
-func TestComposeFiles(t *testing.T) {
-	e := startEngine(t, "podman", tftest.Tofu)
+func TestComposeFilesOnPodman(t *testing.T) {
+	testComposeFiles(t, startEngine(t, "podman", tftest.Tofu))
+}
+
+func TestComposeFilesOnDocker(t *testing.T) {
+	testComposeFiles(t, startEngine(t, "docker", tftest.Terraform))
+}
+
+func testComposeFiles(t *testing.T, e *engine) {
 	w := e.w
 	for name, content := range map[string]string{
 		"compose.yaml": quick + `services:

@@ -7,7 +7,7 @@ stage() {
 	said=$(compose version 2>&1) || fail "$said" "This host cannot run Compose as \`$PARAM_COMMAND\`." \
 		"Install Docker Engine with the package docker-compose-plugin, or Podman with docker-compose, or set the data source's \`command\`."
 	command -v flock >/dev/null || fail "This host lacks flock. Install the package util-linux."
-	found=$(containers '{{.Service}}|{{.Label "com.docker.compose.project.working_dir"}}') ||
+	by_name ps -q "$service" >/dev/null ||
 		fail "Compose cannot reach its engine as $(id -un). Start the engine, or give the host \`sudo = true\`."
 	mkdir -p -m 700 "$home" && [ -w "$home" ] ||
 		fail "$(id -un) cannot write to $home. Give the host \`sudo = true\`, or set the data source's \`directory\`."
@@ -33,7 +33,10 @@ meet_project() {
 	[ -z "$other" ] || fail "$home holds the Compose project $other, and this one is called $project." \
 		"To adopt it, set COMPOSE_PROJECT_NAME = \"$other\" in \`environment\`. Otherwise set another \`directory\`."
 	# Any service of the project counts, so that none is deployed in the wrong directory before another is refused.
+	lock
+	found=$(containers '{{.Service}}|{{.Label "com.docker.compose.project.working_dir"}}')
 	strangers=$(each "$found" print_stranger)
+	unlock
 	ours=$(printf '%s\n' "$strangers" | awk -F'|' -v name="$service" '$1 == name')
 	[ -n "$ours" ] || { [ -n "$strangers" ] && [ ! -e "$books/adopted" ]; } || return 0
 	first=${ours:-$strangers}

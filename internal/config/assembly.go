@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"strings"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
@@ -80,13 +81,23 @@ func ReadCatalog(types, hosts Node) *Catalog {
 	if types.AtMost(MaxTypes, "types") {
 		for name, n := range types.Entries() {
 			n.CheckName(name, false)
-			c.types[name] = readType(n, name)
+			c.types[name] = readType(decoded(n), name)
 		}
 	} else {
 		c.typesOpen = true
 	}
 	c.readHosts(hosts)
 	return c
+}
+
+// decoded reads an object that is given as JSON. Terraform's time grows with the number of values, and hardly with their size.
+func decoded(n Node) Node {
+	if n.value.Kind == String && strings.HasPrefix(n.value.Text, "{") {
+		if v, err := FromJSON([]byte(n.value.Text)); err == nil {
+			n.value = v
+		}
+	}
+	return n
 }
 
 // Types returns the types that have a known net and no mistakes.

@@ -76,17 +76,18 @@ func (e *engine) lives() map[string]string {
 }
 
 // restarts names the services whose containers an apply touches.
-func (e *engine) restarts(apply func(...string) tftest.Result, arguments ...string) string {
+func (e *engine) restarts(apply func(...string) tftest.Result) string {
 	e.t.Helper()
 	before := e.lives()
-	apply(arguments...)
+	apply()
 	after := e.lives()
 	maps.DeleteFunc(after, func(name, life string) bool { return before[name] == life })
 	return strings.Join(slices.Sorted(maps.Keys(after)), " ")
 }
 
-func (e *engine) edit(file, from, to string) {
+func (e *engine) edit(from, to string) {
 	e.t.Helper()
+	const file = "compose.yaml"
 	if !strings.Contains(e.w.Read(file), from) {
 		e.t.Fatalf("%s lacks %q", file, from)
 	}
@@ -152,7 +153,7 @@ secrets:
 	expect(t, "secrets on the disk", e.Run("grep -rl 'first token' /var/lib/concerto /root/.concerto-compose || :"), "")
 	e.in("store", "echo row >/data/row; rm /data/seed; echo kept >/scratch/row; echo notes >/notes.db")
 
-	e.edit("compose.yaml", "services:", "# A comment.\nservices:")
+	e.edit("services:", "# A comment.\nservices:")
 	w.Write("data/seed", "another seed")
 	w.Apply()
 	expect(t, "actions for a comment and a seed", w.State().LastRun.Actions, 0)
@@ -186,7 +187,7 @@ secrets:
 
 	// The bad build takes the image's name, and the files of the good one are gone from here.
 	w.Write("version", "5")
-	e.edit("compose.yaml", "    build: .\n", "    build: .\n    entrypoint: [sh, -c, 'echo last words; exit 3']\n")
+	e.edit("    build: .\n", "    build: .\n    entrypoint: [sh, -c, 'echo last words; exit 3']\n")
 	w.TryApply().Fails("last words", "Reverted", "Still down: nothing")
 	expect(t, "the image after a revert", image(), images[3])
 
@@ -227,7 +228,7 @@ volumes:
 	expect(t, "restarts for an adoption", e.restarts(w.Apply), "")
 	w.ExpectEmptyPlan()
 
-	e.edit("compose.yaml", "    depends_on:", "    entrypoint: ['false']\n    depends_on:")
+	e.edit("    depends_on:", "    entrypoint: ['false']\n    depends_on:")
 	w.TryApply().Fails("Reverted", "Still down: nothing")
 	expect(t, "the data", e.in("web", "cat /data/row /cache/log"), "row\nran")
 	expect(t, "names", e.Run(names), plain)
@@ -247,11 +248,11 @@ podman push -q --creds ci:sesame localhost:5000/private:1; podman rmi localhost:
 	w.TryApply().Fails("For a private registry, log in on this host as root")
 	e.Run("podman login --authfile /root/.docker/config.json -u ci -p sesame localhost:5000")
 	w.TryApply().Fails("shop-extra-1 is exited", "If extra is meant to end")
-	e.edit("compose.yaml", "[sleep, '2']", "[sleep, '9999']\n    stop_signal: SIGKILL")
+	e.edit("[sleep, '2']", "[sleep, '9999']\n    stop_signal: SIGKILL")
 	expect(t, "restarts for a new service", e.restarts(w.Apply), "extra")
 
 	// Compose would offer to make the volume anew.
-	e.edit("compose.yaml", "volumes:\n  cache:", "volumes:\n  cache: { labels: { tier: gold } }")
+	e.edit("volumes:\n  cache:", "volumes:\n  cache: { labels: { tier: gold } }")
 	w.Apply()
 	expect(t, "the volume", e.in("web", "cat /cache/log"), "ran\nran")
 

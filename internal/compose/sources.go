@@ -91,11 +91,7 @@ func (p *Project) follow(name string, in scope) error {
 		return err
 	}
 	p.usesHome = p.usesHome || bytes.ContainsRune(text, '~') || bytes.Contains(text, []byte("HOME"))
-	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var o outline
-		if documents.Decode(&o) != nil {
-			break
-		}
+	for _, o := range outlines(text) {
 		for _, service := range slices.Sorted(maps.Keys(o.Services)) {
 			if !in.extended {
 				p.definedIn[service] = append(p.definedIn[service], name)
@@ -122,6 +118,17 @@ func (p *Project) follow(name string, in scope) error {
 		}
 	}
 	return nil
+}
+
+// outlines reads as much of each document as it can.
+func outlines(text []byte) (all []outline) {
+	var document yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); documents.Decode(&document) == nil; {
+		var o outline
+		_ = document.Decode(&o)
+		all = append(all, o)
+	}
+	return all
 }
 
 func (p *Project) include(node yaml.Node, in scope) (err error) {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"terraform-provider-concerto/internal/host"
@@ -216,17 +215,17 @@ func TestADirectoryLosesOnlyWhatWasWritten(t *testing.T) {
 func TestADirectoryIsSwappedUnlessAProgramRunsInIt(t *testing.T) {
 	t.Parallel()
 	m, root := localMachine(t), t.TempDir()+"/app"
-	inode := func(version, script string) uint64 {
+	inode := func(version, script string) os.FileInfo {
 		u := directory(t, map[string]string{"a": version, "b/c": version})
 		logOf(t, m, placing(script, putDirectory(root, u)))
 		holds(t, root, u)
 		info, err := os.Stat(root)
 		must(t, err)
-		return info.Sys().(*syscall.Stat_t).Ino
+		return info
 	}
 	first, second := inode("1", "true"), inode("2", "cd "+root+"; sleep 60 & echo $! >../pid")
-	equal(t, first != second, true)
-	equal(t, inode("3", "kill $(cat "+root+"/../pid)"), second)
+	equal(t, os.SameFile(first, second), false)
+	equal(t, os.SameFile(inode("3", "kill $(cat "+root+"/../pid)"), second), true)
 }
 
 func TestOnlyChangedFilesTravel(t *testing.T) {

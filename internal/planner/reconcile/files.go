@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -150,7 +149,7 @@ func (r *reconciler) checkPaths() {
 				continue
 			}
 			at := spot{machine: cmp.Or(r.machines[in.Want.Host], in.Want.Host), path: v.Site.Path}
-			if !path.IsAbs(at.path) {
+			if !strings.HasPrefix(at.path, "/") {
 				at.user = r.Target.Hosts[in.Want.Host].User
 			}
 			v.Path = ""

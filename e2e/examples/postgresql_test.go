@@ -256,7 +256,7 @@ func TestPostgreSQLFromTheFormerRelease(t *testing.T) {
 	expect(t, "secrets and units on c", s.on("c").Run(leftovers), "")
 
 	s.edit("db.etcd", `["a", "b", "c"]`).Apply().Omits("Unattended failover")
-	s.on("c").Run("systemctl is-active concerto-db-etcd.c")
+	expect(t, "the members of etcd that Patroni knows", s.on("a").Run("grep -c :25432 /var/lib/concerto/db.a/patroni.yml"), "3")
 }
 
 const plainShop = `

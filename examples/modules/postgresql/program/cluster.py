@@ -18,7 +18,7 @@ class Store:
         self.hosts = self.hosts or sorted(etcd_hosts(), key=lambda host: not host.startswith(os.environ.get("PARAM_ADDRESS", "") + ":"))
         for _ in range(len(self.hosts)):
             try:
-                status, text = https("POST", f"https://{self.hosts[0]}/v3/kv/{method}", request, timeout=3)
+                status, text = https("POST", f"https://{self.hosts[0]}/v3/{method}", request, timeout=3)
                 if status == 200:
                     return json.loads(text)
             except TROUBLE as error:
@@ -27,19 +27,19 @@ class Store:
         raise Refusal(f"etcd does not answer: {text}")
 
     def under(self, prefix):
-        found = self.call("range", dict(key=encode(prefix + "/"), range_end=encode(prefix + "0"))).get("kvs", [])
+        found = self.call("kv/range", dict(key=encode(prefix + "/"), range_end=encode(prefix + "0"))).get("kvs", [])
         return {base64.b64decode(entry["key"]).decode()[len(prefix) + 1:]: base64.b64decode(entry.get("value", "")).decode() for entry in found}
 
     def put(self, key, value):
-        return self.call("put", dict(key=encode(key), value=encode(value)))["header"]["revision"]
+        return self.call("kv/put", dict(key=encode(key), value=encode(value)))["header"]["revision"]
 
     def update(self, key, change):
         """Has change edit the JSON object under a key, and tries again if another node has been faster."""
         while True:
-            entry = self.call("range", dict(key=encode(key))).get("kvs", [dict(value=encode("{}"), mod_revision=0)])[0]
+            entry = self.call("kv/range", dict(key=encode(key))).get("kvs", [dict(value=encode("{}"), mod_revision=0)])[0]
             before, value = (json.loads(base64.b64decode(entry["value"])) for _ in range(2))
             change(value)
-            if value == before or self.call("txn", dict(
+            if value == before or self.call("kv/txn", dict(
                     compare=[dict(key=encode(key), target="MOD", mod_revision=entry["mod_revision"])],
                     success=[dict(request_put=dict(key=encode(key), value=encode(json.dumps(value))))])).get("succeeded"):
                 return value
@@ -47,6 +47,20 @@ class Store:
 
 store = Store()
 NOTES = "/concerto/" + param("cluster")
+
+
+def lasting_etcd_hosts():
+    """The members that the configuration names. One that joins in this apply gets some time for that."""
+    wanted, hosts = {f"{param('cluster')}-etcd.{name}" for name in json_param("etcd")}, []
+
+    def complete():
+        members = store.call("cluster/member/list", {})["members"]
+        hosts[:] = sorted(url.removeprefix("https://") for member in members if member.get("name") in wanted for url in member.get("clientURLs", []))
+        return len(hosts) == len(wanted)
+
+    with contextlib.suppress(Refusal):
+        wait("", complete)
+    return hosts or etcd_hosts()
 
 
 def note(**facts):

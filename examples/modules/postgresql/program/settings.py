@@ -66,7 +66,7 @@ def write_configuration(cluster):
         scope=cluster.scope, name=ME, tags=dict(revision=revision()), log=dict(dir=HOME), watchdog=dict(mode="off"),
         restapi=dict(identity, listen=api, connect_address=api, cafile=HOME + "/authority.pem", verify_client="required"),
         ctl=dict(identity, cacert=HOME + "/authority.pem"),
-        etcd3=dict(hosts=etcd_hosts(), protocol="https", cacert=HOME + "/authority.pem", cert=identity["certfile"], key=identity["keyfile"]),
+        etcd3=dict(hosts=lasting_etcd_hosts(), protocol="https", cacert=HOME + "/authority.pem", cert=identity["certfile"], key=identity["keyfile"]),
         postgresql=dict(
             listen=server, connect_address=server, data_dir=DATA, config_dir=HOME, bin_dir=bin_directory(cluster.notes.get("major")),
             custom_conf=HOME + "/settings.conf", pgpass=HOME + "/pgpass", use_unix_socket=True, use_unix_socket_repl=True,

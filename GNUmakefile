@@ -45,7 +45,7 @@ test-examples: test-tools
 	@scripts/packages.sh $(EXAMPLE_PACKAGES)
 	@[ "$$(id -u)" != 0 ] || scripts/packages.sh $(MACHINE_PACKAGES)
 	@[ "$$(id -u)" != 0 ] || scripts/tools.sh docker-compose
-	go test -count=1 -timeout 60m -v -tags examples ./e2e/examples/... ./internal/testkit/machines
+	go test -count=1 -timeout 60m -parallel 4 -v -tags examples ./e2e/examples/... ./internal/testkit/machines
 	@[ "$$(id -u)" = 0 ] || echo 'SKIPPED: the tests on machines with a live systemd (units, reboots, power cuts) need root.' >&2
 
 test-dist: dist

@@ -45,16 +45,17 @@ func start(plan *planner.Plan) *play {
 
 func (p *play) advance() {
 	for _, e := range p.Advance() {
-		switch {
-		case e.Kind == concerto.PortUp:
+		switch e.Kind {
+		case concerto.PortUp:
 			p.unproven[e.Node] = p.ChangeOf(p.Engine.Name(e.Node)).Verifies
-		case e.Kind == concerto.Started:
+		case concerto.Started:
 			if p.tasks[e.Action] = p.Task(e); !e.Undo {
 				p.Begin(p.tasks[e.Action], "", 1)
 			}
 			fallthrough
-		case e.Kind == concerto.Checking, e.Kind == concerto.Reached:
+		case concerto.Checking, concerto.Reached:
 			p.open = append(p.open, e)
+		default:
 		}
 	}
 }

@@ -42,7 +42,7 @@ func TestWaitingBecomesHeldAfterFifteenMinutes(t *testing.T) {
 	var p patience
 	start := time.Now()
 	for i, step := range []struct {
-		minute     time.Duration
+		minute     int
 		was, want  Result
 		lockedFrom time.Time
 	}{
@@ -52,7 +52,7 @@ func TestWaitingBecomesHeldAfterFifteenMinutes(t *testing.T) {
 		{minute: 19, was: Waiting, want: Held, lockedFrom: start},
 	} {
 		round := Round{Result: step.was, waitsFor: contention{since: step.lockedFrom}}
-		p.judge(&round, start.Add(step.minute*time.Minute))
+		p.judge(&round, start.Add(time.Duration(step.minute)*time.Minute))
 		if round.Result != step.want || (round.Held != nil) != (step.want == Held) {
 			t.Errorf("step %d: %+v", i, round)
 		}

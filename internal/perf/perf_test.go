@@ -32,13 +32,13 @@ func service(t *testing.T) *concerto.Type {
 	return typ
 }
 
-var seconds = map[string]time.Duration{
+var seconds = map[string]int{
 	"db.fetch": 5, "db.configure": 2, "db.start": 3, "db.stop": 1,
 	"web.fetch": 4, "web.configure": 1, "web.start": 2, "web.stop": 7,
 }
 
 func durations(name string, _ *concerto.Type, tr *concerto.Transition) time.Duration {
-	return seconds[name+"."+tr.Name] * time.Second
+	return time.Duration(seconds[name+"."+tr.Name]) * time.Second
 }
 
 // simulate runs a program on db and its user web, which both begin on one place.
@@ -72,7 +72,7 @@ const (
 func TestAScheduleTellsItsTotalItsCriticalPathAndItsDowntime(t *testing.T) {
 	for _, c := range []struct {
 		name, from, program string
-		total               time.Duration
+		total               int
 		path, formula       string
 		downtime            map[string]time.Duration
 	}{
@@ -94,7 +94,7 @@ func TestAScheduleTellsItsTotalItsCriticalPathAndItsDowntime(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s, _, _ := simulate(t, c.from, c.program)
-			if !s.Engine.Finished() || s.Total != c.total*time.Second {
+			if !s.Engine.Finished() || s.Total != time.Duration(c.total)*time.Second {
 				t.Errorf("finished: %t after %s, want %d s", s.Engine.Finished(), s.Total, c.total)
 			}
 			if got := strings.Join(s.CriticalPath(), " "); got != c.path {

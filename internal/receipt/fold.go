@@ -133,7 +133,9 @@ func (f *folder) enter(there Found) string {
 func (f *folder) keyOf(listed string) string {
 	m := f.view.Machines[listed]
 	if listed == concerto.Local {
-		f.Machines[listed] = f.Machines[listed]
+		if _, known := f.Machines[listed]; !known {
+			f.Machines[listed] = record.Machine{}
+		}
 		return listed
 	}
 	name := record.HostName(listed)

@@ -29,10 +29,10 @@ func NewWriter(r *record.Record, changes func(key string) bool) *Writer {
 // Describe returns the fact of the runs that an instance is about to start, and then what that refers to.
 func (w *Writer) Describe(key string, in *record.Instance, turn Turn) []string {
 	r, texts, attached := w.record, []string{""}, map[[2]string]bool{}
-	attach := func(kind, name string, make func() attachment) {
+	attach := func(kind, name string, build func() attachment) {
 		key := [2]string{kind, name}
 		if w.attachments[key] == "" {
-			w.attachments[key] = encode(make())
+			w.attachments[key] = encode(build())
 		}
 		if !attached[key] {
 			attached[key], texts = true, append(texts, w.attachments[key])

@@ -60,12 +60,12 @@ func perform(plan *planner.Plan, scenario Scenario, durations perf.Durations, re
 
 func (r *run) take(event concerto.Event) {
 	node := r.Engine.Name(event.Node)
-	switch {
-	case event.Kind == concerto.Started:
+	switch event.Kind {
+	case concerto.Started:
 		task := r.Task(event)
 		step := r.steps.Next(node, task.Transition.Name)
 		r.await(event, step, task.Transition.Run != "", r.takes(event, task.Transition), r.begin(task, step))
-	case event.Kind == concerto.Checking:
+	case concerto.Checking:
 		step := r.steps.Next(node, concerto.ClosingCheck.Name)
 		r.await(event, step, false, r.takes(event, concerto.ClosingCheck), func(fails bool) {
 			// What fails its check after a reboot is repaired before the apply ends.
@@ -75,12 +75,13 @@ func (r *run) take(event concerto.Event) {
 				r.Pass(v)
 			}
 		})
-	case event.Kind == concerto.Reached:
+	case concerto.Reached:
 		c := r.Program.Checkpoints[event.Count]
 		r.await(event, r.steps.Next(node, c.Kind.String()), c.Kind == concerto.Evict, c.Duration, func(fails bool) { r.pass(event, c, fails) })
 		if c.Kind == concerto.Inspect && r.result != nil && !r.failed {
 			r.result.Gates = append(r.result.Gates, event.Count)
 		}
+	default:
 	}
 }
 

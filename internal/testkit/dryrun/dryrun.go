@@ -77,10 +77,10 @@ func Apply(t testing.TB, prior *record.Record, target *concerto.Target, succeeds
 	}
 	// The engine reuses the memory of its events.
 	for events := slices.Clone(l.Advance()); len(events) > 0; events = append(events[1:], l.Advance()...) {
-		switch event := events[0]; {
-		case event.Kind == concerto.Checking:
+		switch event := events[0]; event.Kind {
+		case concerto.Checking:
 			l.Pass(l.Verification(event))
-		case event.Kind == concerto.Started:
+		case concerto.Started:
 			a := begin(l, l.Task(event))
 			if succeeds == nil || succeeds(l, a) {
 				l.Succeed(a.Task, 0, a.Outputs)
@@ -88,6 +88,7 @@ func Apply(t testing.TB, prior *record.Record, target *concerto.Target, succeeds
 				l.Fail(a.Task)
 				finished = false
 			}
+		default:
 		}
 	}
 	if l.Flush(); finished {

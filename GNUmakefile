@@ -74,12 +74,14 @@ lint:
 docs:
 	@scripts/tools.sh terraform tfplugindocs
 	tfplugindocs generate --provider-name concerto
+	go run ./scripts/moduledocs examples/modules/*
 
 docs-check:
 	@scripts/tools.sh terraform tfplugindocs
 	rm -rf .tools/docs
 	tfplugindocs generate --provider-name concerto --rendered-website-dir .tools/docs >/dev/null
 	@diff -ru docs .tools/docs || { echo 'docs/ is stale: run make docs' >&2; exit 1; }
+	go run ./scripts/moduledocs -check examples/modules/*
 
 dist:
 	go run ./scripts/dist '$(VERSION)' $(PLATFORMS)

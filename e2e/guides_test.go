@@ -87,7 +87,7 @@ func TestGuideCI(t *testing.T) {
 func TestGuideTestingAType(t *testing.T) {
 	t.Parallel()
 	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
-		follow(t, w, "testing-a-type.md.tmpl", "writing-a-type").next("3 passed, 0 failed")
+		follow(t, w, "writing-a-type.md.tmpl", "writing-a-type").next("3 passed, 0 failed")
 	})
 }
 

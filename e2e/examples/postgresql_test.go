@@ -4,6 +4,7 @@ package examples
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -167,6 +168,35 @@ func TestPostgreSQLChanges(t *testing.T) {
 	starts := s.onEach("SELECT extract(epoch FROM pg_postmaster_start_time())", s.nodes...)
 	expect(t, "the last start", slices.Max(starts), starts[0])
 	s.passed("max_connections with a new primary")
+}
+
+func TestPostgreSQLGoesOnAfterKilledApplies(t *testing.T) {
+	t.Parallel()
+	s := exampleShop(t)
+	killWhen := func(what string, holds func() bool) {
+		apply := s.Start("apply", "-auto-approve")
+		apply.Until(what, holds)
+		apply.Kill()
+		check(t, os.RemoveAll(s.Path(".terraform/concerto")))
+		s.Apply()
+	}
+	killWhen("the first data", func() bool {
+		_, err := s.on("a").Try("sleep 0.3; ls /var/lib/concerto/db.a/*/PG_VERSION")
+		return err == nil
+	})
+	s.startWriting()
+	s.passed("a kill in the first apply")
+
+	pids := func() string {
+		one, _ := s.on("b").Try("sleep 0.3; head -n1 /var/lib/concerto/db.b/*/postmaster.pid")
+		other, _ := s.on("c").Try("head -n1 /var/lib/concerto/db.c/*/postmaster.pid")
+		return one + other
+	}
+	before := pids()
+	s.edit("db.settings", "{ max_connections = 150 }")
+	killWhen("a standby's restart", func() bool { return pids() != before })
+	expect(t, "max_connections", strings.Join(s.onEach("SHOW max_connections", s.nodes...), " "), "150 150 150")
+	s.passed("a kill in a roll")
 }
 
 func TestPostgreSQLBackups(t *testing.T) {

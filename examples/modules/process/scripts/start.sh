@@ -32,7 +32,8 @@ echo "$! $(cat /proc/sys/kernel/random/boot_id) $(identity $! | cut -d ' ' -f 2)
 
 : >ready.log
 trap 'fail "$(tail -n 10 output.log)" "The process was not ready in time. The readiness command last said:" "$(tail -n 10 ready.log)"' TERM
-until { ready && answers_itself; } >ready.new 2>&1 && running; do
+# In a subshell, or the trap could write into ready.new.
+until (ready && answers_itself) >ready.new 2>&1 && running; do
 	mv ready.new ready.log
 	running || fail "$(tail -n 15 output.log)" "The process ended before it was ready; see $home/output.log."
 	sleep 0.1

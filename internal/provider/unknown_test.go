@@ -31,6 +31,7 @@ const everyKey = `{"name": "shop", "max_parallel_actions": 4, "on_failure": "rev
 	"db": {"initial": "absent", "description": "d", "manual_behaviors": ["reboot"], "sensitive_outputs": ["pw"],
 		"claims": {"tcp:{port}": ["running"]},
 		"params": {"port": {"applied_by": ["start"], "default": 1, "kind": "text", "description": "d"}, "file": {"applied_by": ["start"], "kind": "upload"},
+			"part": {"applied_by": ["start"], "kind": "upload"},
 			"key": {"applied_by": [], "kind": "secret", "default": "key"},
 			"conf": {"applied_by": ["start"], "kind": "file", "default": "{{key}}", "path": CONF, "owner": UID, "group": GID, "mode": "0640",
 				"secrets": ["key"], "validate": ":", "drift": true}},
@@ -47,7 +48,8 @@ const everyKey = `{"name": "shop", "max_parallel_actions": 4, "on_failure": "rev
 		"transitions": {"deploy": {"from": "absent", "to": "running"}, "stop": {"from": "running", "to": "absent"}, "reload": {"from": "running", "to": "running"}}}},
 "instances": {
 	"db": {"type": "db", "host": "local", "behaviors": ["deploy"], "estimates": {"stop": 2}, "protect": false, "on_remove": "teardown", "moved_from": "old",
-		"params": {"port": PORT, "file": {"path": FILE, "sha256": "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"}}},
+		"params": {"port": PORT, "file": {"path": FILE, "sha256": "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"},
+			"part": {"path": TREE, "only": {"upload": ["*.log"]}, "version": "1"}}},
 	"web": {"type": "web", "host": "a", "behaviors": ["deploy"], "connections": {"db": ["db.sql"]}, "max_unavailable": {"db": 1}, "triggers": {"reload": 1}},
 	"adopted": {"type": "web", "host": "local", "behaviors": ["deploy"], "connections": {"db": []}, "assume": {"places": ["running"], "trigger": 1}}}}`
 
@@ -117,7 +119,7 @@ func TestAnyUnknownThatTurnsOutUnchangedGivesAConsistentPlan(t *testing.T) {
 	}
 	arguments := func(port string) config.Value {
 		return jsonValue(strings.NewReplacer("PORT", port, "EXCHANGE", strconv.Quote(t.TempDir()), "CONF", strconv.Quote(dir+"/conf.{port}"),
-			"UID", strconv.Itoa(os.Getuid()), "GID", strconv.Itoa(os.Getgid()), "FILE", fmt.Sprintf("%q", file)).Replace(everyKey))
+			"UID", strconv.Itoa(os.Getuid()), "GID", strconv.Itoa(os.Getgid()), "TREE", strconv.Quote(dir), "FILE", fmt.Sprintf("%q", file)).Replace(everyKey))
 	}
 	plan := func(prior object, arguments config.Value) (resourceCall, answer) {
 		call := resourceCall{service: assembly.New(assembly.Settings{WorkDir: dir, Secrets: map[string]string{"key": "secret"}}), prior: prior, configured: object{}}

@@ -6,6 +6,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"testing"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 const etcdTLS = `
@@ -26,7 +28,7 @@ func etcdCall(inputs string) string {
 
 func (r *etcdRack) etcdctl(name, words string) string {
 	if r.secured {
-		return fmt.Sprintf("etcdctl --endpoints https://%s --cacert /etc/ca.pem --user root:%s %s", r.on(name).HostPort(2379), shellWord(r.secrets["root"]), words)
+		return fmt.Sprintf("etcdctl --endpoints https://%s --cacert /etc/ca.pem --user root:%s %s", r.on(name).HostPort(2379), phrase.ShellWord(r.secrets["root"]), words)
 	}
 	return fmt.Sprintf("etcdctl --endpoints http://%s %s", r.on(name).HostPort(2379), words)
 }

@@ -5,6 +5,8 @@ package examples
 import (
 	"fmt"
 	"testing"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 const mariadbCall = `
@@ -33,7 +35,7 @@ func (r *mariadbRack) call(nodes, inputs string) string {
 }
 
 func (r *mariadbRack) sql(name, statement string) string {
-	return fmt.Sprintf("MYSQL_PWD=%s timeout 5 mariadb -h %s -u %s -Nre %s my_shop", shellWord(password), r.on(name).Address, r.user, shellWord(statement))
+	return fmt.Sprintf("MYSQL_PWD=%s timeout 5 mariadb -h %s -u %s -Nre %s my_shop", phrase.ShellWord(password), r.on(name).Address, r.user, phrase.ShellWord(statement))
 }
 
 // write waits until each node takes a row, and has all rows.

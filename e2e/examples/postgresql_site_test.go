@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/testkit/machines"
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
@@ -112,7 +113,7 @@ func (s *shop) server(node string) string { return s.on(node).HostPort(5432) }
 // admin runs a statement as the superuser.
 func (s *shop) admin(node, statement string) string {
 	s.t.Helper()
-	return s.on(node).Run(fmt.Sprintf("psql -XAt -h /var/lib/concerto/db.%s -U postgres -c %s", node, shellWord(statement)))
+	return s.on(node).Run(fmt.Sprintf("psql -XAt -h /var/lib/concerto/db.%s -U postgres -c %s", node, phrase.ShellWord(statement)))
 }
 
 // roles names the node to which the pooler leads, and the others.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/testkit/machines"
 )
 
@@ -105,7 +106,7 @@ func (s *shop) outlastReceiveWAL() {
 	s.t.Helper()
 	leader, standbys := s.roles()
 	s.on("front").Run(fmt.Sprintf("mkdir /wal; systemd-run -q -u wal -E PGPASSWORD=%s pg_receivewal --synchronous -D /wal -h %s -U replicator",
-		shellWord(replicationPassword), s.on(leader).Address))
+		phrase.ShellWord(replicationPassword), s.on(leader).Address))
 	senders := func(want string) {
 		s.await("the receivers "+want, func() bool {
 			return s.admin(leader, "SELECT string_agg(DISTINCT left(application_name, 2), ',') FROM pg_stat_replication") == want

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/testkit/machines"
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
@@ -173,13 +174,11 @@ func (r *rack) expectNothingLeft() {
 		for key, secret := range r.secrets {
 			lines := strings.Split(strings.TrimSpace(secret), "\n")
 			if secret != "" {
-				expect(r.t, "files with the secret "+key, m.Run("grep -rlsF --exclude-dir=wal -- "+shellWord(lines[len(lines)/2])+" /var/lib/concerto || true"), "")
+				expect(r.t, "files with the secret "+key, m.Run("grep -rlsF --exclude-dir=wal -- "+phrase.ShellWord(lines[len(lines)/2])+" /var/lib/concerto || true"), "")
 			}
 		}
 	}
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func hclString(t *testing.T, text string) string {
 	t.Helper()
@@ -197,6 +196,6 @@ func (r *rack) issueCertificate(name, address string) {
 		"sh", r.Dir, name, address)
 	r.secrets[name] = r.Read(name + ".key")
 	for _, m := range r.site.Machines {
-		m.Run("echo " + shellWord(r.Read("ca.pem")) + " >/etc/ca.pem")
+		m.Run("echo " + phrase.ShellWord(r.Read("ca.pem")) + " >/etc/ca.pem")
 	}
 }

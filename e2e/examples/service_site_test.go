@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/testkit/machines"
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
@@ -60,7 +61,7 @@ func invocation(m *machines.Machine, unit string) string {
 func expectNoTrace(t *testing.T, m *machines.Machine, secrets ...string) {
 	t.Helper()
 	for _, secret := range secrets {
-		quoted := "'" + strings.ReplaceAll(secret, "'", `'\''`) + "'"
+		quoted := phrase.ShellWord(secret)
 		expect(t, "files with a secret on "+m.Name, m.Run("grep -rlsF -D skip -e "+quoted+" /etc /home /root /run /tmp /var/lib /var/log /var/tmp || true"), "")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"terraform-provider-concerto/internal/concerto"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // setup tells the scripts what to do with a release's files. The host keeps it with the release, since it fits only those.
@@ -85,10 +86,10 @@ func (pl *planning) script(s types.ServiceConfig, r release) string {
 	f, su := pl.files[s.Name], r.setup
 	var options []string
 	for _, file := range pl.given {
-		options = append(options, "-f", quote(dotted(file)))
+		options = append(options, "-f", phrase.ShellWord(dotted(file)))
 	}
 	for _, profile := range pl.source.Profiles {
-		options = append(options, "--profile", quote(profile))
+		options = append(options, "--profile", phrase.ShellWord(profile))
 	}
 	lines := func(names []string) string {
 		return strings.Join(mapped(names, dotted), "\n")
@@ -106,7 +107,7 @@ func (pl *planning) script(s types.ServiceConfig, r release) string {
 		{"guests", strings.Join(guests, " ")}, {"is_guest", flag(isGuest, "yes")},
 		{"restarts", flag(restartOf(s) != "", "yes")}, {"holds_files", flag(slices.ContainsFunc(pl.near(s.Name), holdsFiles), "yes")},
 	} {
-		fmt.Fprintf(&text, "%s=%s\n", variable[0], quote(variable[1]))
+		fmt.Fprintf(&text, "%s=%s\n", variable[0], phrase.ShellWord(variable[1]))
 	}
 	text.WriteString("export_secrets() { :")
 	for _, variable := range slices.Sorted(maps.Keys(pl.source.Secrets)) {
@@ -153,7 +154,7 @@ func restartOf(s types.ServiceConfig) string {
 // environment is the argument of that name, as the words of `env`.
 func (p *Project) environment() string {
 	return strings.Join(mapped(slices.Sorted(maps.Keys(p.source.Environment)), func(name string) string {
-		return quote(name + "=" + p.source.Environment[name])
+		return phrase.ShellWord(name + "=" + p.source.Environment[name])
 	}), " ")
 }
 
@@ -184,8 +185,6 @@ func dotted(name string) string {
 	}
 	return "./" + name
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func mapped(texts []string, change func(string) string) []string {
 	changed := make([]string, len(texts))

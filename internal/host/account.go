@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 const superuser, noAccount = "root", "the host has no such account"
@@ -68,10 +70,10 @@ func (v view) guestFiles(account, work string) map[string]string {
 	}
 	const files = "c_files() { %s; }\n"
 	theirs := fmt.Sprintf("{\nc_work=%s c_mark=%s\n"+files+"%s}\n",
-		quote(v.dir), quote(endOfLog(work)), strings.Join(receive, " && "), guest())
+		phrase.ShellWord(v.dir), phrase.ShellWord(endOfLog(work)), strings.Join(receive, " && "), guest())
 	return map[string]string{
 		"guest": theirs,
 		"account": fmt.Sprintf("c_user=%s c_bytes=%d c_mark=%s\n"+files+"%s",
-			quote(account), len(theirs), quote(endOfLog(work)), strings.Join(send, " && "), hosting()),
+			phrase.ShellWord(account), len(theirs), phrase.ShellWord(endOfLog(work)), strings.Join(send, " && "), hosting()),
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // errDeclined says that the supervisor found a lock taken, and gave the run id back.
@@ -40,8 +42,8 @@ func (r *run) lockScript(l *link, entry string) string {
 		locks = append(locks, encodeName(name))
 	}
 	return fmt.Sprintf("c_root=%s c_boot=%s c_apply=%s c_locks=%s c_title=%s c_entry=concerto-lock.%s\n%s",
-		quote(l.root), quote(l.boot), r.machine.pool.token, quote(strings.Join(locks, " ")),
-		quote(oneLine(r.action.Title)), entry, locking())
+		phrase.ShellWord(l.root), phrase.ShellWord(l.boot), r.machine.pool.token, phrase.ShellWord(strings.Join(locks, " ")),
+		phrase.ShellWord(oneLine(r.action.Title)), entry, locking())
 }
 
 // awaitLocks returns once the action's locks look free; the supervisor then takes them.

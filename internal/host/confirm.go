@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // Confirmation guards an action that could lock its runner out. It needs no runner once the action has started.
@@ -41,7 +43,7 @@ func (r *run) confirmationFiles(dir string) map[string]string {
 		return nil
 	}
 	return map[string]string{"confirm": fmt.Sprintf("c_main=%s c_ahead=%s c_window=%.0f\n%s",
-		quote(cmp.Or(r.rescues, dir)), quote(r.ahead), math.Ceil(r.action.Confirmation.Within.Seconds()), confirming())}
+		phrase.ShellWord(cmp.Or(r.rescues, dir)), phrase.ShellWord(r.ahead), math.Ceil(r.action.Confirmation.Within.Seconds()), confirming())}
 }
 
 // armRescues starts their supervisors within the action's work directory. They end when that is removed.
@@ -96,8 +98,8 @@ func pauseAfter(err error) time.Duration {
 func (m *Machine) confirm(ctx context.Context, a Action) (failure error) {
 	var root string
 	waits := func() string {
-		space := quote(root + "/spaces/" + a.Space)
-		return fmt.Sprintf(`{ read -r c_name c_rest <%s/%s; } 2>/dev/null && [ -e %[1]s/"$c_name"/waiting ]`, space, quote(a.ID+".run"))
+		space := phrase.ShellWord(root + "/spaces/" + a.Space)
+		return fmt.Sprintf(`{ read -r c_name c_rest <%s/%s; } 2>/dev/null && [ -e %[1]s/"$c_name"/waiting ]`, space, phrase.ShellWord(a.ID+".run"))
 	}
 	attempt := func(command string) (held bool) {
 		held, err := m.askAfresh(ctx, command, min(attemptPatience, max(lookPatience, a.Confirmation.Within/3)))
@@ -125,7 +127,7 @@ func (m *Machine) confirm(ctx context.Context, a Action) (failure error) {
 		}
 	}
 	_ = pause(ctx, min(settleTime, a.Confirmation.Within/4))
-	tell := fmt.Sprintf(`echo confirmed 1<>%s/"$c_name"/stop`, quote(root+"/spaces/"+a.Space))
+	tell := fmt.Sprintf(`echo confirmed 1<>%s/"$c_name"/stop`, phrase.ShellWord(root+"/spaces/"+a.Space))
 	for told := false; !told && ctx.Err() == nil; {
 		told = attempt(waits() + " && " + tell + " || :")
 	}
@@ -161,7 +163,7 @@ func (l *link) addRescueLogs(ctx context.Context, a Action, found *report) {
 		return
 	}
 	// The receipt says all that counts.
-	answer, _ := l.call(ctx, "cat "+quote(l.space(a.Space)+"/"+found.work)+"/rescue/work.*/log 2>/dev/null")
+	answer, _ := l.call(ctx, "cat "+phrase.ShellWord(l.space(a.Space)+"/"+found.work)+"/rescue/work.*/log 2>/dev/null")
 	if text := endOfRescueLog.ReplaceAll(answer.output, nil); len(text) > 0 {
 		found.log = fmt.Appendf(found.log, "[from the undo:]\n%s", text)
 	}

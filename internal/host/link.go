@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 var (
@@ -73,7 +75,7 @@ func (m *Machine) openLink(ctx context.Context, patience time.Duration) (*link, 
 	}
 	root := `${HOME:-$PWD}/.concerto`
 	if sh.Root != "" {
-		root = quote(sh.Root)
+		root = phrase.ShellWord(sh.Root)
 	}
 	l := &link{
 		shell: sh, nonce: rand.Text(), token: randomName(),
@@ -82,7 +84,7 @@ func (m *Machine) openLink(ctx context.Context, patience time.Duration) (*link, 
 	l.life, l.fail = context.WithCancelCause(context.Background())
 	context.AfterFunc(l.life, sh.Close)
 	go l.writeRequests(firstLine + fmt.Sprintf("{\nc_nonce=%s c_token=%s c_root=%s\n%sc_supervise=%s\n}\n",
-		l.nonce, l.token, root, library(), quote(supervising())))
+		l.nonce, l.token, root, library(), phrase.ShellWord(supervising())))
 	go l.readReplies()
 	go l.readEvents()
 	// What rc files print comes before the token.
@@ -239,14 +241,12 @@ func (l *link) overhear(text string) {
 
 func (l *link) space(name string) string { return l.root + "/spaces/" + name }
 
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
 // words makes a command from a program and arguments that stay text.
 func words(program string, arguments ...string) string {
 	var command strings.Builder
 	command.WriteString(program)
 	for _, argument := range arguments {
-		command.WriteString(" " + quote(argument))
+		command.WriteString(" " + phrase.ShellWord(argument))
 	}
 	return command.String()
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // lockGrace lets the shell of a killed holder notice that its input has ended.
@@ -82,7 +84,7 @@ func (l *link) setMarker(ctx context.Context, assembly, content, then string) er
 	command := words("rm -f", path)
 	if draft := path + "." + l.token; content != "" {
 		command = "(umask 077; " + words("test -d", l.root) + " || " + words("mkdir -p", l.root) + " && " +
-			words("c_say", content) + " >" + quote(draft) + " && " + words("exec mv -f", draft, path) + ")"
+			words("c_say", content) + " >" + phrase.ShellWord(draft) + " && " + words("exec mv -f", draft, path) + ")"
 	}
 	return l.do(ctx, command+then)
 }

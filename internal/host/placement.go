@@ -213,7 +213,7 @@ func around(a Action, dir, command string, sources []string, files map[string]st
 		}
 		var exports strings.Builder
 		for variable, value := range variables {
-			fmt.Fprintf(&exports, "export %s=%s\n", variable, quote(value))
+			fmt.Fprintf(&exports, "export %s=%s\n", variable, phrase.ShellWord(value))
 		}
 		before = append(before, fmt.Sprintf("{ (%s%s) || { f_index=%d && f_note %s; false; }; }",
 			&exports, words("exec", append(interpreter(script), dir+"/"+name)...), i, Invalid))
@@ -248,8 +248,8 @@ if %s; then f_locked && %s; else %s; fi
 f_unlock
 [ ! -s "$f_work/notes" ] || { echo %s && cat "$f_work/notes"; } >>"$CONCERTO_OUTPUT"
 exit $((f_exit > 255 ? 128 + f_exit %% 128 : f_exit))
-`, library(), quote(dir), randomName(), strings.Join(lockSteps(a.Placements), " && "), strings.Join(before, " &&\n"), command, held,
-		failed, restoreSteps(a.Placements, anyPlacement), lent, quote(notesMark))
+`, library(), phrase.ShellWord(dir), randomName(), strings.Join(lockSteps(a.Placements), " && "), strings.Join(before, " &&\n"), command, held,
+		failed, restoreSteps(a.Placements, anyPlacement), lent, phrase.ShellWord(notesMark))
 }
 
 // notesMark parts the notes from what the script has written to CONCERTO_OUTPUT.

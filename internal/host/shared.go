@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // maxListingBytes bounds what one request reads.
@@ -89,11 +91,11 @@ func (e ShareRequest) command() (string, error) {
 			return "", fmt.Errorf("%q is not a valid name for a shared file", name)
 		}
 	}
-	directory := quote("./" + e.Directory)
+	directory := phrase.ShellWord("./" + e.Directory)
 	if inHome, found := strings.CutPrefix(e.Directory+"/", "~/"); found {
-		directory = `"$HOME"/` + quote(inHome)
+		directory = `"$HOME"/` + phrase.ShellWord(inHome)
 	} else if strings.HasPrefix(e.Directory, "/") {
-		directory = quote(e.Directory)
+		directory = phrase.ShellWord(e.Directory)
 	}
 	const script = "{ date +%%s; (\n%sc_enter %s %q\n%s); echo \"=$?\"; } 2>&1 | head -c %d"
 	return fmt.Sprintf(script, sharing(), directory, create, steps.String(), maxListingBytes), nil

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_.~+=-]{1,200}$`)
@@ -56,7 +58,7 @@ func (m *Machine) Prune(ctx context.Context, space string, ids []string, keep ..
 var sweepable = regexp.MustCompile(`^(work|upload|fact)\.[a-z0-9]+$`)
 
 func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []string) error {
-	dir := quote(l.space(space))
+	dir := phrase.ShellWord(l.space(space))
 	listing, err := l.output(ctx, "[ ! -d "+dir+" ] || (cd "+dir+` && printf '%s\n' work.* upload.* fact.*)`)
 	if err != nil {
 		return err
@@ -86,7 +88,7 @@ func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []strin
 }
 
 func (l *link) remove(ctx context.Context, space string, entries []string) error {
-	dir := quote(l.space(space))
+	dir := phrase.ShellWord(l.space(space))
 	for batch := range slices.Chunk(entries, 400) {
 		if err := l.do(ctx, "[ ! -d "+dir+" ] || (cd "+dir+" && "+words("rm -rf --", batch...)+")"); err != nil {
 			return err

@@ -191,16 +191,16 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 func launchParts(dir string, command []string, env environment, files map[string]string) (setUp, start string) {
 	var launch, unexported strings.Builder
 	// The pid overwrites blanks, so that a full disk cannot disable the timeout.
-	fmt.Fprintf(&launch, "echo $$ 1<>%s\n", quote(dir+"/pid"))
+	fmt.Fprintf(&launch, "echo $$ 1<>%s\n", phrase.ShellWord(dir+"/pid"))
 	for _, notice := range env.notices {
 		fmt.Fprintln(&launch, words(`printf '[%s]\n'`, notice))
 	}
 	for name, value := range env.exported {
-		fmt.Fprintf(&launch, "export %s=%s\n", name, quote(value))
+		fmt.Fprintf(&launch, "export %s=%s\n", name, phrase.ShellWord(value))
 	}
 	for name, value := range env.inShell {
 		// An inherited variable of the same name would be exported.
-		fmt.Fprintf(&unexported, "unset %[1]s; %[1]s=%[2]s\n", name, quote(value))
+		fmt.Fprintf(&unexported, "unset %[1]s; %[1]s=%[2]s\n", name, phrase.ShellWord(value))
 	}
 	if len(env.inShell) > 0 {
 		files["file.variables"] = unexported.String()

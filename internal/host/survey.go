@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // Survey is what to find out about an assembly, all in one request. Without an owner it creates nothing.
@@ -101,7 +103,7 @@ func (m *Machine) surveyCommand(s Survey) string {
 	}
 	steps = append(steps, `echo "$c_nonce"`)
 	if s.Space != "" {
-		steps = append(steps, fmt.Sprintf(`c_claims "$c_root"/spaces/%s`, quote(s.Space)))
+		steps = append(steps, fmt.Sprintf(`c_claims "$c_root"/spaces/%s`, phrase.ShellWord(s.Space)))
 	}
 	return strings.Join(steps, " && ")
 }

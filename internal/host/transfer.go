@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 const blockBytes = 1 << 20
@@ -50,7 +52,7 @@ func (m *Machine) withShell(ctx context.Context, l *link, work func(*Shell) erro
 }
 
 func feed(sh *Shell, to spot, content io.Reader) error {
-	mark, path := randomName(), quote(to.dir+"/"+to.name)
+	mark, path := randomName(), phrase.ShellWord(to.dir+"/"+to.name)
 	store := "cat"
 	if to.blocks > 0 {
 		// dd only moves the position in the file.

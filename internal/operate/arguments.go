@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/mattn/go-shellwords"
+
+	"terraform-provider-concerto/internal/phrase"
 )
 
 // The CLI takes further arguments for a plan from these variables, and puts them before those of the command line.
@@ -106,7 +108,7 @@ func (all Arguments) pick(command string, purposes purpose) (words, env []string
 		switch {
 		case a.purpose&purposes == 0:
 		case a.inherited:
-			quoted = append(quoted, "'"+strings.ReplaceAll(a.word, "'", `'\''`)+"'")
+			quoted = append(quoted, phrase.ShellWord(a.word))
 		default:
 			words = append(words, a.word)
 		}

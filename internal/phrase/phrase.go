@@ -74,3 +74,11 @@ func Path(path string) string {
 	}
 	return path
 }
+
+// Distinct gives the names of some lists in order, each once.
+func Distinct(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+// ShellWord quotes any text as one word of a POSIX shell.
+func ShellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -46,13 +46,9 @@ func Replace(old *record.Record, target *concerto.Target, keys Keys) (Preview, d
 	}
 	result, diagnostics := Change(After(old, target), target, keys)
 	if p := result.Plan; p != nil {
-		p.TornDown, p.Destructive = union(p.TornDown, destroy.TornDown()), union(p.Destructive, destroy.Destructive())
+		p.TornDown, p.Destructive = phrase.Distinct(p.TornDown, destroy.TornDown()), phrase.Distinct(p.Destructive, destroy.Destructive())
 	}
 	return result, append(WarnOfTeardown(old, target), diagnostics...)
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // MayReplace previews a create beside an assembly of the same name in the state. Terraform does
@@ -76,7 +72,7 @@ func losses(old *record.Record, target *concerto.Target) string {
 	actions := destroy.Destructive()
 	if !target.Unknown.Everything && len(target.Unknown.Instances) == 0 {
 		if create, problems := planner.Make(After(old, target), target, planner.Options{}); problems == nil {
-			actions = union(actions, create.Destructive())
+			actions = phrase.Distinct(actions, create.Destructive())
 		}
 	}
 	return fmt.Sprintf("these are torn down: %s. Destructive actions that may run: %s.", phrase.Names(destroy.TornDown(), 12), cmp.Or(phrase.Names(actions, 12), "none"))

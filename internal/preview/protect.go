@@ -44,7 +44,7 @@ func Protected(target *concerto.Target) (names []string) {
 			names = append(names, name, cmp.Or(in.MovedFrom, name))
 		}
 	}
-	return union(names, nil)
+	return phrase.Distinct(names)
 }
 
 // Protect brings into a record the `protect` that a configuration gives some instances, in sorted order, for a destroy, which sees none.
@@ -58,7 +58,7 @@ func Protect(r *record.Record, names []string) {
 // RefuseUnapplied stops the destroy of instances that the configuration keeps from a teardown, while the record does not know yet.
 func RefuseUnapplied(r *record.Record, kept []string) diag.List {
 	var names []string
-	kept = union(kept, nil)
+	kept = phrase.Distinct(kept)
 	for key, in := range r.Residents() {
 		if _, listed := slices.BinarySearch(kept, record.InstanceName(key)); listed && !in.Protect && !in.Forget {
 			names = append(names, record.InstanceName(key))
@@ -70,5 +70,5 @@ func RefuseUnapplied(r *record.Record, kept []string) diag.List {
 	return diag.Fail("A protected instance would be torn down", fmt.Sprintf(
 		"This plan destroys assembly %q, but the configuration now gives `protect` or `on_remove = \"forget\"` to %s. "+
 			"If the teardown is meant, take that out. Otherwise apply the edit first; if the resource was renamed, with a `moved` block.",
-		r.Name, phrase.Names(union(names, nil), 12)), "instances", names[0])
+		r.Name, phrase.Names(phrase.Distinct(names), 12)), "instances", names[0])
 }

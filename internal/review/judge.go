@@ -161,7 +161,7 @@ func (p Policy) judgeAssembly(v *Verdict, resource entry) {
 		v.Behaviors[c.Assembly+"/"+instance] = behaviors
 	}
 	hold := func(instances []string, admissible bool, format string) {
-		instances = slices.DeleteFunc(union(instances, nil), func(name string) bool {
+		instances = slices.DeleteFunc(phrase.Distinct(instances), func(name string) bool {
 			return admissible && p.Teardowns.admit(name, c.Assembly+"/"+name)
 		})
 		if len(instances) > 0 {

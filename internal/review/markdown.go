@@ -96,7 +96,7 @@ func (c *Change) write(b *strings.Builder, rows int) {
 	item("Destructive actions", code(c.destructive, 3+rows))
 	item("Goes down", cmp.Or(phrase.Names(ports, 3+rows/8), nothing))
 	for _, f := range c.facts {
-		item(f.label, code(union(f.names, nil), 3+rows/2))
+		item(f.label, code(phrase.Distinct(f.names), 3+rows/2))
 	}
 	item("Requested", code(c.requested, 3+rows/4))
 	for _, line := range phrase.Lines(c.rolls, 1+rows/4) {
@@ -137,7 +137,7 @@ func fold(steps []Step, key func(i int, s Step) string) []*row {
 		r.end, r.longest, r.sameReason = max(r.end, s.StartSeconds+s.Seconds), max(r.longest, s.Seconds), r.sameReason && s.Reason == r.first.Reason
 	}
 	for _, r := range rows {
-		r.instances, r.hosts = union(r.instances, nil), union(r.hosts, nil)
+		r.instances, r.hosts = phrase.Distinct(r.instances), phrase.Distinct(r.hosts)
 	}
 	return rows
 }

@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/rehearsal"
@@ -215,12 +216,12 @@ func (c *Change) add(prior *record.Record, target *concerto.Target) {
 	maps.Copy(c.downtime, estimate.DowntimeSeconds)
 	c.total, c.Program, c.ran, c.rolls = c.total+schedule.Total, c.Program+estimate.Program, estimate.Behaviors, preview.RollLines(plan)
 	c.waits = append(c.waits, preview.WaitLines(plan)...)
-	c.tornDown, c.destructive = union(c.tornDown, estimate.TornDown), union(c.destructive, estimate.Destructive)
+	c.tornDown, c.destructive = phrase.Distinct(c.tornDown, estimate.TornDown), phrase.Distinct(c.destructive, estimate.Destructive)
 }
 
 // compare holds the steps against the plan that Terraform has saved, which is the one that bounds the apply.
 func (c *Change) compare(saved config.Value) {
-	c.tornDown, c.destructive = union(c.tornDown, texts(saved.Get("torn_down"))), union(c.destructive, texts(saved.Get("destructive")))
+	c.tornDown, c.destructive = phrase.Distinct(c.tornDown, texts(saved.Get("torn_down"))), phrase.Distinct(c.destructive, texts(saved.Get("destructive")))
 	same := func(behaviors config.Value, ran []string) bool { return slices.Equal(texts(behaviors), ran) }
 	if saved.Kind == config.Unknown {
 		c.caveats = slices.Insert(c.caveats, 0, "The plan is not known until apply. These steps are the worst case.")
@@ -228,8 +229,4 @@ func (c *Change) compare(saved config.Value) {
 		c.caveats = slices.Insert(c.caveats, 0,
 			"The saved plan has other steps. It resumes an apply that only its work directory knows, or another version of the provider made it.")
 	}
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }

@@ -11,6 +11,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/config"
+	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/preview"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/record"
@@ -97,7 +98,7 @@ func instancesOf(resource config.Value) (r *record.Record, rows []instanceRow, e
 		return nil, nil, fmt.Errorf("%s: %w", resource.Get("address").Text, err)
 	}
 	status, configured := preview.StatusOf(r), config.Instances(values)
-	for _, name := range union(slices.Collect(maps.Keys(status)), configured.Keys) {
+	for _, name := range phrase.Distinct(slices.Collect(maps.Keys(status)), configured.Keys) {
 		host, condition := configured.Get(name).Get("host").Text, cmp.Or(status[name].Condition, "missing")
 		if in := r.Instances[name]; in != nil {
 			host = record.HostName(in.Host)

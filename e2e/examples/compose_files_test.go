@@ -255,6 +255,17 @@ podman push -q --creds ci:sesame localhost:5000/private:1; podman rmi localhost:
 	e.edit("volumes:\n  cache:", "volumes:\n  cache: { labels: { tier: gold } }")
 	w.Apply()
 	expect(t, "the volume", e.in("web", "cat /cache/log"), "ran\nran")
+	for setting, edited := range map[string]string{
+		"volume shop_cache":    "volumes:\n  cache: { driver_opts: { type: tmpfs, device: tmpfs }, labels:",
+		"network shop_default": "networks: { default: { internal: true } }\nvolumes:\n  cache: { labels:",
+	} {
+		const unedited = "volumes:\n  cache: { labels:"
+		e.edit(unedited, edited)
+		expect(t, "restarts for a new setting of the "+setting, e.restarts(func(...string) tftest.Result {
+			return w.TryApply().Fails("The settings of the "+setting+" have changed", "Still down: nothing")
+		}), "")
+		e.edit(edited, unedited)
+	}
 
 	e.configure(adopt + "\nprotect = false")
 	w.Apply()

@@ -2,6 +2,7 @@ package compose
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -49,6 +50,7 @@ func (pl *planning) release(s types.ServiceConfig) release {
 	f := pl.files[s.Name]
 	r := release{setup: pl.setupOf(s)}
 	d := pl.define(s)
+	r.setup.resources = d.resources()
 	for _, name := range r.setup.synced {
 		if !slices.Contains(f.env, name) || slices.Contains(f.synced, name) {
 			d.Files[name] = pl.sum(s.Name, name, pl.withoutTerraform(name, slices.Concat([]string{".git"}, below(name, r.setup.unsynced))), true)
@@ -74,6 +76,26 @@ func (pl *planning) release(s types.ServiceConfig) release {
 	r.files, r.setup.depth = pl.upload(f, r.setup)
 	r.files.Version = fmt.Sprintf("%.10x", sha256.Sum256(whole))
 	return r
+}
+
+// resources has a line for each volume and network that Compose makes: its kind, its name, and a hash of what cannot change later.
+func (d definition) resources() (lines []string) {
+	add := func(kind, name string, settings []byte) {
+		lines = append(lines, fmt.Sprintf("%s %s %.4x", kind, name, sha256.Sum256(settings)))
+	}
+	for _, v := range d.Volumes {
+		if !v.External {
+			add("volume", v.Name, fmt.Append(nil, cmp.Or(v.Driver, "local"), v.DriverOpts))
+		}
+	}
+	for _, n := range d.Networks {
+		if !n.External {
+			settings, _ := json.Marshal(n) // It came from YAML.
+			add("network", n.Name, settings)
+		}
+	}
+	slices.Sort(lines)
+	return lines
 }
 
 // upload gathers what a service's host needs.

@@ -23,7 +23,7 @@ type setup struct {
 	model, stubs []string
 	// synced follow the project, but for the unsynced directories in them. Only their owner may read the private ones.
 	synced, unsynced, writable, private []string
-	seeds                               []string
+	seeds, resources                    []string
 }
 
 func (pl *planning) setupOf(s types.ServiceConfig) setup {
@@ -102,7 +102,7 @@ func (pl *planning) script(s types.ServiceConfig, r release) string {
 	for _, variable := range [][2]string{
 		{"depth", su.depth}, {"options", strings.Join(options, " ")}, {"environment", pl.environment()}, {"settings", pl.settings()},
 		{"model", lines(su.model)}, {"stubs", lines(su.stubs)}, {"synced", lines(su.synced)}, {"unsynced", lines(su.unsynced)},
-		{"writable", lines(su.writable)}, {"private", lines(su.private)}, {"seeds", lines(su.seeds)},
+		{"writable", lines(su.writable)}, {"private", lines(su.private)}, {"seeds", lines(su.seeds)}, {"resources", strings.Join(su.resources, "\n")},
 		{"builder", f.builder}, {"pull", pullOf(s, f.builder != "")}, {"once", flag(pl.once[s.Name], "once")},
 		{"guests", strings.Join(guests, " ")}, {"is_guest", flag(isGuest, "yes")},
 		{"restarts", flag(restartOf(s) != "", "yes")}, {"holds_files", flag(slices.ContainsFunc(pl.near(s.Name), holdsFiles), "yes")},

@@ -20,10 +20,22 @@ stage() {
 	cd "$home"
 	[ -e "$own/current" ] || meet_project
 	[ -e "$release/served" ] || each "$writable" refuse_to_overwrite
+	[ -e "$release/served" ] || refuse_new_settings
 	[ -e "$own/adopting" ] || [ "$(read_or_empty "$release/served")" = "$(build_secrets | sha256sum)" ] || {
 		rm -f "$release/served" "$release/image"
 		fetch
 	}
+}
+
+# Compose cannot change a volume without deleting it, nor a network that another service has. Whoever has removed one by hand
+# has removed the service's containers too.
+refuse_new_settings() {
+	[ -n "$resources" ] && before=$(read_or_empty "$own/current") && [ -e "$own/releases/$before/setup" ] || return 0
+	changed=$({ (open_release "$before" && echo "$resources") && echo "$resources"; } |
+		awk '{ it = $1 " " $2 } it in had && had[it] != $3 { print it; exit } { had[it] = $3 }')
+	[ -z "$changed" ] || { look && [ -z "$states" ]; } ||
+		fail "The settings of the $changed have changed, but it keeps those that it was made with, so nothing of $service was stopped." \
+			"Take the edit back, or give it a new \`name\` in the Compose file. A volume with a new name starts empty, and the old one stays."
 }
 
 # meet_project looks at what is there before a service's first start.

@@ -132,7 +132,7 @@ f_prepare() {
 		if f_has stays; then f_open_stage "$f_whole"; else f_open_stage "$f_base"; fi || return
 	fi
 	if f_has whole; then
-		cp -RP "$f_source" "new/$f_it" && f_permit
+		(umask 022 && cp -RP "$f_source" "new/$f_it") && f_permit
 	elif f_has fetch && [ -d "$f_source" ]; then
 		f_each fetch f_fetch && f_permit
 	elif f_has fetch; then
@@ -140,11 +140,14 @@ f_prepare() {
 	fi && f_each revive f_revive
 }
 
+# f_permit touches only what the copy has not got right, since each change is one more write to flush. The stage hides it all until then.
 f_permit() {
-	chown -hR "$f_owner:$f_group" "new/$f_it" && find "new/$f_it" \
-		-type d -exec chmod "$f_directory_mode" {} + -o \
-		-type f -perm -100 -exec chmod "$f_program_mode" {} + -o \
-		-type f -exec chmod "$f_mode" {} + || return
+	f_stat "new/$f_it" || return
+	[ "$f_its_uid:$f_its_gid" = "$f_owner:$f_group" ] || chown -hR "$f_owner:$f_group" "new/$f_it" || return
+	find "new/$f_it" \
+		-type d ! -perm "$f_directory_mode" -exec chmod "$f_directory_mode" {} + -o \
+		-type f -perm -100 ! -perm "$f_program_mode" -exec chmod "$f_program_mode" {} + -o \
+		-type f ! -perm -100 ! -perm "$f_mode" -exec chmod "$f_mode" {} + || return
 	if f_has many; then f_flush -f new; else f_flush "new/$(sed -n 's/^fetch //p' "$f_t.plan")"; fi
 }
 

@@ -33,6 +33,9 @@ type Setback struct {
 
 // ForSettling builds the assembly in which instances return to service, without those that are left. It is nil if none does.
 func (s Setback) ForSettling(left map[string]bool) *Assembly {
+	if !s.anyCouldSettle() {
+		return nil
+	}
 	st := s.newSettler(left)
 	if s.RevertFollows {
 		st.leaveToRevert()
@@ -43,6 +46,24 @@ func (s Setback) ForSettling(left map[string]bool) *Assembly {
 	}
 	st.build()
 	return st.Assembly
+}
+
+// anyCouldSettle spares most rehearsals a copy of the record. An instance at its goal moves only to take up other members of a list.
+func (s Setback) anyCouldSettle() bool {
+	for _, e := range s.Now.Instances {
+		if e.Progress.Has(record.Failed) {
+			continue
+		}
+		if !s.Now.AtGoal(e) {
+			return true
+		}
+		for _, use := range e.Uses {
+			if use.Group {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // outOfReach holds the conditions in which an instance neither settles nor reverts.

@@ -34,43 +34,49 @@ const (
 	Unreliable = Lost | Drifted | OwesCheck | OwesUndo | Returning
 )
 
+// ground is what an instance's conditions take from its machine.
+type ground struct {
+	state   concerto.HostState
+	inDoubt bool
+}
+
 // conditions is ordered: `status` shows the word of the first row that holds.
 var conditions = []struct {
 	is    Conditions
 	word  string
-	holds func(in *Instance, m *Machine, r *Record) bool
+	holds func(in *Instance, m ground, r *Record) bool
 }{
-	{Lost, "lost", func(_ *Instance, m *Machine, _ *Record) bool { return m.State == concerto.HostLost }},
-	{ActionFailed, "failed", func(in *Instance, _ *Machine, _ *Record) bool { return in.Progress.Has(Failed) }},
-	{CheckFailed, "failed", func(in *Instance, _ *Machine, _ *Record) bool {
+	{Lost, "lost", func(_ *Instance, m ground, _ *Record) bool { return m.state == concerto.HostLost }},
+	{ActionFailed, "failed", func(in *Instance, _ ground, _ *Record) bool { return in.Progress.Has(Failed) }},
+	{CheckFailed, "failed", func(in *Instance, _ ground, _ *Record) bool {
 		return in.Repairing && (len(in.Drift) > 0 || in.Finding == FoundUnchecked && in.Progress == nil)
 	}},
-	{ActionRunning, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return in.Progress.Has(Running) }},
-	{Underway, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return in.Progress != nil }},
-	{InDoubt, "unknown", func(_ *Instance, m *Machine, _ *Record) bool { return m.Doubt != "" }},
-	{Unreachable, "unreachable", func(in *Instance, _ *Machine, _ *Record) bool { return in.Unreachable }},
-	{Drifted, "drifted", func(in *Instance, _ *Machine, _ *Record) bool { return len(in.Drift) > 0 }},
-	{OwesCheck, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return in.Repairing }},
-	{OwesUndo, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return len(in.Undo) > 0 }},
-	{Unchecked, "unchecked", func(in *Instance, _ *Machine, _ *Record) bool { return in.Finding == FoundUnchecked }},
-	{Degraded, "degraded", func(in *Instance, _ *Machine, _ *Record) bool {
+	{ActionRunning, "unfinished", func(in *Instance, _ ground, _ *Record) bool { return in.Progress.Has(Running) }},
+	{Underway, "unfinished", func(in *Instance, _ ground, _ *Record) bool { return in.Progress != nil }},
+	{InDoubt, "unknown", func(_ *Instance, m ground, _ *Record) bool { return m.inDoubt }},
+	{Unreachable, "unreachable", func(in *Instance, _ ground, _ *Record) bool { return in.Unreachable }},
+	{Drifted, "drifted", func(in *Instance, _ ground, _ *Record) bool { return len(in.Drift) > 0 }},
+	{OwesCheck, "unfinished", func(in *Instance, _ ground, _ *Record) bool { return in.Repairing }},
+	{OwesUndo, "unfinished", func(in *Instance, _ ground, _ *Record) bool { return len(in.Undo) > 0 }},
+	{Unchecked, "unchecked", func(in *Instance, _ ground, _ *Record) bool { return in.Finding == FoundUnchecked }},
+	{Degraded, "degraded", func(in *Instance, _ ground, _ *Record) bool {
 		return in.Finding == FoundDegraded || in.Finding == FoundWorsened
 	}},
-	{Draining, "unfinished", func(in *Instance, m *Machine, r *Record) bool {
-		return m.State == concerto.HostDrained && !r.isAside(in)
+	{Draining, "unfinished", func(in *Instance, m ground, r *Record) bool {
+		return m.state == concerto.HostDrained && !r.isAside(in)
 	}},
-	{Drained, "drained", func(in *Instance, m *Machine, r *Record) bool {
-		return m.State == concerto.HostDrained && r.isAside(in)
+	{Drained, "drained", func(in *Instance, m ground, r *Record) bool {
+		return m.state == concerto.HostDrained && r.isAside(in)
 	}},
-	{Returning, "unfinished", func(in *Instance, _ *Machine, _ *Record) bool { return in.Returning }},
-	{FileDrifted, "drifted", func(in *Instance, _ *Machine, _ *Record) bool { return in.HasDriftedFile() }},
+	{Returning, "unfinished", func(in *Instance, _ ground, _ *Record) bool { return in.Returning }},
+	{FileDrifted, "drifted", func(in *Instance, _ ground, _ *Record) bool { return in.HasDriftedFile() }},
 }
 
 // Conditions says how an instance is.
 func (r *Record) Conditions(in *Instance) (found Conditions) {
 	m := r.Machines[in.Host]
 	for _, row := range conditions {
-		if row.holds(in, &m, r) {
+		if row.holds(in, ground{m.State, m.Doubt != ""}, r) {
 			found |= row.is
 		}
 	}

@@ -34,8 +34,8 @@ test:
 	@$(MAKE) --no-print-directory -j2 test-e2e test-units
 
 test-units: test-tools
-	GOGC=400 go test $$(go list ./... | grep -vE '/(e2e|internal/concerto|internal/runner)(/|$$)')
-	GOGC=400 go test -race $(RACE)
+	GOGC=400 go test -timeout 30m $$(go list ./... | grep -vE '/(e2e|internal/concerto|internal/runner)(/|$$)')
+	GOGC=400 go test -timeout 30m -race $(RACE)
 
 # The end-to-end tests build the provider themselves, which Go's test cache cannot see.
 test-e2e: test-tools

@@ -129,7 +129,9 @@ func (d *Driver) once(ctx context.Context, c *Check) (host.Result, error) {
 	defer func() { <-slots }()
 	ctx, cancel := context.WithTimeout(ctx, c.Action.Timeout+Patience)
 	defer cancel()
-	return machine.Check(ctx, c.Action)
+	action := c.Action
+	action.LogOnFailure = true
+	return machine.Check(ctx, action)
 }
 
 func (d *Driver) slotsOf(machine string) chan struct{} {

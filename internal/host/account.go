@@ -15,24 +15,25 @@ const superuser, noAccount = "root", "the host has no such account"
 // account says whom an action runs as: "" for the login user, superuser, or a guest, which is any other.
 func (l *link) account(ctx context.Context, a Action) (string, error) {
 	if a.User == "" {
-		if a.Sudo {
-			return superuser, nil
-		}
-		return "", nil
+		return l.likelyAccount(a, ""), nil
 	}
-	answer, err := l.call(ctx, "id -u && "+words("id -u --", a.User)+" 2>/dev/null")
-	if err != nil {
-		return "", err
+	answer, err := l.call(ctx, words("c_account", a.User))
+	if err == nil && answer.status != 0 {
+		err = refuse("its `user` is %q, and %s", a.User, noAccount)
 	}
-	switch login, wanted, _ := strings.Cut(answer.text(), "\n"); {
-	case answer.status != 0:
-		return "", refuse("its `user` is %q, and %s", a.User, noAccount)
-	case wanted == login:
-		return "", nil
-	case wanted == "0":
-		return superuser, nil
+	return string(answer.output), err
+}
+
+// likelyAccount is account without asking. It takes a `user` at its name, though that may be missing, or stand for another account.
+func (l *link) likelyAccount(a Action, login string) string {
+	account := a.User
+	if account == "" && a.Sudo {
+		account = superuser
 	}
-	return a.User, nil
+	if a.User != "" && a.User == login || account == superuser && l.isRoot {
+		return ""
+	}
+	return account
 }
 
 func isGuest(account string) bool { return account != "" && account != superuser }

@@ -74,6 +74,7 @@ func exerciseUser(t *testing.T, m *host.Machine, user string) {
 	equal(t, errors.Is(err, os.ErrNotExist), true)
 
 	equal(t, expect(t, m, as(user, "exit 7"), host.Failed).ExitCode, 7)
+	equal(t, checkLog(expectCheck(t, m, checksAs("id -un; exit 1", user)[0], host.Failed)), user+"\n")
 	equal(t, expect(t, m, as(user, "kill 0"), host.Failed).ExitCode, 143)
 
 	// The daemon writes more than a pipe holds once the action is over, and then becomes `sleep`.

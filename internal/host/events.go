@@ -3,6 +3,7 @@ package host
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,7 +11,7 @@ import (
 	"strings"
 )
 
-// event is what a background job of the shell has sent between its two marks.
+// event is what a background job of the shell has sent between its two marks. One that is only a status has just the last.
 type event struct {
 	reply
 	// mingled is set if another job was sending meanwhile. The reply is then of no use.
@@ -71,9 +72,10 @@ func (l *link) readEvents() {
 			l.fail(errors.New("the shell ended"))
 		case word == "begins":
 			arriving[name] = &event{}
-		case arriving[name] != nil:
-			arriving[name].status, _ = strconv.Atoi(word)
-			l.deliver(name, *arriving[name])
+		case marked:
+			ended := cmp.Or(arriving[name], &event{})
+			ended.status, _ = strconv.Atoi(word)
+			l.deliver(name, *ended)
 			delete(arriving, name)
 		}
 	}

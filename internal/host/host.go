@@ -1,6 +1,7 @@
 // Package host runs one action on one machine, local or behind a Transport, by the same
 // protocol: a long-lived shell starts each action detached, at most once per
-// run id, and the action leaves a receipt. The host's side is in shell/.
+// run id, and the action leaves a receipt. A check ends with its link, so the
+// shell attends it by itself where no other account is needed. The host's side is in shell/.
 package host
 
 import (
@@ -65,6 +66,8 @@ type Action struct {
 	Mask []string
 	// SensitiveOutputs names the outputs whose values this action's log must mask.
 	SensitiveOutputs []string
+	// LogOnFailure says that nobody reads the log of a success, which then need not travel.
+	LogOnFailure bool
 	// Timeout is 0 for none.
 	Timeout       time.Duration
 	Sudo, Reboots bool

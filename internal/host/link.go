@@ -30,6 +30,8 @@ const (
 	// Statuses of the functions in control.sh.
 	statusNo          = 100
 	statusSudoRefused = 101
+	statusMisjudged   = 102
+	statusPassed      = 103
 )
 
 // link is a machine's long-lived shell.
@@ -38,11 +40,13 @@ type link struct {
 	// nonce marks the protocol's lines. Unlike token, it is never written on the host.
 	nonce, token string
 	root, boot   string
-	life         context.Context
-	fail         context.CancelCauseFunc
-	requests     chan request
-	dirs         workDirs
-	facts        sentFacts
+	// isRoot is set if the login user is.
+	isRoot   bool
+	life     context.Context
+	fail     context.CancelCauseFunc
+	requests chan request
+	dirs     workDirs
+	facts    sentFacts
 	// parted is set while the shell has nothing left to do or to free.
 	parted atomic.Bool
 
@@ -88,7 +92,7 @@ func (m *Machine) openLink(ctx context.Context, patience time.Duration) (*link, 
 	go l.readReplies()
 	go l.readEvents()
 	// What rc files print comes before the token.
-	greeted, err := l.send(ctx, `printf '%s' "$c_token $c_boot $c_root"`)
+	greeted, err := l.send(ctx, `printf '%s' "$c_token $c_boot $c_uid $c_root"`)
 	if survey := m.foreseen.Swap(nil); err == nil && survey != nil {
 		l.foreseen = m.surveyCommand(*survey)
 		l.surveyed, err = l.send(ctx, l.foreseen)
@@ -104,7 +108,9 @@ func (m *Machine) openLink(ctx context.Context, patience time.Duration) (*link, 
 		return nil, UnfinishedLogIn(fmt.Errorf("/bin/sh did not answer after log-in: %w%s", err, l.noise))
 	}
 	_, facts, _ := strings.Cut(string(hello.output), l.token+" ")
-	l.boot, l.root, _ = strings.Cut(facts, " ")
+	l.boot, facts, _ = strings.Cut(facts, " ")
+	uid, directory, _ := strings.Cut(facts, " ")
+	l.isRoot, l.root = uid == "0", directory
 	if !strings.HasPrefix(l.root, "/") {
 		err := errors.New("the account's HOME is not an absolute path")
 		l.fail(err)

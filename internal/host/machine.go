@@ -45,14 +45,13 @@ type Machine struct {
 	locks      map[lockName]bool
 	waits      map[runName]context.CancelFunc
 	uploads    map[string]*semaphore.Weighted
-	// sudo is guarded by elevating.
-	sudo sudoRefusals
+	sudo       sudoRefusals
 }
 
 func newMachine(p *Pool, t Target, transport Transport, logInTime time.Duration) *Machine {
 	return &Machine{
 		pool: p, target: t, transport: transport, logInTime: logInTime,
-		opening: semaphore.NewWeighted(1), elevating: semaphore.NewWeighted(1), transfers: semaphore.NewWeighted(maxTransfers),
+		opening: semaphore.NewWeighted(1), elevating: semaphore.NewWeighted(soleElevation), transfers: semaphore.NewWeighted(maxTransfers),
 		locks: map[lockName]bool{}, waits: map[runName]context.CancelFunc{}, uploads: map[string]*semaphore.Weighted{},
 		sudo: sudoRefusals{byAccount: map[string]string{}},
 	}

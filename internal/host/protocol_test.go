@@ -49,6 +49,7 @@ func TestEveryKindOfHostBehavesAlike(t *testing.T) {
 
 func exercise(t *testing.T, m *host.Machine) {
 	exerciseShare(t, m)
+	exerciseChecks(t, m)
 	must(t, m.Lock(t.Context(), "shop", "me"))
 	value := "-n it's \"$(echo code)\" `x` \\n \\\n\r\x01\x7f é %s!\n\n"
 	a := action(`printf %s "$V"; cat "$F" "$BIG"; echo more >/dev/stderr; printf 'a=b=c\ntext<<END\n1\n\n2\nEND\n' >>"$CONCERTO_OUTPUT"`)

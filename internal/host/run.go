@@ -26,6 +26,9 @@ type run struct {
 	rebootWanted time.Time
 	// A rescue has the work directories of the action that it rescues, and of the rescue that is ahead of it.
 	rescues, ahead string
+	isCheck        bool
+	// event names the event that the present try waits for.
+	event string
 }
 
 // Run starts the action unless its id is claimed, and waits for its end. An
@@ -37,27 +40,6 @@ func (m *Machine) Run(ctx context.Context, a Action) (Result, error) {
 // Collect is Run, but never starts the action.
 func (m *Machine) Collect(ctx context.Context, a Action) (Result, error) {
 	return (&run{machine: m, action: a}).see(ctx)
-}
-
-// Check runs an action that needs no space or id and leaves nothing behind its link.
-// Unlike other actions, it ends with its context or its link.
-func (m *Machine) Check(ctx context.Context, a Action) (Result, error) {
-	var result Result
-	err := m.withLink(ctx, func(l *link) (err error) {
-		// The shell clears this space when it ends.
-		a.Space, a.ID, a.Reboots = "check."+l.token, randomName(), false
-		space := l.space(a.Space)
-		if result, err = (&run{machine: m, action: a, mayStart: true}).follow(ctx, l); err == nil {
-			l.retire(space+"/"+a.ID+".run", space+"/"+a.ID+".out")
-			return nil
-		}
-		// Even when the context has ended, this should be sent.
-		cleaning, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
-		defer cancel()
-		_, _ = l.send(cleaning, words("c_cancel", space, a.ID))
-		return err
-	})
-	return result, err
 }
 
 // Peek returns the masked output that a run has so far.
@@ -116,14 +98,15 @@ func (r *run) complete(ctx context.Context) (Result, error) {
 func (r *run) follow(ctx context.Context, l *link) (Result, error) {
 	a := r.action
 	event, ended := l.expect()
-	problem, err := r.attach(ctx, l, words("c_watch", l.space(a.Space), a.ID, event))
+	r.event = event
+	problem, err := r.attach(ctx, l, words("c_watch", l.space(a.Space), a.ID, event, r.logWanted()))
 	if err != nil {
 		return Result{}, err
 	}
 	if problem != "" {
 		return Result{Outcome: Refused, Problem: r.machine.pool.mask(problem, secret.Cut{}, a.Mask...), NoAccount: strings.HasSuffix(problem, noAccount)}, nil
 	}
-	found, err := l.awaitReport(ctx, a, ended)
+	found, err := r.awaitReport(ctx, l, ended)
 	if err != nil {
 		return Result{}, err
 	}

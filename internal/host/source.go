@@ -12,8 +12,8 @@ var (
 	// bash reads a pipe byte by byte, so comments and indentation are not sent.
 	layout = regexp.MustCompile(`(?m)^\t*(#.*\n)?|\r`)
 
-	library     = source("prelude", "control", "trees")
-	supervising = source("prelude", "group", "supervise")
+	library     = source("prelude", "control", "group", "work", "attend", "trees")
+	supervising = source("prelude", "group", "work", "supervise")
 	locking     = source("locks")
 	confirming  = source("confirm")
 	sharing     = source("shared")

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"math"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"terraform-provider-concerto/internal/phrase"
@@ -44,19 +42,33 @@ func (a Action) validate() error {
 	return nil
 }
 
+// errMisjudged says that a hasty start has assumed too much, and started nothing.
+var errMisjudged = errors.New("the start has to be tried again")
+
 // start claims the run id and starts the action, unless the id is taken. The
-// command "then" goes in the same request, to save a round trip.
-func (r *run) start(ctx context.Context, l *link, then string) error {
+// command "watch" goes in the same request, to save a round trip.
+func (r *run) start(ctx context.Context, l *link, watch string) error {
 	m, a := r.machine, r.action
 	m.starting.Add(1)
 	defer m.starting.Add(-1)
 	if checkNames(a.Obsolete) == nil {
 		_, _ = l.send(ctx, words("c_forget", l.space(a.Space), a.Obsolete))
 	}
+	if r.isCheck {
+		if err := r.startAs(ctx, l, l.likelyAccount(a, m.target.User), watch, true); !errors.Is(err, errMisjudged) {
+			return err
+		}
+	}
 	account, err := l.account(ctx, a)
 	if err != nil {
 		return err
 	}
+	return r.startAs(ctx, l, account, watch, false)
+}
+
+// startAs is start for one account. A hasty one waits for no answer to other requests, and has the host test what it assumes.
+func (r *run) startAs(ctx context.Context, l *link, account, watch string, hasty bool) error {
+	m, a := r.machine, r.action
 	work := l.newWorkDir(ctx, l.space(a.Space))
 	discard := words("rm -rf", l.space(a.Space)+"/"+work)
 	steps, err := r.stage(ctx, l, work, account)
@@ -67,30 +79,55 @@ func (r *run) start(ctx context.Context, l *link, then string) error {
 		_, _ = l.send(ctx, discard)
 		return err
 	}
+	hasPassword := m.sudoPassword(l) != ""
+	weight := int64(soleElevation)
+	if hasty {
+		weight, steps = 1, assumptions(a.User, account, hasPassword)+steps
+	}
 	if account != "" {
-		// Actions call sudo one at a time. A wrong password is then tried only once, and locks no account.
-		if err := m.elevating.Acquire(ctx, 1); err != nil {
+		// A start knows what sudo has said to those before it. A wrong password is then tried only once, and locks no account.
+		if err := m.elevating.Acquire(ctx, weight); err != nil {
 			return err
 		}
-		defer m.elevating.Release(1)
+		defer m.elevating.Release(weight)
 		if problem := m.sudo.earlier(account); problem != "" {
 			_, _ = l.send(ctx, discard)
+			if hasty {
+				// That the account is missing would say more.
+				return errMisjudged
+			}
 			return &refusal{problem}
 		}
 	}
+	if r.isAttended(account) {
+		watch = ":"
+	}
 	r.works, r.sentOn = append(r.works, work), l.boot
-	const request = "(%s)\nc_status=$?\n[ $c_status = 0 ] || %s\n%s\nc_return $c_status"
-	answer, err := l.call(ctx, fmt.Sprintf(request, steps, discard, then))
+	const request = "(%s)\nc_status=$?\n[ $c_status = 0 ] || %s\ncase $c_status in 0 | 100) %s ;; 101) c_refused=1 ;; esac\nc_return $c_status"
+	answer, err := l.call(ctx, fmt.Sprintf(request, steps, discard, watch))
 	switch {
 	case err != nil:
 		return err
 	case answer.status == 0, answer.status == statusNo:
 		return nil
+	case answer.status == statusMisjudged && hasty:
+		return errMisjudged
 	case answer.status == statusSudoRefused:
-		return &refusal{m.sudo.explain(account, answer.text(), m.sudoPassword(l) != "", l.shell.Unverified)}
+		return &refusal{m.sudo.explain(account, answer.text(), hasPassword, l.shell.Unverified)}
 	}
 	l.facts.forget()
 	return refuse("the action's files could not be set up in %s; is the disk full? %s", l.root, answer.text())
+}
+
+// assumptions are the first lines of a hasty start. The shell takes requests in turn, so it knows of a refusal before we do.
+func assumptions(user, account string, hasPassword bool) (lines string) {
+	if account != "" && hasPassword {
+		lines += fmt.Sprintf("[ -z \"$c_refused\" ] || exit %d\n", statusMisjudged)
+	}
+	if user != "" {
+		lines += fmt.Sprintf("c_said=$(%s) && [ \"$c_said\" = %s ] || exit %d\n", words("c_account", user), phrase.ShellWord(account), statusMisjudged)
+	}
+	return lines
 }
 
 // stage copies what is large, and returns the command that does the rest.
@@ -154,9 +191,21 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 			return "", err
 		}
 	}
-	setUp, command := launchParts(seen.dir, interpreter(script), env, files)
-	if len(a.Placements)+len(a.Validations) > 0 {
+	setUp, program := launchParts(seen.dir, interpreter(script), env, files)
+	command, places := words("exec", program...), len(a.Placements)+len(a.Validations) > 0
+	if places {
 		command = around(a, seen.dir, command, sources, files)
+	}
+	var begin []string
+	switch {
+	case !r.isAttended(account):
+		begin, steps = starter(account, m.sudoPassword(l)), append(steps, "c_furnish")
+		setUp = fmt.Sprintf("echo $$ 1<>%s\n", phrase.ShellWord(seen.dir+"/pid")) + setUp
+	case places || program[0] != "/bin/sh":
+		// Only a shell is sure to say by its exit code that an interpreter is missing.
+		begin = r.attendant("c_session", "/bin/sh", dir+"/launch")
+	default:
+		begin, command = r.attendant(".", dir+"/launch"), words("c_session", program...)
 	}
 	files["launch"] = setUp + command + "\n"
 	if isGuest(account) {
@@ -169,8 +218,9 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	if len(a.Locks) > 0 {
 		files["locks"] = r.lockScript(l, randomName())
 	}
-	seconds := max(a.Timeout, 0).Seconds()
-	files["about"] = fmt.Sprintf("%s %.0f %s\n", strconv.FormatFloat(seconds, 'f', -1, 64), math.Ceil(seconds), a.ID)
+	if timeout := max(a.Timeout, 0); !r.isAttended(account) {
+		files["about"] = fmt.Sprintf("%s %s %s\n", seconds(timeout), wholeSeconds(timeout), a.ID)
+	}
 
 	for name, content := range files {
 		if (len(content) <= maxInlineBytes || name == "launch" && len(a.Placements) > 0) && !strings.Contains(content, "\x00") {
@@ -183,15 +233,13 @@ func (r *run) stage(ctx context.Context, l *link, work, account string) (string,
 	if a.Reboots {
 		flush = "sync"
 	}
-	launch := append([]string{claim, flush}, starter(account, m.sudoPassword(l))...)
+	launch := append([]string{claim, flush}, begin...)
 	return strings.Join(append(steps, words("c_launch", launch...)), " && "), nil
 }
 
 // launchParts returns the lines that set the variables, and the command that starts the script. It adds the files that these need.
-func launchParts(dir string, command []string, env environment, files map[string]string) (setUp, start string) {
+func launchParts(dir string, command []string, env environment, files map[string]string) (setUp string, start []string) {
 	var launch, unexported strings.Builder
-	// The pid overwrites blanks, so that a full disk cannot disable the timeout.
-	fmt.Fprintf(&launch, "echo $$ 1<>%s\n", phrase.ShellWord(dir+"/pid"))
 	for _, notice := range env.notices {
 		fmt.Fprintln(&launch, words(`printf '[%s]\n'`, notice))
 	}
@@ -206,5 +254,5 @@ func launchParts(dir string, command []string, env environment, files map[string
 		files["file.variables"] = unexported.String()
 		command = append(command, "-c", `. "${0%/*}/file.variables"; . "$0"`)
 	}
-	return launch.String(), words("exec", append(command, dir+"/script")...)
+	return launch.String(), append(command, dir+"/script")
 }

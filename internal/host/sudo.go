@@ -5,20 +5,29 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
+
+// soleElevation is the weight of a start that lets no other call sudo meanwhile.
+const soleElevation = 1 << 30
 
 // sudoRefusals remembers what sudo said to a password, so that a wrong one is tried only once and locks no account.
 type sudoRefusals struct {
+	mu            sync.Mutex
 	wrongPassword string
 	byAccount     map[string]string
 }
 
 func (s *sudoRefusals) earlier(account string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return cmp.Or(s.wrongPassword, s.byAccount[account])
 }
 
 // explain turns the words of sudo, or of sudo-rs, into advice.
 func (s *sudoRefusals) explain(account, said string, hasPassword, unverified bool) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(said), phrase) })
 	}

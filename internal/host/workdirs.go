@@ -59,12 +59,14 @@ func (l *link) newWorkDir(ctx context.Context, space string) string {
 func (l *link) retire(paths ...string) {
 	l.dirs.mu.Lock()
 	defer l.dirs.mu.Unlock()
+	if len(l.dirs.spent) == 0 {
+		time.AfterFunc(sweepDelay, func() {
+			l.dirs.mu.Lock()
+			defer l.dirs.mu.Unlock()
+			l.removeSpent()
+		})
+	}
 	l.dirs.spent = append(l.dirs.spent, paths...)
-	time.AfterFunc(sweepDelay, func() {
-		l.dirs.mu.Lock()
-		defer l.dirs.mu.Unlock()
-		l.removeSpent()
-	})
 }
 
 // removeSpent does not wait for the removal, since later requests queue behind it. The caller holds mu.

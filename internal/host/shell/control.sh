@@ -12,6 +12,7 @@ c_umask=$(umask)
 { read -r c_boot </proc/sys/kernel/random/boot_id; } 2>/dev/null ||
 	c_boot=$({ sysctl -n kern.bootsessionuuid || sysctl -n kern.boottime; } 2>/dev/null | tr -cd 0-9A-F)
 : "${c_boot:=unknown}"
+c_uid=$(id -u) c_refused=
 
 c_free() {
 	for c_file in "$c_root"/lock.*."$c_token"; do
@@ -31,14 +32,17 @@ c_claim() {
 }
 
 # c_prepare SPACE ID WORK and c_launch run in one subshell. Status 100 means
-# that the id is taken, and 101 that sudo refused.
+# that the id is taken, 101 that sudo refused, and 102 that the request has assumed too much.
 c_prepare() {
 	c_space=$1 c_id=$2 c_work=$1/$3
 	[ ! -e "$1/$2.run" ] || exit 100
 	umask 077
 	[ -p "$c_work/pipe" ] || { mkdir -p "$c_work" && mkfifo "$c_work/alive" "$c_work/stop" "$c_work/pipe"; } || return
-	c_put supervise "$c_supervise" && c_put log '' && c_put pid '               '
+	c_put log ''
 }
+
+# c_furnish adds what a supervisor needs. The pid will overwrite blanks, so that a full disk cannot disable the timeout.
+c_furnish() { c_put supervise "$c_supervise" && c_put pid '               '; }
 
 c_put() { c_print "$2" >"$c_work/$1"; }
 
@@ -48,7 +52,7 @@ c_fact() { [ -s "$1" ] || c_print "$2" >"$1" || { rm -f "$1"; return 1; }; }
 # c_launch CLAIM FLUSH STARTER...
 c_launch() {
 	# Held from before the claim, so that a claimed run never looks lost.
-	exec 3<>"$c_work/alive" 4<>"$c_work/stop" 7>&-
+	exec 3<>"$c_work/alive" 4<>"$c_work/stop"
 	set -C
 	if ! command exec 5>"$c_space/$c_id.run"; then
 		[ ! -e "$c_space/$c_id.run" ] || exit 100
@@ -70,7 +74,7 @@ c_launch() {
 	exit $c_status
 }
 
-c_plain() { exec >/dev/null 2>&1; c_detach /bin/sh "$c_work/supervise"; }
+c_plain() { exec >/dev/null 2>&1 7>&-; c_detach /bin/sh "$c_work/supervise"; }
 
 # c_ask ARGUMENT... runs sudo, and keeps its words in c_said. sudo gets none of this
 # shell's streams, because it makes those that it logs non-blocking for all who share them.
@@ -81,7 +85,7 @@ c_ask_with() { c_said=$(c_say "$1" | { shift; LC_ALL=C sudo -S -p '' "$@" 2>&1; 
 
 # c_sudo [PASSWORD]
 c_sudo() {
-	[ "$(id -u)" != 0 ] || c_plain
+	exec 7>&-
 	if [ $# = 0 ]; then
 		c_ask /bin/sh "$c_work/supervise" detach
 	else
@@ -89,10 +93,17 @@ c_sudo() {
 	fi
 }
 
+# c_account USER prints nothing for the login user, "root" for root, and USER for a guest. It fails if there is no such account.
+c_account() {
+	c_said=$(id -u -- "$1" 2>/dev/null) || return
+	case $c_said in "$c_uid") ;; 0) c_print root ;; *) c_print "$1" ;; esac
+}
+
 # c_guest ACCOUNT [PASSWORD] tries sudo first, so that a refusal leaves the run id free.
 # A password that sudo does not ask for would reach the account, so then sudo gets none.
 c_guest() {
-	if [ "$(id -u)" = 0 ] && [ -z "$(command -v sudo)" ]; then
+	exec 7>&-
+	if [ "$c_uid" = 0 ] && [ -z "$(command -v sudo)" ]; then
 		c_way=su
 	elif c_ask -k -u "$1" /bin/sh -c :; then
 		c_way=sudo
@@ -110,17 +121,30 @@ c_await() {
 	command exec 6<>"$c_work/alive" 5<"$c_work/alive" && exec 6>&- && read -r c_rest <&5
 }
 
-# c_watch SPACE ID EVENT sends the event, with what c_fetch prints, once the run has no supervisor.
+# c_watch SPACE ID EVENT LOG reports once the run has no supervisor.
 c_watch() {
 	jobs >/dev/null
 	(
 		exec >/dev/null 2>&1
 		c_claim "$1" "$2" && [ -z "$c_receipt" ] && [ -p "$c_work/alive" ] && c_await
-		echo "$c_nonce $3 begins" >&7
-		c_fetch "$1" "$2" >&7
-		echo "$c_nonce $3 $?" >&7
+		c_report "$@"
 	) &
 }
+
+# c_report SPACE ID EVENT LOG sends the event, with what c_fetch prints. If nothing of that is wanted,
+# it sends status 103 alone, as one line that mingles with no other event.
+c_report() {
+	if c_claim "$1" "$2" && ! c_is_wanted "$c_receipt" "$1/$2.out" "$4"; then
+		echo "$c_nonce $3 103" >&7
+		return
+	fi
+	echo "$c_nonce $3 begins" >&7
+	c_fetch "$1" "$2" >&7
+	echo "$c_nonce $3 $?" >&7
+}
+
+# c_is_wanted RECEIPT OUTPUTS LOG, where LOG is "always" or "on-failure".
+c_is_wanted() { [ "$3" = always ] || [ "$1" != "exited 0" ] || [ -s "$2" ]; }
 
 # c_fetch SPACE ID prints claim, receipt, outputs, the nonce, the log's state and the log.
 c_fetch() {
@@ -162,7 +186,7 @@ c_aside() {
 		c_event=$1
 		shift
 		"$@"
-		printf '%s\n' "$c_nonce $c_event begins" "$c_nonce $c_event $?" >&7
+		echo "$c_nonce $c_event $?" >&7
 	) &
 }
 

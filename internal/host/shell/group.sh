@@ -10,10 +10,15 @@ c_end() {
 		[ ! -e "$c_work/ended" ] || exit
 		sleep 1
 	done
+	c_end_group
+}
+
+# c_end_group [starting] ends the process group c_group. A leader that is starting may not have made the group yet.
+c_end_group() {
 	# Without "--", the kill of procps takes only the first digit of a group. That of busybox does not know "--".
 	c_dashes=--
 	case $(kill -s 0 -- $$ 2>&1) in *"'--'"*) c_dashes= ;; esac
-	kill -s TERM $c_dashes "-$c_group"
+	kill -s TERM $c_dashes "-$c_group" || [ $# = 0 ] || kill -s TERM "$c_group"
 	c_tenths=50
 	while [ $c_tenths -gt 0 ] && kill -s 0 $c_dashes "-$c_group"; do
 		c_nap

@@ -10,13 +10,6 @@ read -r c_timeout c_ceiling c_id <"$c_work/about"
 # ksh93 would follow a script that dies of SIGINT.
 trap : INT
 
-# Emptying a file needs no process. The directory goes when the log is collected.
-c_wipe() {
-	for c_file in "$c_work/launch" "$c_work/script" "$c_work"/file.*; do
-		[ ! -f "$c_file" ] || true >"$c_file"
-	done
-}
-
 c_locks=
 if [ -f "$c_work/locks" ]; then
 	. "$c_work/locks"
@@ -28,28 +21,6 @@ if [ -f "$c_work/locks" ]; then
 		exit
 	fi
 fi
-
-# Keeps the last megabytes of output in two files. After the action it discards
-# what daemons write, for as long as they live.
-c_drain() {
-	export LC_ALL=C
-	umask 022
-	cd / || :
-	c_last=
-	while c_read=$(c_fork; exec dd bs=32768 count=32 2>&1 >>"$c_work/log"); do
-		# Fewer reads than asked for mean the end. A warning may precede "1+2 records in".
-		c_read=${c_read%% records in*}
-		c_read=${c_read##*[!0-9+]}
-		[ $((${c_read:-32})) -eq 32 ] || exit
-		[ -z "$c_last" ] || break
-		if [ -e "$c_work/ended" ]; then
-			c_last=1
-		elif [ "$(wc -c <"$c_work/log")" -gt 1048576 ]; then
-			mv -f "$c_work/log" "$c_work/log.old"
-		fi
-	done
-	exec cat >/dev/null
-}
 
 # Waits for a reason to stop the action, and notes it.
 c_reason() {
@@ -90,19 +61,10 @@ c_arm && (
 c_code=$?
 
 trap '' PIPE TERM
-# This tells the reader that the log is whole, although a daemon may hold the pipe.
-printf '%s' "<end of ${c_work##*/}>" >&5
-true >"$c_work/ended"
-c_outcome=exited
-for c_why in timeout cancelled; do
-	if [ -e "$c_work/$c_why" ]; then
-		c_outcome=$c_why
-		wait $c_stopper
-	fi
-done
+c_conclude
 c_wipe
 c_confirm
 [ -z "$c_locks" ] || c_retract
-[ ! -f "${c_work%/*}/$c_id.run" ] || echo "$c_outcome $c_code" >>"${c_work%/*}/$c_id.run"
+c_leave_receipt "$c_outcome $c_code"
 exec 3>&- 5>&-
 kill -TERM 0

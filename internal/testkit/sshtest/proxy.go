@@ -17,6 +17,8 @@ type Proxy struct {
 	mute  atomic.Bool
 	mu    sync.Mutex
 	links []*proxyLink
+	// Requests and Answers hold up what goes to the server, and what comes from it, for as long as they are locked.
+	Requests, Answers sync.RWMutex
 }
 
 type proxyLink struct {
@@ -59,8 +61,8 @@ func StartDelayingProxy(t testing.TB, server *Server, roundTrip time.Duration) *
 			p.links = append(p.links, link)
 			p.mu.Unlock()
 			connected := time.Now().Add(roundTrip)
-			go link.forward(client, upstream, connected, func() int32 { return link.heardByClient.Load() + 1 }, &link.heardByServer)
-			go link.forward(upstream, client, connected.Add(link.delay), link.heardByServer.Load, &link.heardByClient)
+			go link.forward(client, upstream, &p.Requests, connected, func() int32 { return link.heardByClient.Load() + 1 }, &link.heardByServer)
+			go link.forward(upstream, client, &p.Answers, connected.Add(link.delay), link.heardByServer.Load, &link.heardByClient)
 		}
 	}()
 	return p
@@ -115,13 +117,15 @@ type packet struct {
 	trips int32
 }
 
-func (l *proxyLink) forward(from, to net.Conn, connected time.Time, trips func() int32, heard *atomic.Int32) {
+func (l *proxyLink) forward(from, to net.Conn, gate *sync.RWMutex, connected time.Time, trips func() int32, heard *atomic.Int32) {
 	underWay := make(chan packet, 4096)
 	defer close(underWay)
 	go func() {
 		for p := range underWay {
 			if time.Sleep(time.Until(p.due)); !l.silent.Load() {
+				gate.RLock()
 				heard.Store(p.trips)
+				gate.RUnlock()
 				if _, failed := to.Write(p.data); failed != nil || p.last {
 					_ = to.Close()
 				}

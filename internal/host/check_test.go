@@ -56,6 +56,9 @@ func exerciseChecks(t *testing.T, m *host.Machine) {
 		eventually(t, "the daemon to write unhindered", func() bool { return read(t, "/proc/"+daemon+"/comm") == "sleep\n" })
 		expectCheck(t, m, check("kill "+daemon), host.Succeeded)
 	}
+	// No stream of the long-lived shell reaches the script.
+	surroundings := action("umask; pwd; ls /proc/self/fd; cut -d ' ' -f 19 /proc/self/stat")
+	equal(t, checkLog(expectCheck(t, m, surroundings, host.Succeeded)), logOf(t, m, surroundings))
 	equal(t, expectCheck(t, m, check("#!/no/such/interpreter\n"), host.Failed).ExitCode, 127)
 
 	// On a busy machine a short timeout may end the script before it has a child.
@@ -98,11 +101,12 @@ func TestACheckWhoseTimerIsKilledHasNotTimedOut(t *testing.T) {
 	expectCheck(t, m, stuck, host.TimedOut)
 }
 
-func TestACheckWhoseAttendantIsKilledIsLost(t *testing.T) {
+func TestACheckThatLosesItsAttendantOrItsFilesIsLost(t *testing.T) {
 	t.Parallel()
 	m := localMachine(t)
 	for _, lead := range []string{"", outlast} {
 		expectCheck(t, m, check(lead+"kill -KILL $PPID"), host.Lost)
+		expectCheck(t, m, check(lead+`rm -r "${CONCERTO_OUTPUT%/*}"`), host.Lost)
 	}
 	expectCheck(t, m, check("true"), host.Succeeded)
 }
@@ -234,5 +238,14 @@ func BenchmarkChecksInSequence(b *testing.B) {
 				expectCheck(b, m, check(script), want)
 			}
 		})
+	}
+}
+
+// BenchmarkFloorOfACheck only starts a script in a process group of its own: without files, a log or a timeout, and one at a time.
+func BenchmarkFloorOfACheck(b *testing.B) {
+	m := machine(b, targetOf(sshtest.Start(b, sshtest.Options{})))
+	must(b, m.Connect(b.Context()))
+	for b.Loop() {
+		must(b, m.Do(b.Context(), "setsid /bin/sh -euc true"))
 	}
 }

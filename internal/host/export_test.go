@@ -27,3 +27,8 @@ func (m *Machine) Runs(ctx context.Context, space string) ([]string, error) {
 	seen, err := m.Survey(ctx, Survey{Space: space})
 	return seen.Runs, err
 }
+
+// Do sends the long-lived shell a bare command.
+func (m *Machine) Do(ctx context.Context, command string) error {
+	return m.withLink(ctx, func(l *link) error { return l.do(ctx, command) })
+}

@@ -49,6 +49,7 @@ c_first() {
 # c_mind takes over a script that outlasts the lead.
 c_mind() {
 	LC_ALL=C sleep "$c_lead"
+	# An attendant that has finished has wiped this file, and the directory may be gone.
 	[ -s "$c_work/launch" ] && c_first || exit
 	c_watch "$c_space" "$c_id" "$c_event" "$c_wanted" 4>&- 6>&-
 	exec 7>&-
@@ -64,7 +65,8 @@ c_mind() {
 		# Not every sleep takes fractions, and a script may kill ours along with its own.
 		c_seconds=$c_ceiling
 	done
-	[ "$c_why" != ended ] || exit
+	# Without its files the script may have ended unseen, and its process id be another's by now.
+	[ "$c_why" != ended ] && [ -s "$c_work/launch" ] || exit
 	true >"$c_work/$c_why"
 	c_end_group starting
 }
@@ -72,6 +74,7 @@ c_mind() {
 # One read takes all that the script has left in the pipe. The mark keeps that read from blocking.
 c_take_log() {
 	c_end_of_log >&5 &
+	exec 5>&-
 	LC_ALL=C dd bs=1048576 count=1 <&6 >>"$c_work/log"
 	c_end_of_log >>"$c_work/log"
 }

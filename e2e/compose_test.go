@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
+	"terraform-provider-concerto/internal/testkit/sshtest"
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
@@ -34,6 +37,16 @@ resource "concerto_assembly" "it" {
 	if path := w.SavePlan().Plan.CriticalPath; !slices.Equal(path, []string{"shop.db.local.install", "shop.db.local.start", "shop.web.local.start"}) {
 		t.Errorf("the critical path is %v", path)
 	}
+}
+
+func TestTheFirstComposeExamplePlans(t *testing.T) {
+	t.Parallel()
+	w := tftest.New(t, tftest.Tofu)
+	w.Write("compose.yaml", "services:\n  web: { image: web }\n  cache: { image: cache }\n")
+	server := sshtest.Start(t, sshtest.Options{})
+	w.Write("main.tf", adapted(t, exampleFiles(t, "data-sources/concerto_compose/data-source.tf"),
+		`address = "${name}.example.com"`, fmt.Sprintf("id = name, address = %q, port = %d", server.Address, server.Port)))
+	basicExpect(t, "instances", slices.Sorted(maps.Keys(w.SavePlan().Plan.Behaviors)), []string{"shop.cache.c", "shop.web.a", "shop.web.b"})
 }
 
 func TestAnUploadOfTheSameVersionIsNoChange(t *testing.T) {

@@ -52,7 +52,7 @@ func TestDataSourcesGiveThePublishedResults(t *testing.T) {
 			t.Fatal(err)
 		}
 		w.Write("case.json", string(published))
-		w.Configure(exampleFiles(t, "data-sources/concerto_component_type/data-source.tf", "data-sources/concerto_simulation/data-source.tf") + `
+		w.Configure(exampleFiles(t, "../e2e/testdata/thesis_net.tf", "data-sources/concerto_simulation/data-source.tf") + `
 locals {
   case    = jsondecode(file("case.json"))
   results = ["plan", "formula", "gantt_svg", "compare_seconds"]
@@ -141,12 +141,15 @@ data "concerto_simulation" "impossible" {
 func TestTheTypeOfTheGuideRuns(t *testing.T) {
 	t.Parallel()
 	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
-		w.Write("main.tf", exampleFiles(t, "writing-a-type/type.tf", "writing-a-type/main.tf"))
+		w.Write("main.tf", exampleFiles(t, "writing-a-type/versions.tf", "writing-a-type/type.tf", "writing-a-type/interface.tf", "writing-a-type/main.tf"))
 		defer func() {
 			w.Destroy()
 			basicExpect(t, "what is left", w.Read("inbox/pid")+w.Read("inbox/files/letter"), "")
 		}()
-		basicExpect(t, "outputs", appliedOutputs(t, w), map[string]string{
+		outputs := appliedOutputs(t, w)
+		basicExpect(t, "the drawing is one for Graphviz", strings.Contains(outputs["dot"], "digraph"), true)
+		delete(outputs, "dot")
+		basicExpect(t, "outputs", outputs, map[string]string{
 			"rests_at": `[["absent"],["running"],["created"]]`, "changes": `{"dir":["stop","remove","deploy"],"keep_days":["stop","deploy"]}`,
 		})
 		w.Write("inbox/files/letter", "text")

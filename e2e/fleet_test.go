@@ -247,7 +247,7 @@ func TestAFirstIDOnAnotherMachine(t *testing.T) {
 func TestTheVMExample(t *testing.T) {
 	s := newFleetStory(t, tftest.Tofu)
 	one, two := s.machine("one"), s.machine("two")
-	s.Write("main.tf", s.Read(tftest.Root()+"/examples/vms/main.tf"))
+	s.Write("main.tf", exampleFiles(t, "vms/variables.tf", "vms/worker.tf", "vms/main.tf"))
 	works := func(server *sshtest.Server) bool {
 		_, err := os.Stat(server.Home + "/worker-a")
 		return err == nil

@@ -11,7 +11,7 @@ func TestGuideGuarantees(t *testing.T) {
 	t.Parallel()
 	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
 		const refused = "The change could break the guarantee shop_serves"
-		example := exampleFiles(t, "guarantees/main.tf")
+		example := exampleFiles(t, "guarantees/service.tf", "guarantees/main.tf")
 		w.Configure(example)
 		w.Apply("-var=max_unavailable=3")
 		w.Run("plan", "-var=web_version=2", "-var=max_unavailable=2").Fails(refused, "web.a.http: stop, deploy", "Give the group web `max_unavailable = 1`")

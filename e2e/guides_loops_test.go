@@ -13,12 +13,12 @@ import (
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
-// loopExample copies a root module of examples/control-loops below root, with the modules that it needs.
+// loopExample copies a root module of the examples below root, with the modules that it needs.
 func loopExample(t *testing.T, root, name string) *tftest.Workspace {
 	t.Helper()
 	w := tftest.New(t, tftest.Tofu)
-	w.Dir = filepath.Join(root, "control-loops", name)
-	for _, dir := range []string{"control-loops/" + name, "modules/process"} {
+	w.Dir = filepath.Join(root, name)
+	for _, dir := range []string{name, "modules/process"} {
 		if err := os.CopyFS(filepath.Join(root, dir), os.DirFS(filepath.Join(tftest.Root(), "examples", dir))); err != nil && !os.IsExist(err) {
 			t.Fatal(err)
 		}
@@ -43,23 +43,23 @@ func processesOf(w *tftest.Workspace) map[string]int {
 	return pids
 }
 
-func TestGuideSelfHealing(t *testing.T) {
+func TestGuideWorkers(t *testing.T) {
 	t.Parallel()
-	w := loopExample(t, t.TempDir(), "self-healing")
-	w.OperateOnce("applied")
+	w := loopExample(t, t.TempDir(), "control-loops/workers")
+	// The probe has no value, and the schedule holds all the same.
+	soon := time.Now().UTC().Add(15 * time.Minute)
+	w.OperateOnce("applied", "--", "-var", fmt.Sprintf(`busy_hours={ "%02d" = 20, "%02d" = 20 }`, soon.Hour(), (soon.Hour()+1)%24))
 	before := processesOf(w)
+	basicExpect(t, "workers", len(before), 2)
+
 	if err := syscall.Kill(before["worker.0"], syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
 	w.OperateOnce("applied")
-	if after := processesOf(w); after["worker.0"] == before["worker.0"] || after["worker.1"] != before["worker.1"] {
-		t.Errorf("processes %v, then %v", before, after)
+	if after := processesOf(w); len(after) != 2 || after["worker.0"] == before["worker.0"] || after["worker.1"] != before["worker.1"] {
+		t.Errorf("after the busy hours and a kill, still without a reading: processes %v, then %v", before, after)
 	}
-}
 
-func TestGuideSelfConfiguration(t *testing.T) {
-	t.Parallel()
-	w := loopExample(t, t.TempDir(), "self-configuration")
 	w.Write("queue", "25\n")
 	w.OperateOnce("applied")
 	basicExpect(t, "workers", len(processesOf(w)), 3)
@@ -73,20 +73,9 @@ func TestGuideSelfConfiguration(t *testing.T) {
 	basicExpect(t, "workers", len(processesOf(w)), 1)
 }
 
-func TestGuideProactive(t *testing.T) {
-	t.Parallel()
-	w := loopExample(t, t.TempDir(), "proactive")
-	// The probe has no value, and the schedule holds all the same.
-	soon := time.Now().UTC().Add(15 * time.Minute)
-	w.OperateOnce("applied", "--", "-var", fmt.Sprintf(`busy_hours={ "%02d" = 30, "%02d" = 30 }`, soon.Hour(), (soon.Hour()+1)%24))
-	basicExpect(t, "workers", len(processesOf(w)), 3)
-	w.OperateOnce("applied", "--", "-var", "busy_hours={}")
-	basicExpect(t, "workers after the busy hours, still without a reading", len(processesOf(w)), 3)
-}
-
 func TestGuideHierarchy(t *testing.T) {
 	t.Parallel()
-	w := loopExample(t, t.TempDir(), "hierarchy")
+	w := loopExample(t, t.TempDir(), "control-loops/hierarchy")
 	w.Write("queue", "900\n")
 	for _, web := range []int{1, 4} {
 		w.Write("requests", strconv.Itoa(100*web))
@@ -105,7 +94,7 @@ func TestGuideHierarchy(t *testing.T) {
 func TestGuideLoopsOfTwoTeams(t *testing.T) {
 	t.Parallel()
 	root := t.TempDir()
-	data, shop := loopExample(t, root, "data-team"), loopExample(t, root, "shop-team")
+	data, shop := loopExample(t, root, "two-teams/data"), loopExample(t, root, "two-teams/shop")
 	data.Write("clients", "80")
 	data.OperateOnce("applied")
 	shop.OperateOnce("applied")

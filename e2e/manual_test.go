@@ -93,7 +93,7 @@ func expectSample(t *testing.T, path, got string) {
 func TestSamplesOfOutputAreReal(t *testing.T) {
 	t.Parallel()
 	w := tftest.New(t, tftest.Terraform)
-	w.Configure(exampleFiles(t, "guarantees/main.tf"))
+	w.Configure(exampleFiles(t, "guarantees/service.tf", "guarantees/main.tf"))
 	w.Apply()
 	refusal := w.Run("plan", "-var=web_version=2", "-var=max_unavailable=2").Fails().Stderr
 	expectSample(t, "examples/guarantees/samples/refusal.txt", between(t, refusal, "Error: ", "\x00"))

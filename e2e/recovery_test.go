@@ -192,7 +192,7 @@ func TestAKilledApplyIsResumedFromTheJournal(t *testing.T) {
 	s := newRecoveryShop(t, tftest.Tofu, false)
 	s.applyUntil("db.start").Kill()
 	s.remove("hold.db.start")
-	s.Apply().Says("An unfinished first apply is resumed")
+	s.Apply().Says("An unfinished first apply is resumed").Omits("differs from the plan")
 	s.ran(recoveryDeploy)
 
 	s.applyUntil("db.upgrade", "-var", "db_version=2").Kill()
@@ -230,7 +230,7 @@ func TestDriftShowsInPlansAndIsHealed(t *testing.T) {
 	s.ExpectEmptyPlan()
 	s.Env = append(s.Env, "CONCERTO_SKIP_CHECKS=")
 
-	s.Run("plan", "-refresh-only").OK().Says("db is no longer at running", `"ok" -> "drifted"`)
+	s.Run("plan", "-refresh-only").OK().Says("db has failed its check of running (exit code 1), and printed nothing", `"ok" -> "drifted"`)
 	basicExpect(t, "exit code", s.Run("plan", "-detailed-exitcode").Code, 2)
 	s.Apply().Says("its check of running failed")
 	s.ranInOrder("db.stop@1 db.start@1")

@@ -13,14 +13,10 @@ import (
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
-func synthesisExample(w *tftest.Workspace, path string) string {
-	return w.Read(filepath.Join(tftest.Root(), "examples", path))
-}
-
 func TestSynthesisFeedsAnAssembly(t *testing.T) {
 	t.Parallel()
 	tftest.Each(t, func(t *testing.T, w *tftest.Workspace) {
-		w.Configure(synthesisExample(w, "data-sources/concerto_synthesis/data-source.tf") + `
+		w.Configure(exampleFiles(t, "../e2e/testdata/synthesis.tf") + `
 			data "concerto_synthesis" "mixed" {
 			  types = merge(local.types, {
 			    proxy = merge(local.service, {
@@ -58,7 +54,7 @@ func TestSynthesisFeedsAnAssembly(t *testing.T) {
 func TestSynthesisErrors(t *testing.T) {
 	t.Parallel()
 	w := tftest.New(t, tftest.Terraform)
-	example := synthesisExample(w, "data-sources/concerto_synthesis/data-source.tf")
+	example := exampleFiles(t, "../e2e/testdata/synthesis.tf")
 	w.Configure(example + `
 		data "concerto_synthesis" "tie" {
 		  types      = local.types
@@ -99,8 +95,8 @@ func synthesisFetch(t *testing.T, url string) string {
 func TestDesignToDeploymentSurvivesALostHost(t *testing.T) {
 	t.Parallel()
 	w := tftest.New(t, tftest.Terraform)
-	for _, name := range []string{"main.tf", "types.tf"} {
-		w.Write(name, synthesisExample(w, "design-to-deployment/"+name))
+	for _, name := range []string{"main.tf", "design.tf", "types.tf"} {
+		w.Write(name, exampleFiles(t, "design-to-deployment/"+name))
 	}
 	type machine struct {
 		Address string `json:"address"`

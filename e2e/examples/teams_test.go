@@ -3,6 +3,7 @@
 package examples
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,88 +15,53 @@ import (
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
-type account struct {
-	Address string `json:"address"`
-	User    string `json:"user"`
-	Port    int    `json:"port"`
-}
-
-type teamSite struct {
-	Machine   account `json:"machine"`
-	Ops       account `json:"ops"`
-	Exchange  string  `json:"exchange"`
-	Directory string  `json:"directory"`
-	Sudo      bool    `json:"sudo"`
-}
-
-// joinTeam makes the workspace of one root module, with all that lies beside it.
+// joinTeam makes the workspace of one root module, which reaches the exchange over SSH under its own account.
 func joinTeam(t *testing.T, cli tftest.CLI, name string, server *sshtest.Server, user, exchange string) *tftest.Workspace {
 	w := copyExample(t, cli, "two-teams")
-	w.Write("../rolling-upgrade/migrations/1.sql", w.Read(filepath.Join(tftest.Root(), "examples/rolling-upgrade/migrations/1.sql")))
 	w.Dir = w.Path(name)
-	w.Env = append(w.Env, "SSH_AUTH_SOCK="+sshtest.StartAgent(t, server.Key.File(t)), "TF_VAR_password="+password)
-	login := account{server.Address, user, server.Port}
-	writeJSON(t, w, "terraform.tfvars.json", teamSite{Machine: login, Ops: login, Exchange: exchange, Directory: "srv"})
+	w.Env = append(w.Env, "SSH_AUTH_SOCK="+sshtest.StartAgent(t, server.Key.File(t)))
+	w.Write("exchange_override.tf", fmt.Sprintf(`resource "concerto_assembly" %q {
+  hosts    = { ops = { address = %q, port = %d, user = %q } }
+  exchange = { host = "ops", directory = %q }
+}`, name, server.Address, server.Port, user, exchange))
+	t.Cleanup(func() {
+		pids, _ := filepath.Glob(w.Path("run/*/pid")) // The pattern is well formed.
+		for _, file := range pids {
+			if pid, err := strconv.Atoi(strings.Split(w.Read(file), " ")[0]); err == nil {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // It may have ended.
+			}
+		}
+	})
 	return w
 }
 
-func TestTwoTeams(t *testing.T) {
-	requirePackages(t, "mariadb-server", "haproxy")
+func TestTwoTeamsWithAnAccountEach(t *testing.T) {
 	server := sshtest.Start(t, sshtest.Options{Password: "unused", Colleague: true})
 	home, err := os.Stat(server.Home)
 	check(t, err)
 	owner, _ := home.Sys().(*syscall.Stat_t)
 	exchange := filepath.Join(filepath.Dir(server.Home), "exchange")
 	run(t, "install", "-d", "-m", "3770", "-g", strconv.Itoa(int(owner.Gid)), exchange)
-
 	data := joinTeam(t, tftest.Terraform, "data", server, server.User, exchange)
 	shop := joinTeam(t, tftest.Tofu, "shop", server, sshtest.Colleague, exchange)
-	run(t, filepath.Join(tftest.Root(), "examples/rolling-upgrade/build.sh"), shop.Path("../../rolling-upgrade/releases"))
-	port := freePorts(5)
-	data.Env = append(data.Env, "TF_VAR_sql_port="+strconv.Itoa(port+3))
-	shop.Env = append(shop.Env, "TF_VAR_http_port="+strconv.Itoa(port), "TF_VAR_web_ports={a="+strconv.Itoa(port+1)+",b="+strconv.Itoa(port+2)+"}")
-	url, table := "http://"+loopback(port)+"/orders", newTimings(t)
-
-	early := shop.Start("apply", "-auto-approve")
+	data.Write("clients", "80")
 	data.Apply().Omits(advice...)
-	early.Wait().OK().Omits(advice...)
-	load := startStream(t, url)
-	expect(t, "servers", load.servers(t), "web.a/1 web.b/1")
+	shop.Apply().Omits(advice...)
 
-	data.Env = append(data.Env, "TF_VAR_max_connections=200")
-	data.TryApply().Fails("A leased port would go down", "shop (web.a, web.b)")
-	ask := func() *tftest.Process {
-		asking := data.Start("apply", "-auto-approve", "-var=when_used=ask")
-		asking.Until("the request", func() bool { return strings.Contains(data.Read(filepath.Join(exchange, "exports+data")), "until") })
-		return asking
-	}
-	asking := ask()
-	expect(t, "servers while the data team waits", load.servers(t), "web.a/1 web.b/1")
-	load.stop()
-	orders := len(load.posted)
-	t.Logf("%d requests, none failed", load.count(t))
+	data.Write("clients", "250")
+	asking := data.Start("apply", "-auto-approve")
+	asking.Until("the request", func() bool { return strings.Contains(data.Read(filepath.Join(exchange, "exports+data")), "until") })
 	shop.Apply().Says("because data/sql goes down for a request of assembly data")
 	asking.Wait().OK()
-	table.add("asked: data", data.State(), "")
-	table.add("asked: shop", shop.State(), "")
-	expect(t, "the new setting", queryInt(t, openDatabase(t, port+3, password), "SELECT @@max_connections"), 200)
-
-	data.Env = append(data.Env, "TF_VAR_sql_port="+strconv.Itoa(port+4))
-	ask().Kill()
-	asking = ask()
-	shop.Apply()
-	asking.Wait().OK()
-	table.add("new port: shop", shop.State(), "")
-	expect(t, "the old port listens", listening(port+3), false)
-	expect(t, "orders, as the shop counts them", strings.TrimSpace(get(t, url)), strconv.Itoa(orders))
 	shop.ExpectEmptyPlan()
-	data.ExpectEmptyPlan("-var=when_used=ask")
+	data.ExpectEmptyPlan()
 
 	shop.Shell("setpriv --reuid " + strconv.Itoa(int(owner.Uid)+2) + " --regid " + strconv.Itoa(int(owner.Gid)) + " --clear-groups rm -f " + exchange + "/exports+data").
 		Wait().Fails("not permitted")
-	data.Apply("-var=protect=false")
-	data.Run("destroy", "-auto-approve", "-var=protect=false").Fails("A leased port would go down")
+	data.Write("main.tf", strings.Replace(data.Read("main.tf"), `"ask"`, `"refuse"`, 1))
+	data.Apply()
+	data.Run("destroy", "-auto-approve").Fails("A leased port would go down", "shop (web.main)")
 	shop.Destroy()
-	data.Destroy("-var=protect=false")
+	data.Destroy()
 	expect(t, "files in the exchange", run(t, "ls", exchange), "")
 }

@@ -13,6 +13,7 @@ variable "password" {
   description = "The database's password."
   type        = string
   sensitive   = true
+  ephemeral   = true
 }
 
 variable "registry" {

@@ -1,40 +1,4 @@
-terraform {
-  required_providers {
-    concerto = { source = "terraform.local/concerto/concerto" }
-  }
-}
-
-provider "concerto" {
-  plan_program = false
-}
-
-variable "hosts" {
-  description = "The machines db, a and b."
-  type        = map(object({ address = string, user = optional(string), port = optional(number), sudo = optional(bool, true) }))
-}
-
-variable "run" {
-  type    = list(string)
-  default = null
-}
-
-variable "lost" {
-  type    = set(string)
-  default = []
-}
-
 locals {
-  unit = {
-    start = { from = "stopped", to = "running", run = "systemctl start $PARAM_UNIT", estimate = "5s" }
-    stop  = { from = "running", to = "stopped", run = "systemctl stop $PARAM_UNIT", estimate = "2s", destructive = false }
-  }
-  service = {
-    initial     = "stopped"
-    params      = { unit = { applied_by = ["start"] } }
-    transitions = local.unit
-    provides    = { service = { during = ["running"] } }
-    checks      = { running = { run = "systemctl is-active $PARAM_UNIT", fallback = "stopped" } }
-  }
   backup = { from = "running", to = "running", run = "pg_dumpall -U postgres >backup.sql", estimate = "1m" }
   patch  = { from = "ready", to = "ready", run = "apt-get -y upgrade && systemctl reboot", reboots = true, estimate = "2m" }
 }

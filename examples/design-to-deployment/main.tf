@@ -21,23 +21,7 @@ variable "current" {
   default     = {}
 }
 
-# 1. What we want: a shop.
-locals {
-  wanted = { shop = { type = "front", behaviors = ["deploy"] } }
-}
-
-# 2. What that takes, and how it is wired.
-data "concerto_synthesis" "shop" {
-  types      = local.types
-  instances  = local.wanted
-  candidates = { for name in keys(local.types) : name => { behaviors = ["deploy"] } }
-}
-
-locals {
-  design = merge(local.wanted, data.concerto_synthesis.shop.added)
-}
-
-# 3. Where it runs. Instances of one type claim the same port, so they are kept apart.
+# Where the design runs. Instances of one type claim the same port, so they are kept apart.
 data "concerto_placement" "shop" {
   hosts = { for name, host in var.inventory : name => { capacity = { memory = host.memory }, cost = host.cost } }
   instances = {
@@ -53,7 +37,6 @@ locals {
   assignment = data.concerto_placement.shop.assignment
 }
 
-# 4. Run it.
 resource "concerto_assembly" "shop" {
   name  = "shop"
   types = local.types

@@ -1,18 +1,3 @@
-terraform {
-  required_providers {
-    concerto = { source = "terraform.local/concerto/concerto" }
-  }
-}
-
-variable "token" {
-  type      = string
-  ephemeral = true
-}
-
-provider "concerto" {
-  secrets = { token = var.token }
-}
-
 locals {
   site = {
     initial = "stopped"
@@ -33,16 +18,6 @@ locals {
       stop   = { from = "running", to = "stopped", run = "systemctl stop nginx", destructive = false }
     }
   }
-  config = <<-EOT
-    server {
-      listen 8080;
-      root /srv/site;
-      location /api/ {
-        proxy_pass http://127.0.0.1:9000;
-        proxy_set_header Authorization "Bearer {{token}}";
-      }
-    }
-  EOT
 }
 
 resource "concerto_assembly" "site" {
@@ -50,6 +25,6 @@ resource "concerto_assembly" "site" {
   types = { site = local.site }
   hosts = { a = { address = "a.example.com", user = "deploy", sudo = true } }
   instances = {
-    site = { type = "site", host = "a", behaviors = ["start"], params = { token = "token", pages = "site", config = local.config } }
+    site = { type = "site", host = "a", behaviors = ["start"], params = { token = "token", pages = "site", config = file("site.conf") } }
   }
 }

@@ -34,7 +34,7 @@ resource "concerto_assembly" "shop" {
     }
     postcondition {
       condition = alltrue([for name in self.plan.torn_down : contains(var.may_tear_down, name)])
-      # `destructive` is null in a state that an earlier release wrote.
+      # `destructive` may be null until the first change after an upgrade of the provider.
       error_message = join(" ", concat(
         ["The change tears down ${join(", ", self.plan.torn_down)}."],
         [for action in coalesce(self.plan.destructive, []) : "It may run ${action}."],

@@ -18,7 +18,7 @@ def refusals:
     ($plan | objects
       | (select(.max_seconds > $max_seconds) | "may take \(.max_seconds) s"),
         (.torn_down[] | "tears down \(.)"),
-        # `destructive` is null in a `plan` that an earlier release made.
+        # `destructive` may be null until the first change after an upgrade of the provider.
         ((.destructive // [])[] | "may run the destructive action \(.)"));
 
 input | [

@@ -1,28 +1,9 @@
-terraform {
-  required_providers {
-    concerto = { source = "terraform.local/concerto/concerto" }
-  }
-}
-
 provider "concerto" {
   secrets = { shop = var.password, replication = var.replication_password }
 }
 
 locals {
   nodes = ["a", "b", "c"]
-}
-
-module "packages" {
-  source = "../modules/package"
-  for_each = {
-    postgresql        = { hosts = local.nodes, units = ["postgresql.service", "postgresql@.service"] }
-    pgbouncer         = { hosts = ["front"], units = ["pgbouncer.service"] }
-    postgresql-client = { hosts = ["front"], units = [] }
-  }
-  package    = each.key
-  hosts      = each.value.hosts
-  mask_units = each.value.units
-  sudo       = var.sudo
 }
 
 module "db" {

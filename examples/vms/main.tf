@@ -1,14 +1,3 @@
-terraform {
-  required_providers {
-    concerto = { source = "terraform.local/concerto/concerto" }
-  }
-}
-
-variable "machines" {
-  description = "Machines that already exist, for the stand-in to hand out."
-  type        = map(object({ address = string, port = optional(number), user = optional(string) }))
-}
-
 # Stands in for aws_instance or its like: it gets a new id whenever it is replaced.
 resource "terraform_data" "vm" {
   for_each         = var.machines
@@ -36,13 +25,5 @@ resource "concerto_assembly" "workers" {
     type = "worker", host = name, behaviors = ["deploy"]
   } }
 
-  types = {
-    worker = {
-      initial = "absent"
-      transitions = {
-        join  = { from = "absent", to = "working", behavior = "deploy", run = "touch ~/\"$CONCERTO_INSTANCE\"" }
-        drain = { from = "working", to = "absent", run = "rm ~/\"$CONCERTO_INSTANCE\"" }
-      }
-    }
-  }
+  types = { worker = local.worker }
 }

@@ -4,7 +4,7 @@ terraform {
   }
 }
 variable "hosts" { type = any }
-variable "api_key" { sensitive = true }
+variable "api_key" { ephemeral = true }
 variable "tls" { default = "tls" }
 provider "concerto" { secrets = { api_key = var.api_key, tls_key = file("${var.tls}/key.pem") } }
 

@@ -80,7 +80,8 @@ func (o *Outcome) settle(a Apply, setback planner.Setback) {
 		setback.Now, setback.Silent, setback.Barred = a.Record(), a.Silent(), a.Barred()
 		plan, problems := planner.Settle(setback)
 		if problems != nil {
-			o.Warnings = append(o.Warnings, diag.Warn("The apply could not settle", problems[0].Detail)...)
+			o.Warnings = append(o.Warnings, diag.Warn("The apply could not settle", problems[0].Detail+
+				"\n\nThe instances that had stepped aside stay down. Mend the failure, and apply again.")...)
 		}
 		if plan == nil {
 			return

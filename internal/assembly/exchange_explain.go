@@ -45,7 +45,7 @@ func (a *apply) explainCrossing(c runner.Crossing) diag.List {
 		return diag.Warn("A lease was left behind", a.meeting.explain(a.record, c.Skipped)+fmt.Sprintf(
 			" It holds %s until somebody removes the file %s there.", c.StandIn, exchange.LeaseFile(c.StandIn, a.record.Generation)))
 	case c.Err == nil:
-		return diag.Warn("A leased port went down under its users", fmt.Sprintf("The export %s was leased by %s.", export, record.NameHolders(c.Passed)))
+		return diag.Warn("A leased port went down under its users", fmt.Sprintf("The export %s was leased by %s. Tell their owners, since those instances may need a restart.", export, record.NameHolders(c.Passed)))
 	}
 	summary := map[string]string{
 		concerto.Lease: "No lease on %s could be taken", concerto.GiveBack: "The lease on %s could not be given back",

@@ -211,7 +211,8 @@ func explainCheck(f runner.Failure) diag.Diagnostic {
 	case f.Err != nil:
 		return diag.Diagnostic{Summary: "The health of " + f.Instance + " is not known", Detail: detail + "\n\nThe next apply checks again."}
 	case f.Soak:
-		return diag.Diagnostic{Summary: "Instance " + f.Instance + " did not stay healthy", Detail: detail + "\n\nThe roll has stopped there."}
+		return diag.Diagnostic{Summary: "Instance " + f.Instance + " did not stay healthy", Detail: detail +
+			"\n\nThe roll has stopped there. Mend the cause or take the edit back, and apply again."}
 	}
 	return diag.Diagnostic{Summary: "Instance " + f.Instance + " is not healthy", Detail: detail +
 		"\n\nThe next apply repairs it. If the service only needs longer to start, raise the check's `healthy_within`."}

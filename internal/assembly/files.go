@@ -114,7 +114,7 @@ func (a *apply) takeFilesBack(ctx context.Context) (warnings diag.List) {
 	if slices.Sort(stuck); stuck == nil {
 		return nil
 	}
-	return diag.Warn("Previous files may not be back", "A reboot could load what has failed:\n\n  "+strings.Join(phrase.Lines(stuck, 10), "\n  "))
+	return diag.Warn("Previous files may not be back", "A reboot could load the files that have failed. Mend them or take the edit back, and apply before the host reboots:\n\n  "+strings.Join(phrase.Lines(stuck, 10), "\n  "))
 }
 
 // closeFiles ends the changes of files that have gone well, and says where edited copies are kept. A previous version that holds
@@ -141,7 +141,7 @@ func (a *apply) closeFiles(ctx context.Context) diag.List {
 func explainChore(f runner.Failure, facts string) diag.Diagnostic {
 	switch {
 	case f.Gone:
-		return diag.Warn("Files of "+f.Instance+" are left on host "+f.Host, "The account that wrote them is gone.\n\n"+facts)[0]
+		return diag.Warn("Files of "+f.Instance+" are left on host "+f.Host, "The account that wrote them is gone, so remove them by hand.\n\n"+facts)[0]
 	case f.Transition == runner.Validating:
 		return diag.Diagnostic{Summary: fmt.Sprintf("The new files of %s were refused on host %s", f.Instance, f.Host),
 			Detail: facts + "\nThe previous files are in place, and it has not left service. Mend the files, or revert the edit."}

@@ -18,7 +18,7 @@ func (s *Service) Probe(ctx context.Context, survey health.Survey) (health.Readi
 	}
 	if _, here := survey.Hosts[concerto.Local]; here {
 		if err := s.dir.Create(); err != nil {
-			return health.Readings{}, diag.Fail("The work directory cannot be made", diag.Sentence(err))
+			return health.Readings{}, diag.Fail("The work directory cannot be made", diag.Sentence(err)+" Set `work_dir` in the provider block to one that can.")
 		}
 	}
 	pins, err := s.dir.Pins()
@@ -32,7 +32,7 @@ func (s *Service) Probe(ctx context.Context, survey health.Survey) (health.Readi
 // sharePins serves a work directory that has not seen the last apply.
 func (s *Service) sharePins(r *record.Record) diag.List {
 	if err := s.dir.SharePins(r.Generation, r.Pins()); err != nil {
-		return diag.Warn("Probes cannot be told the pinned host keys", diag.Sentence(err))
+		return diag.Warn("Probes cannot be told the pinned host keys", diag.Sentence(err)+" Until the work directory can be written, give their hosts a `host_key`.")
 	}
 	return nil
 }

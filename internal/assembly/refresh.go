@@ -62,10 +62,10 @@ func (s *Service) check(ctx context.Context, r workdir.Recalled) (changed bool, 
 		return false, nil
 	}
 	if s.settings.Unknown {
-		return false, diag.Warn("Checks were not run", "Part of the provider block is not known yet.")
+		return false, diag.Warn("Checks were not run", "Part of the provider block is not known yet, so this plan sees no drift. Plan again after the apply.")
 	}
 	if err := s.dir.Create(); err != nil {
-		return false, diag.Warn("Checks were not run", diag.Sentence(err))
+		return false, diag.Warn("Checks were not run", diag.Sentence(err)+" So this plan sees no drift. Free some space, or set `work_dir` in the provider block.")
 	}
 	return round.Run(ctx, s.access())
 }

@@ -159,7 +159,7 @@ func (a *apply) endReport(lastRun *LastRun, diagnostics diag.List) diag.List {
 	}
 	path, err := a.log.End(outcome)
 	if err != nil {
-		return diag.Warn("The report could not be written", diag.Sentence(err))
+		return diag.Warn("The report could not be written", diag.Sentence(err)+" The apply does not depend on it. Look at the space and the rights in the work directory.")
 	}
 	if lastRun != nil {
 		lastRun.Report = path

@@ -80,7 +80,7 @@ func (f *Fleet) checkFirstNames(keys []string) diag.List {
 }
 
 func unreachable(st *site) diag.List {
-	return diag.Fail("A host cannot be reached", fmt.Sprintf("Host %s: %v. Nothing was run.", st.key, st.err), "hosts", st.key)
+	return diag.Fail("A host cannot be reached", fmt.Sprintf("Host %s: %v. Nothing was run. Apply again when it answers.", st.key, st.err), "hosts", st.key)
 }
 
 func login(m record.Machine) string {

@@ -28,10 +28,10 @@ func (o *observations) warnings() diag.List {
 	return slices.Concat(
 		someOf("The state may be out of date", "The instances of these hosts have the condition `unknown`. "+
 			"An apply looks again, and goes on from what it finds or says how to.", o.doubted),
-		someOf("Checks have failed", "These instances have drifted, and an apply brings them back:", o.drifted),
-		someOf("Some instances are degraded", "They serve, and no repair starts.", o.degraded),
-		someOf("Some checks cannot run", "These instances have the condition `unchecked`, and no repair starts.", o.unchecked),
-		someOf("Some checks gave no answer", "This is not taken as drift.", o.undecided))
+		someOf("Checks have failed", "These instances have the condition `drifted`. Apply to repair them.", o.drifted),
+		someOf("Some instances are degraded", "They serve, and no repair starts. Mend the cause that their checks give.", o.degraded),
+		someOf("Some checks cannot run", "These instances have the condition `unchecked`, and no repair starts. Mend the check, or install what it needs.", o.unchecked),
+		someOf("Some checks gave no answer", "This is not taken as drift, and the next plan asks again.", o.undecided))
 }
 
 // noteMachine takes in a visit, or why it has failed, and the checks that were to run there.
@@ -84,7 +84,7 @@ func (o *observations) noteChecks(r *record.Record, in *record.Instance, checks 
 		case check.Degraded:
 			o.degraded = append(o.degraded, fmt.Sprintf("  %s at %s %s", c.Instance, c.Place, lastWords(c.Why, c.Log)))
 		case check.Sick:
-			o.drifted, serves = append(o.drifted, fmt.Sprintf("  %s is no longer at %s: its check has failed %s", c.Instance, c.Place, lastWords(c.Why, c.Log))), false
+			o.drifted, serves = append(o.drifted, fmt.Sprintf("  %s has failed its check of %s %s", c.Instance, c.Place, lastWords(c.Why, c.Log))), false
 		case check.Broken:
 			o.unchecked, serves = append(o.unchecked, fmt.Sprintf("  %s at %s %s", c.Instance, c.Place, lastWords("its check "+c.Why, c.Log))), false
 			continue

@@ -134,7 +134,8 @@ func warnOfRequests(plan *planner.Plan) (warnings diag.List) {
 		answers := func(c *planner.Change) bool { return c.Instance == name && c.Runs(concerto.GiveBack) }
 		if in.Imported().Request != nil && !slices.ContainsFunc(plan.Changes, answers) {
 			warnings = append(warnings, diag.Warn("A request cannot be granted", fmt.Sprintf(
-				"The owner of %s asks its users to leave, but those here have no way out of that port and back. They keep the lease.", name))...)
+				"The owner of %s asks its users to leave, but those here have no way out of that port and back. They keep the lease. "+
+					"Give their type a transition out of the port, such as a stop, or remove them.", name))...)
 		}
 	}
 	return warnings

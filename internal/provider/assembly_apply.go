@@ -3,11 +3,14 @@ package provider
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"slices"
 
 	"terraform-provider-concerto/internal/assembly"
 	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/phrase"
 )
 
 func applyAssembly(ctx context.Context, call resourceCall) (a answer, err error) {
@@ -87,20 +90,22 @@ func outcomeOf(state *assembly.State) diag.List {
 
 // keepPromises puts planned values back where a successful apply ended on others.
 func keepPromises(promised config.Value, results attributes) diag.List {
-	differs := false
+	var differing []string
 	for _, name := range []string{"status", "sensitive_outputs"} {
 		settled := settle(promised.Get(name), results[name])
-		differs = differs || !settled.Equal(results[name])
+		for _, instance := range slices.Concat(settled.Keys, results[name].Keys) {
+			if !settled.Get(instance).Equal(results[name].Get(instance)) {
+				differing = append(differing, instance)
+			}
+		}
 		results[name] = settled
 	}
 	results["id"] = settle(promised.Get("id"), results["id"])
-	if !differs {
+	if differing == nil {
 		return nil
 	}
-	return diag.List{{
-		Kind:    diag.Warning,
-		Summary: "The status differs from the plan",
-		Detail: "The apply has succeeded, but `status` or `sensitive_outputs` has other values than the plan showed, and Terraform accepts only those. " +
-			"Run `terraform apply -refresh-only` before anything reads them.",
-	}}
+	return diag.Warn("The status differs from the plan", fmt.Sprintf(
+		"The apply has succeeded, but has left %s with another status or other outputs than the plan showed. "+
+			"Terraform accepts only the planned values, so the state shows those. Run `terraform apply -refresh-only` before anything reads them.",
+		phrase.Names(slices.Compact(slices.Sorted(slices.Values(differing))), 8)))
 }

@@ -48,11 +48,12 @@ func (concertoProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp
 			"forget_unreachable": schema.BoolAttribute{
 				Optional: true,
 				MarkdownDescription: "When an instance is to be removed and its host does not answer, drop it with a warning. " +
-					"`CONCERTO_FORGET_UNREACHABLE=1` turns this on for one run.",
+					"The environment variable `CONCERTO_FORGET_UNREACHABLE`, 1 or 0, overrides this.",
 			},
 			"skip_checks": schema.BoolAttribute{
-				Optional:            true,
-				MarkdownDescription: "Run no checks during a refresh. `CONCERTO_SKIP_CHECKS=1` turns this on for one run.",
+				Optional: true,
+				MarkdownDescription: "Run no checks or soaks, also in an apply. A refresh then does not compare the hosts with the state. " +
+					"The environment variable `CONCERTO_SKIP_CHECKS`, 1 or 0, overrides this.",
 			},
 			"work_dir": schema.StringAttribute{
 				Optional:            true,

@@ -16,7 +16,7 @@ import (
 var scalerResource = remembering{
 	name: "concerto_scaler", timers: "lower_since",
 	schema: schema.Schema{
-		MarkdownDescription: "Turns a wish for a number of members into a size that grows at once and shrinks after a delay.",
+		MarkdownDescription: "Decides how many members a service has. It grows with the load at once, and shrinks after a delay.",
 		Attributes: map[string]schema.Attribute{
 			"min": schema.Int64Attribute{Required: true, MarkdownDescription: "The least size."},
 			"max": schema.Int64Attribute{Required: true, MarkdownDescription: "The greatest size."},
@@ -58,7 +58,7 @@ func decideSize(d decision) (map[string]config.Value, diag.List) {
 	}
 	next := rules.Decide(prior, wanted, d.now)
 	if wanted != nil && !scaler.Plausible(*wanted) {
-		diagnostics = diag.Warn("A scaler ignores an absurd wish",
+		diagnostics = diag.Warn("A scaler ignores its `wanted`",
 			fmt.Sprintf("`wanted` is negative or infinite, so the size stays at %d. Look at what it is computed from.", next.Size))
 	}
 	timers := map[string]config.Value{}

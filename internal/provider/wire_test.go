@@ -89,6 +89,9 @@ func TestASuccessfulApplyKeepsKnownPlannedValues(t *testing.T) {
 		if got := results["status"].Get("db").Get("outputs"); len(diagnostics) != warnings || !got.Equal(jsonValue(`{"a":"1","b":"2"}`)) {
 			t.Errorf("a = %s: outputs %v, diagnostics %v", a, got, diagnostics)
 		}
+		if named := strings.Count(diagnostics.String(), "has left db with"); named != warnings {
+			t.Errorf("a = %s: %v", a, diagnostics)
+		}
 	}
 }
 

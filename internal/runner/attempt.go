@@ -14,7 +14,7 @@ import (
 )
 
 // attempt is one run of one script that may change a host: an action, an undo or an eviction. All take this road, so the
-// journal, the gate, `cancel` and the logs see each of them.
+// journal, the permit, `cancel` and the logs see each of them.
 type attempt struct {
 	id      record.RunID
 	def     concerto.TransitionDef

@@ -24,7 +24,7 @@ func (r *run) arm(a *attempt, j *job) {
 	a.action.Mask = append(a.action.Mask, undo.Mask...)
 }
 
-// refusalOfRescue asks the gate about the undo that goes to the host with an attempt.
+// refusalOfRescue asks the permit about the undo that goes to the host with an attempt.
 func (r *run) refusalOfRescue(a *attempt) string {
 	if a.action.Confirmation.Within == 0 {
 		return ""

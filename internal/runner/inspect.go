@@ -221,10 +221,10 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, parti
 		r.Report.Milestone(fmt.Sprintf("%s: stops before %s, since a member has failed", title, going))
 		r.Ledger.Engine.Fail(g.Action)
 	case len(t.troubles) == 0 && t.missed == nil:
-		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is open", title, going))
+		r.Report.Milestone(fmt.Sprintf("%s: the health gate before %s is open", title, going))
 		r.Ledger.Admit(g.Event)
 	case !t.worsened && t.missed == nil && (t.free || t.away+len(t.going) <= spare):
-		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is open, although these are not well: %s", title, going, phrase.Names(unwell, 4)))
+		r.Report.Milestone(fmt.Sprintf("%s: the health gate before %s is open, although these are not well: %s", title, going, phrase.Names(unwell, 4)))
 		for _, node := range planned.Members {
 			i.excused[node] = t.free
 		}
@@ -238,7 +238,7 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, parti
 		g.again = true
 		i.waiting = append(i.waiting, g)
 	default:
-		r.Report.Milestone(fmt.Sprintf("%s: the gate before %s is shut, since these are not well: %s", title, going, phrase.Names(unwell, 4)))
+		r.Report.Milestone(fmt.Sprintf("%s: the health gate before %s is shut, since these are not well: %s", title, going, phrase.Names(unwell, 4)))
 		halt := Halt{Group: *i.group, Going: t.going, Narrow: (spare > 0 || t.free || len(t.troubles) == 0) && !t.worsened, Worsened: t.worsened}
 		// The next plan judges the guarantees without these.
 		for _, f := range t.missed {

@@ -1,3 +1,9 @@
+terraform {
+  required_providers {
+    concerto = { source = "terraform.local/concerto/concerto" }
+  }
+}
+
 data "concerto_compose" "shop" {
   name  = "shop"
   files = ["compose.yaml"]

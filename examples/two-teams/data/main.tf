@@ -1,31 +1,16 @@
-terraform {
-  required_providers {
-    concerto = { source = "terraform.local/concerto/concerto" }
-  }
-}
-
-provider "concerto" {
-  secrets = { shop_password = var.password }
-}
-
 module "db" {
-  source     = "../../modules/mariadb"
-  name       = "db"
-  nodes      = { main = { host = "db", address = var.machine.address, port = var.sql_port } }
-  seed       = "main"
-  standalone = true
-  protect    = var.protect
-  settings   = { max_connections = var.max_connections }
-  database   = { name = "shop", user = "shop", password_secret = "shop_password" }
-  directory  = var.directory
-  sudo       = var.sudo
+  source      = "../../modules/process"
+  name        = "db"
+  replicas    = { main = { host = "local" } }
+  command     = "exec sleep 86400"
+  ready       = "true"
+  environment = { MAX_CONNECTIONS = concerto_scaler.pools.size * 100 }
+  directory   = abspath("run")
 }
 
 resource "concerto_assembly" "data" {
-  name    = "data"
-  hosts   = { db = var.machine, ops = var.ops }
-  include = [module.db]
-
-  exchange = { host = "ops", directory = var.exchange }
-  exports  = { sql = { port = module.db.sql[0], when_used = var.when_used } }
+  name     = "data"
+  include  = [module.db]
+  exchange = { host = "local", directory = abspath("../exchange") }
+  exports  = { sql = { port = module.db.service[0], when_used = "ask" } }
 }

@@ -67,7 +67,7 @@ func (d Dir) Lock(ctx context.Context, name string) (unlock func(), diagnostics 
 	case locked:
 		return func() { _ = file.Unlock() }, nil
 	case !errors.Is(err, wait.Err()):
-		return nil, diag.Fail("The work directory cannot be locked", fmt.Sprintf("%v. Nothing was run.", err))
+		return nil, diag.Fail("The work directory cannot be locked", fmt.Sprintf("%v. Nothing was run. Set `work_dir` in the provider block to a directory on a local disk.", err))
 	}
 	return nil, diag.Fail("Another apply of this assembly is running",
 		fmt.Sprintf("Assembly %q is locked by another process in this directory. Nothing was run. Wait for it to end.", name))

@@ -4,7 +4,7 @@ data "concerto_probe" "load" {
 }
 
 resource "concerto_scaler" "workers" {
-  min    = 1
+  min    = local.scheduled
   max    = 8
   wanted = try(data.concerto_probe.load.values.local.queue / 10, null)
 }

@@ -1,0 +1,5 @@
+terraform {
+  required_providers {
+    concerto = { source = "terraform.local/concerto/concerto" }
+  }
+}

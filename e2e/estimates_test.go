@@ -31,19 +31,28 @@ func TestEstimatesAreLearned(t *testing.T) {
 
 	// A new instance goes by its type's others.
 	job("new", 0, 1)
-	pooled := s.apply().planned("new: work").Plan
-	shortest, longest := pooled.MinSeconds, pooled.MaxSeconds
-	if shortest <= 0 || longest < 2 || longest > first.LastRun.Seconds || pooled.EstimatedSeconds <= shortest || pooled.EstimatedSeconds >= longest {
-		t.Errorf("got %+v, want an estimate between the two measurements of a run of %v s", pooled, first.LastRun.Seconds)
+	second := s.apply().planned("new: work")
+	if p := second.Plan; p.MinSeconds <= 0 || p.EstimatedSeconds < p.MinSeconds+0.5 || p.EstimatedSeconds < 1 || p.EstimatedSeconds >= first.LastRun.Seconds || p.MaxSeconds < 4 {
+		t.Errorf("got %+v, want an estimate between the two measurements of a run of %v s", p, first.LastRun.Seconds)
 	}
 
 	// One that has been measured goes by itself.
 	job("slow", 0, 2)
-	own := s.apply().Plan
-	basicExpect(t, "its own measurement", []float64{own.MinSeconds, own.EstimatedSeconds, own.MaxSeconds}, []float64{longest, longest, longest})
+	third := s.apply()
+	if p := third.Plan; p.MinSeconds < 2 || p.EstimatedSeconds > first.LastRun.Seconds+second.LastRun.Seconds {
+		t.Errorf("got %+v, want its own measurement", p)
+	}
+
+	// The same change again takes what it took, from the apply's beginning to its end. The first deployment no longer counts.
+	job("slow", 0, 3)
+	if p, took := s.apply().Plan, third.LastRun.Seconds; p.MinSeconds != p.EstimatedSeconds || p.EstimatedSeconds > took+0.005 || p.EstimatedSeconds < took/2 || p.MaxSeconds <= p.EstimatedSeconds {
+		t.Errorf("got %+v after an apply of %v s", p, took)
+	}
 
 	s.set("stranger", "db", `type = "other", behaviors = ["work"], params = { pause = 0 }, estimates = { work = "2h" }`)
-	basicExpect(t, "another type", s.settle().Plan.EstimatedSeconds, 7200)
+	if estimate := s.settle().Plan.EstimatedSeconds; estimate <= 7200 || estimate > 7260 {
+		t.Errorf("another type is estimated at %v s, want what was declared and the overhead", estimate)
+	}
 }
 
 // onTerminal returns what a pseudo-terminal shows while the CLI runs on it.

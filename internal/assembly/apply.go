@@ -40,6 +40,8 @@ type apply struct {
 	// resumedJournal is the path of the journal that a create resumes, if no state led to it.
 	resumedJournal string
 	began          time.Time
+	// stopwatch times the work around its program.
+	stopwatch stopwatch
 
 	// before is the record as the apply found it, and first its first plan.
 	before *record.Record
@@ -239,6 +241,9 @@ func (a *apply) close(ctx context.Context, diagnostics diag.List) (*State, diag.
 	}
 	a.record.Revision++
 	diagnostics = append(diagnostics, a.leave(ctx, result)...)
+	if result.Finished {
+		a.measureOverhead(result)
+	}
 	state := stateOf(a.record, a.record.Encode())
 	state.LastRun = &LastRun{Seconds: preview.Seconds(time.Since(a.began)), Actions: result.Actions}
 	return state, append(diagnostics, a.endReport(state.LastRun, diagnostics)...)

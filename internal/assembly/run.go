@@ -83,7 +83,7 @@ func (a *apply) execute(ctx context.Context, plan *planner.Plan, config runner.C
 	config.Exchange = runner.Exchange{Do: a.cross, Downtime: a.downtime, Returns: a.replaced}
 	config.Secrets, config.SkipChecks = a.settings.Secrets, a.settings.SkipChecks
 	config.Began = func(instance string) bool { return a.fleet.Began(r, instance) }
-	result := runner.Run(ctx, config)
+	result := a.stopwatch.time(func() runner.Result { return runner.Run(ctx, config) })
 	var diagnostics diag.List
 	if err := writer.Close(); result.JournalErr == nil && err != nil {
 		diagnostics = diag.Warn("The journal may not have reached the disk", diag.Sentence(err))
@@ -143,6 +143,7 @@ func (a *apply) beginReport(first *planner.Plan) diag.List {
 		return diag.Fail("The work directory cannot be written",
 			fmt.Sprintf("%v. Nothing new was run. Free some space, or set `work_dir`.", err))
 	}
+	a.stopwatch.scope = first.Scope()
 	a.log, a.estimate, a.downtime = log, planned.Total, schedule.Downtime()
 	return nil
 }

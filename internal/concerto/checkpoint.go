@@ -31,9 +31,15 @@ const (
 	Meet
 )
 
-var checkpointNames = [...]string{Inspect: "inspect", Soak: "soak", Evict: "evict", Meet: "meet"}
+var checkpointSteps = [...]Transition{
+	Inspect: {Name: "inspect", Implied: true}, Soak: {Name: "soak", Implied: true},
+	Evict: {Name: "evict", Implied: true}, Meet: {Name: "meet", Implied: true},
+}
 
-func (k CheckpointKind) String() string { return checkpointNames[k] }
+func (k CheckpointKind) String() string { return k.Step().Name }
+
+// Step stands for a checkpoint of this kind where a transition is expected. That of a soak takes only the time beyond its Duration.
+func (k CheckpointKind) Step() *Transition { return &checkpointSteps[k] }
 
 func (c Checkpoint) String() string {
 	if c.Kind == Soak {
@@ -70,7 +76,7 @@ func (e *Engine) reach(s *step) {
 	c := e.checkpoints[s.index]
 	switch {
 	case !e.pass(s, s.node.gates[pointKey{kind: Reach, count: c.Count}]):
-	case c.Kind == Soak, e.RunsChecks && c.Kind != Meet:
+	case c.Kind == Soak, c.Kind != Meet && e.reports(s.node, c.Kind.Step()):
 		e.actions = append(e.actions, action{step: s})
 		e.emit(Event{Kind: Reached, Node: s.node.id, Action: Action(len(e.actions) - 1), Count: s.index})
 	default:

@@ -38,8 +38,8 @@ type Engine struct {
 	// RunsChecks makes the engine report each check, health gate and eviction, and wait for the answer. Otherwise they
 	// pass at once.
 	RunsChecks bool
-	// TimesCheck, if set, picks the nodes whose checks are reported even so, because they take time in an estimate.
-	TimesCheck func(NodeID) bool
+	// TakesTime, if set, picks those that are reported even so, because they count in an estimate.
+	TakesTime func(node NodeID, implied *Transition) bool
 	// These four are copied from the World. serial is its OneActionPerInstance.
 	hostCaps    map[string]int
 	machines    map[string]string

@@ -146,7 +146,7 @@ func (p *parser) statement(s phrase) {
 			program.Orders = append(program.Orders, order)
 		}
 	case "inspect", "soak", "evict", "meet":
-		p.checkpoint(CheckpointKind(slices.Index(checkpointNames[:], keyword)), a)
+		p.checkpoint(CheckpointKind(slices.IndexFunc(checkpointSteps[:], func(step Transition) bool { return step.Name == keyword })), a)
 	case "estimate":
 		estimate := Estimate{Instance: p.name(a[0]), Transition: p.name(a[1]), Duration: p.duration(a[2]), Line: p.line}
 		if !p.failed {

@@ -74,10 +74,15 @@ func (e *Engine) start(s *step, held []*resource) {
 	e.emit(Event{Kind: Started, Node: s.node.id, Action: id, Transition: s.index, Undo: s.kind == undoStep})
 }
 
+// reports says whether an implied step waits for an answer, or passes at once.
+func (e *Engine) reports(n *node, implied *Transition) bool {
+	return e.RunsChecks || e.TakesTime != nil && e.TakesTime(n.id, implied)
+}
+
 func (e *Engine) check(s *step) {
 	switch {
 	case !e.pass(s, s.node.gates[pointKey{kind: Examine}]):
-	case !e.RunsChecks && (e.TimesCheck == nil || !e.TimesCheck(s.node.id)):
+	case !e.reports(s.node, ClosingCheck):
 		s.node.cause = s.cause
 		e.endJob(s)
 	case e.machineIsFree(s):

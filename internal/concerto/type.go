@@ -45,12 +45,14 @@ type Transition struct {
 	// Applies lists the parameters that it puts into effect.
 	Applies []string
 	// Takes lists the ports and claims that it renews: it begins a new epoch without leaving them.
-	Takes  []int
-	before Spot
+	Takes []int
+	// Implied is set for a step that no type declares: the closing check, or a checkpoint.
+	Implied bool
+	before  Spot
 }
 
 // ClosingCheck stands for the wait until an instance has passed its checks, where a transition is expected.
-var ClosingCheck = &Transition{Name: "check"}
+var ClosingCheck = &Transition{Name: "check", Implied: true}
 
 // PortKind tells use ports, provide ports and claims apart.
 type PortKind int

@@ -49,8 +49,10 @@ func (j *judge) try(along course, loose bool, lasting ...*outage) trial {
 	// The planner has loaded this very program, so it loads again.
 	e, _ := concerto.NewEngine(j.Plan.World, j.Plan.Program)
 	t, steps := trial{Engine: e, falls: map[outlet]int{}, checked: map[concerto.NodeID]bool{}}, rehearsal.Steps{}
-	e.TimesCheck = func(id concerto.NodeID) bool {
-		t.checked[id] = true
+	e.TakesTime = func(id concerto.NodeID, implied *concerto.Transition) bool {
+		if implied == concerto.ClosingCheck {
+			t.checked[id] = true
+		}
 		return false
 	}
 	if loose {

@@ -59,6 +59,8 @@ type account struct {
 	succeeded int
 	// batch is its own in its group, from 1, or 0.
 	batch int
+	// tallies holds the times of its steps in this run.
+	tallies map[*concerto.Transition]tally
 }
 
 // Open starts an engine on a plan.
@@ -131,6 +133,9 @@ func (l *Ledger) observe(a *account, event concerto.Event) {
 		l.Record.Instances[a.instance] = a.entry
 	case concerto.Deleted:
 		delete(l.Record.Instances, a.instance)
+		if a.change.Successor == "" {
+			l.Record.Bequeath(a.entry)
+		}
 	case concerto.Connected, concerto.Disconnected:
 		if event.Provider != (concerto.PortRef{}) {
 			a.links[t.Ports[event.Port].Name][event.Provider] = event.Kind == concerto.Connected

@@ -12,11 +12,15 @@ import (
 )
 
 // Durations says how long a transition of an instance takes. name is the instance's name in the program.
-// It is asked about concerto.ClosingCheck too.
+// It is asked about the implied steps too: closing checks and checkpoints.
 type Durations func(name string, t *concerto.Type, transition *concerto.Transition) time.Duration
+
+// Overhead is the time before a program's first step, and after its last.
+type Overhead struct{ Opening, Closing time.Duration }
 
 // Schedule is one simulated run.
 type Schedule struct {
+	// Total includes the overhead.
 	Total time.Duration
 	// Spans is indexed by concerto.Action, and so in order of start.
 	Spans   []Span
@@ -39,19 +43,19 @@ type Span struct {
 	standsIn bool
 }
 
-// soak stands for a soak where a transition is expected.
-var soak = &concerto.Transition{Name: concerto.Soak.String()}
-
 // none stands for the start of the program where an action is expected.
 const none concerto.Action = -1
 
 // Name is "instance.transition".
 func (s Span) Name() string { return s.Instance + "." + s.Transition.Name }
 
-// Shows is false for a transition that has no script, takes no time and waits for nobody.
+// Shows is false for a health gate, and for a transition that has no script, takes no time and waits for nobody.
 func (s Span) Shows() bool {
-	return s.End > s.Start || s.Transition.Run != "" || s.standsIn
+	return !s.IsGate() && (s.End > s.Start || s.Transition.Run != "" || s.standsIn)
 }
+
+// IsGate reports whether it is a health gate, which takes time but is no instance's action.
+func (s Span) IsGate() bool { return s.Transition == concerto.Inspect.Step() }
 
 // Outage is a time in which a provide port that was up at the start is down, and after which it is up again.
 type Outage struct {
@@ -70,12 +74,19 @@ func (a ending) Compare(b ending) int {
 
 // Simulate runs a program, with every switch taking its first destination.
 func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Schedule, error) {
+	return SimulateApply(w, p, durations, Overhead{})
+}
+
+// SimulateApply is Simulate with the work around the program.
+func SimulateApply(w *concerto.World, p *concerto.Program, durations Durations, overhead Overhead) (*Schedule, error) {
 	e, err := concerto.NewEngine(w, p)
 	if err != nil {
 		return nil, err
 	}
-	s := &Schedule{Engine: e, last: none}
-	e.TimesCheck = func(id concerto.NodeID) bool { return durations(e.Name(id), e.Type(id), concerto.ClosingCheck) > 0 }
+	s := &Schedule{Total: overhead.Opening, Engine: e, last: none}
+	e.TakesTime = func(id concerto.NodeID, implied *concerto.Transition) bool {
+		return durations(e.Name(id), e.Type(id), implied) > 0
+	}
 	// back holds, by node, the indexes of the outages that have ended.
 	back := map[concerto.NodeID][]int{}
 	var running queue.Queue[ending]
@@ -95,7 +106,8 @@ func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Sch
 			span := Span{Instance: concerto.BaseName(name), Host: e.Host(event.Node), Start: s.Total, After: s.last, standsIn: e.Type(event.Node).StandsIn()}
 			switch event.Kind {
 			case concerto.Reached:
-				span.Transition, span.End = soak, s.Total+p.Checkpoints[event.Count].Duration
+				c := p.Checkpoints[event.Count]
+				span.Transition, span.End = c.Kind.Step(), s.Total+c.Duration+durations(name, t, c.Kind.Step())
 			case concerto.Checking:
 				span.Transition, span.End = concerto.ClosingCheck, s.Total+durations(name, t, concerto.ClosingCheck)
 				s.prolong(back[event.Node], span)
@@ -107,6 +119,7 @@ func Simulate(w *concerto.World, p *concerto.Program, durations Durations) (*Sch
 			running.Push(ending{span.End, event.Action})
 		}
 		if len(running) == 0 {
+			s.Total += overhead.Closing
 			return s, nil
 		}
 		next := running.Pop()

@@ -110,6 +110,8 @@ type Change struct {
 	UndoFrees bool
 	// LockWaits lists its actions that begin an outage, and so wait until the locks which that needs are free.
 	LockWaits []order.LockWait
+	// Occasion says which measurements tell how long its steps take, and where their own are kept.
+	Occasion record.Occasion
 	// ClosedFor names the instance whose change closes an export.
 	ClosedFor string
 	Reasons   []string
@@ -157,6 +159,7 @@ func newPlan(a *reconcile.Assembly, solved *solver) *Plan {
 		}
 	}
 	a.Start.Orphans = slices.Concat(a.Start.Orphans, solved.ordering.Orphans)
+	plan.nameOccasions()
 	finishGroups(a, solved)
 	keepPast(plan, a, solved)
 	plan.Warnings = gatherWarnings(a, solved)

@@ -36,7 +36,7 @@ func planCase(t *testing.T, c nets.Case) (behaviors map[string][]string, seconds
 	schedule, err := perf.Simulate(plan.World, plan.Program,
 		func(name string, typ *concerto.Type, tr *concerto.Transition) time.Duration {
 			at := slices.IndexFunc(plan.Changes, func(c *planner.Change) bool { return c.Name == name })
-			return history.Guess(plan.Changes[at].Entry, typ, tr).Likely
+			return history.Guess(plan.Changes[at].Entry, plan.Changes[at].Occasion, typ, tr).Likely
 		})
 	if err != nil || !schedule.Engine.Finished() {
 		t.Fatalf("the program does not finish: %v\n%s", err, plan.Program)

@@ -123,10 +123,9 @@ func (p *Plan) Foresee(target *concerto.Target, lacksSecret func(key string) boo
 // neverUploaded names a parameter of an adopted instance whose previous upload no action has brought to its host, and
 // whose file has been overwritten.
 func neverUploaded(r *record.Record, e *record.Instance) string {
-	ran := func(transition string) bool { return len(e.Durations[transition]) > 0 }
 	for _, name := range slices.Sorted(maps.Keys(e.Previous)) {
 		p := e.Previous[name]
-		if e.Assumed != "" && p.Value.Kind == concerto.Upload && p.Path == e.Params[name].Path && !slices.ContainsFunc(r.TypeOf(e).Def.Params[name].AppliedBy, ran) {
+		if e.Assumed != "" && p.Value.Kind == concerto.Upload && p.Path == e.Params[name].Path && !slices.ContainsFunc(r.TypeOf(e).Def.Params[name].AppliedBy, e.HasMeasured) {
 			return name
 		}
 	}

@@ -39,6 +39,8 @@ type Plan struct {
 	Program               string
 	// Unestimated counts the actions with neither a measurement nor an estimate.
 	Unestimated int
+	// Measured is set if some of its times are from past runs.
+	Measured bool
 }
 
 // Lacks lists the instances that a plan tears down, and the destructive actions that it may run, beyond those of p.

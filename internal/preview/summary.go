@@ -68,9 +68,9 @@ func summarise(plan *planner.Plan, estimate *Plan, goingBack string) string {
 	if down := downtimes(estimate.DowntimeSeconds); len(down) > 0 {
 		timing = append(timing, "downtime: "+phrase.Names(down, 4))
 	}
-	if estimate.MinSeconds != estimate.MaxSeconds {
+	if waits := len(WaitLines(plan)) > 0; estimate.MinSeconds != estimate.MaxSeconds && (estimate.Measured || waits) {
 		basis := "past runs"
-		if len(WaitLines(plan)) > 0 {
+		if waits {
 			basis = "past runs and the waits"
 		}
 		timing = append(timing, fmt.Sprintf("by %s: %s to %s", basis, duration(estimate.MinSeconds), duration(estimate.MaxSeconds)))

@@ -77,7 +77,7 @@ func (r *run) take(event concerto.Event) {
 		})
 	case concerto.Reached:
 		c := r.Program.Checkpoints[event.Count]
-		r.await(event, r.steps.Next(node, c.Kind.String()), c.Kind == concerto.Evict, c.Duration, func(fails bool) { r.pass(event, c, fails) })
+		r.await(event, r.steps.Next(node, c.Kind.String()), c.Kind == concerto.Evict, c.Duration+r.takes(event, c.Kind.Step()), func(fails bool) { r.pass(event, c, fails) })
 		if c.Kind == concerto.Inspect && r.result != nil && !r.failed {
 			r.result.Gates = append(r.result.Gates, event.Count)
 		}

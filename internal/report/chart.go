@@ -11,7 +11,7 @@ func Chart(s *perf.Schedule) Schedule {
 	for i, span := range s.Spans {
 		chart.Spans[i] = Span{
 			Instance: span.Instance, Transition: span.Transition.Name, Host: record.HostName(span.Host),
-			Start: span.Start, End: span.End,
+			Start: span.Start, End: span.End, Gate: span.IsGate(),
 		}
 	}
 	for _, o := range s.Outages {

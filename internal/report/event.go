@@ -15,6 +15,8 @@ import (
 type Span struct {
 	Instance, Transition, Host string
 	Start, End                 time.Duration
+	// Gate is set for a health gate, whose start and end no run reports.
+	Gate bool
 }
 
 // Outage is a period in which a provide port, named "instance.port", is down.

@@ -42,8 +42,9 @@ func newForecast(s Schedule) forecast {
 			longest = max(longest, others[len(others)-1].tail)
 		}
 		own[span.Instance] = append(others, later{span.Start, longest})
-		name := span.Instance + "." + span.Transition
-		f[name] = append(f[name], step{length: length, tail: tail})
+		if name := span.Instance + "." + span.Transition; !span.Gate {
+			f[name] = append(f[name], step{length: length, tail: tail})
+		}
 	}
 	for _, steps := range f {
 		slices.Reverse(steps)

@@ -96,7 +96,7 @@ func (p *page) write(dir Dir) error {
 
 func (p *page) listActions(dir Dir) []*row {
 	var chart rows
-	spans, planned := byStart(p.Planned.Spans), map[string][]Span{}
+	spans, planned := slices.DeleteFunc(byStart(p.Planned.Spans), func(s Span) bool { return s.Gate }), map[string][]Span{}
 	for _, s := range spans {
 		name, r := s.Instance+"."+s.Transition, chart.get(s.Instance)
 		planned[name] = append(planned[name], s)

@@ -56,7 +56,7 @@ func sample(t *testing.T, n int) (page, lines string) {
 		at := time.Duration(i) * 20 * time.Second / time.Duration(n)
 		for k, transition := range []string{"stop", "upgrade", "start"} {
 			end := at + time.Duration(3+k*5%7+i%3)*time.Second
-			o.Planned.Spans = append(o.Planned.Spans, Span{fmt.Sprint("web", i), transition, "a", at, end})
+			o.Planned.Spans = append(o.Planned.Spans, Span{Instance: fmt.Sprint("web", i), Transition: transition, Host: "a", Start: at, End: end})
 			at, o.Planned.Total = end, max(o.Planned.Total, end)
 		}
 	}
@@ -110,7 +110,7 @@ func TestReportOfAFailedRun(t *testing.T) {
 
 func TestNamesStayText(t *testing.T) {
 	const name = "../<b>&\x1b]0;\n\xff"
-	planned := Schedule{Total: time.Second, Spans: []Span{{name, name, name, 0, time.Second}}, Outages: []Outage{{name, 0, 1}}}
+	planned := Schedule{Total: time.Second, Spans: []Span{{name, name, name, 0, time.Second, false}}, Outages: []Outage{{name, 0, 1}}}
 	svg := GanttSVG(planned)
 	if err := xml.Unmarshal([]byte(svg), new(struct{})); err != nil {
 		t.Error(err)
@@ -128,9 +128,19 @@ func TestNamesStayText(t *testing.T) {
 	}
 }
 
+func TestTimeLeftCountsAGateOnlyUntilTheStepBeforeItEnds(t *testing.T) {
+	const s = time.Second
+	f := newForecast(Schedule{Spans: []Span{{"a", "up", "", 0, 10 * s, false}, {"b", "inspect", "", 10 * s, 11 * s, true}, {"b", "up", "", 11 * s, 15 * s, false}}})
+	before := f.left(time.Now())
+	f.succeed(Action{Instance: "a", Transition: "up"})
+	if after := f.left(time.Now()); before != 15*s || after != 4*s {
+		t.Errorf("got %v, %v", before, after)
+	}
+}
+
 func TestTimeLeftFollowsTheLongestChain(t *testing.T) {
 	const s = time.Second
-	f := newForecast(Schedule{Spans: []Span{{"db", "up", "", 0, 10 * s}, {"web", "up", "", 10 * s, 15 * s}, {"log", "up", "", 0, 2 * s}}})
+	f := newForecast(Schedule{Spans: []Span{{"db", "up", "", 0, 10 * s, false}, {"web", "up", "", 10 * s, 15 * s, false}, {"log", "up", "", 0, 2 * s, false}}})
 	now, db := time.Now(), Action{Instance: "db", Transition: "up"}
 	f.start(db, now)
 	early, late := f.left(now.Add(4*s)), f.left(now.Add(60*s))

@@ -39,7 +39,8 @@ type attempt struct {
 // ending is how an attempt has ended.
 type ending struct {
 	host.Result
-	took    time.Duration
+	// held is how long it has waited for locks, here and on its host.
+	held    time.Duration
 	logPath string
 }
 
@@ -63,13 +64,14 @@ func (r *run) launch(a *attempt) {
 	}
 	locks := r.locks.of(a.def.Locks)
 	r.await(func() func() {
+		asked := time.Now()
 		for _, lock := range locks {
 			lock.Lock()
 			defer lock.Unlock()
 		}
-		began := time.Now()
+		held := time.Since(asked)
 		result, err := a.run(r.ctx, machine)
-		end := ending{Result: result, took: time.Since(began) - result.Waited}
+		end := ending{Result: result, held: held + result.Waited}
 		close(a.landed)
 		return func() { r.landed(a, end, err) }
 	})

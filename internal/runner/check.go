@@ -91,7 +91,7 @@ func (w watch) trouble() (worst *check.Check) {
 }
 
 // verify runs the checks of the places on which an instance rests, and tells the engine whether it is healthy.
-func (r *run) verify(v ledger.Verification) {
+func (r *run) verify(v ledger.Verification, began time.Time) {
 	giveUp := func() { r.Ledger.Reject(v, nil) }
 	switch {
 	case r.stopping():
@@ -101,7 +101,7 @@ func (r *run) verify(v ledger.Verification) {
 		v.Entry.Finding = ""
 		r.passed(v)
 		return
-	case !r.admit(v.Entry.Host, func() { r.verify(v) }, giveUp):
+	case !r.admit(v.Entry.Host, func() { r.verify(v, began) }, giveUp):
 		return
 	case r.overtaken(v.Instance):
 		r.passed(v)
@@ -113,10 +113,8 @@ func (r *run) verify(v ledger.Verification) {
 	label := report.Action{Instance: v.Instance, Transition: concerto.ClosingCheck.Name, Host: record.HostName(v.Entry.Host), Attempt: 1}
 	r.Report.Started(label)
 	r.await(func() func() {
-		began := time.Now()
 		r.checker.Run(r.ctx, checks)
-		took := time.Since(began)
-		return func() { r.verified(v, label, checks, took) }
+		return func() { r.verified(v, label, checks, began) }
 	})
 }
 
@@ -126,7 +124,7 @@ func (r *run) overtaken(nodes ...string) bool {
 	return r.Began != nil && slices.ContainsFunc(nodes, func(node string) bool { return r.Began(concerto.BaseName(node)) })
 }
 
-func (r *run) verified(v ledger.Verification, label report.Action, checks []*check.Check, took time.Duration) {
+func (r *run) verified(v ledger.Verification, label report.Action, checks []*check.Check, began time.Time) {
 	if r.ctx.Err() != nil {
 		return
 	}
@@ -146,7 +144,7 @@ func (r *run) verified(v ledger.Verification, label report.Action, checks []*che
 	}
 	if passed {
 		r.Report.Finished(label, report.Outcome{OK: true})
-		v.Entry.Measure(record.CheckWait, took)
+		r.Ledger.Measure(v.Node(), concerto.ClosingCheck, r.since(began, v.Entry.Host))
 		r.passed(v)
 		return
 	}

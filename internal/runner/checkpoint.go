@@ -85,6 +85,7 @@ func (r *run) soak(event concerto.Event) {
 	}
 	r.Report.Started(label)
 	r.Report.Milestone(fmt.Sprintf("%s: batch %d soaks for %s: %s", title, planned.Batch, c.Duration, phrase.Names(names, 4)))
+	reached := time.Now()
 	r.await(func() func() {
 		r.checker.Run(r.ctx, recovering)
 		for _, c := range recovering {
@@ -96,7 +97,12 @@ func (r *run) soak(event concerto.Event) {
 			over = time.Since(began) >= c.Duration
 			r.checker.Run(r.ctx, checks)
 		}
-		return func() { r.soaked(event, label, watches, fails, time.Since(began)) }
+		return func() {
+			if r.ctx.Err() == nil && !slices.ContainsFunc(watches, fails) {
+				r.Ledger.Measure(event.Node, c.Kind.Step(), time.Since(reached)-c.Duration)
+			}
+			r.soaked(event, label, watches, fails, time.Since(began))
+		}
 	})
 }
 
@@ -153,8 +159,12 @@ func (r *run) evict(event concerto.Event, members []string) {
 		label:    report.Action{Instance: m.Instance, Transition: concerto.Evict.String(), Host: record.HostName(m.Entry.Host), Attempt: 1, Scripted: true},
 		withdraw: func() { r.Ledger.Engine.Fail(event.Action) },
 	}
+	began := time.Now()
 	a.then = func(end ending) {
 		over()
+		if end.Outcome == host.Succeeded && !end.Earlier {
+			r.Ledger.Measure(event.Node, concerto.Evict.Step(), time.Since(began)-end.held)
+		}
 		r.evicted(event, a.label, end)
 	}
 	a.action = groupScript(r.record, m.Instance, m.Entry, a.def, r.Secrets)

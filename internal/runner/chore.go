@@ -149,7 +149,7 @@ func (r *run) went(failure *Failure) bool {
 
 // conclude ends an instance's thread: it writes the files that are owed, and runs the checks.
 func (r *run) conclude(v ledger.Verification) {
-	f := r.files(v.Instance, v.Entry)
+	f, began := r.files(v.Instance, v.Entry), time.Now()
 	changes, done := r.Ledger.OwedFiles(v)
 	var chores Chores
 	var err error
@@ -160,7 +160,7 @@ func (r *run) conclude(v ledger.Verification) {
 		if !r.went(failure) {
 			r.Ledger.Reject(v, nil)
 		} else if done(); v.Checks {
-			r.verify(v)
+			r.verify(v, began)
 		} else {
 			r.passed(v)
 		}

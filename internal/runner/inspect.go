@@ -222,6 +222,9 @@ func (r *run) decide(i *inspector, g healthGate, found map[string]finding, parti
 		r.Ledger.Engine.Fail(g.Action)
 	case len(t.troubles) == 0 && t.missed == nil:
 		r.Report.Milestone(fmt.Sprintf("%s: the health gate before %s is open", title, going))
+		if !r.SkipChecks {
+			r.Ledger.Measure(g.Node, concerto.Inspect.Step(), time.Since(g.reached))
+		}
 		r.Ledger.Admit(g.Event)
 	case !t.worsened && t.missed == nil && (t.free || t.away+len(t.going) <= spare):
 		r.Report.Milestone(fmt.Sprintf("%s: the health gate before %s is open, although these are not well: %s", title, going, phrase.Names(unwell, 4)))

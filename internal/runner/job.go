@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
@@ -20,6 +22,9 @@ type job struct {
 	undoFailures []int
 	// after is the job whose end let it start.
 	after *job
+	// began is when it was free to start, and waited how long its attempts have waited for locks since.
+	began  time.Time
+	waited time.Duration
 }
 
 func (j *job) path() []string {
@@ -42,6 +47,7 @@ func (r *run) start(j *job) {
 		r.withdraw(j)
 		return
 	}
+	j.began = cmp.Or(j.began, time.Now())
 	admit := func(key string) bool { return r.admit(key, func() { r.start(j) }, func() { r.withdraw(j) }) }
 	for _, key := range r.Needs[j.Instance] {
 		if !admit(key) {
@@ -68,9 +74,14 @@ func (r *run) admit(key string, again, giveUp func()) bool {
 	if s == nil {
 		s = &site{}
 		r.sites[key] = s
+		asked := time.Now()
 		r.await(func() func() {
 			access, err := r.Open(r.ctx, key)
-			return func() { r.opened(key, access, err) }
+			return func() {
+				s.readyAt = time.Now()
+				r.ClaimWait = cmp.Or(r.ClaimWait, s.readyAt.Sub(asked))
+				r.opened(key, access, err)
+			}
 		})
 	}
 	switch {
@@ -80,6 +91,23 @@ func (r *run) admit(key string, again, giveUp func()) bool {
 		s.waiting = append(s.waiting, again)
 	}
 	return s.ready && s.err == nil
+}
+
+// since is the time from a moment, or from when the last of some machines was ready. A log-in is no part of a step.
+func (r *run) since(began time.Time, machines ...string) time.Duration {
+	took := time.Since(began)
+	for _, key := range machines {
+		if s := r.sites[key]; s != nil && s.ready {
+			took = min(took, time.Since(s.readyAt))
+		}
+	}
+	return took
+}
+
+// measure counts all that a job has held its instance up for, but locks: validation, uploads, the journal and failed attempts.
+func (r *run) measure(j *job) {
+	took := min(r.since(j.began, j.Entry.Host), r.since(j.began, r.Needs[j.Instance]...))
+	r.Ledger.Measure(j.Node(), j.Transition, max(took-j.waited, 0))
 }
 
 // pass ends a transition that has no script.
@@ -145,6 +173,7 @@ func (r *run) queue(j *job, transition string, id record.RunID, inputs ledger.In
 			if j.attempts > report.KeptAttempts {
 				j.ended = append(j.ended, id.String())
 			}
+			j.waited += end.held
 			then(end)
 		},
 	}
@@ -178,7 +207,7 @@ func (r *run) try(j *job) {
 		switch result := end.Result; {
 		case result.Outcome == host.Succeeded:
 			if !result.Earlier {
-				j.Entry.Measure(j.Transition.Name, end.took)
+				r.measure(j)
 			}
 			arm, outputs := Choice(j.Transition, result)
 			r.succeed(j, arm, outputs)

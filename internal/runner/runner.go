@@ -119,6 +119,8 @@ type Result struct {
 	JournalErr             error
 	// CriticalPath is the chain of actions that ended last.
 	CriticalPath []string
+	// ClaimWait is how long the first machine to be ready was waited for.
+	ClaimWait time.Duration
 }
 
 // Failure is an action whose last attempt did not succeed.
@@ -188,6 +190,8 @@ type site struct {
 	Access
 	ready bool
 	err   error
+	// readyAt is when it answered.
+	readyAt time.Time
 	// waiting holds what is to be tried again once the machine has answered.
 	waiting []func()
 }

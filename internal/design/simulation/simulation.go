@@ -4,7 +4,6 @@ package simulation
 
 import (
 	"strings"
-	"time"
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
@@ -61,19 +60,12 @@ func refusals(problems diag.List, argument string) diag.List {
 }
 
 func measure(plan *planner.Plan, history *record.History) (*Result, diag.List) {
-	estimate, schedule := preview.Estimate(plan, history)
+	estimate, schedule := preview.EstimateProgram(plan, history)
 	if !schedule.Engine.Finished() {
 		detail := indent(explainDeadlock(schedule, plan.Program))
 		return nil, diag.List{{Summary: "The program deadlocks", Detail: detail}}
 	}
-	entries := make(map[string]*record.Instance, len(plan.Changes))
-	for _, c := range plan.Changes {
-		entries[c.Name] = c.Entry
-	}
-	likely := func(name string, t *concerto.Type, tr *concerto.Transition) time.Duration {
-		return history.Guess(entries[name], t, tr).Likely
-	}
-	comparison, err := schedule.Compare(plan.World, plan.Program, courses(plan), likely)
+	comparison, err := schedule.Compare(plan.World, plan.Program, courses(plan), preview.Durations(plan, history))
 	if err != nil {
 		return nil, diag.List{{Summary: "The program cannot be compared with other models", Detail: err.Error()}}
 	}

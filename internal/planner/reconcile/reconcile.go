@@ -310,11 +310,7 @@ func (r *reconciler) dropUndeclared(in *Instance) {
 	maps.DeleteFunc(e.Params, func(name string, _ record.Param) bool { _, ok := def.Params[name]; return !ok })
 	maps.DeleteFunc(e.Uses, func(name string, _ record.Use) bool { _, ok := def.Uses[name]; return !ok })
 	maps.DeleteFunc(e.Triggers, func(name, _ string) bool { _, ok := in.Want.Triggers[name]; return !ok })
-	for name := range e.Durations {
-		if def.Transitions[name].Run == "" && (name != record.CheckWait || len(def.Checks) == 0) {
-			delete(e.Durations, name)
-		}
-	}
+	e.DropMeasurements(def)
 }
 
 // findListed works out whether `behaviors` was appended to, in which case the instance runs the added ones.

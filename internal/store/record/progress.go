@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"terraform-provider-concerto/internal/concerto"
 )
@@ -139,19 +138,6 @@ func (in *Instance) See(port string, read []Binding) {
 		use.Entered, use.Read, use.Dirty = true, read, false
 		in.Uses[port] = use
 	}
-}
-
-// history bounds the measurements kept for one transition of one instance.
-const history = 5
-
-// Measure adds a duration to the history.
-func (in *Instance) Measure(transition string, took time.Duration) {
-	if in.Durations == nil {
-		in.Durations = map[string][]time.Duration{}
-	}
-	kept := in.Durations[transition]
-	kept = kept[max(0, len(kept)-history+1):]
-	in.Durations[transition] = append(slices.Clone(kept), took.Round(time.Millisecond))
 }
 
 // Address is what an instance's actions and users see as its host's address.

@@ -58,6 +58,10 @@ type Record struct {
 	Exchange *Exchange           `json:"exchange,omitempty"`
 	Holders  map[string][]Holder `json:"holders,omitempty"`
 
+	// Overheads and Departed serve the estimates, oldest first.
+	Overheads []Overhead `json:"overheads,omitempty"`
+	Departed  []Departed `json:"departed,omitempty"`
+
 	// Types and Blobs are keyed by a digest, so each is stored once.
 	Types     map[string]StoredType `json:"types,omitempty"`
 	Blobs     map[string]string     `json:"blobs,omitempty"`
@@ -97,10 +101,9 @@ type Instance struct {
 	Triggers  map[string]string        `json:"triggers,omitempty"`
 	Assumed   string                   `json:"assumed,omitempty"`
 	Estimates map[string]time.Duration `json:"estimates,omitempty"`
-	// Durations holds the latest measurements by transition, oldest first.
-	Durations map[string][]time.Duration `json:"durations,omitempty"`
-	Protect   bool                       `json:"protect,omitempty"`
-	Forget    bool                       `json:"forget,omitempty"`
+	Durations Durations                `json:"durations,omitempty"`
+	Protect   bool                     `json:"protect,omitempty"`
+	Forget    bool                     `json:"forget,omitempty"`
 
 	// Operated lists the operations that it has run in an apply that has not come to its end.
 	Operated []string `json:"operated,omitempty"`

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"terraform-provider-concerto/internal/concerto"
 )
@@ -132,26 +131,6 @@ func TestTypesAndFilesAreStoredOnceAndOnlyWhileUsed(t *testing.T) {
 	again, err := Decode(r.Encode())
 	if err != nil || len(again.Types) != 1 || len(again.Blobs) != 1 {
 		t.Errorf("%d types and %d blobs, %v", len(again.Types), len(again.Blobs), err)
-	}
-}
-
-func TestGuessesPreferOwnThenPooledThenDeclaredDurations(t *testing.T) {
-	_, r := sample(t)
-	measured, sibling := r.Instances["db"], r.Instances["db"].Clone()
-	measured.Durations, sibling.Durations, r.Instances["db2"] = nil, nil, sibling
-	for _, seconds := range []int{100, 1, 2, 3, 4, 50} {
-		measured.Measure("start", time.Duration(seconds)*time.Second)
-	}
-	sibling.Estimates = map[string]time.Duration{"start": time.Hour, "stop": time.Minute}
-	typ, history := r.TypeOf(measured), r.History()
-	guess := func(in *Instance, transition string) Guess {
-		i, _ := typ.TransitionIndex(transition)
-		return history.Guess(in, typ, &typ.Transitions[i])
-	}
-	learned := Guess{3 * time.Second, time.Second, 50 * time.Second, true}
-	got := []Guess{guess(measured, "start"), guess(sibling, "start"), guess(sibling, "stop"), guess(measured, "stop")}
-	if want := []Guess{learned, learned, {time.Minute, time.Minute, time.Minute, true}, {}}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

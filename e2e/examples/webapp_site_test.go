@@ -104,7 +104,8 @@ func (app *webApp) get(url, key string) reply {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
-		return reply{}
+		// The proxy has answered, but the shop was stopped between its headers and its body.
+		return reply{status: http.StatusBadGateway}
 	}
 	r := reply{status: response.StatusCode, body: strings.TrimSpace(string(body))}
 	if response.TLS != nil {

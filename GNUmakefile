@@ -9,6 +9,8 @@ EXAMPLE_PACKAGES := mariadb-server:mariadbd galera-4:mariadbd haproxy:haproxy gi
 	postgresql-client:psql etcd-server:etcd etcd-client:etcdctl
 MACHINE_PACKAGES := debootstrap:debootstrap debian-archive-keyring:debootstrap systemd-container:systemd-nspawn iproute2:ip
 RACE := ./internal/concerto/... ./internal/runner/...
+# The tests write and flush many small files, which takes half the time in memory. A container's /dev/shm may forbid programs.
+TEST_TMPDIR ?= $(if $(shell findmnt -no OPTIONS /dev/shm 2>/dev/null | grep -v noexec),/dev/shm,/tmp)
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin
 # Without a shell in between, older makes look for commands in the original PATH.
@@ -33,8 +35,10 @@ test-tools:
 test:
 	@$(MAKE) --no-print-directory -j2 test-e2e test-units
 
+test-units test-e2e: export TMPDIR := $(TEST_TMPDIR)
+
 test-units: test-tools
-	GOGC=400 go test -timeout 30m $$(go list ./... | grep -vE '/(e2e|internal/concerto|internal/runner)(/|$$)')
+	GOGC=400 go test -timeout 30m -parallel 4 $$(go list ./... | grep -vE '/(e2e|internal/concerto|internal/runner)(/|$$)')
 	GOGC=400 go test -timeout 30m -race $(RACE)
 
 # The end-to-end tests build the provider themselves, which Go's test cache cannot see.
@@ -59,7 +63,7 @@ soak: test-tools
 	go test -count=1 -timeout 4h -v -tags soak ./e2e/soak/...
 
 bench: test-tools
-	@scripts/packages.sh rsync:rsync
+	@scripts/packages.sh rsync:rsync haproxy:haproxy etcd-server:etcd etcd-client:etcdctl
 	@scripts/tools.sh ansible-playbook
 	go test -count=1 -timeout 1h -v -tags bench ./bench $(BENCH_FLAGS)
 	go test -p 1 -run '^$$' -bench 'ThousandInstances|OnMachineTypes|500Types|Make/edit|Apply' -benchtime 1x ./internal/design/placement ./internal/design/synthesis ./internal/planner ./internal/assembly

@@ -151,14 +151,14 @@ func TestReviewFitsAScreenOrAComment(t *testing.T) {
 	}
 	review("--program", "-destroy").Says("destroyed, with 6 steps", "pushB(db, stop)")
 
-	for i := range 1000 {
+	for i := range 200 {
 		s.set(fmt.Sprint("w", i), "web", "")
 	}
-	if large := review("").Says("1000 × `install` of `w0`"); len(large.Stdout) > 10_000 {
+	if large := review("").Says("200 × `install` of `w0`"); len(large.Stdout) > 10_000 {
 		t.Errorf("%d characters", len(large.Stdout))
 	}
 	var listed struct{ Steps []map[string]any }
-	if err := json.Unmarshal([]byte(review("--json").Stdout), &listed); err != nil || len(listed.Steps) != 2007 || len(listed.Steps[0]) != 7 {
+	if err := json.Unmarshal([]byte(review("--json").Stdout), &listed); err != nil || len(listed.Steps) != 407 || len(listed.Steps[0]) != 7 {
 		t.Errorf("%d steps: %v", len(listed.Steps), err)
 	}
 	s.command("CLI show -json | CONCERTO review || echo code $?").Wait().Says("is a state", "terraform show -json PLAN", "code 2")

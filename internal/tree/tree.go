@@ -60,7 +60,7 @@ func (e Entry) Line() string {
 // ParseLine reads the kind and the name back from a line.
 func ParseLine(line string) (kind Kind, name string, ok bool) {
 	fields := strings.SplitN(line, " ", 3)
-	if len(fields) < 3 || len(fields[0]) != 1 {
+	if len(fields) < 3 || len(fields[0]) != 1 || !strings.Contains("dfxl", fields[0]) {
 		return 0, "", false
 	}
 	name = strings.ReplaceAll(fields[2], Newline, "\n")

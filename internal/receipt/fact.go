@@ -82,17 +82,17 @@ const (
 	maxUnpacked = 256 << 20
 )
 
-func encode[T Fact | attachment](value T) string {
+func encode[T Fact | attachment](w *Writer, value T) string {
 	text, _ := json.Marshal(value) // plain data cannot fail
 	if len(text) <= packAbove {
 		return string(text)
 	}
 	var out strings.Builder
 	encoder := base64.NewEncoder(base64.StdEncoding, &out)
-	packer, _ := gzip.NewWriterLevel(encoder, gzip.BestSpeed)
+	w.packer.Reset(encoder)
 	// Plain data into memory cannot fail.
-	_, _ = packer.Write(text)
-	_ = errors.Join(packer.Close(), encoder.Close())
+	_, _ = w.packer.Write(text)
+	_ = errors.Join(w.packer.Close(), encoder.Close())
 	return out.String()
 }
 

@@ -1,6 +1,8 @@
 package receipt
 
 import (
+	"compress/gzip"
+
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
 )
@@ -13,11 +15,13 @@ type Writer struct {
 	// attachments holds the texts that have been written, and owed the Born of each owed teardown by name.
 	attachments map[[2]string]string
 	owed        map[string][]int
+	packer      *gzip.Writer
 }
 
 // NewWriter serves a record that the program keeps up to date.
 func NewWriter(r *record.Record, changes func(key string) bool) *Writer {
 	w := &Writer{record: r, changes: changes, attachments: map[[2]string]string{}, owed: map[string][]int{}}
+	w.packer, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
 	for key, in := range r.Instances {
 		if in.Kind == record.KindOwed {
 			w.owed[record.InstanceName(key)] = append(w.owed[record.InstanceName(key)], in.Born)
@@ -32,7 +36,7 @@ func (w *Writer) Describe(key string, in *record.Instance, turn Turn) []string {
 	attach := func(kind, name string, build func() attachment) {
 		key := [2]string{kind, name}
 		if w.attachments[key] == "" {
-			w.attachments[key] = encode(build())
+			w.attachments[key] = encode(w, build())
 		}
 		if !attached[key] {
 			attached[key], texts = true, append(texts, w.attachments[key])
@@ -63,7 +67,7 @@ func (w *Writer) Describe(key string, in *record.Instance, turn Turn) []string {
 	if in.Group != "" {
 		attach("group", in.Group, func() attachment { return w.roster(in.Group) })
 	}
-	texts[0] = encode(f)
+	texts[0] = encode(w, f)
 	return texts
 }
 

@@ -64,7 +64,7 @@ soak: test-tools
 
 bench: test-tools
 	@scripts/packages.sh rsync:rsync haproxy:haproxy etcd-server:etcd etcd-client:etcdctl
-	@scripts/tools.sh ansible-playbook
+	@scripts/tools.sh ansible-playbook docker-compose
 	go test -count=1 -timeout 1h -v -tags bench ./bench $(BENCH_FLAGS)
 	go test -p 1 -run '^$$' -bench 'ThousandInstances|OnMachineTypes|500Types|Make/edit|Apply' -benchtime 1x ./internal/design/placement ./internal/design/synthesis ./internal/planner ./internal/assembly
 	go test -run '^$$' -bench . -benchtime 1x -p 1 -timeout 1h ./internal/guarantee ./internal/review

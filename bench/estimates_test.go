@@ -156,6 +156,7 @@ func (s site) withModules(t *testing.T, programs []string, modules, include stri
 	}
 	w := tftest.New(t, cli())
 	for _, server := range s.servers {
+		server.OpenHome()
 		t.Cleanup(server.PowerOff)
 	}
 	w.Write("modules.tf", strings.ReplaceAll(modules, "MODULES", filepath.Join(tftest.Root(), "examples/modules")))

@@ -91,12 +91,7 @@ func startMachines(t *testing.T, w *tftest.Workspace, names ...string) map[strin
 	machines := map[string]*sshtest.Server{}
 	for i, server := range servers {
 		machines[names[i]] = server
-		// Under root, a database changes to its own account, which has to reach its files.
-		for dir := server.Home; strings.HasPrefix(dir, filepath.Clean(os.TempDir())+"/"); dir = filepath.Dir(dir) {
-			info, err := os.Stat(dir)
-			check(t, err)
-			check(t, os.Chmod(dir, info.Mode()|0o011))
-		}
+		server.OpenHome()
 	}
 	return machines
 }

@@ -174,6 +174,15 @@ func (s *Server) Reboot() {
 	s.Restart()
 }
 
+// OpenHome lets other accounts reach what is in Home. Under root, a database changes to an account of its own.
+func (s *Server) OpenHome() {
+	for dir := s.Home; strings.HasPrefix(dir, filepath.Clean(os.TempDir())+"/"); dir = filepath.Dir(dir) {
+		info, err := os.Stat(dir)
+		must(s.t, err)
+		must(s.t, os.Chmod(dir, info.Mode()|0o011))
+	}
+}
+
 func (s *Server) launch() error {
 	arguments, ready := s.openSSH(), "Server listening"
 	if s.options.Dropbear {

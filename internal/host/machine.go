@@ -127,8 +127,8 @@ func (m *Machine) keepTrying() {
 	var last error
 	for {
 		err := m.attempt(m.pool.life, min(attemptPatience, time.Until(end)))
-		// An attempt that the deadline cut short says less than the one before.
-		if err == nil || last == nil || ctx.Err() == nil || errors.Is(err, ErrUnfinishedLogIn) {
+		// An attempt that the deadline cut short says less than the one before. Its own timer may fire before that of ctx.
+		if err == nil || last == nil || ctx.Err() == nil && time.Now().Before(end) || errors.Is(err, ErrUnfinishedLogIn) {
 			last = err
 		}
 		delay := delays.NextBackOff()

@@ -10,6 +10,7 @@ import (
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/runner"
 	"terraform-provider-concerto/internal/store/journal"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // instantHost ends each action at once, which leaves the provider's own cost.
@@ -107,7 +108,7 @@ func createAndUpdate(b *testing.B, shape string, n int) {
 	s.newPool = func(settings host.Settings) fleet.Pool { return instantPool{fleet.SSHPool(settings), turn} }
 	s.watchJournal = func(w *journal.Writer) runner.Journal { return oneByOne{w, turn} }
 	for _, version := range []string{"1", "2"} {
-		state, diagnostics := s.Apply(b.Context(), Change{Record: stored, Target: targetOf(b, shapeOf(shape, n, version))})
+		state, diagnostics := s.Apply(b.Context(), Change{Record: stored, Target: dryrun.Target(b, shapeOf(shape, n, version))})
 		if diagnostics.Failed() || state.LastRun.Actions < n {
 			b.Fatal(diagnostics)
 		}

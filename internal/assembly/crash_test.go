@@ -14,6 +14,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // shop has a fork, an output, a lock and a draining group, on three hosts.
@@ -24,7 +25,7 @@ func shop(t *testing.T, version string) *concerto.Target {
 		"stop": {"from": "running", "to": "installed", "run": "x"},
 		"remove": {"from": "installed", "to": "absent", "run": "x"},`
 	const start = `"start": {"from": "installed", "to": "running", "behavior": "deploy", "run": "x"`
-	return targetOf(t, `{"name": "shop",
+	return dryrun.Target(t, `{"name": "shop",
 	"hosts": {"a": {"address": "a"}, "b": {"address": "b"}, "c": {"address": "c"}},
 	"types": {
 		"db": {"initial": "absent", "params": {"version": {"applied_by": ["install", "upgrade"]}},

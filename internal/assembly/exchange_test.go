@@ -13,6 +13,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // company is a world in which teams share ports. It fails the test if a service stops under a user, or starts without its provider.
@@ -133,7 +134,7 @@ func (tm *team) target() *concerto.Target {
 		}
 		instances = append(instances, fmt.Sprintf(`%q: {"host": "own", %s}`, name, keys))
 	}
-	return targetOf(tm.t, fmt.Sprintf(`{"name": %q, "exchange": %s, "exports": {%s}, "instances": {%s}, "max_parallel_actions": 1,
+	return dryrun.Target(tm.t, fmt.Sprintf(`{"name": %q, "exchange": %s, "exports": {%s}, "instances": {%s}, "max_parallel_actions": 1,
 		"hosts": {"own": {"address": "host-%p"}, "ops": {"address": "ops"}}, "types": {
 		"db": {`+common+`, "transitions": {`+lifeCycle+`}},
 		"web": {`+common+`, "transitions": {`+lifeCycle+`}, "uses": {"db": {"during": ["start", "running", "stop"]}}},

@@ -13,6 +13,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 var (
@@ -72,7 +73,7 @@ func (s *street) target() *concerto.Target {
 		"params": {"v": {"applied_by": ["install", "upgrade"]}, "port": {"applied_by": ["start"]}},
 		"provides": {"api": {"during": ["running"], "data": ["port"]}},
 		"checks": {"running": {"run": "check", "fallback": "stopped", "undo": "stop", "healthy_within": "2s"}}`
-	return targetOf(s.t, `{"name": "shop", "hosts": {"a": {"address": "a"}, "b": {"address": "b"}, "c": {"address": "c"}},
+	return dryrun.Target(s.t, `{"name": "shop", "hosts": {"a": {"address": "a"}, "b": {"address": "b"}, "c": {"address": "c"}},
 		"instances": {`+strings.Join(instances, ",")+`},
 		"types": {"base": {`+lifeCycle+`}, "user": {`+lifeCycle+`, "uses": {"up": {"during": ["start", "running", "stop"]}}}}}`)
 }

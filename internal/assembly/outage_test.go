@@ -12,6 +12,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 var (
@@ -59,7 +60,7 @@ func (c cluster) target(t *testing.T) *concerto.Target {
 	if c.unchecked {
 		running, primary = "", ""
 	}
-	return targetOf(t, `{"name": "shop", "hosts": {`+strings.Join(hosts, ",")+`}, "instances": {`+strings.Join(instances, ",")+`}, "types": {
+	return dryrun.Target(t, `{"name": "shop", "hosts": {`+strings.Join(hosts, ",")+`}, "instances": {`+strings.Join(instances, ",")+`}, "types": {
 		"db": {`+service+`,
 			"promote": {"from": "running", "to": "primary", "run": "promote", "undo": "demote"},
 			"demote": {"from": "primary", "to": "running", "run": "demote"},

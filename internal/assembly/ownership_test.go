@@ -7,6 +7,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 func (s *stage) refuses(diagnostics diag.List, phrase string) {
@@ -199,7 +200,7 @@ func TestAProtectedAssumptionStopsTheDestroyOfWhatItAdopts(t *testing.T) {
 
 func TestNoWordInAScriptSparesTwinsTheComparison(t *testing.T) {
 	talkative := func(name, instance string) *concerto.Target {
-		return targetOf(t, fmt.Sprintf(`{"name": %q, "instances": {%q: {"type": "db", "host": "local", "behaviors": ["deploy"]}},
+		return dryrun.Target(t, fmt.Sprintf(`{"name": %q, "instances": {%q: {"type": "db", "host": "local", "behaviors": ["deploy"]}},
 			"types": {"db": {"initial": "absent", "transitions": {
 				"deploy": {"from": "absent", "to": "running", "run": "echo $CONCERTO_ASSEMBLY $CONCERTO_INSTANCE"},
 				"remove": {"from": "running", "to": "absent", "run": "x"}}}}}`, name, instance))

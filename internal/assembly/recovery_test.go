@@ -11,6 +11,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // stage is a world whose scripts are logged, and fail when told to.
@@ -88,7 +89,7 @@ func services(t *testing.T, name, instances string) *concerto.Target {
 		"migrate": {"from": "running", "to": "running", "run": "x"},
 		"remove": {"from": "installed", "to": "absent", "run": "x"}`
 	const port = `"port": {"applied_by": ["start"], "default": 1}`
-	return targetOf(t, `{"name": "`+name+`", "hosts": {"a": {"address": "a"}}, "instances": {`+
+	return dryrun.Target(t, `{"name": "`+name+`", "hosts": {"a": {"address": "a"}}, "instances": {`+
 		strings.ReplaceAll(instances, `"type"`, `"host": "a", "behaviors": ["deploy"], "type"`)+`}, "types": {
 		"db": {"initial": "absent", "transitions": {`+lifeCycle+`},
 			"params": {`+port+`, "password": {"applied_by": [], "kind": "secret", "default": "k"}},

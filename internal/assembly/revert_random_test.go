@@ -15,6 +15,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/receipt"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 var (
@@ -73,7 +74,7 @@ func (ts tiers) target(t *testing.T) *concerto.Target {
 	if members != nil {
 		group = `"g": {"members": [` + strings.Join(members, ",") + `]}`
 	}
-	return targetOf(t, `{"name": "shop", "on_failure": "revert", "hosts": {"h0": {"address": "h0"}, "h1": {"address": "h1"}}, "groups": {`+group+`},
+	return dryrun.Target(t, `{"name": "shop", "on_failure": "revert", "hosts": {"h0": {"address": "h0"}, "h1": {"address": "h1"}}, "groups": {`+group+`},
 		"types": {`+strings.Join(types, ",")+`}, "instances": {`+strings.Join(instances, ",")+`}}`)
 }
 

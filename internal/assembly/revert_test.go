@@ -9,6 +9,7 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // The receipts show members that were well in their turn, and that the revert has stopped since.
@@ -53,7 +54,7 @@ func TestARevertIsResumedFromReceiptsAlone(t *testing.T) {
 // secretPair has a and b, which are given the secret under a key. b cannot start in version 2.
 func secretPair(t *testing.T, key string, version int) *concerto.Target {
 	t.Helper()
-	return targetOf(t, fmt.Sprintf(`{"name": "shop", "on_failure": "revert", "types": {"s": {"initial": "absent",
+	return dryrun.Target(t, fmt.Sprintf(`{"name": "shop", "on_failure": "revert", "types": {"s": {"initial": "absent",
 		"params": {"password": {"kind": "secret", "applied_by": ["start"]}, "v": {"applied_by": ["start"]}},
 		"transitions": {"start": {"from": "absent", "to": "running", "behavior": "deploy", "run": "start"},
 			"stop": {"from": "running", "to": "absent", "run": "stop", "destructive": false}}}},
@@ -97,7 +98,7 @@ func TestTheUndoOfAnUnconfirmedActionSeesWhatAnEarlierOneHasReplaced(t *testing.
 	t.Parallel()
 	onVirtualClock(t, 1, func(t *testing.T, w *world) {
 		target := func(rules string) *concerto.Target {
-			return targetOf(t, `{"name": "shop", "types": {"s": {"initial": "absent", "params": {"rules": {"applied_by": ["write"]}},
+			return dryrun.Target(t, `{"name": "shop", "types": {"s": {"initial": "absent", "params": {"rules": {"applied_by": ["write"]}},
 				"transitions": {"deploy": {"from": "absent", "to": "on"}, "write": {"from": "on", "to": "written", "behavior": "change", "run": "write"},
 					"load": {"from": "written", "to": "loaded", "behavior": "change", "run": "load", "undo": "write", "confirm_within": 5},
 					"rest": {"from": "loaded", "to": "on"}}}},

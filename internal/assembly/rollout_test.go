@@ -13,6 +13,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 var (
@@ -62,7 +63,7 @@ func (p pool) target(t *testing.T) *concerto.Target {
 		instances = append(instances, fmt.Sprintf(`"lb": {"type": "lb", "host": "front", "behaviors": ["deploy"], "connections": {"up": [%s]}%s}`,
 			strings.Join(ports, ","), listCap))
 	}
-	return targetOf(t, `{"name": "shop", "hosts": {`+strings.Join(hosts, ",")+`}, "instances": {`+strings.Join(instances, ",")+`},
+	return dryrun.Target(t, `{"name": "shop", "hosts": {`+strings.Join(hosts, ",")+`}, "instances": {`+strings.Join(instances, ",")+`},
 		"groups": {`+groups+`}, "types": {
 		"server": {"initial": "absent", "transitions": {
 			"install": {"from": "absent", "to": "stopped", "behavior": "deploy", "run": "install"},

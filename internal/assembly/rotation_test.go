@@ -11,6 +11,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // vault is a story of a secret. db has it as a parameter, and web, on another host, reads it from db's port.
@@ -58,7 +59,7 @@ func (v *vault) target() *concerto.Target {
 		"stop": {"from": "running", "to": "installed", "run": "x"},
 		"remove": {"from": "installed", "to": "absent", "run": "x"}}`
 	instances := `"db": {"type": "db", "host": "a"}, "web": {"type": "web", "host": "b", "connections": {"db": "db.sql"}}` + v.more
-	return targetOf(v.t, `{"name": "shop", "hosts": {"a": {"address": "a"}, "b": {"address": "b"}, "c": {"address": "c"}},
+	return dryrun.Target(v.t, `{"name": "shop", "hosts": {"a": {"address": "a"}, "b": {"address": "b"}, "c": {"address": "c"}},
 		"groups": {`+v.groups+`}, "instances": {`+strings.ReplaceAll(instances, `"type"`, `"behaviors": ["deploy"], "type"`)+`}, "types": {
 		"db": {`+lifeCycle+`, "params": {"pw": {"kind": "secret", "default": "k", "applied_by": [`+v.appliedBy+`]}},
 			"provides": {"sql": {"during": ["running"], "data": ["pw"]}},

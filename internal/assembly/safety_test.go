@@ -13,6 +13,7 @@ import (
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/runner"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 var (
@@ -57,7 +58,7 @@ func (e estate) target(t *testing.T) *concerto.Target {
 	if e.reinstalls {
 		repair = `"fallback": "absent", "undo": "remove"`
 	}
-	return targetOf(t, fmt.Sprintf(`{"name": "shop%d", "hosts": {"a": {"address": "a"}, "b": {"address": "b"}}, "instances": {%s},
+	return dryrun.Target(t, fmt.Sprintf(`{"name": "shop%d", "hosts": {"a": {"address": "a"}, "b": {"address": "b"}}, "instances": {%s},
 		"types": {"t%d": {"initial": "absent", "manual_behaviors": ["wipe"], "checks": {"running": {"run": "check", %s}},
 		"params": {"dir": {"applied_by": []}, "version": {"applied_by": ["install"]}, "port": {"applied_by": ["start"]}},
 		"transitions": {

@@ -6,11 +6,12 @@ import (
 
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 func TestHostThatIsBackIsNoLongerUnreachable(t *testing.T) {
 	checkedAt := func(place, fallback string) *concerto.Target {
-		return targetOf(t, fmt.Sprintf(`{"name": "shop", "hosts": {"h": {"address": "h"}},
+		return dryrun.Target(t, fmt.Sprintf(`{"name": "shop", "hosts": {"h": {"address": "h"}},
 			"instances": {"db": {"type": "db", "host": "h", "behaviors": ["deploy"]}},
 			"types": {"db": {"initial": "absent", "checks": {%q: {"run": "check", "fallback": %q}}, "transitions": {
 				"install": {"from": "absent", "to": "stopped", "behavior": "deploy", "run": "install"},

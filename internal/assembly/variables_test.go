@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/host"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 func TestScriptsSeeTheirAddressAndTheirGoal(t *testing.T) {
@@ -36,7 +37,7 @@ func TestScriptsSeeTheirAddressAndTheirGoal(t *testing.T) {
 					delete(w.markers, key)
 				}
 			}
-			next, diagnostics := w.start(dir, -1).converge(stored, targetOf(t, fmt.Sprintf(`{"name": "shop",
+			next, diagnostics := w.start(dir, -1).converge(stored, dryrun.Target(t, fmt.Sprintf(`{"name": "shop",
 				"hosts": {"a": {"address": %q, "id": "vm", "state": %q}}, "instances": {%s}, "types": {"web": {
 					"initial": "stopped", "params": {"bind": {"kind": "address", "applied_by": ["start"]}},
 					"provides": {"http": {"during": ["running"]}}, "transitions": {

@@ -11,6 +11,7 @@ import (
 	"terraform-provider-concerto/internal/concerto"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/preview"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // ward is a world in which a test says what each check answers.
@@ -79,7 +80,7 @@ func (w *ward) target(instances, group, check string) *concerto.Target {
 			"stop": {"from": "running", "to": "stopped", "run": "stop"},
 			"install": {"from": "absent", "to": "stopped", "behavior": "deploy"}, "remove": {"from": "stopped", "to": "absent"}},
 		"checks": {"running": {"run": "` + check + `", "fallback": "stopped", "undo": "stop", "healthy_within": "1m"}}`
-	return targetOf(w.t, `{"name": "shop", "hosts": {`+strings.Join(hosts, ",")+`}, "instances": {`+strings.Join(entries, ",")+`}, "groups": {`+group+`},
+	return dryrun.Target(w.t, `{"name": "shop", "hosts": {`+strings.Join(hosts, ",")+`}, "instances": {`+strings.Join(entries, ",")+`}, "groups": {`+group+`},
 		"types": {"server": {`+lifeCycle+`}, "user": {`+lifeCycle+`, "uses": {"db": {"during": ["start", "running", "stop"]}}}}}`)
 }
 

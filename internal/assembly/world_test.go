@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/diag"
 	"terraform-provider-concerto/internal/fleet"
 	"terraform-provider-concerto/internal/host"
@@ -359,19 +358,6 @@ func (m fakeMachine) Share(ctx context.Context, e host.ShareRequest) (host.Listi
 		}
 	}
 	return found, nil
-}
-
-func targetOf(t testing.TB, text string) *concerto.Target {
-	t.Helper()
-	value, err := config.FromJSON([]byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	target, problems := config.Assembly(value, nil)
-	if problems != nil {
-		t.Fatal(problems)
-	}
-	return target
 }
 
 func (p *process) plan(stored string, target *concerto.Target) (preview.Preview, diag.List) {

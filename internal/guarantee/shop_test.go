@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/guarantee"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // kinds holds life cycles whose parameter v is applied in different ways.
@@ -77,16 +77,8 @@ func targetOf(t testing.TB, services []service, more string) *concerto.Target {
 		hosts = append(hosts, fmt.Sprintf(`%q: {"address": %[1]q}`, s.name))
 		instances = append(instances, fmt.Sprintf(`%q: {"type": %q, "host": %[1]q, "behaviors": ["deploy"], "params": {"v": %[3]d}%s}`, s.name, s.typeName(), s.version, connections))
 	}
-	value, err := config.FromJSON(fmt.Appendf(nil, `{"name": "shop", "types": {%s}, "hosts": {%s}, "instances": {%s}%s}`,
+	return dryrun.Target(t, fmt.Sprintf(`{"name": "shop", "types": {%s}, "hosts": {%s}, "instances": {%s}%s}`,
 		strings.Join(types, ","), strings.Join(hosts, ","), strings.Join(instances, ","), more))
-	if err != nil {
-		t.Fatal(err)
-	}
-	target, problems := config.Assembly(value, nil)
-	if problems != nil {
-		t.Fatal(problems)
-	}
-	return target
 }
 
 func deployed(t testing.TB, target *concerto.Target) *record.Record {

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"terraform-provider-concerto/internal/concerto"
-	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // pool is a group of members that go one at a time, behind a balancer that reloads before and after each turn.
@@ -23,7 +23,7 @@ func pool(t *testing.T, size, release int) *concerto.Target {
 		instances += fmt.Sprintf(`, "m%d": {"type": "member", "host": "a", "behaviors": ["start"], "params": {"release": "%d"}}`, i, release)
 		members, ports = members+fmt.Sprintf(`, "m%d"`, i), ports+fmt.Sprintf(`, "m%d.api"`, i)
 	}
-	value, err := config.FromJSON(fmt.Appendf(nil, `{"name": "pool", "hosts": {"a": {"address": "a"}}, "types": {
+	return dryrun.Target(t, fmt.Sprintf(`{"name": "pool", "hosts": {"a": {"address": "a"}}, "types": {
 		"member": {"initial": "off", "params": {"release": {"applied_by": ["start"]}}, "provides": {"api": {"during": ["on"]}},
 			"checks": {"on": {"run": "check", "fallback": "off"}},
 			"transitions": {"start": {"from": "off", "to": "on", "run": "start"}, "stop": {"from": "on", "to": "off", "run": "stop", "destructive": false}}},
@@ -31,14 +31,6 @@ func pool(t *testing.T, size, release int) *concerto.Target {
 			"transitions": {"start": {"from": "off", "to": "on", "run": "start"}, "reload": {"from": "on", "to": "on", "run": "reload"}}}},
 		"instances": {"lb": {"type": "balancer", "host": "a", "behaviors": ["start"], "connections": {"members": [%s]}}%s},
 		"groups": {"pool": {"members": [%s], "max_unavailable": 1}}}`, ports[1:], instances, members[1:]))
-	if err != nil {
-		t.Fatal(err)
-	}
-	target, problems := config.Assembly(value, nil)
-	if problems != nil {
-		t.Fatal(problems)
-	}
-	return target
 }
 
 // site applies changes on a virtual clock, and measures them as the runner does.

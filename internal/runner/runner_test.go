@@ -9,13 +9,13 @@ import (
 	"sync"
 	"testing"
 
-	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/journal"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // bench runs real scripts on the local machine, and notes what it was asked to run.
@@ -48,14 +48,7 @@ func (b *bench) Append(journal.Entry) error {
 func setUp(t *testing.T, transitions string) (*bench, Config) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	value, err := config.FromJSON([]byte(`{"name": "n", "types": {"t": {"initial": "a", "transitions": {` + transitions + `}}}, "instances": {"x": {"type": "t", "host": "local", "behaviors": ["go"]}}}`))
-	if err != nil {
-		t.Fatal(err)
-	}
-	target, mistakes := config.Assembly(value, nil)
-	if mistakes != nil {
-		t.Fatal(mistakes)
-	}
+	target := dryrun.Target(t, `{"name": "n", "types": {"t": {"initial": "a", "transitions": {`+transitions+`}}}, "instances": {"x": {"type": "t", "host": "local", "behaviors": ["go"]}}}`)
 	plan, problems := planner.Make(record.New(), target, planner.Options{})
 	if problems != nil {
 		t.Fatal(problems)

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"terraform-provider-concerto/internal/config"
 	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/ledger"
 	"terraform-provider-concerto/internal/planner"
 	"terraform-provider-concerto/internal/report"
 	"terraform-provider-concerto/internal/store/record"
+	"terraform-provider-concerto/internal/testkit/dryrun"
 )
 
 // stage applies one configuration after another on the local machine, with the record encoded in between.
@@ -41,12 +41,7 @@ func (s *stage) must(err error) {
 // apply takes the members of `types` and `instances` as JSON.
 func (s *stage) apply(types, instances string) Result {
 	s.t.Helper()
-	value, err := config.FromJSON(fmt.Appendf(nil, `{"name": "n", "types": {%s}, "instances": {%s}}`, types, instances))
-	s.must(err)
-	target, mistakes := config.Assembly(value, nil)
-	if mistakes != nil {
-		s.t.Fatal(mistakes)
-	}
+	target := dryrun.Target(s.t, fmt.Sprintf(`{"name": "n", "types": {%s}, "instances": {%s}}`, types, instances))
 	plan, problems := planner.Make(s.record, target, planner.Options{})
 	if problems != nil {
 		s.t.Fatal(problems)

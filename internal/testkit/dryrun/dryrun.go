@@ -29,12 +29,18 @@ func Shop(t testing.TB, db, web string) *concerto.Target {
 	if web != "" {
 		instances = append(instances, `"web": {"type": "web", "host": "b", "behaviors": ["deploy"], "connections": {"db": "db.sql"}, `+web+`}`)
 	}
-	value, err := config.FromJSON([]byte(`{"name": "shop", "hosts": {"a": {"address": "a"}, "b": {"address": "b"}},
-		"instances": {` + strings.Join(instances, ",") + `}, "types": {
-		"db": {` + lifeCycle + `, "outputs": ["token"]}}, "sensitive_outputs": ["token"],
-			"params": {` + version + `, "password": {"kind": "secret", "applied_by": [], "default": "k"}},
+	return Target(t, `{"name": "shop", "hosts": {"a": {"address": "a"}, "b": {"address": "b"}},
+		"instances": {`+strings.Join(instances, ",")+`}, "types": {
+		"db": {`+lifeCycle+`, "outputs": ["token"]}}, "sensitive_outputs": ["token"],
+			"params": {`+version+`, "password": {"kind": "secret", "applied_by": [], "default": "k"}},
 			"provides": {"sql": {"during": ["running"], "data": ["version", "token"]}}},
-		"web": {` + lifeCycle + `}}, "params": {` + version + `}, "uses": {"db": {"during": ["start", "running", "stop"]}}}}}`))
+		"web": {`+lifeCycle+`}}, "params": {`+version+`}, "uses": {"db": {"during": ["start", "running", "stop"]}}}}}`)
+}
+
+// Target reads the arguments of an assembly, in JSON.
+func Target(t testing.TB, arguments string) *concerto.Target {
+	t.Helper()
+	value, err := config.FromJSON([]byte(arguments))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -133,7 +133,7 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 	r := a.record
 	name := f.Instance + "." + f.Transition
 	if f.Place != "" {
-		return explainCheck(f)
+		return explainCheck(f, a.reverts(f.Instance))
 	}
 	if f.Err != nil {
 		return diag.Diagnostic{Summary: "The result of " + name + " is not known", Detail: fmt.Sprintf(
@@ -181,7 +181,7 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 		b.WriteString("\nThe next destroy goes on from here and runs " + f.Transition + " again. A destroy uses the scripts last applied: to use a mended one, apply it with the instances removed.")
 	case a.operation == creating:
 		b.WriteString("\nThe next apply " + next + ". Terraform will show a replacement, but nothing is torn down and no finished action runs again.")
-	case in != nil && (a.target.Reverts || a.target.Groups[in.Group].Reverts):
+	case a.reverts(f.Instance):
 		b.WriteString("\nThe next apply tries the change again, with the scripts as they are then.")
 	default:
 		b.WriteString("\nThe next apply " + next + "; no finished action runs again. Reverting the edit rolls back instead.")
@@ -189,11 +189,17 @@ func (a *apply) explainFailure(f runner.Failure) diag.Diagnostic {
 	return diag.Diagnostic{Summary: fmt.Sprintf("Action %s failed on host %s", name, f.Host), Detail: b.String()}
 }
 
+// reverts reports whether a failure of this instance is followed by a revert.
+func (a *apply) reverts(instance string) bool {
+	in := a.record.Instances[instance]
+	return a.operation == updating && in != nil && (a.target.Reverts || a.target.Groups[in.Group].Reverts)
+}
+
 func holdsRole(c *planner.Change) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(c.Claims)), concerto.IsRole)
 }
 
-func explainCheck(f runner.Failure) diag.Diagnostic {
+func explainCheck(f runner.Failure, reverts bool) diag.Diagnostic {
 	if f.Verdict == check.Degraded {
 		f.Summary = "says that it is degraded, which it was not before"
 	}
@@ -214,8 +220,12 @@ func explainCheck(f runner.Failure) diag.Diagnostic {
 		return diag.Diagnostic{Summary: "Instance " + f.Instance + " did not stay healthy", Detail: detail +
 			"\n\nThe roll has stopped there. Mend the cause or take the edit back, and apply again."}
 	}
+	next := "repairs it"
+	if reverts {
+		next = "tries the change again"
+	}
 	return diag.Diagnostic{Summary: "Instance " + f.Instance + " is not healthy", Detail: detail +
-		"\n\nThe next apply repairs it. If the service only needs longer to start, raise the check's `healthy_within`."}
+		"\n\nThe next apply " + next + ". If the service only needs longer to start, raise the check's `healthy_within`."}
 }
 
 // spared lists the instances of other machines that waited for this one in vain.

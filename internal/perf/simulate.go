@@ -176,8 +176,7 @@ func (o *Outages) Observe(event concerto.Event) (port string, down bool) {
 	if event.Kind != concerto.PortUp && event.Kind != concerto.PortDown {
 		return "", false
 	}
-	port = concerto.PortRef{Instance: concerto.BaseName(o.engine.Name(event.Node)), Port: o.engine.Type(event.Node).Ports[event.Port].Name}.String()
-	down = event.Kind == concerto.PortDown
+	port, down = o.Port(event), event.Kind == concerto.PortDown
 	if _, tracked := o.since[port]; !tracked {
 		if !down || event.Count > 0 {
 			return "", false
@@ -185,4 +184,9 @@ func (o *Outages) Observe(event concerto.Event) (port string, down bool) {
 		o.since[port] = 0
 	}
 	return port, down
+}
+
+// Port is the "instance.port" of a PortUp or PortDown event.
+func (o *Outages) Port(event concerto.Event) string {
+	return concerto.PortRef{Instance: concerto.BaseName(o.engine.Name(event.Node)), Port: o.engine.Type(event.Node).Ports[event.Port].Name}.String()
 }

@@ -182,15 +182,15 @@ func (r *Run) PortDown(port string) {
 	}
 }
 
-// PortUp records that a provide port came up, which ends its outage if it had one.
+// PortUp ends the outage of a provide port, if it has one.
 func (r *Run) PortUp(port string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if since, down := r.down[port]; down {
 		r.outages = append(r.outages, Outage{port, since, time.Since(r.began)})
 		delete(r.down, port)
+		r.emit(Event{Kind: KindPortUp, Text: port})
 	}
-	r.emit(Event{Kind: KindPortUp, Text: port})
 }
 
 // Downtime says how long each port that has come back was down.

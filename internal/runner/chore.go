@@ -175,6 +175,7 @@ func (r *run) passed(v ledger.Verification) {
 	var next func(rest Chores)
 	next = func(rest Chores) {
 		if len(rest) == 0 {
+			r.portsProven(v.Node())
 			r.Ledger.Pass(v)
 			return
 		}

@@ -86,17 +86,6 @@ func (o *lockHold) release() {
 	}
 }
 
-// portDown reports a port as down. If its instance has locks to wait for, it serves until that action starts.
-func (r *run) portDown(node concerto.NodeID, port string) {
-	name := r.Ledger.Engine.Name(node)
-	if len(r.Ledger.ReturnLocksOf([]string{name})) == 0 {
-		r.Report.PortDown(port)
-		return
-	}
-	name = concerto.BaseName(name)
-	r.reservations.closing[name] = append(r.reservations.closing[name], port)
-}
-
 // startReserved starts a job once the outages that it begins have their locks.
 func (r *run) startReserved(j *job) {
 	outages := j.ReturnLocks()

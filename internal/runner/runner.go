@@ -151,9 +151,11 @@ type run struct {
 	ctx     context.Context
 	record  *record.Record
 	outages *perf.Outages
-	judge   *Judge
-	checker *check.Driver
-	facts   *receipt.Writer
+	// unproven holds, by node, the ports that are back as soon as its check has passed.
+	unproven map[concerto.NodeID][]string
+	judge    *Judge
+	checker  *check.Driver
+	facts    *receipt.Writer
 
 	// news carries work from the waiting goroutines back to the owner.
 	news chan func()
@@ -210,7 +212,7 @@ func Run(ctx context.Context, config Config) Result {
 		Config: config, ctx: ctx, record: config.Ledger.Record, outages: perf.NewOutages(config.Ledger.Engine),
 		news: make(chan func()), sites: map[string]*site{}, running: map[*attempt]bool{}, locks: assemblyLocks{},
 		inspectors: map[int]*inspector{}, batches: batchTitles(config.Ledger.GroupPlans),
-		undoing: map[[2]string][]func(){}, reservations: newReservations(),
+		undoing: map[[2]string][]func(){}, reservations: newReservations(), unproven: map[concerto.NodeID][]string{},
 	}
 	r.trials, r.validates = map[string]*trial{}, hasValidations(r.record)
 	r.waits, r.endWaits = context.WithCancel(ctx)
@@ -272,12 +274,9 @@ func (r *run) advance() {
 		var started []*job
 		var checks []ledger.Verification
 		var reached []concerto.Event
-		for _, event := range r.Ledger.Advance() {
-			if port, down := r.outages.Observe(event); down {
-				r.portDown(event.Node, port)
-			} else if port != "" {
-				r.Report.PortUp(port)
-			}
+		events := r.Ledger.Advance()
+		r.reportPorts(events)
+		for _, event := range events {
 			switch event.Kind {
 			case concerto.Started:
 				started = append(started, &job{Task: r.Ledger.Task(event), after: r.last})

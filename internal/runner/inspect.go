@@ -99,6 +99,9 @@ func (r *run) survey(i *inspector) {
 			asked = append(asked, m)
 		}
 	}
+	if remembered == nil && r.onlyGoing(gates, asked) {
+		asked = nil
+	}
 	watches, checks := r.watches(asked)
 	r.await(func() func() {
 		if again {
@@ -128,6 +131,17 @@ func (r *run) survey(i *inspector) {
 			r.survey(i)
 		}
 	})
+}
+
+// onlyGoing reports whether all these members go at each of the gates. Their own health counts only beside another's trouble.
+func (r *run) onlyGoing(gates []healthGate, members []ledger.Member) bool {
+	for _, g := range gates {
+		going := r.Ledger.CheckpointPlans[g.Count].Members
+		if len(members) > len(going) || slices.ContainsFunc(members, func(m ledger.Member) bool { return !slices.Contains(going, m.Node) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // finding is a member that is not well.

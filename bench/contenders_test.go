@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -169,35 +168,12 @@ func (w work) ansible(t *testing.T, plays [][]step) time.Duration {
 
 // play times a playbook.
 func (s site) play(t *testing.T, playbook string) time.Duration {
-	home, err := os.MkdirTemp("", "ansible") //nolint:usetesting // a socket's path must be short
-	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	python, err := exec.Command("python3", "-c", "import sys; print(sys.executable, end='')").Output()
 	must(t, err)
-	var inventory, knownHosts strings.Builder
+	var hosts []ansibleHost
 	for i, server := range s.servers {
-		fmt.Fprintf(&inventory, "%s ansible_host=%s ansible_port=%d ansible_user=%s ansible_remote_tmp=%s\n", hostName(i), server.Address, s.port(i), server.User, server.Home)
-		fmt.Fprintf(&knownHosts, "[%s]:%d %s\n", server.Address, s.port(i), server.HostKey)
+		hosts = append(hosts, ansibleHost{port: s.port(i), user: server.User, home: server.Home, hostKey: server.HostKey})
 	}
-	// The kept connections end with the servers. The default key exchange costs many times this one.
-	settings := fmt.Sprintf(`[defaults]
-inventory = inventory
-forks = %d
-timeout = 120
-interpreter_python = %s
-private_key_file = %s
-[ssh_connection]
-pipelining = true
-ssh_args = -F /dev/null -o ControlMaster=auto -o ControlPersist=10m -o UserKnownHostsFile=%s/known_hosts -o IdentitiesOnly=yes -o KexAlgorithms=curve25519-sha256
-`, len(s.servers), python, s.servers[0].Key.File(t), home)
-	for name, text := range map[string]string{"ansible.cfg": settings, "inventory": inventory.String(), "known_hosts": knownHosts.String(), "play.yml": playbook} {
-		must(t, os.WriteFile(filepath.Join(home, name), []byte(text), 0o600))
-	}
-	command := exec.Command("ansible-playbook", "play.yml")
-	command.Dir, command.Env = home, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "LC_ALL=C.UTF-8"}
-	return timed(t, "ansible-playbook", func() {
-		if output, err := command.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
-	})
+	took, _ := newAnsible(t, hosts, s.servers[0].Key, string(python)).play(t, playbook)
+	return took
 }

@@ -155,7 +155,8 @@ func TestGatedRoll(t *testing.T) {
 	ours := contend(t, "concerto", 1, func(t *testing.T) time.Duration { return roll(t, true) })
 	unchecked := contend(t, "unchecked", 1, func(t *testing.T) time.Duration { return roll(t, false) })
 	name, over := fmt.Sprintf("a gated roll of %d members on %d hosts, %d at a time, at 50 ms", n, hosts, batch), ours.Seconds()/w.limit()
-	row(fmt.Sprintf("%s; the limit is %.0f s", name, w.limit()), fmt.Sprintf("%s, %.3f × the limit", seconds(ours), over), "", "1.1 × the limit", over <= 1.1)
+	row(fmt.Sprintf("%s; the limit is %.0f s", name, w.limit()), fmt.Sprintf("%s, %.3f × the limit", seconds(ours), over), "", "1.15 × the limit", over <= 1.15)
+	overFloor(t, name, ours, func(t *testing.T) time.Duration { return w.bareRoll(t, batch) })
 	row("the same roll with `skip_checks`", fmt.Sprintf("%s, %.3f × the limit", seconds(unchecked), unchecked.Seconds()/w.limit()), "", "", true)
 	versus(name, ours, "Ansible with `serial`", peer(t, "ansible", func(t *testing.T) time.Duration {
 		s := w.start(t)

@@ -111,9 +111,11 @@ func medianOf(t *testing.T, what string, runs int, run func()) time.Duration {
 }
 
 // idle gives a workspace whose provider does nothing.
-func idle(t *testing.T) *tftest.Workspace {
+func idle(t *testing.T) *tftest.Workspace { return withProvider(t, "./bench/idle") }
+
+func withProvider(t *testing.T, pkg string) *tftest.Workspace {
 	w, mirror := tftest.New(t, cli()), t.TempDir()
-	_, err := tftest.Build(mirror, "./bench/idle", "-tags=bench")
+	_, err := tftest.Build(mirror, pkg, "-tags=bench")
 	must(t, err)
 	w.UseMirror(mirror)
 	return w
@@ -160,6 +162,18 @@ func TestInstances(t *testing.T) {
 		create := timed(t, "first apply", func() { w.Apply().Says("1 added") })
 		plan := medianOf(t, "plan of a change", *repeat, func() { expectChange(t, w.Plan("-var=release=2")) })
 		row(fmt.Sprintf("%d instances, with a provider that does nothing", n), "", fmt.Sprintf("first apply %s, plan that reaches all %s", seconds(create), seconds(plan)), "", true)
+		row(fmt.Sprintf("%d instances, first apply", n), fmt.Sprintf("%.2f × that", ratio(small.create, create)), "", "1.3 ×", ratio(small.create, create) <= 1.3)
+	})
+	t.Run("replay", func(t *testing.T) {
+		w := withProvider(t, "./bench/replay")
+		independent.configure(w, n)
+		w.Apply()
+		recorded := w.State().ID
+		floor := medianOf(t, "first apply", *repeat, func() {
+			w.Drain("terraform.tfstate")
+			w.Apply().Says("1 added", recorded)
+		})
+		row(fmt.Sprintf("%d instances, first apply", n), fmt.Sprintf("%.2f × the floor", ratio(small.create, floor)), "our answers, replayed "+seconds(floor), "", true)
 	})
 	t.Run("tenfold", func(t *testing.T) {
 		large, name := independent.cycle(t, 10*n, 10*n, 1), fmt.Sprintf("%d instances", 10*n)

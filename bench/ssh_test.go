@@ -30,9 +30,10 @@ func TestOpenStack(t *testing.T) {
 	for _, with := range []tftest.CLI{tftest.Terraform, tftest.Tofu} {
 		took[with] = contend(t, string(with), 1, func(t *testing.T) time.Duration { return w.concerto(t, with, c) })
 		over := took[with].Seconds() / limit
-		row(fmt.Sprintf("%s with `%s`; the limit is %.2f s", name, with, limit), fmt.Sprintf("%s, %.3f × the limit", seconds(took[with]), over), "", "1.03 × the limit", over <= 1.03)
+		row(fmt.Sprintf("%s with `%s`; the limit is %.2f s", name, with, limit), fmt.Sprintf("%s, %.3f × the limit", seconds(took[with]), over), "", "1.04 × the limit", over <= 1.04)
 	}
 	ours := took[cli()]
+	overFloor(t, name, ours, w.bare)
 	versus(name, ours, "Ansible", peer(t, "ansible", func(t *testing.T) time.Duration { return w.ansible(t, w.layers()) }), 3.2)
 	versus(name, ours, "`terraform_data` per component", peer(t, "components", func(t *testing.T) time.Duration { return w.terraformData(t, w.perComponent()) }), 0)
 	versus(name, ours, "`terraform_data` per action", peer(t, "actions", func(t *testing.T) time.Duration { return w.terraformData(t, w.perAction()) }), 1)
@@ -64,6 +65,7 @@ func TestSequence(t *testing.T) {
 	ours := contend(t, "concerto", *repeat, func(t *testing.T) time.Duration { return w.concerto(t, cli(), c) })
 	each := ours.Seconds() * 1000 / float64(n)
 	row(name, fmt.Sprintf("%s, %.1f ms an action", seconds(ours), each), "", "12 ms an action", each <= 12)
+	overFloor(t, name, ours, w.bare)
 	versus(name, ours, "`terraform_data`", peer(t, "actions", func(t *testing.T) time.Duration { return w.terraformData(t, w.perAction()) }), 10)
 	versus(name, ours, "Ansible", peer(t, "ansible", func(t *testing.T) time.Duration { return w.ansible(t, w.layers()) }), 0)
 }

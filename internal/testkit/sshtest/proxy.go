@@ -38,6 +38,12 @@ func StartProxy(t testing.TB, server *Server) *Proxy {
 // StartDelayingProxy is StartProxy over a link of unlimited bandwidth. It charges a round trip for TCP's own handshake too.
 func StartDelayingProxy(t testing.TB, server *Server, roundTrip time.Duration) *Proxy {
 	t.Helper()
+	return StartRelay(t, func() (net.Conn, error) { return net.Dial("tcp", server.HostPort()) }, roundTrip)
+}
+
+// StartRelay is StartDelayingProxy for any server.
+func StartRelay(t testing.TB, dial func() (net.Conn, error), roundTrip time.Duration) *Proxy {
+	t.Helper()
 	listener, port := listen(t)
 	p := &Proxy{Port: port}
 	t.Cleanup(func() {
@@ -50,7 +56,7 @@ func StartDelayingProxy(t testing.TB, server *Server, roundTrip time.Duration) *
 			if err != nil {
 				return
 			}
-			upstream, err := net.Dial("tcp", server.HostPort())
+			upstream, err := dial()
 			if err != nil {
 				_ = client.Close()
 				continue

@@ -20,16 +20,24 @@ import (
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
-func TestComposeExample(t *testing.T) {
-	t.Parallel()
+// composeExample has examples/compose, yet to be applied.
+func composeExample(t *testing.T, cli tftest.CLI) (*tftest.Workspace, *machines.Site) {
+	t.Helper()
 	site := machines.Start(t, "front", "a", "b", "c")
 	a, b, c := site.Machine("a"), site.Machine("b"), site.Machine("c")
-	w := copyExample(t, tftest.Terraform, "compose")
+	w := copyExample(t, cli, "compose")
 	site.Attach(w)
 	w.Env = append(w.Env, "TF_VAR_password="+password)
 	w.Write("terraform.tfvars", fmt.Sprintf("addresses = { front = %q, a = %q, b = %q, c = %q }\nregistry = \"localhost\"\ncommand = %q\n",
 		site.Machine("front").Address, a.Address, b.Address, c.Address, machines.ComposeCommand))
 	loadShopImages(t, a, b, c)
+	return w, site
+}
+
+func TestComposeExample(t *testing.T) {
+	t.Parallel()
+	w, site := composeExample(t, tftest.Terraform)
+	a, b, c := site.Machine("a"), site.Machine("b"), site.Machine("c")
 	table := newTimings(t)
 	containers := func() [3]string {
 		return [3]string{lifeOf(a, "shop-web-1"), lifeOf(b, "shop-web-1"), lifeOf(c, "shop-db-1")}

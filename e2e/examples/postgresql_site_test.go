@@ -31,9 +31,9 @@ type shop struct {
 }
 
 // exampleShop has examples/postgresql, yet to be applied.
-func exampleShop(t *testing.T) *shop {
+func exampleShop(t *testing.T, cli tftest.CLI) *shop {
 	t.Helper()
-	r := &rack{t: t, site: machines.Start(t, "a", "b", "c", "front"), Workspace: copyExample(t, tftest.Terraform, "postgresql")}
+	r := &rack{t: t, site: machines.Start(t, "a", "b", "c", "front"), Workspace: copyExample(t, cli, "postgresql")}
 	r.site.Attach(r.Workspace)
 	r.Env = append(r.Env, "TF_VAR_password="+password, "TF_VAR_replication_password="+replicationPassword, "TF_VAR_connect_timeout=10s")
 	// The machines have the client under its version's name.
@@ -166,9 +166,16 @@ func (s *shop) awaitWrites() {
 func (s *shop) passed(stage string) {
 	s.t.Helper()
 	s.awaitWrites()
+	s.awaitEveryRow()
+	s.awaitSynchronous()
+	s.t.Logf("%s: %s", stage, s.take())
+}
+
+func (s *shop) awaitEveryRow() {
+	s.t.Helper()
 	rows := s.rows()
 	for _, node := range s.nodes {
-		s.await("every acknowledged row on "+node+" after: "+stage, func() bool {
+		s.await("every acknowledged row on "+node, func() bool {
 			time.Sleep(200 * time.Millisecond)
 			answer, _ := s.try("shop", s.server(node)+"/shop", "SELECT id FROM writes ORDER BY id::text COLLATE \"C\"")
 			stored := strings.Fields(answer)
@@ -178,8 +185,6 @@ func (s *shop) passed(stage string) {
 			})
 		})
 	}
-	s.awaitSynchronous()
-	s.t.Logf("%s: %s", stage, s.take())
 }
 
 func (s *shop) awaitSynchronous() (node string) {

@@ -12,11 +12,12 @@ import (
 
 	"terraform-provider-concerto/internal/phrase"
 	"terraform-provider-concerto/internal/testkit/machines"
+	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
 func TestPostgreSQLFailures(t *testing.T) {
 	t.Parallel()
-	s := exampleShop(t)
+	s := exampleShop(t, tftest.Terraform)
 	s.Apply().Omits(advice...).Omits("Unattended failover")
 	s.startWriting()
 	s.passed("deployed")
@@ -56,7 +57,7 @@ func TestPostgreSQLFailures(t *testing.T) {
 
 func TestPostgreSQLPartitions(t *testing.T) {
 	t.Parallel()
-	s := exampleShop(t)
+	s := exampleShop(t, tftest.Terraform)
 	s.Apply()
 	s.startWriting()
 
@@ -136,7 +137,7 @@ func (s *shop) outlastReceiveWAL() {
 
 func TestPostgreSQLChanges(t *testing.T) {
 	t.Parallel()
-	s := exampleShop(t)
+	s := exampleShop(t, tftest.Terraform)
 	s.Apply()
 	s.startWriting()
 	all := func(statement string) string { return strings.Join(s.onEach(statement, s.nodes...), " ") }
@@ -173,12 +174,12 @@ func TestPostgreSQLChanges(t *testing.T) {
 
 func TestPostgreSQLGoesOnAfterKilledApplies(t *testing.T) {
 	t.Parallel()
-	s := exampleShop(t)
+	s := exampleShop(t, tftest.Terraform)
 	killWhen := func(what string, holds func() bool) {
 		apply := s.Start("apply", "-auto-approve")
 		apply.Until(what, holds)
 		apply.Kill()
-		check(t, os.RemoveAll(s.Path(".terraform/concerto")))
+		check(t, os.RemoveAll(s.Path(".concerto")))
 		s.Apply()
 	}
 	killWhen("the first data", func() bool {
@@ -202,7 +203,7 @@ func TestPostgreSQLGoesOnAfterKilledApplies(t *testing.T) {
 
 func TestPostgreSQLBackups(t *testing.T) {
 	t.Parallel()
-	s := exampleShop(t)
+	s := exampleShop(t, tftest.Terraform)
 	s.Apply()
 	s.startWriting()
 	for _, node := range s.nodes {

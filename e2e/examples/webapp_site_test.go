@@ -35,7 +35,6 @@ type webApp struct {
 
 func newWebApp(t *testing.T, cli tftest.CLI, hosts ...string) *webApp {
 	t.Helper()
-	t.Parallel()
 	app := &webApp{t: t, site: machines.Start(t, hosts...), Workspace: copyExample(t, cli, "web-app")}
 	app.site.Attach(app.Workspace)
 	app.client = &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{

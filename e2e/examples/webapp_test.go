@@ -12,6 +12,7 @@ import (
 )
 
 func TestWebApp(t *testing.T) {
+	t.Parallel()
 	app := newWebApp(t, tftest.Terraform, "a")
 	a := app.site.Machine("a")
 	url := "https://" + a.Address
@@ -103,6 +104,7 @@ func TestWebApp(t *testing.T) {
 }
 
 func TestWebAppBehindHAProxy(t *testing.T) {
+	t.Parallel()
 	app := newWebApp(t, tftest.Tofu, "a", "b", "c")
 	app.Write("balancer.tf", `module "balancer" {
   source      = "../modules/haproxy"
@@ -170,6 +172,7 @@ chmod +x /usr/local/$program
 done`
 
 func TestWebAppSurvivesPowerCutsInAnApply(t *testing.T) {
+	t.Parallel()
 	app := newWebApp(t, tftest.Terraform, "a")
 	a := app.site.Machine("a")
 	url := "https://" + a.Address

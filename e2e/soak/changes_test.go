@@ -120,7 +120,7 @@ func (s *site) askTheOtherTeam(version string) {
 	} else {
 		if !s.strike(s.shop, loop.Process, 7) {
 			loop.Wait()
-			restoreState(s.shop)
+			s.shop.RestoreState()
 			loop = s.shop.Operate("--every", "100ms")
 		}
 		apply.Wait().OK()

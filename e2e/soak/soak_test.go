@@ -97,13 +97,6 @@ func (s *site) strike(w *tftest.Workspace, p *tftest.Process, within int) bool {
 func (s *site) disturb(w *tftest.Workspace, p *tftest.Process, within int) (result tftest.Result, survived bool) {
 	survived = s.strike(w, p, within)
 	result = p.Wait()
-	restoreState(w)
+	w.RestoreState()
 	return result, survived
-}
-
-// restoreState does what a user would when the CLI was killed while it rewrote its state file.
-func restoreState(w *tftest.Workspace) {
-	if !strings.HasSuffix(strings.TrimSpace(w.Read("terraform.tfstate")), "}") {
-		w.Write("terraform.tfstate", w.Read("terraform.tfstate.backup"))
-	}
 }

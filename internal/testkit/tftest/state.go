@@ -72,6 +72,14 @@ func (w *Workspace) State() *Assembly {
 	return nil
 }
 
+// RestoreState does what a user would when the CLI was killed while it rewrote its state file.
+func (w *Workspace) RestoreState() {
+	w.t.Helper()
+	if !json.Valid([]byte(w.Read("terraform.tfstate"))) {
+		w.Write("terraform.tfstate", w.Read("terraform.tfstate.backup"))
+	}
+}
+
 // Change is what a plan holds for an assembly.
 type Change struct {
 	Assembly

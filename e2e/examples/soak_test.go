@@ -1,0 +1,208 @@
+//go:build examples && soak && linux
+
+package examples
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"terraform-provider-concerto/internal/testkit/machines"
+	"terraform-provider-concerto/internal/testkit/tftest"
+)
+
+var (
+	rounds      = flag.Int("rounds", 50, "number of disturbed changes for each example and CLI")
+	seed        = flag.Uint64("seed", 1, "seed of the changes and disturbances")
+	onlyChange  = flag.String("change", "", "the one kind of change to make")
+	onlyTrouble = flag.String("disturbance", "", "the one kind of disturbance")
+	linger      = flag.Duration("linger", 0, "how long the machines stay up after a failure, for a look at them")
+)
+
+// mostApplies follow a disturbed one: one may only report a lost action, and the next may meet a failover that is still under way.
+const mostApplies = 3
+
+const workDir = ".concerto"
+
+// subject is an example that is deployed and has traffic.
+type subject struct {
+	*tftest.Workspace
+	site    *machines.Site
+	changes map[string]change
+	// serves asks every replica, once, for what the configuration says now.
+	serves func() error
+	// keepsWrites fails the test if a write that was acknowledged is gone.
+	keepsWrites func()
+}
+
+// change edits the configuration. A bad one returns how to take the edit back.
+type change func(round int) (takeBack func())
+
+// outages are how long a machine stays away. The last outlasts keepalives and an election.
+var outages = []time.Duration{0, time.Second, 3 * time.Second, 8 * time.Second, 45 * time.Second}
+
+var disturbances = map[string]func(apply *tftest.Process, m *machines.Machine, outage time.Duration){
+	"kill":   func(apply *tftest.Process, _ *machines.Machine, _ time.Duration) { apply.Kill() },
+	"reboot": func(_ *tftest.Process, m *machines.Machine, _ time.Duration) { m.Reboot() },
+	"cut link": func(_ *tftest.Process, m *machines.Machine, outage time.Duration) {
+		m.CutLink()
+		time.Sleep(time.Second + outage)
+		m.RestoreLink()
+	},
+	"power cut": func(_ *tftest.Process, m *machines.Machine, outage time.Duration) {
+		m.PowerOff()
+		time.Sleep(outage)
+		m.PowerOn()
+	},
+}
+
+func TestSoak(t *testing.T) {
+	for name, deploy := range map[string]func(*testing.T, tftest.CLI) subject{"web-app": soakedWebApp, "compose": soakedCompose, "postgresql": soakedPostgreSQL} {
+		for i, cli := range []tftest.CLI{tftest.Terraform, tftest.Tofu} {
+			t.Run(name+"/"+string(cli), func(t *testing.T) {
+				t.Parallel()
+				s := &soak{subject: deploy(t, cli), t: t, random: rand.New(rand.NewPCG(*seed, uint64(i))), events: map[string]int{}, tally: map[string]int{}}
+				defer s.report()
+				for s.tally["disturbed"] < *rounds {
+					s.playRound()
+				}
+			})
+		}
+	}
+}
+
+type soak struct {
+	subject
+	t      *testing.T
+	random *rand.Rand
+	// events has, for each kind of change, the most events that an apply has reported.
+	events map[string]int
+	tally  map[string]int
+
+	round int
+	fresh bool
+	story []string
+}
+
+func pick[T any](random *rand.Rand, from map[string]T) string {
+	return slices.Sorted(maps.Keys(from))[random.IntN(len(from))]
+}
+
+func (s *soak) playRound() {
+	s.round++
+	s.fresh, s.story = s.tally["disturbed"]%2 == 1, nil
+	kind, began := cmp.Or(*onlyChange, pick(s.random, s.changes)), time.Now()
+	takeBack := s.changes[kind](s.round)
+	trouble, result := s.applyDisturbed(kind)
+	settled := false
+	switch {
+	case takeBack != nil:
+		expect(s.t, "the apply of a bad edit is green", result.Code == 0, false)
+		takeBack()
+	case result.Code == 0:
+		// The disturbance may have come after the last check. No apply helps with that, so the services must return by themselves.
+		s.await("what a green apply has left to serve", s.serves)
+		// A failover after that check leaves something to repair.
+		settled = s.run("plan", "-detailed-exitcode").Code == 0
+	}
+	applies := 0
+	if !settled {
+		applies = s.applyUntilGreen()
+		s.run("plan", "-detailed-exitcode").OK()
+	}
+	s.keepsWrites()
+	if trouble != "" {
+		for _, key := range []string{"disturbed", kind, strings.Split(trouble, ",")[0], fmt.Sprint("further applies: ", applies)} {
+			s.tally[key]++
+		}
+	}
+	s.t.Logf("round %d, %s (fresh: %t): %s; exit code %d, %d further applies, %.0f s",
+		s.round, kind, s.fresh, cmp.Or(trouble, "undisturbed"), result.Code, applies, time.Since(began).Seconds())
+}
+
+// applyDisturbed strikes shortly after a random one of the apply's events, unless the apply has ended by then.
+func (s *soak) applyDisturbed(kind string) (trouble string, result tftest.Result) {
+	name, outage := cmp.Or(*onlyTrouble, pick(s.random, disturbances)), outages[s.random.IntN(len(outages))]
+	victim := s.site.Machines[s.random.IntN(len(s.site.Machines))]
+	after, pause := s.random.IntN(max(s.events[kind]-1, 6)), time.Duration(s.random.IntN(400))*time.Millisecond
+	began := time.Now()
+	apply := s.start("apply", "-auto-approve")
+	defer func() { s.events[kind] = max(s.events[kind], s.eventsSince(began)) }()
+	for !apply.Done() && s.eventsSince(began) < after {
+		time.Sleep(20 * time.Millisecond)
+	}
+	if time.Sleep(pause); apply.Done() {
+		// A disturbance may have made an earlier apply longer.
+		s.events[kind] = 0
+		return "", s.heard(apply.Wait())
+	}
+	trouble = fmt.Sprintf("%s, after %d events (%s, %s)", name, s.eventsSince(began), victim.Name, outage)
+	s.story = append(s.story, kind+": "+trouble)
+	disturbances[name](apply, victim, outage)
+	result = s.heard(apply.Wait())
+	s.RestoreState()
+	return trouble, result
+}
+
+// eventsSince counts the events of the latest run, if that has written any since a moment.
+func (s *soak) eventsSince(moment time.Time) int {
+	files, err := filepath.Glob(s.Path(workDir + "/runs/shop/*/events.jsonl"))
+	check(s.t, err)
+	if len(files) == 0 {
+		return 0
+	}
+	latest := slices.Max(files)
+	if info, err := os.Stat(latest); err != nil || info.ModTime().Before(moment) {
+		return 0
+	}
+	return strings.Count(s.Read(latest), "\n")
+}
+
+func (s *soak) applyUntilGreen() (applies int) {
+	for applies = 1; s.run("apply", "-auto-approve").Code != 0; applies++ {
+		expect(s.t, "another apply is worth a try", applies < mostApplies, true)
+	}
+	check(s.t, s.serves())
+	return applies
+}
+
+func (s *soak) start(args ...string) *tftest.Process {
+	if s.fresh {
+		check(s.t, errors.Join(os.RemoveAll(s.Path(workDir)), os.RemoveAll(s.Path(".terraform/concerto"))))
+	}
+	s.story = append(s.story, fmt.Sprintf("%s $ %s %s", time.Now().Format(time.TimeOnly), s.CLI, args[0]))
+	return s.Start(args...)
+}
+
+func (s *soak) run(args ...string) tftest.Result { return s.heard(s.start(args...).Wait()) }
+
+func (s *soak) heard(result tftest.Result) tftest.Result {
+	s.story = append(s.story, result.Stdout+result.Stderr)
+	return result.Omits("assume", "CONCERTO_RESUME", "Provider produced", "panic:")
+}
+
+func (s *soak) await(what string, ask func() error) {
+	s.story = append(s.story, "")
+	s.site.Until(what, func() bool {
+		err := ask()
+		s.story[len(s.story)-1] = fmt.Sprintf("%s: %v", what, err)
+		return err == nil
+	})
+}
+
+func (s *soak) report() {
+	s.t.Log(s.tally)
+	if s.t.Failed() {
+		s.t.Logf("round %d in %s (fresh: %t):\n%s", s.round, s.Dir, s.fresh, strings.Join(s.story, "\n"))
+		time.Sleep(*linger)
+	}
+}

@@ -170,6 +170,13 @@ func TestPostgreSQLChanges(t *testing.T) {
 	starts := s.onEach("SELECT extract(epoch FROM pg_postmaster_start_time())", s.nodes...)
 	expect(t, "the last start", slices.Max(starts), starts[0])
 	s.passed("max_connections with a new primary")
+
+	const drained = `-var=states={b="drained"}`
+	s.Apply(drained).Omits("fail their checks")
+	expect(t, "the address for direct users after a drain", s.State().Status["db-cluster"].Outputs["address"], s.on(s.leader()).Address)
+	s.ExpectEmptyPlan(drained)
+	s.nodes = []string{"a", "c"}
+	s.passed("the primary's machine is drained")
 }
 
 func TestPostgreSQLGoesOnAfterKilledApplies(t *testing.T) {

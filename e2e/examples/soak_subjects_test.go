@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"terraform-provider-concerto/internal/testkit/machines"
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
@@ -54,12 +55,17 @@ func soakedWebApp(t *testing.T, cli tftest.CLI) subject {
 	for _, m := range app.site.Machines {
 		keepAsking(t, func() { app.get("https://"+m.Address, "") })
 	}
+	hosts := app.site.Machines
 	newRelease := func(round int) { release = round + 1; app.release(release, "") }
 	newKey := func(round int) { key = fmt.Sprint("api-key-", round); app.setKey(key) }
 	newCertificate := func(round int) { serial = int64(round + 1); app.certify(serial) }
 	return subject{
-		Workspace: app.Workspace, site: app.site,
+		Workspace: app.Workspace, site: app.site, paired: "hosts",
 		changes: map[string]change{
+			"hosts": good(func(int) {
+				hosts = app.site.Machines[:len(hosts)%2+1]
+				app.Write("terraform.tfvars", "hosts = "+machines.Hosts(hosts...))
+			}),
 			"release": good(newRelease), "secret": good(newKey), "certificate": good(newCertificate),
 			"all at once": good(func(round int) { newRelease(round); newKey(round); newCertificate(round) }),
 			"release that dies": func(round int) func() {
@@ -72,7 +78,7 @@ func soakedWebApp(t *testing.T, cli tftest.CLI) subject {
 			},
 		},
 		serves: func() (err error) {
-			for _, m := range app.site.Machines {
+			for _, m := range hosts {
 				want := reply{http.StatusOK, fmt.Sprintf("release %d on %s", release, m.Name), serial}
 				err = errors.Join(err, differs("the orders on "+m.Name, app.get("https://"+m.Address+"/orders", key), want))
 			}
@@ -108,7 +114,8 @@ func soakedCompose(t *testing.T, cli tftest.CLI) subject {
 	return subject{
 		Workspace: w, site: site,
 		changes: map[string]change{
-			"release": good(func(int) { release = release%3 + 1; use(strconv.Itoa(release)) }),
+			// A host keeps three images, and there is no registry to bring a fourth back.
+			"release": good(func(int) { release = release%2 + 1; use(strconv.Itoa(release)) }),
 			"env file": good(func(round int) {
 				greeting = fmt.Sprint("Offer ", round)
 				w.Write("web.env", "GREETING="+greeting+"\n")
@@ -142,15 +149,24 @@ func soakedCompose(t *testing.T, cli tftest.CLI) subject {
 func soakedPostgreSQL(t *testing.T, cli tftest.CLI) subject {
 	t.Helper()
 	s := exampleShop(t, cli)
-	memory, connections, primary := 4096, 100, 0
+	memory, connections, primary, nodes := 4096, 100, 0, s.nodes
 	configure := func(more string) {
 		s.edit("db.settings", fmt.Sprintf("{ work_mem = %d, max_connections = %d, %s }", memory, connections, more))
 	}
 	s.Apply()
 	s.startWriting()
 	return subject{
-		Workspace: s.Workspace, site: s.rack.site,
+		Workspace: s.Workspace, site: s.rack.site, paired: "drain",
 		changes: map[string]change{
+			"drain": good(func(round int) {
+				states, drained := "{}", round%len(nodes)
+				if len(s.nodes) < len(nodes) {
+					s.nodes = nodes
+				} else {
+					states, s.nodes = fmt.Sprintf(`{ %s = "drained" }`, nodes[drained]), slices.Concat(nodes[:drained], nodes[drained+1:])
+				}
+				s.Write("states.auto.tfvars", "states = "+states)
+			}),
 			"reload":  good(func(round int) { memory = 4096 + round; configure("") }),
 			"restart": good(func(round int) { connections = 100 + round; configure("") }),
 			"switchover": good(func(int) {

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +32,9 @@ var (
 // mostApplies follow a disturbed one: one may only report a lost action, and the next may meet a failover that is still under way.
 const mostApplies = 3
 
+// firstGuess is how many events a kind of change is taken to have, until it has been made.
+const firstGuess = 16
+
 const workDir = ".concerto"
 
 // subject is an example that is deployed and has traffic.
@@ -38,6 +42,8 @@ type subject struct {
 	*tftest.Workspace
 	site    *machines.Site
 	changes map[string]change
+	// paired is a kind of change that takes a host out of service, and the next time brings it back.
+	paired string
 	// serves asks every replica, once, for what the configuration says now.
 	serves func() error
 	// keepsWrites fails the test if a write that was acknowledged is gone.
@@ -84,14 +90,21 @@ type soak struct {
 	subject
 	t      *testing.T
 	random *rand.Rand
-	// events has, for each kind of change, the most events that an apply has reported.
+	// events has, for each kind of change, how many events the longest apply of its last round has reported.
 	events map[string]int
 	tally  map[string]int
 
 	round int
 	fresh bool
-	story []string
+	// owed is the kind of change that has to come next.
+	owed string
+	// started is when the latest command began, and most the most events that one of this round has reported.
+	started time.Time
+	most    int
+	story   []string
 }
+
+var errorLine = regexp.MustCompile(`(?m)^Error: .*`)
 
 func pick[T any](random *rand.Rand, from map[string]T) string {
 	return slices.Sorted(maps.Keys(from))[random.IntN(len(from))]
@@ -99,8 +112,13 @@ func pick[T any](random *rand.Rand, from map[string]T) string {
 
 func (s *soak) playRound() {
 	s.round++
-	s.fresh, s.story = s.tally["disturbed"]%2 == 1, nil
-	kind, began := cmp.Or(*onlyChange, pick(s.random, s.changes)), time.Now()
+	s.fresh, s.story, s.most = s.tally["disturbed"]%2 == 1, nil, 0
+	kind, began := cmp.Or(*onlyChange, s.owed, pick(s.random, s.changes)), time.Now()
+	if kind == s.owed {
+		s.owed = ""
+	} else if kind == s.paired {
+		s.owed = kind
+	}
 	takeBack := s.changes[kind](s.round)
 	trouble, result := s.applyDisturbed(kind)
 	settled := false
@@ -108,11 +126,19 @@ func (s *soak) playRound() {
 	case takeBack != nil:
 		expect(s.t, "the apply of a bad edit is green", result.Code == 0, false)
 		takeBack()
+	case trouble == "":
+		result.OK()
+		check(s.t, s.serves())
+		settled = s.run("plan", "-detailed-exitcode").OK().Code == 0
 	case result.Code == 0:
 		// The disturbance may have come after the last check. No apply helps with that, so the services must return by themselves.
 		s.await("what a green apply has left to serve", s.serves)
 		// A failover after that check leaves something to repair.
 		settled = s.run("plan", "-detailed-exitcode").Code == 0
+	case kind != s.paired && s.random.IntN(3) == 0:
+		s.round++
+		s.changes[kind](s.round)
+		s.story, trouble = append(s.story, "Another edit follows."), trouble+", and another edit"
 	}
 	applies := 0
 	if !settled {
@@ -120,32 +146,32 @@ func (s *soak) playRound() {
 		s.run("plan", "-detailed-exitcode").OK()
 	}
 	s.keepsWrites()
+	// An apply that was killed has shown only a part of its events.
+	if s.most > s.events[kind] || trouble == "" {
+		s.events[kind] = s.most
+	}
 	if trouble != "" {
 		for _, key := range []string{"disturbed", kind, strings.Split(trouble, ",")[0], fmt.Sprint("further applies: ", applies)} {
 			s.tally[key]++
 		}
 	}
-	s.t.Logf("round %d, %s (fresh: %t): %s; exit code %d, %d further applies, %.0f s",
-		s.round, kind, s.fresh, cmp.Or(trouble, "undisturbed"), result.Code, applies, time.Since(began).Seconds())
+	s.t.Logf("round %d, %s (fresh: %t): %s; exit code %d, %d further applies, %.0f s %q", s.round, kind, s.fresh,
+		cmp.Or(trouble, "undisturbed"), result.Code, applies, time.Since(began).Seconds(), errorLine.FindAllString(strings.Join(s.story, "\n"), -1))
 }
 
 // applyDisturbed strikes shortly after a random one of the apply's events, unless the apply has ended by then.
 func (s *soak) applyDisturbed(kind string) (trouble string, result tftest.Result) {
 	name, outage := cmp.Or(*onlyTrouble, pick(s.random, disturbances)), outages[s.random.IntN(len(outages))]
 	victim := s.site.Machines[s.random.IntN(len(s.site.Machines))]
-	after, pause := s.random.IntN(max(s.events[kind]-1, 6)), time.Duration(s.random.IntN(400))*time.Millisecond
-	began := time.Now()
+	after, pause := s.random.IntN(cmp.Or(s.events[kind], firstGuess)), time.Duration(s.random.IntN(400))*time.Millisecond
 	apply := s.start("apply", "-auto-approve")
-	defer func() { s.events[kind] = max(s.events[kind], s.eventsSince(began)) }()
-	for !apply.Done() && s.eventsSince(began) < after {
+	for !apply.Done() && s.eventsSoFar() < after {
 		time.Sleep(20 * time.Millisecond)
 	}
 	if time.Sleep(pause); apply.Done() {
-		// A disturbance may have made an earlier apply longer.
-		s.events[kind] = 0
 		return "", s.heard(apply.Wait())
 	}
-	trouble = fmt.Sprintf("%s, after %d events (%s, %s)", name, s.eventsSince(began), victim.Name, outage)
+	trouble = fmt.Sprintf("%s, after %d events (%s, %s)", name, s.eventsSoFar(), victim.Name, outage)
 	s.story = append(s.story, kind+": "+trouble)
 	disturbances[name](apply, victim, outage)
 	result = s.heard(apply.Wait())
@@ -153,18 +179,19 @@ func (s *soak) applyDisturbed(kind string) (trouble string, result tftest.Result
 	return trouble, result
 }
 
-// eventsSince counts the events of the latest run, if that has written any since a moment.
-func (s *soak) eventsSince(moment time.Time) int {
+// eventsSoFar counts the events of the latest command, apart from those that only tell of waiting.
+func (s *soak) eventsSoFar() int {
 	files, err := filepath.Glob(s.Path(workDir + "/runs/shop/*/events.jsonl"))
 	check(s.t, err)
 	if len(files) == 0 {
 		return 0
 	}
 	latest := slices.Max(files)
-	if info, err := os.Stat(latest); err != nil || info.ModTime().Before(moment) {
+	if info, err := os.Stat(latest); err != nil || info.ModTime().Before(s.started) {
 		return 0
 	}
-	return strings.Count(s.Read(latest), "\n")
+	events := s.Read(latest)
+	return strings.Count(events, "\n") - strings.Count(events, `"event":"status"`) - strings.Count(events, `"event":"waiting"`)
 }
 
 func (s *soak) applyUntilGreen() (applies int) {
@@ -179,14 +206,15 @@ func (s *soak) start(args ...string) *tftest.Process {
 	if s.fresh {
 		check(s.t, errors.Join(os.RemoveAll(s.Path(workDir)), os.RemoveAll(s.Path(".terraform/concerto"))))
 	}
-	s.story = append(s.story, fmt.Sprintf("%s $ %s %s", time.Now().Format(time.TimeOnly), s.CLI, args[0]))
+	s.started = time.Now()
+	s.story = append(s.story, fmt.Sprintf("%s $ %s %s", s.started.Format(time.TimeOnly), s.CLI, args[0]))
 	return s.Start(args...)
 }
 
 func (s *soak) run(args ...string) tftest.Result { return s.heard(s.start(args...).Wait()) }
 
 func (s *soak) heard(result tftest.Result) tftest.Result {
-	s.story = append(s.story, result.Stdout+result.Stderr)
+	s.story, s.most = append(s.story, result.Stdout+result.Stderr), max(s.most, s.eventsSoFar())
 	return result.Omits("assume", "CONCERTO_RESUME", "Provider produced", "panic:")
 }
 

@@ -30,6 +30,26 @@ locals {
     connections = { node = "${var.name}.${name}.patroni" }
   } }
 
+  # Users hear of a drain or a removal before the node stops. So the other nodes have to take the lead from it first, and they
+  # learn of that from its seat, which a restart leaves alone.
+  seat = {
+    description = "Says that a node is meant to run"
+    initial     = "absent"
+    params      = { node = { applied_by = [] } }
+    transitions = {
+      take  = { from = "absent", to = "taken" }
+      leave = { from = "taken", to = "absent", destructive = false }
+    }
+    provides = { seat = { during = ["taken"], data = ["node"] } }
+  }
+
+  seats = { for name, node in var.nodes : "${var.name}-seat.${name}" => {
+    type      = "${var.name}_seat"
+    host      = node.host
+    behaviors = ["take"]
+    params    = { node = "${var.name}.${name}" }
+  } }
+
   announced = {
     database  = var.database.name
     user      = var.database.user

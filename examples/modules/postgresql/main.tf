@@ -14,6 +14,7 @@ locals {
     check       = ["program", "server"]
     last        = []
     look        = ["program"]
+    steer       = ["program"]
     etcd_start  = ["packages", "identity", "spawn", "etcd", "etcd_launch"]
     etcd_prune  = ["spawn", "etcd", "etcd_launch"]
     etcd_stop   = ["etcd"]
@@ -26,7 +27,7 @@ locals {
       sudo = var.sudo
     } },
     # These are one command of the program, and nothing else.
-    { for name in ["steer", "backup", "check_leader"] : name => {
+    { for name in ["backup", "check_leader"] : name => {
       run  = join("\n", concat([for part in ["lib", "daemon", "program"] : file("${path.module}/scripts/${part}.sh")], ["program ${name}"]))
       sudo = var.sudo
     } },

@@ -63,7 +63,7 @@ locals {
         install   = merge(local.action.install, { from = "absent", to = "stopped", estimate = "0.1s", locks = ["apt"], outputs = ["restored"] })
         start     = merge(local.action.start, local.long, { from = "stopped", to = "running", estimate = "8s", undo = "halt" })
         configure = merge(local.action.configure, local.long, local.stay, { estimate = "2s" })
-        steer     = merge(local.action.steer, local.stay, { estimate = "2s" })
+        steer     = merge(local.action.steer, local.stay, { estimate = "2s", outputs = ["steered"] })
         backup    = merge(local.action.backup, local.long, local.stay, { estimate = "3s" })
         reseed    = merge(local.action.reseed, local.long, local.stay, { estimate = "8s" })
         stop      = merge(local.action.stop, { from = "running", to = "stopped", estimate = "3s" })
@@ -82,12 +82,13 @@ locals {
     manual_behaviors = concat(["backup", "restore", "reseed", "halt"], [for place in local.former_places : "was_${place}"])
     provides = {
       member  = { during = concat(["running"], local.former_places), data = concat(["accounts", "tls"], keys(local.passwords)) }
-      patroni = { during = ["running"], data = ["primary", "restored"] }
+      patroni = { during = ["running"], data = ["primary", "restored", "steered"] }
     }
     uses = {
       package = { during = concat(local.up, local.former_places, ["install"]), applied_by = concat(["install"], local.starts) }
       key     = { during = local.up, applied_by = local.starts }
       etcd    = { during = local.up, applied_by = [] }
+      seats   = { during = ["running", "steer"], applied_by = ["steer"] }
       # A drain that the node refuses must leave its machine's etcd running too.
       own_etcd = { during = ["running", "stop"], applied_by = [] }
       # Patroni would abort on a standby, or lead from it, before it has adopted the primary.
@@ -131,9 +132,11 @@ locals {
       package  = compact([node.package])
       key      = "${var.name}-key.key"
       etcd     = [for store in keys(local.stores) : "${var.name}-etcd.${store}.client"]
+      seats    = [for name in keys(local.seats) : "${name}.seat"]
       own_etcd = [for store in keys(local.stores) : "${var.name}-etcd.${store}.client" if store == name]
       upstream = name == var.primary ? null : "${var.name}.${var.primary}.patroni"
     }
+    max_unavailable = { seats = length(var.nodes) }
   } }
 
   node_group = {

@@ -5,13 +5,14 @@ output "types" {
     "${var.name}_etcd"    = local.store
     "${var.name}_key"     = local.key
     "${var.name}_lookout" = local.lookout
+    "${var.name}_seat"    = local.seat
     "${var.name}_cluster" = local.cluster
   }
 }
 
 output "instances" {
   description = "The instances, for the assembly's `include`."
-  value = merge(local.nodes, local.store_instances, local.lookouts, {
+  value = merge(local.nodes, local.store_instances, local.lookouts, local.seats, {
     "${var.name}-key"     = local.key_instance
     "${var.name}-cluster" = local.cluster_instance
   })

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"terraform-provider-concerto/internal/testkit/sshtest"
@@ -123,14 +124,19 @@ func (m *Machine) Await() {
 	})
 }
 
+// rebootSignal is SIGRTMIN+5, which systemd takes for `systemctl reboot`.
+const rebootSignal = syscall.Signal(39)
+
 // Reboot shuts the machine down in good order, and waits until it is up again.
 func (m *Machine) Reboot() {
 	m.site.t.Helper()
-	const bootID = "cat /proc/sys/kernel/random/boot_id"
-	before := m.Run(bootID)
-	_, _ = m.Try("systemctl reboot") // The shutdown may end the command.
+	before, err := m.initPid()
+	must(m.site.t, err)
+	// No script may run there meanwhile. The shutdown would stop it, nsenter would stop with it, and nobody would reap it.
+	pid, _ := strconv.Atoi(before)
+	must(m.site.t, syscall.Kill(pid, rebootSignal))
 	m.site.Until(m.Name+" to reboot", func() bool {
-		now, err := m.Try(bootID)
+		now, err := m.initPid()
 		return err == nil && now != before
 	})
 	m.Await()

@@ -89,9 +89,12 @@ func (s *Site) Attach(w *tftest.Workspace) {
 }
 
 // Hosts is an assembly's `hosts`, in HCL.
-func (s *Site) Hosts() string {
+func (s *Site) Hosts() string { return Hosts(s.Machines...) }
+
+// Hosts is the same for some machines.
+func Hosts(some ...*Machine) string {
 	var hosts []string
-	for _, m := range s.Machines {
+	for _, m := range some {
 		hosts = append(hosts, fmt.Sprintf("%q = { address = %q, user = %q, sudo = true }", m.Name, m.Address, User))
 	}
 	return "{ " + strings.Join(hosts, ", ") + " }"

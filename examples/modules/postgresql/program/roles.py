@@ -54,9 +54,16 @@ def request(cluster):
 
 
 def steer():
-    """The primary's turn is the last, so the switchover comes when the standbys have restarted for the same edit."""
     wait("etcd does not answer.", lambda: note(asked=param("primary")))
     promoted = name_an_heir()
+    leader, staying = led_cluster().leader, os.environ["USE_SEATS_NODE"].split("\n")
+    if leader not in staying and ME in staying:
+        make_way("leave", leader, staying)
+    grant_request(promoted)
+
+
+def grant_request(promoted):
+    """The primary's turn is the last, so the switchover comes when the standbys have restarted for the same edit."""
     cluster = led_cluster()
     successor = request(cluster)
     if cluster.leader != ME and not promoted or not successor:
@@ -93,27 +100,27 @@ def all_restarted(cluster):
     return all(member.get("tags", {}).get("revision") == revision() for member in cluster.members.values())
 
 
-def make_way(purpose):
-    """Refuses a stop after which commits would wait, and hands the lead over before it."""
-    if purpose != "standby" and json_param("members") == [ME] and not {*Cluster().members} - {ME}:
+def make_way(purpose, going=ME, staying=None):
+    """Refuses a stop after which commits would wait, and hands the lead over before it. Another node may do that for the one that is going."""
+    if purpose != "standby" and json_param("members") == [going] and not {*Cluster().members} - {going}:
         return
     cluster = led_cluster()
-    if purpose == "standby" and cluster.leader == ME:
-        raise Refusal(f"{ME} is the primary.")
-    others = [name for name in cluster.standbys if name != ME]
-    needed = cluster.copies + (cluster.leader == ME)
+    if purpose == "standby" and cluster.leader == going:
+        raise Refusal(f"{going} is the primary.")
+    others = [name for name in cluster.standbys if name != going and name in (staying or [name])]
+    needed = cluster.copies + (cluster.leader == going)
     # A cluster that is no larger than a commit needs could never restart otherwise.
     if purpose != "leave":
-        needed = min(needed, len(json_param("members")) - 1 - (cluster.leader != ME))
+        needed = min(needed, len(json_param("members")) - 1 - (cluster.leader != going))
     ready = proven_standbys(cluster, others, lambda found: len(found) >= needed)
     # A standby that has no commit to give takes none away.
-    if len(ready) < needed and (cluster.leader == ME or purpose == "leave" or cluster.in_step([ME], bool, "flush_lsn")):
-        raise Refusal(f"{ME} is not stopped: that takes {needed} other standby in step with the primary, and there are {len(ready)}. "
-                      f"Down or behind: {', '.join(sorted(set(json_param('members')) - {ME, cluster.leader, *ready})) or 'none'}.")
-    if cluster.leader == ME and ready:
+    if len(ready) < needed and (cluster.leader == going or purpose == "leave" or cluster.in_step([going], bool, "flush_lsn")):
+        raise Refusal(f"{going} is not stopped: that takes {needed} other standby in step with the primary, and there are {len(ready)}. "
+                      f"Down or behind: {', '.join(sorted(set(json_param('members')) - {going, cluster.leader, *ready})) or 'none'}.")
+    if cluster.leader == going and ready:
         asked = request(cluster)
         preferred = [name for name in (cluster.notes.get("asked"), *cluster.synchronous) if name in ready]
-        successor = asked if asked and asked != ME else (preferred + ready)[0]
+        successor = asked if asked and asked != going else (preferred + ready)[0]
         switch_over(cluster, successor)
         if successor == asked:
             note(granted=asked)

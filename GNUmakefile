@@ -16,7 +16,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin
 # Without a shell in between, older makes look for commands in the original PATH.
 SHELL := /usr/bin/env sh
 
-.PHONY: build install demo test test-tools test-units test-e2e test-examples test-dist validate-examples soak bench lint docs docs-check dist
+.PHONY: build install demo test test-tools example-tools test-units test-e2e test-examples test-dist validate-examples soak soak-machines bench lint docs docs-check dist
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/terraform-provider-concerto .
@@ -45,10 +45,12 @@ test-units: test-tools
 test-e2e: test-tools
 	go test -count=1 -timeout 30m -parallel 4 ./e2e/...
 
-test-examples: test-tools
+example-tools: test-tools
 	@scripts/packages.sh $(EXAMPLE_PACKAGES)
 	@[ "$$(id -u)" != 0 ] || scripts/packages.sh $(MACHINE_PACKAGES)
 	@[ "$$(id -u)" != 0 ] || scripts/tools.sh docker-compose
+
+test-examples: example-tools
 	go test -count=1 -timeout 60m -parallel 4 -v -tags examples ./e2e/examples/... ./internal/testkit/machines
 	@[ "$$(id -u)" = 0 ] || echo 'SKIPPED: the tests on machines with a live systemd (units, reboots, power cuts) need root.' >&2
 
@@ -62,8 +64,11 @@ validate-examples: build
 soak: test-tools
 	go test -count=1 -timeout 4h -v -tags soak ./e2e/soak/...
 
-bench: test-tools
-	@scripts/packages.sh rsync:rsync haproxy:haproxy etcd-server:etcd etcd-client:etcdctl
+soak-machines: example-tools
+	go test -count=1 -timeout 4h -parallel 6 -v -tags examples,soak -run TestSoak ./e2e/examples $(SOAK_FLAGS)
+
+bench: example-tools
+	@scripts/packages.sh rsync:rsync
 	@scripts/tools.sh ansible-playbook docker-compose
 	go test -count=1 -timeout 1h -v -tags bench ./bench $(BENCH_FLAGS)
 	go test -p 1 -run '^$$' -bench 'ThousandInstances|OnMachineTypes|500Types|Make/edit|Apply' -benchtime 1x ./internal/design/placement ./internal/design/synthesis ./internal/planner ./internal/assembly

@@ -114,9 +114,10 @@ func (s *soak) playRound() {
 	s.round++
 	s.fresh, s.story, s.most = s.tally["disturbed"]%2 == 1, nil, 0
 	kind, began := cmp.Or(*onlyChange, s.owed, pick(s.random, s.changes)), time.Now()
-	if kind == s.owed {
+	switch kind {
+	case s.owed:
 		s.owed = ""
-	} else if kind == s.paired {
+	case s.paired:
 		s.owed = kind
 	}
 	takeBack := s.changes[kind](s.round)

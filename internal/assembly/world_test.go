@@ -41,6 +41,8 @@ type world struct {
 	// pace gives the least time that an action takes. Only a virtual clock has time for much.
 	pace map[string]time.Duration
 	down map[string]bool
+	// locked, if set, gives the error with which a machine refuses its lock.
+	locked func() error
 	// final, if set, reports whether a marker tells that its apply has returned. No process dies once it writes one.
 	final func(marker string) bool
 	// lostUploads holds the hashes of the uploads that cannot be had.
@@ -191,6 +193,11 @@ func (m fakeMachine) Reserve(context.Context, host.Action) (func(), error) { ret
 func (m fakeMachine) Cancel(context.Context, string, string) error { return nil }
 
 func (m fakeMachine) Survey(ctx context.Context, s host.Survey) (host.Sighting, error) {
+	if s.Owner != "" && m.world.locked != nil {
+		if err := m.world.locked(); err != nil {
+			return host.Sighting{}, err
+		}
+	}
 	runs, err := m.Runs(ctx, s.Space)
 	seen := host.Sighting{Markers: map[string]string{}, Runs: runs}
 	m.world.mu.Lock()

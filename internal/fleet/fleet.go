@@ -15,6 +15,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"terraform-provider-concerto/internal/check"
@@ -83,6 +84,8 @@ type site struct {
 	err      error
 	found    Marker
 	space    string
+	// awaitsLock is set once the survey has had to wait for a lock to end.
+	awaitsLock atomic.Bool
 	// wiped is set when the record has a marker there, and the machine does not.
 	wiped bool
 	// cleared is set once a finished apply has torn down whatever was in doubt there.
@@ -180,13 +183,7 @@ func (f *Fleet) approach(ctx context.Context, key string, try persistence) {
 			st.err = f.connect(ctx, st, try, tried)
 		}
 		if st.reached = st.err == nil; st.reached {
-			// A host can answer keepalives while its shell hangs, as on a dead NFS home.
-			limit := max(cmp.Or(f.machines[key].ConnectTimeout, time.Minute), check.Patience)
-			limited, cancel := context.WithTimeout(ctx, limit)
-			defer cancel()
-			if st.err = f.survey(limited, st); errors.Is(st.err, context.DeadlineExceeded) {
-				st.err = fmt.Errorf("it accepted the log-in, but did not read the assembly's marker within %s", limit)
-			}
+			st.err = f.surveyWhenFree(ctx, st)
 		}
 	}()
 }

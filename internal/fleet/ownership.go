@@ -3,14 +3,11 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"terraform-provider-concerto/internal/custody"
 	"terraform-provider-concerto/internal/diag"
-	"terraform-provider-concerto/internal/host"
 	"terraform-provider-concerto/internal/store/record"
 )
 
@@ -18,10 +15,7 @@ import (
 // that is a diag.Diagnostic is the machine's objection to the whole apply.
 func (f *Fleet) survey(ctx context.Context, st *site) error {
 	entry, name := f.machines[st.key], record.HostName(st.key)
-	if err := st.sight.take(ctx); errors.Is(err, host.ErrBusy) {
-		return diag.Diagnostic{Summary: "Another apply of this assembly is running", Detail: fmt.Sprintf(
-			"Host %s is locked by another apply of assembly %q. Wait for it to end.", name, f.name)}
-	} else if err != nil {
+	if err := st.sight.take(ctx); err != nil {
 		return err
 	}
 	found, err := findMarker(ctx, st.sight, f.name, f.ours.Generation, entry)

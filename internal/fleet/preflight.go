@@ -73,6 +73,10 @@ func (f *Fleet) Preflight(ctx context.Context, prior *record.Record, plan *plann
 		} else if !wait(ctx, st.tried, grace) {
 			grace = time.After(0)
 		}
+		// A health gate would take such a host for silent.
+		if st.awaitsLock.Load() {
+			wait(ctx, st.surveyed, nil)
+		}
 	}
 	if ctx.Err() != nil {
 		return Interrupted(f.name)

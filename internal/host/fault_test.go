@@ -70,6 +70,19 @@ func TestLeaseFreesTheLockOfASilentHolder(t *testing.T) {
 	eventually(t, "the lease to end", func() bool { return m.Lock(t.Context(), "shop", "second") == nil })
 }
 
+func TestALockThatIsNotRenewedIsToldFromOneThatIs(t *testing.T) {
+	t.Parallel()
+	target := targetOf(sshtest.Start(t, sshtest.Options{}))
+	must(t, newPool(t, host.Settings{Lease: time.Hour}).Machine(target).Lock(t.Context(), "shop", "first"))
+	// By the longer lease, the holder has missed its renewals.
+	for lease, want := range map[time.Duration]bool{time.Hour: false, 2 * time.Hour: true} {
+		err := newPool(t, host.Settings{Lease: lease}).Machine(target).Lock(t.Context(), "shop", "second")
+		lapsing, got := errors.AsType[*host.LapsingLockError](err)
+		equal(t, errors.Is(err, host.ErrBusy), true)
+		equal(t, got && lapsing.Left > 50*time.Minute, want)
+	}
+}
+
 func TestReboots(t *testing.T) {
 	t.Parallel()
 	server := sshtest.Start(t, sshtest.Options{Rebootable: true})

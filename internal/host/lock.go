@@ -18,6 +18,15 @@ import (
 // lockGrace lets the shell of a killed holder notice that its input has ended.
 const lockGrace = 2 * time.Second
 
+// renewals is how often a holder renews its lock within one lease.
+const renewals = 5
+
+// LapsingLockError is ErrBusy from a holder that has missed a renewal, as after a cut link. Its lock ends by itself.
+type LapsingLockError struct{ Left time.Duration }
+
+func (*LapsingLockError) Error() string { return ErrBusy.Error() }
+func (*LapsingLockError) Unwrap() error { return ErrBusy }
+
 type lockName struct{ assembly, owner string }
 
 // lockCommand takes or renews a lock. It needs nothing that the shell has told of itself.
@@ -33,6 +42,10 @@ func (m *Machine) takeLock(ctx context.Context, l *link, name lockName) error {
 		}
 		if r.status != statusNo {
 			return l.failure(ctx, r)
+		}
+		lease := m.pool.settings.Lease
+		if left, err := time.ParseDuration(r.text() + "s"); err == nil && left < lease-lease/renewals-lockGrace {
+			return &LapsingLockError{left}
 		}
 		if err := pause(ctx, 20*time.Millisecond+rand.N(150*time.Millisecond)); err != nil {
 			return err
@@ -54,7 +67,7 @@ func (m *Machine) renewLocks(ctx context.Context, l *link) error {
 }
 
 func (m *Machine) keepLocks(l *link) {
-	for pause(l.life, m.pool.settings.Lease/5) == nil {
+	for pause(l.life, m.pool.settings.Lease/renewals) == nil {
 		if err := m.renewLocks(l.life, l); errors.Is(err, ErrBusy) {
 			l.fail(err)
 		}

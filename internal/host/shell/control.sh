@@ -234,7 +234,7 @@ c_claims() {
 }
 
 # c_lock PREFIX OWNER SECONDS announces itself and then looks for others, so of
-# two that race at most one goes on. Status 100 means busy.
+# two that race at most one goes on. Status 100 means busy, and it then prints the seconds that the holder has left.
 c_lock() {
 	c_now=$(date +%s) c_mine=$1.$2.$c_token
 	[ -d "$c_root" ] || (umask 077 && mkdir -p "$c_root") || return
@@ -244,6 +244,7 @@ c_lock() {
 		{ read -r c_pid c_since c_until <"$c_file"; } 2>/dev/null || continue
 		if [ "$c_since" = "$c_boot" ] && [ "$c_until" -gt "$c_now" ] && kill -0 "$c_pid" 2>/dev/null; then
 			rm -f "$c_mine"
+			echo $((c_until - c_now))
 			return 100
 		fi
 		rm -f "$c_file"

@@ -16,7 +16,7 @@ import (
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
 
-var rounds = flag.Int("rounds", 7, "how often Estimates makes each kind of change")
+var rounds = flag.Int("rounds", 16, "how often Estimates makes each kind of change")
 
 // forecast is what a plan said of an apply, and what that took, in seconds.
 type forecast struct{ estimated, longest, took float64 }

@@ -27,10 +27,13 @@ func TestAnApplyWaitsOutTheLockOfOneThatHasFallenSilent(t *testing.T) {
 			}
 			p := w.start(t.TempDir(), -1)
 			p.settings.Secrets = map[string]string{"new": "a password"}
-			_, said := p.converge("", secretPair(t, "new", 1))
+			stored, said := p.converge("", secretPair(t, "new", 1))
 			revived := afterwards != nil
 			if said.Failed() != revived || strings.Contains(said.String(), "Another apply") != revived || (ran == 0) != revived {
 				t.Errorf("with a holder that comes back (%t), %d scripts were seen:\n%s", revived, ran, said)
+			}
+			if next, _ := p.plan(stored, secretPair(t, "new", 2)); !revived && next.Plan.MaxSeconds > 30 {
+				t.Errorf("the wait is in the next estimate: %.0f s", next.Plan.MaxSeconds)
 			}
 		})
 	}

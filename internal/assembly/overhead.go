@@ -25,7 +25,7 @@ func (s *stopwatch) time(run func() runner.Result) runner.Result {
 // measureOverhead learns from an apply that went as planned. It follows the last journal, so only the state holds its result.
 func (a *apply) measureOverhead(result runner.Result) {
 	s := a.stopwatch
-	if s.runs != 1 || a.recovered || a.collected.InFlight > 0 || len(a.first.Changes) == 0 {
+	if s.runs != 1 || a.recovered || a.collected.InFlight > 0 || len(a.first.Changes) == 0 || a.fleet.AwaitedLock() {
 		return
 	}
 	// A claim is less work than a log-in. A longer wait was for a host that was still booting.

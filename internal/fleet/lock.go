@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"terraform-provider-concerto/internal/check"
@@ -32,6 +33,11 @@ func (f *Fleet) surveyWhenFree(ctx context.Context, st *site) error {
 			record.HostName(st.key), f.name)}
 	}
 	return err
+}
+
+// AwaitedLock reports whether any machine has kept this apply waiting for its lock.
+func (f *Fleet) AwaitedLock() bool {
+	return slices.ContainsFunc(f.sorted(), func(st *site) bool { return st.awaitsLock.Load() })
 }
 
 // surveyInTime gives up on a host that answers keepalives while its shell hangs, as on a dead NFS home.

@@ -186,13 +186,13 @@ func TestPostgreSQLGoesOnAfterKilledApplies(t *testing.T) {
 		apply := s.Start("apply", "-auto-approve")
 		apply.Until(what, holds)
 		apply.Kill()
-		check(t, os.RemoveAll(s.Path(".concerto")))
-		s.Apply()
 	}
 	killWhen("the first data", func() bool {
 		_, err := s.on("a").Try("sleep 0.3; ls /var/lib/concerto/db.a/*/PG_VERSION")
 		return err == nil
 	})
+	// The work directory has to stay: until a state is saved, it alone holds the cluster's key.
+	s.Apply()
 	s.startWriting()
 	s.passed("a kill in the first apply")
 
@@ -204,6 +204,8 @@ func TestPostgreSQLGoesOnAfterKilledApplies(t *testing.T) {
 	before := pids()
 	s.edit("db.settings", "{ max_connections = 150 }")
 	killWhen("a standby's restart", func() bool { return pids() != before })
+	check(t, os.RemoveAll(s.Path(".concerto")))
+	s.Apply()
 	expect(t, "max_connections", strings.Join(s.onEach("SHOW max_connections", s.nodes...), " "), "150 150 150")
 	s.passed("a kill in a roll")
 }

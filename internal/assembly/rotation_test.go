@@ -251,20 +251,26 @@ func TestARepairAloneGivesNoNewSecret(t *testing.T) {
 }
 
 func TestAKilledRotationEndsWithOneValue(t *testing.T) {
-	for first, next := range []string{"one", "two", "three"} {
-		for fuse, killed := first, true; killed; fuse += 3 {
-			tellOfASecret(t, `"start", "reload"`, func(t *testing.T, v *vault) {
-				v.apply("one", "*")
-				p := v.with("two", fuse)
-				_, _ = p.converge(v.stored, v.target())
-				if killed = p.remains != nil; !killed {
-					return
+	for _, f := range []fate{journalKept, journalLost} {
+		for first, next := range []string{"one", "two", "three"} {
+			for fuse, killed := first, true; killed; fuse += 3 {
+				// Without a pause, the next refresh finds an action still under way.
+				for _, pause := range []time.Duration{0, time.Minute} {
+					tellOfASecret(t, `"start", "reload"`, func(t *testing.T, v *vault) {
+						v.pace = map[string]time.Duration{"x": 10 * time.Second}
+						v.apply("one", "*")
+						p := v.with("two", fuse)
+						_, _ = p.converge(v.stored, v.target())
+						if killed = p.remains != nil; !killed {
+							return
+						}
+						v.dir = p.aftermath(f)
+						time.Sleep(pause)
+						v.apply(next, "*")
+						v.allHold(next)
+					})
 				}
-				v.dir = p.aftermath(journalKept)
-				time.Sleep(time.Minute)
-				v.apply(next, "*")
-				v.allHold(next)
-			})
+			}
 		}
 	}
 }

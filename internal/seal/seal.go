@@ -172,10 +172,24 @@ func (s Sealer) newest(in *record.Instance, param, key string) (edition int, ok 
 	value, old := in.Params[param].Value, parse(in.Seals[param])
 	now, ok := s.make(key, value)
 	// A seal that is behind is that of a state which missed an apply. Receipts do not tell which value that has applied.
-	if now.hash != old.hash || old.edition < value.Edition {
-		old.edition = max(old.edition, value.Edition) + 1
+	if given := lastGiven(in, param); now.hash != old.hash || old.edition < given {
+		old.edition = max(old.edition, given) + 1
 	}
 	return old.edition, ok && now.mark == old.mark
+}
+
+// lastGiven is the edition of a secret that is in effect, or will be if an action under way succeeds.
+func lastGiven(in *record.Instance, param string) int {
+	value := in.Params[param].Value
+	edition := value.Edition
+	if in.Progress != nil {
+		for _, token := range in.Progress.Tokens {
+			if given := token.Params[param]; given.SameSecret(value) {
+				edition = max(edition, given.Edition)
+			}
+		}
+	}
+	return edition
 }
 
 func (s Sealer) update(in *record.Instance, key string, altered map[string]bool, found *Findings) {

@@ -31,7 +31,7 @@ locals {
       remove = merge(local.action.etcd_remove, { from = "stopped", to = "absent", estimate = "1s" })
     }
     provides = { client = { during = ["running"], data = ["own_address", "client_port"] } }
-    uses     = { key = { during = ["start"] } }
+    uses     = { key = { during = ["start"], applied_by = [] } }
     claims   = { "tcp:{client_port}" = ["running"], "tcp:{peer_port}" = ["running"] }
     checks = {
       running = merge(local.action.etcd_check, { fallback = "stopped", undo = "stop", healthy_within = var.peer_wait_seconds })
@@ -48,7 +48,7 @@ locals {
       members   = join(" ", [for name in keys(local.stores) : "${var.name}-etcd.${name}"])
       peer_wait = var.peer_wait_seconds
     })
-    connections = { key = "${var.name}-key.key" }
+    connections = { key = "${var.name}-keeper.${local.store_keepers[name]}.key" }
   } }
 
   store_group = {
@@ -57,18 +57,4 @@ locals {
     max_unavailable = length(local.stores)
     batches         = [for store in local.stores : 1]
   }
-
-  # etcd and Patroni admit only certificates that this key has signed. It depends on no password, so a wrong one locks nobody out.
-  key = {
-    description       = "The key with which the parts of a PostgreSQL cluster know each other"
-    initial           = "absent"
-    sensitive_outputs = ["secret"]
-    transitions = {
-      generate = { from = "absent", to = "generated", estimate = "0.05s", outputs = ["secret"], run = file("${path.module}/scripts/key.sh") }
-      forget   = { from = "generated", to = "absent" }
-    }
-    provides = { key = { during = ["generated"], data = ["secret"] } }
-  }
-
-  key_instance = { type = "${var.name}_key", host = "local", behaviors = ["generate"], protect = var.protect }
 }

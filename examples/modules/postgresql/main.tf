@@ -1,4 +1,4 @@
-# What the parts share. node.tf has the servers, etcd.tf their store, and leader.tf the port that leads to the primary.
+# What the parts share. node.tf has the servers, etcd.tf their store, key.tf what signs their certificates, and leader.tf the port that leads to the primary.
 locals {
   # Each script follows the files whose functions it calls.
   needs = {

@@ -86,7 +86,7 @@ locals {
     }
     uses = {
       package = { during = concat(local.up, local.former_places, ["install"]), applied_by = concat(["install"], local.starts) }
-      key     = { during = local.up, applied_by = local.starts }
+      key     = { during = local.up, applied_by = [] }
       etcd    = { during = local.up, applied_by = [] }
       seats   = { during = ["running", "steer"], applied_by = ["steer"] }
       # A drain that the node refuses must leave its machine's etcd running too.
@@ -130,7 +130,7 @@ locals {
     })
     connections = {
       package  = compact([node.package])
-      key      = "${var.name}-key.key"
+      key      = "${var.name}-keeper.${name}.key"
       etcd     = [for store in keys(local.stores) : "${var.name}-etcd.${store}.client"]
       seats    = [for name in keys(local.seats) : "${name}.seat"]
       own_etcd = [for store in keys(local.stores) : "${var.name}-etcd.${store}.client" if store == name]

@@ -4,6 +4,7 @@ output "types" {
     "${var.name}_node"    = local.node
     "${var.name}_etcd"    = local.store
     "${var.name}_key"     = local.key
+    "${var.name}_keeper"  = local.keeper
     "${var.name}_lookout" = local.lookout
     "${var.name}_seat"    = local.seat
     "${var.name}_cluster" = local.cluster
@@ -12,7 +13,7 @@ output "types" {
 
 output "instances" {
   description = "The instances, for the assembly's `include`."
-  value = merge(local.nodes, local.store_instances, local.lookouts, local.seats, {
+  value = merge(local.nodes, local.store_instances, local.keepers, local.lookouts, local.seats, {
     "${var.name}-key"     = local.key_instance
     "${var.name}-cluster" = local.cluster_instance
   })

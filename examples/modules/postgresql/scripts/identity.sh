@@ -1,4 +1,4 @@
-# make_identity ADDRESS gives this instance a certificate. Every host makes the same authority from the cluster's key, and does not keep that key.
+# make_identity ADDRESS gives this instance a certificate. Every host makes the same authority from the cluster's key, which stays out of its directory.
 make_identity() {
 	case $1 in *:*) name=IP:$1 ;; *[!0-9.]*) name=DNS:$1 ;; *) name=IP:$1 ;; esac
 	certify -subj /CN=cluster -key /dev/stdin -addext keyUsage=keyCertSign -addext basicConstraints=CA:TRUE -out "$home/authority.pem"

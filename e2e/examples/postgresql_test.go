@@ -58,7 +58,7 @@ func TestPostgreSQLFailures(t *testing.T) {
 func TestPostgreSQLPartitions(t *testing.T) {
 	t.Parallel()
 	s := exampleShop(t, tftest.Terraform)
-	s.Apply()
+	s.foundOnASecondTry()
 	s.startWriting()
 
 	leader := s.leader()
@@ -81,6 +81,17 @@ func TestPostgreSQLPartitions(t *testing.T) {
 		s.awaitWrites()
 	})
 	s.passed("the primary hangs")
+}
+
+// foundOnASecondTry has the first primary make its data and fail to start, and then names another.
+func (s *shop) foundOnASecondTry() {
+	s.t.Helper()
+	s.on("a").Run("systemd-run -q -u squatter python3 -m http.server 8008")
+	s.edit("db.peer_wait_seconds", "30").TryApply().Fails("db.a.start", "8008")
+	s.on("a").Run("test -s /var/lib/concerto/db.a/data/PG_VERSION")
+	s.on("a").Run("systemctl stop squatter")
+	s.edit("db.primary", `"b"`, "db.peer_wait_seconds", "").Apply()
+	expect(s.t, "the leader", s.leader(), "b")
 }
 
 // underDirectWrites has clients write to every server itself. If two of them acknowledged, the rows of one would be lost.
@@ -186,13 +197,13 @@ func TestPostgreSQLGoesOnAfterKilledApplies(t *testing.T) {
 		apply := s.Start("apply", "-auto-approve")
 		apply.Until(what, holds)
 		apply.Kill()
+		check(t, os.RemoveAll(s.Path(".concerto")))
+		s.Apply()
 	}
 	killWhen("the first data", func() bool {
 		_, err := s.on("a").Try("sleep 0.3; ls /var/lib/concerto/db.a/*/PG_VERSION")
 		return err == nil
 	})
-	// The work directory has to stay: until a state is saved, it alone holds the cluster's key.
-	s.Apply()
 	s.startWriting()
 	s.passed("a kill in the first apply")
 
@@ -204,8 +215,6 @@ func TestPostgreSQLGoesOnAfterKilledApplies(t *testing.T) {
 	before := pids()
 	s.edit("db.settings", "{ max_connections = 150 }")
 	killWhen("a standby's restart", func() bool { return pids() != before })
-	check(t, os.RemoveAll(s.Path(".concerto")))
-	s.Apply()
 	expect(t, "max_connections", strings.Join(s.onEach("SHOW max_connections", s.nodes...), " "), "150 150 150")
 	s.passed("a kill in a roll")
 }

@@ -83,7 +83,8 @@ class Cluster:
         self.scope = self.notes.get("scope", param("cluster"))
         self.prefix = "/service/" + self.scope
         keys = store.under(self.prefix)
-        self.founded, self.leader = bool(keys.get("initialize")), keys.get("leader")
+        self.system_id, self.leader = keys.get("initialize"), keys.get("leader")
+        self.founded = bool(self.system_id)
         self.config = json.loads(keys.get("config", "{}"))
         sync = json.loads(keys.get("sync", "{}"))
         self.last_leader, self.synchronous = sync.get("leader"), [name for name in (sync.get("sync_standby") or "").split(",") if name]

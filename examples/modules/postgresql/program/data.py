@@ -8,6 +8,14 @@ def superseded(cluster):
     return has_data() and (read("data/concerto.scope") or param("cluster")) != cluster.scope
 
 
+def outrun(cluster):
+    """Whether this node has made data on which no server ever ran, and another has founded the cluster since."""
+    if not has_data() or os.path.exists("data/postmaster.opts") or not os.path.exists("data/global/pg_control"):
+        return False
+    with open("data/global/pg_control", "rb") as control:
+        return str(int.from_bytes(control.read(8), sys.byteorder)) != cluster.system_id
+
+
 def set_aside():
     if os.path.exists(DATA):
         kept = time.strftime("data.replaced-%Y%m%dT%H%M%SZ", time.gmtime())
@@ -100,6 +108,9 @@ def prepare():
             store.update(cluster.prefix + "/sync", lambda sync: sync.update(leader=ME, sync_standby=None))
     else:
         cluster = await_source()
+        if outrun(cluster):
+            set_aside()
+            cluster = await_source()
     write_configuration(cluster)
 
 

@@ -51,7 +51,6 @@ func soakedWebApp(t *testing.T, cli tftest.CLI) subject {
 	app := newWebApp(t, cli, "a", "b")
 	release, serial, key, nginx := 1, int64(1), "first-api-key", app.Read("nginx.conf")
 	app.soak(`"1s"`)
-	app.Apply()
 	for _, m := range app.site.Machines {
 		keepAsking(t, func() { app.get("https://"+m.Address, "") })
 	}
@@ -60,7 +59,7 @@ func soakedWebApp(t *testing.T, cli tftest.CLI) subject {
 	newKey := func(round int) { key = fmt.Sprint("api-key-", round); app.setKey(key) }
 	newCertificate := func(round int) { serial = int64(round + 1); app.certify(serial) }
 	return subject{
-		Workspace: app.Workspace, site: app.site, paired: "hosts",
+		Workspace: app.Workspace, site: app.site, paired: "hosts", firstEvents: 36,
 		changes: map[string]change{
 			"hosts": good(func(int) {
 				hosts = app.site.Machines[:len(hosts)%2+1]
@@ -94,7 +93,6 @@ func soakedCompose(t *testing.T, cli tftest.CLI) subject {
 	release, greeting, project, database := 1, "Welcome to the shop", w.Read("compose.yaml"), 10000
 	use := func(tag string) { w.Write("release.auto.tfvars", fmt.Sprintf("release = %q\n", tag)) }
 	use("1")
-	w.Apply()
 
 	// Redis numbers the orders, so a number that comes again belongs to an order that it has lost.
 	var mu sync.Mutex
@@ -112,7 +110,7 @@ func soakedCompose(t *testing.T, cli tftest.CLI) subject {
 	front := site.Machine("front").HostPort(80)
 	keepAsking(t, func() { _, _ = order(front) }) // A machine may be away.
 	return subject{
-		Workspace: w, site: site,
+		Workspace: w, site: site, firstEvents: 30,
 		changes: map[string]change{
 			// A host keeps three images, and there is no registry to bring a fourth back.
 			"release": good(func(int) { release = release%2 + 1; use(strconv.Itoa(release)) }),
@@ -153,10 +151,8 @@ func soakedPostgreSQL(t *testing.T, cli tftest.CLI) subject {
 	configure := func(more string) {
 		s.edit("db.settings", fmt.Sprintf("{ work_mem = %d, max_connections = %d, %s }", memory, connections, more))
 	}
-	s.Apply()
-	s.startWriting()
 	return subject{
-		Workspace: s.Workspace, site: s.rack.site, paired: "drain",
+		Workspace: s.Workspace, site: s.rack.site, paired: "drain", firstEvents: 110,
 		changes: map[string]change{
 			"drain": good(func(round int) {
 				states, drained := "{}", round%len(nodes)
@@ -182,6 +178,12 @@ func soakedPostgreSQL(t *testing.T, cli tftest.CLI) subject {
 		},
 		serves: func() error {
 			const settings = "SELECT string_agg(setting, ' ' ORDER BY name) FROM pg_settings WHERE name IN ('work_mem', 'max_connections')"
+			if s.stopWriting == nil {
+				if answer, err := s.try("shop", s.pooler+"/shop", "SELECT"); err != nil {
+					return fmt.Errorf("%w: %s", err, answer)
+				}
+				s.startWriting()
+			}
 			answer, _ := s.try("shop", s.pooler+"/shop", fmt.Sprintf("INSERT INTO writes VALUES (%d)", s.lastID.Add(1)))
 			err := differs("a write through the pooler", answer, "")
 			for _, node := range s.nodes {

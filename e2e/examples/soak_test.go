@@ -22,7 +22,8 @@ import (
 )
 
 var (
-	rounds      = flag.Int("rounds", 50, "number of disturbed changes for each example and CLI")
+	deployments = flag.Int("deployments", 1, "number of first applies for each example and CLI, each on new machines")
+	rounds      = flag.Int("rounds", 50, "number of disturbed changes after each first apply")
 	seed        = flag.Uint64("seed", 1, "seed of the changes and disturbances")
 	onlyChange  = flag.String("change", "", "the one kind of change to make")
 	onlyTrouble = flag.String("disturbance", "", "the one kind of disturbance")
@@ -37,11 +38,15 @@ const firstGuess = 16
 
 const workDir = ".concerto"
 
-// subject is an example that is deployed and has traffic.
+const firstApply = "first apply"
+
+// subject is an example that is yet to be deployed. It has traffic at the latest once it serves.
 type subject struct {
 	*tftest.Workspace
 	site    *machines.Site
 	changes map[string]change
+	// firstEvents is about how many events its first apply has.
+	firstEvents int
 	// paired is a kind of change that takes a host out of service, and the next time brings it back.
 	paired string
 	// serves asks every replica, once, for what the configuration says now.
@@ -72,17 +77,37 @@ var disturbances = map[string]func(apply *tftest.Process, m *machines.Machine, o
 }
 
 func TestSoak(t *testing.T) {
-	for name, deploy := range map[string]func(*testing.T, tftest.CLI) subject{"web-app": soakedWebApp, "compose": soakedCompose, "postgresql": soakedPostgreSQL} {
+	for name, prepare := range map[string]func(*testing.T, tftest.CLI) subject{"web-app": soakedWebApp, "compose": soakedCompose, "postgresql": soakedPostgreSQL} {
 		for i, cli := range []tftest.CLI{tftest.Terraform, tftest.Tofu} {
 			t.Run(name+"/"+string(cli), func(t *testing.T) {
 				t.Parallel()
-				s := &soak{subject: deploy(t, cli), t: t, random: rand.New(rand.NewPCG(*seed, uint64(i))), events: map[string]int{}, tally: map[string]int{}}
-				defer s.report()
-				for s.tally["disturbed"] < *rounds {
-					s.playRound()
+				for n := range *deployments {
+					t.Run(fmt.Sprint(n), func(t *testing.T) {
+						s := &soak{subject: prepare(t, cli), t: t, random: rand.New(rand.NewPCG(*seed, uint64(2*n+i))), tally: map[string]int{}}
+						s.play()
+					})
 				}
 			})
 		}
+	}
+}
+
+func (s *soak) play() {
+	defer s.report()
+	s.events = map[string]int{firstApply: s.firstEvents}
+	// No state holds a first apply, so it is the one that depends most on the receipts.
+	s.fresh = s.random.IntN(4) > 0
+	s.playRound(firstApply, good(func(int) {}))
+	for before := s.tally["disturbed"]; s.tally["disturbed"] < before+*rounds; {
+		kind := cmp.Or(*onlyChange, s.owed, pick(s.random, s.changes))
+		switch kind {
+		case s.owed:
+			s.owed = ""
+		case s.paired:
+			s.owed = kind
+		}
+		s.fresh = s.tally["disturbed"]%2 == 1
+		s.playRound(kind, s.changes[kind])
 	}
 }
 
@@ -110,17 +135,10 @@ func pick[T any](random *rand.Rand, from map[string]T) string {
 	return slices.Sorted(maps.Keys(from))[random.IntN(len(from))]
 }
 
-func (s *soak) playRound() {
+func (s *soak) playRound(kind string, edit change) {
 	s.round++
-	s.fresh, s.story, s.most = s.tally["disturbed"]%2 == 1, nil, 0
-	kind, began := cmp.Or(*onlyChange, s.owed, pick(s.random, s.changes)), time.Now()
-	switch kind {
-	case s.owed:
-		s.owed = ""
-	case s.paired:
-		s.owed = kind
-	}
-	takeBack := s.changes[kind](s.round)
+	s.story, s.most = nil, 0
+	began, takeBack := time.Now(), edit(s.round)
 	trouble, result := s.applyDisturbed(kind)
 	settled := false
 	switch {
@@ -137,7 +155,17 @@ func (s *soak) playRound() {
 		s.await("what a green apply has left to serve", s.serves)
 		// A failover after that check leaves something to repair.
 		settled = s.run("plan", "-detailed-exitcode").Code == 0
-	case kind != s.paired && s.random.IntN(3) == 0:
+	case kind == firstApply && s.random.IntN(2) == 0:
+		other := cmp.Or(*onlyChange, pick(s.random, s.changes))
+		if takeBack := s.changes[other](s.round); takeBack != nil {
+			takeBack()
+			break
+		}
+		if other == s.paired {
+			s.owed = other
+		}
+		s.story, trouble = append(s.story, "An edit follows: "+other), trouble+", and the edit "+other
+	case kind != firstApply && kind != s.paired && s.random.IntN(3) == 0:
 		s.round++
 		s.changes[kind](s.round)
 		s.story, trouble = append(s.story, "Another edit follows."), trouble+", and another edit"
@@ -216,6 +244,10 @@ func (s *soak) start(args ...string) *tftest.Process {
 func (s *soak) run(args ...string) tftest.Result { return s.heard(s.start(args...).Wait()) }
 
 func (s *soak) heard(result tftest.Result) tftest.Result {
+	// The difference of a first apply quotes every script.
+	if _, rest, planned := strings.Cut(result.Stdout, "\nPlan: "); planned {
+		result.Stdout = rest
+	}
 	s.story, s.most = append(s.story, result.Stdout+result.Stderr), max(s.most, s.eventsSoFar())
 	return result.Omits("assume", "CONCERTO_RESUME", "Provider produced", "panic:")
 }

@@ -1,6 +1,11 @@
 package ledger
 
-import "terraform-provider-concerto/internal/planner"
+import (
+	"slices"
+
+	"terraform-provider-concerto/internal/planner"
+	"terraform-provider-concerto/internal/store/record"
+)
 
 // ReturnLocks lists the locks that have to be free before a task takes something out of service.
 func (task *Task) ReturnLocks() (outages []*planner.ReturnLocks) {
@@ -27,4 +32,13 @@ func (l *Ledger) ReturnLocksOf(nodes []string) (outages []*planner.ReturnLocks) 
 		}
 	}
 	return outages
+}
+
+// IsOver reports whether an action has succeeded in the behavior under way, as one may that prepares while its instance still serves.
+func (l *Ledger) IsOver(need planner.LockNeed) bool {
+	a := l.byName[need.Node]
+	if a.step == nil || a.step != &a.change.Steps[need.Step] || a.entry.Progress == nil {
+		return false
+	}
+	return slices.ContainsFunc(a.entry.Progress.Finished, func(e record.Ending) bool { return e.Transition == need.Transition })
 }

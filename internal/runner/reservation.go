@@ -40,14 +40,20 @@ type reservation struct {
 	locks   []string
 	actions int
 	release func()
+	// spent is set once they all have.
+	spent bool
 }
 
-func (rs *reservations) of(locks *planner.ReturnLocks) *lockHold {
+func (r *run) holdOf(locks *planner.ReturnLocks) *lockHold {
+	rs := &r.reservations
 	if rs.outages[locks] != nil {
 		return rs.outages[locks]
 	}
 	o, byMachine := &lockHold{}, map[string]*reservation{}
 	for _, need := range locks.Needs {
+		if r.Ledger.IsOver(need) {
+			continue
+		}
 		v, action := byMachine[need.Machine], [2]string{need.Instance, need.Transition}
 		if v == nil {
 			v = &reservation{first: need, release: func() {}}
@@ -69,6 +75,7 @@ func (rs *reservations) ran(instance, transition string) {
 	if v := rs.byAction[action]; v != nil {
 		delete(rs.byAction, action)
 		if v.actions--; v.actions == 0 {
+			v.spent = true
 			v.release()
 		}
 	}
@@ -91,7 +98,7 @@ func (r *run) startReserved(j *job) {
 	outages := j.ReturnLocks()
 	r.reserve(outages, func() {
 		for _, locks := range outages {
-			r.reservations.of(locks).begun = true
+			r.holdOf(locks).begun = true
 		}
 		for _, port := range r.reservations.closing[j.Instance] {
 			r.Report.PortDown(port)
@@ -113,7 +120,8 @@ func (r *run) reserve(outages []*planner.ReturnLocks, then, giveUp func()) {
 		then()
 		return
 	}
-	o := r.reservations.of(outages[0])
+	o := r.holdOf(outages[0])
+	due := slices.DeleteFunc(slices.Clone(o.machines), func(v *reservation) bool { return v.spent })
 	next := func() {
 		if o.failed {
 			giveUp()
@@ -121,15 +129,15 @@ func (r *run) reserve(outages []*planner.ReturnLocks, then, giveUp func()) {
 			r.reserve(outages[1:], then, giveUp)
 		}
 	}
-	if o.begun || o.failed {
+	if o.begun || o.failed || len(due) == 0 {
 		next()
 		return
 	}
 	if o.waiting = append(o.waiting, next); o.asking > 0 {
 		return
 	}
-	o.asking = len(o.machines)
-	for _, v := range o.machines {
+	o.asking = len(due)
+	for _, v := range due {
 		r.reserveOn(o, v)
 	}
 }

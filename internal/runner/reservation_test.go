@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -98,5 +99,35 @@ func TestALockIsKeptFromTheStopUntilTheActionThatNeedsIt(t *testing.T) {
 	s.expect(apply("2"), "")
 	if fmt.Sprint(lockedOut) != "[true true false]" {
 		t.Errorf("the other apply was locked out after web.stop, db.stop and web.start: %v", lockedOut)
+	}
+}
+
+// takenAfter is a machine on which another apply takes a lock after an action.
+type takenAfter struct {
+	Machine
+	take func()
+}
+
+func (m takenAfter) Run(ctx context.Context, a host.Action) (host.Result, error) {
+	defer m.take()
+	return m.Machine.Run(ctx, a)
+}
+
+func TestAnOutageDoesNotWaitForTheLockOfAnActionThatIsOver(t *testing.T) {
+	s, lock := newStage(t), rand.Text()
+	s.settings.LockWait = time.Millisecond
+	types := fmt.Sprintf(`"app": {"initial": "off", "provides": {"up": {"during": ["on", "staged"]}}, "params": {"v": {"applied_by": ["stage"]}}, "transitions": {
+		"start": {"from": "off", "to": "on", "run": "true"},
+		"stage": {"from": "on", "to": "staged", "behavior": "upgrade", "locks": [%q], "run": "true"},
+		"leave": {"from": "staged", "to": "off", "behavior": "upgrade", "run": "true"}}}`, lock)
+	s.expect(s.apply(types, instance("app", "app", `"params": {"v": "1"},`)), "")
+	mine := host.NewPool(s.settings)
+	defer mine.Close()
+	release := func() {}
+	defer func() { release() }()
+	s.machine = takenAfter{mine.Machine(host.Target{Local: true}), sync.OnceFunc(func() { release = holdLocks(t, lock) })}
+	result := s.apply(types, instance("app", "app", `"params": {"v": "2"},`))
+	if s.expect(result, ""); result.Actions != 3 {
+		t.Errorf("ran %d actions, want stage, leave and start", result.Actions)
 	}
 }

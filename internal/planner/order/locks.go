@@ -17,6 +17,9 @@ type ReturnLocks struct{ Needs []LockNeed }
 type LockNeed struct {
 	Instance, Transition, Machine string
 	Locks                         []string
+	// Node is the instance's name in the program, and Step an index of its steps.
+	Node string
+	Step int
 }
 
 // LockWait says that the locks of an outage have to be free before an action begins it.
@@ -35,7 +38,7 @@ func LockWaits(a *reconcile.Assembly, w *choose.Ways, ordered *Ordering) map[*re
 	outages, waits := joinOutages(a, w, ordered), map[*reconcile.Instance][]LockWait{}
 	for _, in := range a.Instances {
 		out, _ := departure(in, w.Of(in))
-		outages[in.ID].Needs = append(outages[in.ID].Needs, lockNeeds(in, w.Of(in).Steps[max(0, out):])...)
+		outages[in.ID].Needs = append(outages[in.ID].Needs, lockNeeds(in, w.Of(in).Steps, max(0, out))...)
 	}
 	await := func(in *reconcile.Instance, step int, transitions []int, of *reconcile.Instance) {
 		for _, transition := range transitions {
@@ -114,13 +117,13 @@ func departure(in *reconcile.Instance, w *search.Way) (step int, exits []int) {
 	return -1, nil
 }
 
-// lockNeeds lists the actions of some steps that take locks on the host, until the instance is at its goal.
-func lockNeeds(in *reconcile.Instance, steps []search.Step) (needs []LockNeed) {
-	for _, step := range steps {
+// lockNeeds lists the actions that take locks on the host, from the first step until the instance is at its goal.
+func lockNeeds(in *reconcile.Instance, steps []search.Step, first int) (needs []LockNeed) {
+	for n, step := range steps[first:] {
 		for _, i := range step.Possible {
 			tr := &in.Type.Transitions[i]
 			if locks := slices.DeleteFunc(slices.Clone(tr.Locks), concerto.SpansAssembly); len(locks) > 0 && tr.Run != "" {
-				needs = append(needs, LockNeed{in.Name, tr.Name, in.Entry.Host, locks})
+				needs = append(needs, LockNeed{in.Name, tr.Name, in.Entry.Host, locks, in.Node, first + n})
 			}
 		}
 		if step.To == in.Goal && step.From != in.Goal {

@@ -35,8 +35,8 @@ type Machine struct {
 	opening, elevating, transfers *semaphore.Weighted
 	// foreseen is a survey for the next link to begin with.
 	foreseen atomic.Pointer[Survey]
-	// starting counts the runs whose files no claim refers to yet.
-	starting atomic.Int32
+	// Between the two ends of its start, a run has files that no claim refers to.
+	startsBegun, startsEnded atomic.Int64
 
 	mu         sync.Mutex
 	link       *link

@@ -16,11 +16,9 @@ func (m *Machine) Reserve(ctx context.Context, a Action) (release func(), err er
 	err = m.withLink(ctx, func(l *link) error {
 		script := "(" + r.lockScript(l, randomName())
 		retract := sync.OnceFunc(func() { _, _ = l.send(l.life, script+"c_retract)") })
-		for {
-			if err := r.awaitLocks(ctx, l); err != nil {
-				return err
-			}
-			answer, err := l.call(ctx, script+"c_take)")
+		// Mostly nobody holds or awaits them, so the first look and the taking share a round trip.
+		for take := `[ -z "$(c_rivals)" ] && c_take)`; ; take = "c_take)" {
+			answer, err := l.call(ctx, script+take)
 			if err != nil {
 				retract()
 				return err
@@ -30,7 +28,12 @@ func (m *Machine) Reserve(ctx context.Context, a Action) (release func(), err er
 				release = func() { expiry.Stop(); retract() }
 				return nil
 			}
-			if err := r.pauseForLocks(ctx, l, maxLockPoll); err != nil {
+			if lostRace := !r.wait.deadline.IsZero(); lostRace {
+				if err := r.pauseForLocks(ctx, l, maxLockPoll); err != nil {
+					return err
+				}
+			}
+			if err := r.awaitLocks(ctx, l); err != nil {
 				return err
 			}
 		}

@@ -47,32 +47,23 @@ func (m *Machine) Prune(ctx context.Context, space string, ids []string, keep ..
 	for _, id := range ids {
 		files = append(files, id+".run", id+".out")
 	}
-	return m.withLink(ctx, func(l *link) error {
-		if err := l.remove(ctx, space, files); err != nil {
-			return err
-		}
-		return m.sweep(ctx, l, space, keep)
-	})
+	return m.withLink(ctx, func(l *link) error { return m.sweep(ctx, l, space, files, keep) })
 }
 
 var sweepable = regexp.MustCompile(`^(work|upload|fact)\.[a-z0-9]+$`)
 
-func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []string) error {
-	dir := phrase.ShellWord(l.space(space))
-	listing, err := l.output(ctx, "[ ! -d "+dir+" ] || (cd "+dir+` && printf '%s\n' work.* upload.* fact.*)`)
-	if err != nil {
-		return err
-	}
+// sweep removes some files, and then what no claim needs. It looks at the space in the round trip of the last removal.
+func (m *Machine) sweep(ctx context.Context, l *link, space string, files, keep []string) error {
 	l.clearWorkDirs()
 	defer l.facts.forget()
-	// A run that is still starting has files but no claim yet, so the removal is left to the next sweep.
-	if m.starting.Load() > 0 {
-		return nil
-	}
-	claims, err := l.output(ctx, words("c_claims", l.space(space)))
-	if err != nil {
+	ended := m.startsEnded.Load()
+	look := l.inSpace(space, `printf '%s\n' work.* upload.* fact.*`) + " && echo " + l.nonce + " && " + words("c_claims", l.space(space))
+	answer, err := l.remove(ctx, space, files, look)
+	// A run that was starting meanwhile may have had files but no claim, so the removal is left to the next sweep.
+	if err != nil || m.startsBegun.Load() != ended {
 		return err
 	}
+	listing, claims, _ := strings.Cut(answer, l.nonce+"\n")
 	needed := map[string]bool{}
 	for _, hash := range keep {
 		needed["upload."+hash] = true
@@ -82,19 +73,26 @@ func (m *Machine) sweep(ctx context.Context, l *link, space string, keep []strin
 			needed[entry] = true
 		}
 	}
-	return l.remove(ctx, space, slices.DeleteFunc(strings.Fields(listing), func(entry string) bool {
-		return needed[entry] || !sweepable.MatchString(entry)
-	}))
+	unneeded := slices.DeleteFunc(strings.Fields(listing), func(entry string) bool { return needed[entry] || !sweepable.MatchString(entry) })
+	if len(unneeded) > 0 {
+		_, err = l.remove(ctx, space, unneeded, ":")
+	}
+	return err
 }
 
-func (l *link) remove(ctx context.Context, space string, entries []string) error {
-	dir := phrase.ShellWord(l.space(space))
+// remove takes entries out of a space, and then runs a command, whose output it returns.
+func (l *link) remove(ctx context.Context, space string, entries []string, then string) (string, error) {
+	var request strings.Builder
 	for batch := range slices.Chunk(entries, 400) {
-		if err := l.do(ctx, "[ ! -d "+dir+" ] || (cd "+dir+" && "+words("rm -rf --", batch...)+")"); err != nil {
-			return err
-		}
+		request.WriteString(l.inSpace(space, words("rm -rf --", batch...)) + " &&\n")
 	}
-	return nil
+	return l.output(ctx, request.String()+then)
+}
+
+// inSpace runs a command in a space's directory, if there is one.
+func (l *link) inSpace(space, command string) string {
+	dir := phrase.ShellWord(l.space(space))
+	return "{ [ ! -d " + dir + " ] || (cd " + dir + " && " + command + "); }"
 }
 
 // Clear removes a space whole.

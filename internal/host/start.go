@@ -49,8 +49,8 @@ var errMisjudged = errors.New("the start has to be tried again")
 // command "watch" goes in the same request, to save a round trip.
 func (r *run) start(ctx context.Context, l *link, watch string) error {
 	m, a := r.machine, r.action
-	m.starting.Add(1)
-	defer m.starting.Add(-1)
+	m.startsBegun.Add(1)
+	defer m.startsEnded.Add(1)
 	if checkNames(a.Obsolete) == nil {
 		_, _ = l.send(ctx, words("c_forget", l.space(a.Space), a.Obsolete))
 	}

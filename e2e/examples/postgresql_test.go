@@ -149,8 +149,10 @@ func (s *shop) outlastReceiveWAL() {
 func TestPostgreSQLChanges(t *testing.T) {
 	t.Parallel()
 	s := exampleShop(t, tftest.Terraform)
-	s.Apply()
+	s.Apply(`-var=states={c="drained"}`)
 	s.startWriting()
+	s.Apply()
+	s.passed("founded without c, which joins later")
 	all := func(statement string) string { return strings.Join(s.onEach(statement, s.nodes...), " ") }
 
 	before, timeline := s.startTimes(s.nodes...), s.timeline()

@@ -54,9 +54,10 @@ def lasting_etcd_hosts():
     wanted, hosts = {f"{param('cluster')}-etcd.{name}" for name in json_param("etcd")}, []
 
     def complete():
-        members = store.call("cluster/member/list", {})["members"]
-        hosts[:] = sorted(url.removeprefix("https://") for member in members if member.get("name") in wanted for url in member.get("clientURLs", []))
-        return len(hosts) == len(wanted)
+        members = [member for member in store.call("cluster/member/list", {})["members"] if member.get("name") in wanted]
+        # A founder that has never run, as on a drained host, has a name but no address.
+        hosts[:] = sorted(url.removeprefix("https://") for member in members for url in member.get("clientURLs", []))
+        return len(members) == len(wanted)
 
     with contextlib.suppress(Refusal):
         wait("", complete)

@@ -155,6 +155,9 @@ func (s *soak) playRound(kind string, edit change) {
 		s.await("what a green apply has left to serve", s.serves)
 		// A failover after that check leaves something to repair.
 		settled = s.run("plan", "-detailed-exitcode").Code == 0
+	case s.fresh && result.Code < 0 && s.looksOutOfDate():
+		// The apply had finished, so its state looks like an old one. That is refused for any other configuration.
+		trouble += ", and too late for another edit"
 	case kind == firstApply && s.random.IntN(2) == 0:
 		other := cmp.Or(*onlyChange, pick(s.random, s.changes))
 		if takeBack := s.changes[other](s.round); takeBack != nil {
@@ -222,6 +225,10 @@ func (s *soak) eventsSoFar() int {
 	}
 	events := s.Read(latest)
 	return strings.Count(events, "\n") - strings.Count(events, `"event":"status"`) - strings.Count(events, `"event":"waiting"`)
+}
+
+func (s *soak) looksOutOfDate() bool {
+	return strings.Contains(s.run("plan").Stdout, "The state may be out of date")
 }
 
 func (s *soak) applyUntilGreen() (applies int) {

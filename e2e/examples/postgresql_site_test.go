@@ -191,15 +191,21 @@ func (s *shop) awaitSynchronous() (node string) {
 	s.t.Helper()
 	leader := s.leader()
 	s.await("a synchronous standby", func() bool {
-		members, _ := s.on(leader).Try(s.patronictl(leader) + " list --format=tsv")
-		for line := range strings.Lines(members) {
-			if fields := strings.Split(line, "\t"); strings.Contains(line, "Sync Standby") {
-				node = strings.TrimPrefix(fields[1], "db.")
-			}
-		}
+		node, _ = s.synchronous(leader)
 		return node != ""
 	})
 	return node
+}
+
+// synchronous names the standby that Patroni would promote, if there is one.
+func (s *shop) synchronous(leader string) (node string, err error) {
+	members, err := s.on(leader).Try(s.patronictl(leader) + " list --format=tsv")
+	for line := range strings.Lines(members) {
+		if fields := strings.Split(line, "\t"); strings.Contains(line, "Sync Standby") {
+			node = strings.TrimPrefix(fields[1], "db.")
+		}
+	}
+	return node, err
 }
 
 func (s *shop) patronictl(node string) string {

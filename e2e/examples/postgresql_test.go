@@ -117,6 +117,10 @@ func (s *shop) expectLocks() {
 func (s *shop) outlastReceiveWAL() {
 	s.t.Helper()
 	leader, standbys := s.roles()
+	// The synchronous one is cut off last. Otherwise Patroni may turn to the other, and keep its name when that has gone too.
+	if standbys[0] == s.awaitSynchronous() {
+		slices.Reverse(standbys)
+	}
 	s.on("front").Run(fmt.Sprintf("mkdir /wal; systemd-run -q -u wal -E PGPASSWORD=%s pg_receivewal --synchronous -D /wal -h %s -U replicator",
 		phrase.ShellWord(replicationPassword), s.on(leader).Address))
 	senders := func(want string) {
@@ -135,7 +139,10 @@ func (s *shop) outlastReceiveWAL() {
 	expect(s.t, "the rows that are acknowledged while no standby streams", len(s.rows()), rows)
 	expect(s.t, "the servers", s.startTimes(s.nodes...), before)
 	// Patroni no longer knows which standby has every commit, so this failover takes a person.
-	s.await("Patroni to name no standby", func() bool { return strings.HasPrefix(s.admin(leader, "SHOW synchronous_standby_names"), "ANY") })
+	s.await("Patroni to name no standby", func() bool {
+		node, err := s.synchronous(leader)
+		return err == nil && node == ""
+	})
 	s.on(leader).PowerOff()
 	mends[0]()
 	mends[1]()

@@ -114,6 +114,15 @@ func (s *shop) expectLocks() {
 	}
 }
 
+func (s *shop) expectKeyOnlyOnHosts() {
+	s.t.Helper()
+	key := s.on("a").Run("cat /var/lib/concerto/db.a/cluster.key")
+	expect(s.t, "the key on c", s.on("c").Run("cat /var/lib/concerto/db-etcd.c/cluster.key"), key)
+	expect(s.t, "the sensitive outputs", len(s.State().SensitiveOutputs), 0)
+	expect(s.t, "the state holds the key", strings.Contains(s.Read("terraform.tfstate"), key), false)
+	expect(s.t, "the receipts with the key", s.on("a").Run("grep -rlF -- "+phrase.ShellWord(key)+" /home/deploy/.concerto || [ $? = 1 ]"), "")
+}
+
 func (s *shop) outlastReceiveWAL() {
 	s.t.Helper()
 	leader, standbys := s.roles()
@@ -156,10 +165,11 @@ func (s *shop) outlastReceiveWAL() {
 func TestPostgreSQLChanges(t *testing.T) {
 	t.Parallel()
 	s := exampleShop(t, tftest.Terraform)
-	s.Apply(`-var=states={c="drained"}`)
+	s.Apply(`-var=states={c="drained"}`, "-var=replication_password=first")
 	s.startWriting()
 	s.Apply()
-	s.passed("founded without c, which joins later")
+	s.passed("founded without c, which joins with a new password")
+	s.expectKeyOnlyOnHosts()
 	all := func(statement string) string { return strings.Join(s.onEach(statement, s.nodes...), " ") }
 
 	before, timeline := s.startTimes(s.nodes...), s.timeline()
@@ -375,4 +385,34 @@ func TestPostgreSQLWithoutRoot(t *testing.T) {
 	s.edit("db.restore", `{ id = "site" }`).Apply()
 	expect(t, "the restored row", s.query(s.pooler, "SELECT row FROM kept"), "a row")
 	s.ExpectEmptyPlan()
+}
+
+const movingShop = `
+locals { modules = [module.db] }
+module "db" {
+  source                      = "./modules/postgresql"
+  name                        = "db"
+  nodes                       = { %[1]s = { host = %[1]q, address = %[2]q } }
+  primary                     = %[1]q
+  synchronous_standbys        = 0
+  database                    = { name = "shop", user = "shop", password_secret = "shop" }
+  replication_password_secret = "replication"
+  protect                     = false
+}`
+
+func TestPostgreSQLMovesToOtherHostsInOneEdit(t *testing.T) {
+	t.Parallel()
+	r := newRack(t, "a", "b")
+	s := newShop(r, "")
+	applyOn := func(node, replication string) {
+		r.secrets["shop"], r.secrets["replication"] = password, replication
+		s.set(fmt.Sprintf(movingShop, node, r.on(node).Address)).Apply()
+	}
+	applyOn("a", "first")
+	s.query(s.server("a"), "CREATE TABLE kept AS SELECT 'a row' AS row")
+	applyOn("a", replicationPassword)
+	applyOn("b", replicationPassword)
+	expect(t, "the address for direct users", s.State().Status["db-cluster"].Outputs["address"], r.on("b").Address)
+	expect(t, "the row", s.query(s.server("b"), "SELECT row FROM kept"), "a row")
+	expect(t, "keys on the former host", r.on("a").Run("find /var/lib/concerto -name '*.key*'"), "")
 }

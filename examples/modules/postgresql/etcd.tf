@@ -20,6 +20,7 @@ locals {
         members      = { applied_by = ["prune"] }
         peer_wait    = { applied_by = [] }
       },
+      { replication_password = { applied_by = [], kind = "secret" } },
     )
     transitions = {
       install = { from = "absent", to = "stopped" }
@@ -31,7 +32,7 @@ locals {
       remove = merge(local.action.etcd_remove, { from = "stopped", to = "absent", estimate = "1s" })
     }
     provides = { client = { during = ["running"], data = ["own_address", "client_port"] } }
-    uses     = { key = { during = ["start"], applied_by = [] } }
+    uses     = { for port in ["key", "keeper"] : port => { during = ["start"], applied_by = [] } }
     claims   = { "tcp:{client_port}" = ["running"], "tcp:{peer_port}" = ["running"] }
     checks = {
       running = merge(local.action.etcd_check, { fallback = "stopped", undo = "stop", healthy_within = var.peer_wait_seconds })
@@ -47,8 +48,10 @@ locals {
       os_user   = var.os_user
       members   = join(" ", [for name in keys(local.stores) : "${var.name}-etcd.${name}"])
       peer_wait = var.peer_wait_seconds
+
+      replication_password = var.replication_password_secret
     })
-    connections = { key = "${var.name}-keeper.${local.store_keepers[name]}.key" }
+    connections = { key = "${var.name}-key.key", keeper = "${var.name}-keeper.${local.store_keepers[name]}.kept" }
   } }
 
   store_group = {

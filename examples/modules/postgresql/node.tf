@@ -41,6 +41,8 @@ locals {
   long   = { timeout = var.start_timeout }
   stay   = { from = "running", to = "running" }
 
+  certifying = concat(local.starts, ["restore", "restore_stopped"])
+
   node = {
     description = "A PostgreSQL server under Patroni"
     initial     = "absent"
@@ -86,7 +88,8 @@ locals {
     }
     uses = {
       package = { during = concat(local.up, local.former_places, ["install"]), applied_by = concat(["install"], local.starts) }
-      key     = { during = local.up, applied_by = [] }
+      key     = { during = local.certifying, applied_by = [] }
+      keeper  = { during = local.certifying, applied_by = [] }
       etcd    = { during = local.up, applied_by = [] }
       seats   = { during = ["running", "steer"], applied_by = ["steer"] }
       # A drain that the node refuses must leave its machine's etcd running too.
@@ -130,7 +133,8 @@ locals {
     })
     connections = {
       package  = compact([node.package])
-      key      = "${var.name}-keeper.${name}.key"
+      key      = "${var.name}-key.key"
+      keeper   = "${var.name}-keeper.${name}.kept"
       etcd     = [for store in keys(local.stores) : "${var.name}-etcd.${store}.client"]
       seats    = [for name in keys(local.seats) : "${name}.seat"]
       own_etcd = [for store in keys(local.stores) : "${var.name}-etcd.${store}.client" if store == name]

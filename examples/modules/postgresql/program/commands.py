@@ -25,6 +25,7 @@ def finish():
         if all_restarted(cluster):
             reclaim()
             restart_outdated(led_cluster())
+        take_over()
         open_repository(led_cluster())
 
 

@@ -117,7 +117,7 @@ def https(method, url, body=None, timeout=4):
 
 
 def superuser_password():
-    return digest("postgres " + os.environ["USE_KEY_SECRET"])
+    return digest("postgres " + (os.environ.get("CLUSTER_KEY") or read("cluster.key").strip()))
 
 
 # No setting of the user's may stop these sessions or log their secrets. Nor do they wait for a standby, since there may be none yet.

@@ -62,6 +62,16 @@ def steer():
     grant_request(promoted)
 
 
+def take_over():
+    """If all nodes are new, none of them steers. So the last to start takes the lead from the former ones, before users hear of the change."""
+    cluster, members = led_cluster(), json_param("members")
+    if cluster.leader not in members and {*members} <= {*cluster.members}:
+        note(asked=param("primary"))
+        # A refusal is no fault of this start, and the primary's own stop asks again.
+        with contextlib.suppress(Refusal):
+            make_way("leave", cluster.leader, members)
+
+
 def grant_request(promoted):
     """The primary's turn is the last, so the switchover comes when the standbys have restarted for the same edit."""
     cluster = led_cluster()

@@ -19,3 +19,4 @@ else
 	launch --initial-cluster-state=existing --initial-cluster="$(printf '%s\n' "$members" |
 		awk -F ', ' -v self="$CONCERTO_INSTANCE" -v own_url="$peer_url" '{ print ($4 == own_url ? self : $3 == "" ? $1 : $3) "=" $4 }' | paste -sd ,)"
 fi
+keep_key

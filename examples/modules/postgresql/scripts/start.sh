@@ -10,6 +10,7 @@ if [ "$CONCERTO_TRANSITION" = start ] || ! holds adoptable; then
 	stop_server
 fi
 bring_up
+keep_key
 program finish
 schedule_backups
 # The files of a server that ran without Patroni.

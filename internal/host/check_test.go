@@ -84,7 +84,7 @@ func TestACheckHasABoundedLogAndAnyTimeout(t *testing.T) {
 
 func TestACheckIsEndedBeforeItHasItsProcessGroup(t *testing.T) {
 	bin := t.TempDir()
-	must(t, os.Chmod(write(t, bin+"/setsid", "#!/bin/sh\nwhile :; do sleep 0.1; done"), 0o700))
+	must(t, os.Chmod(write(t, bin+"/setsid", "#!/bin/sh\n[ $1 != -f ] || exit 1\nwhile :; do sleep 0.1; done"), 0o700))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	a := check("true")
 	a.Timeout = 50 * time.Millisecond

@@ -13,6 +13,10 @@ c_umask=$(umask)
 	c_boot=$({ sysctl -n kern.bootsessionuuid || sysctl -n kern.boottime; } 2>/dev/null | tr -cd 0-9A-F)
 : "${c_boot:=unknown}"
 c_uid=$(id -u) c_refused=
+# The setsid of util-linux can fork by itself, which saves each action a program.
+if setsid -f true >/dev/null; then
+	c_detach() { exec setsid -f "$@" 3>&3 4>&4; }
+fi
 
 c_free() {
 	for c_file in "$c_root"/lock.*."$c_token"; do
@@ -134,7 +138,7 @@ c_watch() {
 # c_report SPACE ID EVENT LOG sends the event, with what c_fetch prints. If nothing of that is wanted,
 # it sends status 103 alone, as one line that mingles with no other event.
 c_report() {
-	if c_claim "$1" "$2" && ! c_is_wanted "$c_receipt" "$1/$2.out" "$4"; then
+	if [ "$4" != always ] && c_claim "$1" "$2" && ! c_is_wanted "$c_receipt" "$1/$2.out" "$4"; then
 		echo "$c_nonce $3 103" >&7
 		return
 	fi
@@ -160,9 +164,16 @@ c_fetch() {
 		cat "$c_work/log.old" - <&5 2>/dev/null | tail -c 1048576
 	else
 		echo "$c_nonce$c_log"
-		[ $c_log = gone ] || LC_ALL=C cat <&5 2>/dev/null
+		[ $c_log = gone ] || if c_was_silent; then c_end_of_log; else LC_ALL=C cat <&5; fi 2>/dev/null
 	fi
 	exec 5<&-
+}
+
+# c_was_silent spares a program after a success that printed nothing. A shell reads slowly and drops NUL bytes,
+# so it reads only a log that was still empty when the script ended.
+c_was_silent() {
+	[ "$c_receipt" = "exited 0" ] && [ ! -s "$c_work/ended" ] &&
+		! IFS= read -r c_rest <"$c_work/log" && [ "$c_rest" = "<end of ${c_work##*/}>" ]
 }
 
 # c_cancel SPACE ID

@@ -35,7 +35,7 @@ esac
 # Both replace the calling shell by a command in a session of its own.
 # c_detach returns at once. It avoids "&", whose jobs ignore SIGINT and SIGQUIT
 # and would pass that on to the action's daemons. mksh passes on only the descriptors that a command names.
-if [ -n "$(command -v setsid)" ]; then
+if command -v setsid >/dev/null; then
 	c_session() { exec setsid "$@"; }
 	# The second setsid finds itself a group leader, so it forks.
 	c_detach() { exec setsid setsid "$@" 3>&3 4>&4; }

@@ -40,18 +40,25 @@ else
 	c_stop() { c_reason; c_end; }
 fi
 
-(trap '' TERM; exec 3>&- 4>&- <"$c_work/pipe"; c_drain) &
-exec 5>"$c_work/pipe"
-(exec 3>&- 5>&-; c_stop) &
+c_time() {
+	c_gate || exit
+	# Not every sleep takes fractions, and a script may kill ours along with its own.
+	sleep "$c_timeout" || { kill -0 $$ && sleep "$c_ceiling"; } && echo timeout >&4
+}
+
+# The open for reading comes while there is a writer, so that it does not block.
+exec 8<>"$c_work/pipe" 6<"$c_work/pipe" 5>"$c_work/pipe" 8>&-
+# The log's reader is born deaf to the last line's signal, which may come before it has run at all.
+trap '' TERM
+(exec 3>&- 4>&- 5>&- <&6 6>&-; c_drain) &
+trap - TERM
+exec 6>&-
+(
+	exec 3>&- 5>&-
+	if [ "$c_timeout" != 0 ]; then c_time & fi
+	c_stop
+) &
 c_stopper=$!
-if [ "$c_timeout" != 0 ]; then
-	(
-		exec 3>&- 5>&-
-		c_gate || exit
-		# Not every sleep takes fractions, and a script may kill ours along with its own.
-		sleep "$c_timeout" || { kill -0 $$ && sleep "$c_ceiling"; } && echo timeout >&4
-	) &
-fi
 
 c_arm && (
 	[ -z "$c_locks" ] || c_cosign

@@ -27,8 +27,10 @@ c_end_of_log() { c_print "<end of ${c_work##*/}>"; }
 
 # c_conclude follows the script's end. It sets c_outcome, once the job c_stopper has ended what it was stopping.
 c_conclude() {
+	c_said=
+	[ ! -s "$c_work/log" ] || c_said=printed
 	c_end_of_log >&5
-	true >"$c_work/ended"
+	c_print "$c_said" >"$c_work/ended"
 	c_outcome=exited
 	for c_why in timeout cancelled; do
 		if [ -e "$c_work/$c_why" ]; then

@@ -1,15 +1,19 @@
 //go:build examples && linux
 
-package examples
+// Package lockout mostly waits, so it stands apart and runs beside the examples that need the machine to themselves.
+package lockout
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	"terraform-provider-concerto/internal/testkit/machines"
 	"terraform-provider-concerto/internal/testkit/tftest"
 )
+
+func TestMain(m *testing.M) { os.Exit(tftest.Main(m)) }
 
 // accessType sets the three things that decide who can log in. Its undo is the same script, with the previous values.
 const accessType = `{

@@ -118,7 +118,9 @@ func (s *shop) expectKeyOnlyOnHosts() {
 	s.t.Helper()
 	key := s.on("a").Run("cat /var/lib/concerto/db.a/cluster.key")
 	expect(s.t, "the key on c", s.on("c").Run("cat /var/lib/concerto/db-etcd.c/cluster.key"), key)
-	expect(s.t, "the sensitive outputs", len(s.State().SensitiveOutputs), 0)
+	for instance, outputs := range s.State().SensitiveOutputs {
+		expect(s.t, "the sensitive outputs of "+instance, len(outputs), 0)
+	}
 	expect(s.t, "the state holds the key", strings.Contains(s.Read("terraform.tfstate"), key), false)
 	expect(s.t, "the receipts with the key", s.on("a").Run("grep -rlF -- "+phrase.ShellWord(key)+" /home/deploy/.concerto || [ $? = 1 ]"), "")
 }
@@ -126,6 +128,7 @@ func (s *shop) expectKeyOnlyOnHosts() {
 func (s *shop) outlastReceiveWAL() {
 	s.t.Helper()
 	leader, standbys := s.roles()
+	successor := standbys[1]
 	// The synchronous one is cut off last. Otherwise Patroni may turn to the other, and keep its name when that has gone too.
 	if standbys[0] == s.awaitSynchronous() {
 		slices.Reverse(standbys)
@@ -147,19 +150,41 @@ func (s *shop) outlastReceiveWAL() {
 	}
 	expect(s.t, "the rows that are acknowledged while no standby streams", len(s.rows()), rows)
 	expect(s.t, "the servers", s.startTimes(s.nodes...), before)
-	// Patroni no longer knows which standby has every commit, so this failover takes a person.
+	s.awaitNoSynchronous(leader)
+	s.on(leader).PowerOff()
+	mends[0]()
+	mends[1]()
+	s.edit("db.primary", fmt.Sprintf("%q", successor)).Apply(fmt.Sprintf(`-var=states={%s="lost"}`, leader))
+	s.awaitWrites()
+	expect(s.t, "the leader", s.leader(), successor)
+	s.on(leader).PowerOn()
+	s.passed("pg_receivewal streams, both standbys lag, and the primary dies")
+}
+
+// awaitNoSynchronous returns once Patroni no longer knows which standby has every commit, so that a failover takes a person.
+func (s *shop) awaitNoSynchronous(leader string) {
+	s.t.Helper()
 	s.await("Patroni to name no standby", func() bool {
 		node, err := s.synchronous(leader)
 		return err == nil && node == ""
 	})
-	s.on(leader).PowerOff()
-	mends[0]()
-	mends[1]()
-	s.edit("db.primary", fmt.Sprintf("%q", standbys[1])).Apply(fmt.Sprintf(`-var=states={%s="lost"}`, leader))
-	s.awaitWrites()
-	expect(s.t, "the leader", s.leader(), standbys[1])
-	s.on(leader).PowerOn()
-	s.passed("pg_receivewal streams, both standbys lag, and the primary dies")
+}
+
+func TestPostgreSQLFindsAnHeirForALostPrimary(t *testing.T) {
+	t.Parallel()
+	s := exampleShop(t, tftest.Terraform)
+	s.edit("db.settings", `{ wal_sender_timeout = "10s" }`).Apply()
+	s.startWriting()
+	s.passed("deployed")
+	mends := []func(){s.drop("b", "tcp sport 5432"), s.drop("c", "tcp sport 5432")}
+	s.awaitNoSynchronous("a")
+	s.on("a").PowerOff()
+	for _, mend := range mends {
+		mend()
+	}
+	s.Apply(`-var=states={a="lost"}`)
+	s.nodes = []string{"b", "c"}
+	s.passed("no successor is named")
 }
 
 func TestPostgreSQLChanges(t *testing.T) {

@@ -55,8 +55,9 @@ def request(cluster):
 
 def steer():
     wait("etcd does not answer.", lambda: note(asked=param("primary")))
-    promoted = name_an_heir()
-    leader, staying = led_cluster().leader, os.environ["USE_SEATS_NODE"].split("\n")
+    staying = os.environ["USE_SEATS_NODE"].split("\n")
+    promoted = name_an_heir(staying)
+    leader = led_cluster().leader
     if leader not in staying and ME in staying:
         make_way("leave", leader, staying)
     grant_request(promoted)
@@ -85,14 +86,15 @@ def grant_request(promoted):
         note(granted=successor)
 
 
-def name_an_heir():
+def name_an_heir(staying):
     """Patroni elects nobody if the primary has died while no standby was synchronous. Every commit is on a second server,
-    so if all the others answer, the most advanced of them has them all."""
+    so if all the others answer, the most advanced of them has them all. A person must have given up on the primary, or named another."""
     # The lock of a primary that has just died has to run out first.
     with contextlib.suppress(Refusal):
         wait("", lambda: (cluster := Cluster()).leader not in cluster.members or https("GET", cluster.members[cluster.leader]["api_url"]))
     cluster = Cluster()
-    if cluster.leader or not cluster.copies or not request(cluster) or {cluster.last_leader, *cluster.synchronous} & {*cluster.members}:
+    wanted = request(cluster) or cluster.last_leader not in staying
+    if cluster.leader or not cluster.copies or not wanted or {cluster.last_leader, *cluster.synchronous} & {*cluster.members}:
         return False
     progress = {}
     for name, member in cluster.members.items():

@@ -94,6 +94,9 @@ func TestServiceSaysWhyItDoesNotStart(t *testing.T) {
 ready = "echo the health path answers with $((300 + 1)); false"`).TryApply().Fails("warming up", "answers with 301", "not ready after 3 seconds")
 	s.a.Run("! systemctl is-enabled web.a && ! systemctl is-active web.a")
 
+	// A busy journald reads this complaint only after the process that made it has gone.
+	s.a.Run(`systemd-run -q sh -c 'timeout 20 sh -c "until systemctl show web.a | grep -q status=203; do sleep 0.1; done"; systemctl kill -s CONT systemd-journald'
+		systemctl kill -s STOP systemd-journald`)
 	s.call(web + `exec_start = "/usr/bin/absent"`).TryApply().Fails("/usr/bin/absent: No such file or directory")
 
 	s.a.Run("systemd-run --unit=squatter python3 -m http.server 8080; until curl -s localhost:8080; do sleep 0.1; done")

@@ -69,9 +69,11 @@ vet_secrets() {
 
 # Prints the journal since the last start, as earlier runs may have printed a former secret, which the provider would not mask.
 # An error shows fifteen lines, so systemd's routine ones give way.
+# --unit would miss why a program could not be run, if that process had gone before journald looked up its unit.
 journal() {
 	journalctl --sync 2>/dev/null || true
-	journalctl --quiet --output=cat --lines=2000 --unit="$unit" --since="@$(cat "$notes/started" 2>/dev/null || echo 0)" |
+	journalctl --quiet --output=cat --lines=2000 --since="@$(cat "$notes/started" 2>/dev/null || echo 0)" \
+		_SYSTEMD_UNIT="$unit" + UNIT="$unit" + COREDUMP_UNIT="$unit" |
 		grep -avE "^(Starting|Started|Stopping|Stopped) $unit|^$unit: (Consumed|Failed with result)" || true
 }
 
